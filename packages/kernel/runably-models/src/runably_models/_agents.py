@@ -1,0 +1,61 @@
+"""Agent definitions and the models they are bound to."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from runably_models._errors import InvalidInputError
+from runably_models._ids import AgentId
+from runably_models._json import JsonObject
+
+
+class ModelRef(Struct, frozen=True, omit_defaults=True):
+    """Names a model. It is stored with a conversation, so it never holds a key."""
+
+    provider: str
+    name: str
+    base_url: str | None = None
+
+    @classmethod
+    def parse(cls, model: str, base_url: str | None = None) -> "ModelRef":
+        """Read "provider/model". The model's own name may hold more slashes."""
+        provider, _, name = model.strip().partition("/")
+        if not (provider and name):
+            raise InvalidInputError(
+                f"{model!r} does not name a model. Write PROVIDER/MODEL, as in 'ollama/qwen3'."
+            )
+        return cls(provider.lower(), name, base_url)
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.name}"
+
+
+class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Settings that every provider understands. None leaves the provider's default."""
+
+    max_output_tokens: int | None = None
+    temperature: float | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "max"] | None = None
+    tool_choice: Literal["auto", "none", "required"] | None = None
+    extra: JsonObject = {}
+    """Fields to put in the request body as they are."""
+
+
+class ToolPolicy(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Which tools an agent may call, by name. `allow=None` allows all; `deny` wins."""
+
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] = ()
+    read_only: bool = False
+
+    def offers(self, tool: str) -> bool:
+        return tool not in self.deny and (self.allow is None or tool in self.allow)
+
+
+class AgentDefinition(Struct, frozen=True, omit_defaults=True):
+    id: AgentId
+    prompt: str = ""
+    description: str = ""
+    model: str | None = None
+    """The "provider/model" to use when the caller names none."""
+    tools: ToolPolicy = ToolPolicy()

@@ -1,0 +1,29 @@
+"""Who is acting: the facts about a run and a call that tools, hooks and policies are told."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from runably_models._agents import AgentDefinition
+from runably_models._ids import ConversationId, PartId, RunId
+from runably_models._sessions import Session
+
+
+class RunInfo(Struct, frozen=True):
+    id: RunId
+    session: Session
+    conversation: ConversationId
+    agent: AgentDefinition
+    root: Path | None = None
+    """The workspace's folder, with every link resolved."""
+    depth: int = 0
+    """How many agents stand between this one and the host."""
+    context: Any = None
+    """The host's own object. It is never stored."""
+
+
+class CallInfo(Struct, frozen=True):
+    run: RunInfo
+    part: PartId
+    tool: str

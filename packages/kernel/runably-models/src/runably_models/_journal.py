@@ -1,0 +1,76 @@
+"""A conversation as it is stored: entries that are only ever appended.
+
+This is a storage format. A field that is added needs a default, and a tag never changes.
+"""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from runably_models._errors import ErrorInfo
+from runably_models._ids import PartId, RunId
+from runably_models._messages import FinishReason, Message, Part
+from runably_models._results import ExitReason
+from runably_models._tools import ToolResult
+from runably_models._usage import Usage
+from runably_models._waits import Answer, Wait
+
+
+class _Entry(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class RunOpened(_Entry, frozen=True, tag="run_opened"):
+    run: RunId
+
+
+class MessageAdded(_Entry, frozen=True, tag="message_added"):
+    """A whole user message, or a reply that has no parts yet."""
+
+    message: Message
+
+
+class PartAdded(_Entry, frozen=True, tag="part_added"):
+    """One more part of the last reply."""
+
+    part: Part
+
+
+class ReplyFinished(_Entry, frozen=True, tag="reply_finished"):
+    finish: FinishReason
+    usage: Usage | None = None
+
+
+class CallStarted(_Entry, frozen=True, tag="call_started"):
+    part: PartId
+
+
+class CallParked(_Entry, frozen=True, tag="call_parked"):
+    wait: Wait
+
+
+class CallAnswered(_Entry, frozen=True, tag="call_answered"):
+    answer: Answer
+
+
+class CallSettled(_Entry, frozen=True, tag="call_settled"):
+    part: PartId
+    result: ToolResult
+
+
+class RunClosed(_Entry, frozen=True, tag="run_closed"):
+    exit: ExitReason
+    error: ErrorInfo | None = None
+
+
+Entry: TypeAlias = (
+    RunOpened
+    | MessageAdded
+    | PartAdded
+    | ReplyFinished
+    | CallStarted
+    | CallParked
+    | CallAnswered
+    | CallSettled
+    | RunClosed
+)

@@ -1,0 +1,93 @@
+"""Messages, which are made of parts."""
+
+from enum import StrEnum
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from runably_models._content import ErrorPart, FilePart, ImagePart, ReasoningPart, TextPart
+from runably_models._ids import MessageId, PartId, ToolCallId
+from runably_models._json import JsonObject
+from runably_models._tools import EarlyAction, ToolResult
+from runably_models._usage import Usage
+from runably_models._waits import AnsweredWait, Wait
+
+
+class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
+    """A call and its result in one value, so that neither can be kept without the other."""
+
+    id: PartId
+    call_id: ToolCallId
+    """The id that the provider sees. It is unique in the conversation."""
+    name: str
+    arguments: JsonObject
+    """As the model wrote them; empty if they were not a JSON object."""
+    result: ToolResult | None = None
+    early_actions: tuple[EarlyAction, ...] = ()
+    """What was decided while the arguments streamed."""
+    repeats: PartId | None = None
+    """An earlier, equal call that may or may not have had its effect."""
+    started: bool = False
+    """Set, and stored, before a call that is not read-only begins."""
+    wait: Wait | None = None
+    answered: tuple[AnsweredWait, ...] = ()
+
+    @property
+    def idempotency_key(self) -> str:
+        return self.repeats or self.id
+
+    def fingerprint(self) -> bytes:
+        """Equal for two calls exactly when their names and arguments are, key order aside."""
+        return msgspec.json.encode((self.name, self.arguments), order="sorted")
+
+
+Part: TypeAlias = TextPart | ReasoningPart | ImagePart | FilePart | ErrorPart | ToolPart
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+class FinishReason(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool_calls"
+    LENGTH = "length"
+    CONTENT_FILTER = "content_filter"
+    PAUSE = "pause"
+    OTHER = "other"
+    BROKEN_OFF = "broken_off"
+    """The provider gave none: an error, a cancel or a crash came first."""
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    id: MessageId
+    role: Role
+    parts: tuple[Part, ...] = ()
+    created_at: float = 0.0
+    finish: FinishReason | None = None
+    """Why a reply ended. None while it streams, and on a user message."""
+    usage: Usage | None = None
+    key: str | None = None
+    """The key of the `send` that brought this message."""
+    synthetic: bool = False
+    """Whether the runtime wrote this user message, to steer the model."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+
+    @property
+    def calls(self) -> list[ToolPart]:
+        return [part for part in self.parts if isinstance(part, ToolPart)]
+
+
+class SystemPrompt(Struct, frozen=True):
+    """Instructions as ordered sections, the most stable first."""
+
+    sections: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.sections)

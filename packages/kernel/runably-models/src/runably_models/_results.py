@@ -1,0 +1,46 @@
+"""How a run ends."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from runably_models._errors import ErrorInfo, HookError, RunIncompleteError
+from runably_models._ids import ConversationId
+from runably_models._usage import Usage
+from runably_models._waits import Wait
+
+
+class ExitReason(StrEnum):
+    COMPLETED = "completed"
+    WAITING_FOR_INPUT = "waiting_for_input"
+    INTERRUPTED = "interrupted"
+    MAX_TURNS = "max_turns"
+    TIMEOUT = "timeout"
+    CONTEXT_LIMIT = "context_limit"
+    BUDGET = "budget"
+    ERROR = "error"
+
+
+class RunResult(Struct, frozen=True):
+    """What came of one `send` or `resume`."""
+
+    conversation: ConversationId
+    exit: ExitReason
+    partial_text: str = ""
+    """The last reply's text, finished or not."""
+    usage: Usage = Usage()
+    waits: tuple[Wait, ...] = ()
+    error: ErrorInfo | None = None
+    hook_errors: tuple[HookError, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """The answer. Raises unless the run completed, so a failure never passes for one."""
+        if self.exit is ExitReason.COMPLETED:
+            return self.partial_text
+        cause = f" ({self.error.kind}: {self.error.message})" if self.error else ""
+        next_step = "Answer its `waits` with `resume`" if self.waits else "`resume` carries on"
+        raise RunIncompleteError(
+            f"The run has no answer: it ended with {self.exit.name}{cause}. "
+            f"{next_step}, and `partial_text` holds what there was."
+        )

@@ -1,0 +1,57 @@
+"""Where conversations live: a workspace has sessions, and a session has conversations."""
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from runably_models._agents import AgentDefinition, ModelRef
+from runably_models._ids import AgentId, ConversationId, SessionId, WorkspaceId
+
+
+class PermissionMode(StrEnum):
+    DEFAULT = "default"
+    """Reads in the workspace run; the rest asks."""
+    ACCEPT_EDITS = "accept-edits"
+    """Writes in the workspace run too."""
+    READ_ONLY = "read-only"
+    """Whatever is not read-only is denied."""
+    BYPASS = "bypass"
+    """Everything runs, except that a tool marked `approval=True` still asks."""
+
+
+class Workspace(Struct, frozen=True, omit_defaults=True):
+    id: WorkspaceId
+    root: str
+    """An absolute path with every link resolved."""
+    name: str = ""
+    created_at: float = 0.0
+
+
+class Session(Struct, frozen=True, omit_defaults=True):
+    id: SessionId
+    workspace: WorkspaceId | None = None
+    name: str = ""
+    mode: PermissionMode = PermissionMode.DEFAULT
+    on_ask: Literal["pause", "deny"] = "pause"
+    metadata: dict[str, str] = {}
+    created_at: float = 0.0
+
+
+class Conversation(Struct, frozen=True, omit_defaults=True):
+    """A conversation, and what it last ran with."""
+
+    id: ConversationId
+    session: SessionId
+    agent: AgentId | AgentDefinition | None = None
+    model: ModelRef | None = None
+    name: str = ""
+    created_at: float = 0.0
+
+
+class ConversationStatus(StrEnum):
+    IDLE = "idle"
+    RUNNING = "running"
+    WAITING = "waiting"
+    UNFINISHED = "unfinished"
+    """A crash, an interrupt, a limit or an error came before the answer. `resume` carries on."""

@@ -1,0 +1,95 @@
+"""Tools as the model sees them, and what comes of calling one."""
+
+from enum import StrEnum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from runably_models._content import Attachment, ToolData
+from runably_models._json import JsonObject
+from runably_models._waits import Question, WaitRequest
+
+
+class ToolSpec(Struct, frozen=True):
+    """`parameters` is a JSON Schema whose root is an object."""
+
+    name: str
+    description: str
+    parameters: JsonObject
+
+
+class _Outcome(Struct, frozen=True, omit_defaults=True):
+    """`text` is for the model and `data` is for a UI."""
+
+    text: str
+    data: ToolData | None = None
+
+
+class ToolSuccess(_Outcome, frozen=True, tag="success"):
+    attachments: tuple[Attachment, ...] = ()
+
+
+class ToolFailure(_Outcome, frozen=True, tag="error"):
+    """A `recoverable` failure goes to the `RecoveryPort`, and any other straight to the model."""
+
+    recoverable: bool = False
+    retry_options: tuple[str, ...] = ()
+
+
+class AbortReason(StrEnum):
+    # The call had no effect.
+    DENIED = "denied"
+    NEVER_STARTED = "never_started"
+    # The call was stopped part-way.
+    INTERRUPTED = "interrupted"
+    TIMED_OUT = "timed_out"
+    # Nobody saw the call end.
+    STILL_RUNNING = "still_running"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+
+
+class ToolAborted(_Outcome, frozen=True, tag="aborted", kw_only=True):
+    reason: AbortReason
+
+
+class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
+    """Returned before any effect. The tool is invoked again with the answer in its context."""
+
+    request: WaitRequest
+    text: str = ""
+    data: ToolData | None = None
+
+
+ToolResult: TypeAlias = ToolSuccess | ToolFailure | ToolAborted
+ToolOutcome: TypeAlias = ToolResult | ToolWait
+
+
+class Ignore(Struct, frozen=True, tag="ignore"):
+    """The argument changes nothing."""
+
+
+class SetDisplay(Struct, frozen=True, tag="set_display"):
+    """Show this label for the call."""
+
+    label: str
+
+
+class CaptureSnapshot(Struct, frozen=True, tag="capture_snapshot"):
+    """Have the `SnapshotPort` keep this file as it is just before the call runs."""
+
+    path: str
+
+
+class Reject(Struct, frozen=True, tag="reject"):
+    """Never run the call. The model reads `reason`."""
+
+    reason: str
+
+
+class RequestInput(Struct, frozen=True, tag="request_input"):
+    """Run the call only once a person has answered this."""
+
+    question: Question
+
+
+EarlyAction: TypeAlias = Ignore | SetDisplay | CaptureSnapshot | Reject | RequestInput

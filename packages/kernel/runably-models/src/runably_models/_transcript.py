@@ -1,0 +1,145 @@
+"""A conversation in memory: the fold of its journal."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from runably_models._ids import PartId, ToolCallId, WaitId
+from runably_models._journal import (
+    CallAnswered,
+    CallParked,
+    CallSettled,
+    CallStarted,
+    Entry,
+    MessageAdded,
+    PartAdded,
+    ReplyFinished,
+    RunClosed,
+    RunOpened,
+)
+from runably_models._messages import FinishReason, Message, Part, Role, ToolPart
+from runably_models._results import ExitReason
+from runably_models._tools import AbortReason, ToolAborted, ToolResult, ToolSuccess
+from runably_models._waits import AnsweredWait, Wait
+
+_CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
+_WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
+
+
+class Transcript:
+    """A live run and a reload both build their state with `apply`, so the two cannot disagree.
+
+    Only the last message ever changes: a message is added once every call before it has settled.
+    """
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.closed: RunClosed | None = None
+        """How the last run ended, if nothing has happened since."""
+        self.task_start = 0
+        """The index of the first message since the last `send`, or the last exit but a pause."""
+        self.call_ids: set[ToolCallId] = set()
+        self._messages: list[Message] = []
+        self._parts: list[Part] = []
+        self._parts_changed = False
+        self._unsettled: dict[PartId, tuple[int, ToolPart]] = {}
+        self._waits: dict[WaitId, Wait] = {}
+        self._in_doubt: dict[bytes, ToolPart] = {}
+        for entry in entries:
+            self.apply(entry)
+
+    @property
+    def messages(self) -> list[Message]:
+        """Every message, oldest first. Do not change the list."""
+        if self._parts_changed:
+            self._messages[-1] = replace(self._messages[-1], parts=tuple(self._parts))
+            self._parts_changed = False
+        return self._messages
+
+    @property
+    def unsettled(self) -> list[ToolPart]:
+        """The calls that have no result yet, in call order."""
+        return [call for _, call in self._unsettled.values()]
+
+    @property
+    def waits(self) -> tuple[Wait, ...]:
+        """The open waits, in call order."""
+        return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
+
+    @property
+    def reply_text(self) -> str:
+        """The last reply's text. A reply that broke off and was continued counts as one."""
+        pieces: list[str] = []
+        for message in reversed(self.messages):
+            if message.role is Role.USER:
+                if not message.synthetic:
+                    break
+            elif not pieces or (message.finish in _CONTINUED and not message.calls):
+                pieces.append(message.text)
+            else:
+                break
+        return "".join(reversed(pieces))
+
+    def call(self, part: PartId) -> ToolPart:
+        """An unsettled call as it stands now."""
+        return self._unsettled[part][1]
+
+    def in_doubt(self, call: ToolPart) -> ToolPart | None:
+        """The equal call that was cut short, unless an equal one has succeeded since."""
+        return self._in_doubt.get(call.fingerprint()) if self._in_doubt else None
+
+    def apply(self, entry: Entry) -> None:
+        self.closed = None
+        match entry:
+            case RunOpened():
+                pass
+            case MessageAdded(message):
+                if message.role is Role.USER and not message.synthetic:
+                    self.task_start = len(self._messages)
+                self.messages.append(message)
+                self._parts = list(message.parts)
+            case PartAdded(part):
+                if isinstance(part, ToolPart):
+                    self._unsettled[part.id] = (len(self._parts), part)
+                    self.call_ids.add(part.call_id)
+                self._parts.append(part)
+                self._parts_changed = True
+            case ReplyFinished(finish, usage):
+                self._messages[-1] = replace(self._messages[-1], finish=finish, usage=usage)
+            case CallStarted(part):
+                self._update(part, started=True)
+            case CallParked(wait):
+                # A tool returns a wait before any effect, so the call counts as not started.
+                self._update(wait.part, wait=wait, started=False)
+                self._waits[wait.id] = wait
+            case CallAnswered(answer):
+                wait = self._waits.pop(answer.wait)
+                answered = (*self.call(wait.part).answered, AnsweredWait(wait, answer))
+                self._update(wait.part, wait=None, answered=answered)
+            case CallSettled(part, result):
+                self._settle(part, result)
+            case RunClosed(exit_reason):
+                self.closed = entry
+                if exit_reason is not ExitReason.WAITING_FOR_INPUT:
+                    self.task_start = len(self._messages)
+
+    def _update(self, part: PartId, **changes: object) -> ToolPart:
+        position, call = self._unsettled[part]
+        self._parts[position] = call = replace(call, **changes)
+        self._unsettled[part] = (position, call)
+        self._parts_changed = True
+        return call
+
+    def _settle(self, part: PartId, result: ToolResult) -> None:
+        if wait := self.call(part).wait:
+            del self._waits[wait.id]
+        call = self._update(part, wait=None, result=result)
+        del self._unsettled[part]
+        if isinstance(result, ToolSuccess):
+            if call.repeats:
+                self._in_doubt.pop(call.fingerprint(), None)
+        elif (
+            call.started
+            and isinstance(result, ToolAborted)
+            and result.reason not in _WITHOUT_EFFECT
+        ):
+            self._in_doubt[call.fingerprint()] = call

@@ -1,0 +1,125 @@
+"""What a paused call waits for, and the answers that let it go on."""
+
+from enum import StrEnum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from runably_models._content import ToolData
+from runably_models._ids import AgentId, ConversationId, PartId, WaitId
+from runably_models._json import JsonObject
+from runably_models._resources import Resource
+
+
+class Preview(Struct, frozen=True, omit_defaults=True):
+    """What a call would do, such as a diff, for the person who is asked to approve it.
+
+    `basis` fingerprints the state that the call would replace. If it has changed by the time the
+    call may run, the approval no longer counts.
+    """
+
+    text: str
+    data: ToolData | None = None
+    basis: str | None = None
+
+
+class _Request(Struct, frozen=True, omit_defaults=True, tag_field="kind"):
+    pass
+
+
+class Approval(_Request, frozen=True, tag="permission"):
+    """May this call run? Answer with `allow` or `deny`."""
+
+    agent: AgentId
+    resource: Resource | None = None
+    label: str = ""
+    preview: Preview | None = None
+    reason: str = ""
+
+
+class RetryChoice(_Request, frozen=True, tag="retry"):
+    """The call failed. `allow` tries again, `reply` picks an option, `deny` keeps the failure."""
+
+    failure: str
+    options: tuple[str, ...] = ()
+
+
+class Question(_Request, frozen=True, tag="question"):
+    """Answer with `reply` or `deny`. The options are suggestions."""
+
+    text: str
+    options: tuple[str, ...] = ()
+
+
+class Delegation(_Request, frozen=True, tag="subagent"):
+    """Another conversation does the work. Its end is the `reply`."""
+
+    child: ConversationId
+
+
+WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation
+
+
+class Wait(Struct, frozen=True):
+    """A call that cannot go on without an answer.
+
+    Its id is that of the call's part, with a count added if the call waits again, so a late answer
+    to one question can never settle the next.
+    """
+
+    id: WaitId
+    conversation: ConversationId
+    part: PartId
+    tool: str
+    arguments: JsonObject
+    request: WaitRequest
+
+    @property
+    def kind(self) -> str:
+        """One of "permission", "retry", "question" and "subagent"."""
+        return str(self.request.__struct_config__.tag)
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    DENY = "deny"
+    REPLY = "reply"
+
+
+class Remember(StrEnum):
+    """Where an approval also covers later calls on the same resource."""
+
+    SESSION = "session"
+    WORKSPACE = "workspace"
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """The answer to one wait. Make it with `allow`, `deny` or `reply`."""
+
+    wait: WaitId
+    verdict: Verdict
+    text: str = ""
+    arguments: JsonObject | None = None
+    remember: Remember | None = None
+
+    @classmethod
+    def allow(
+        cls, wait: str, *, arguments: JsonObject | None = None, remember: Remember | None = None
+    ) -> "Answer":
+        """Let the call run, with `arguments` in place of the model's if they are given."""
+        return cls(WaitId(wait), Verdict.ALLOW, arguments=arguments, remember=remember)
+
+    @classmethod
+    def deny(cls, wait: str, feedback: str = "") -> "Answer":
+        """Refuse the call. The model reads `feedback`."""
+        return cls(WaitId(wait), Verdict.DENY, feedback)
+
+    @classmethod
+    def reply(cls, wait: str, text: str) -> "Answer":
+        """Answer a question, or name the option to retry with."""
+        return cls(WaitId(wait), Verdict.REPLY, text)
+
+
+class AnsweredWait(Struct, frozen=True):
+    wait: Wait
+    answer: Answer
