@@ -1,0 +1,1 @@
+"""Runably storage that lasts as long as the process."""

@@ -1,0 +1,1 @@
+"""Runably storage in one SQLite file, safe across processes."""

@@ -1,0 +1,1 @@
+"""Runably's agent definitions."""

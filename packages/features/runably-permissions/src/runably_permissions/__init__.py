@@ -1,0 +1,1 @@
+"""Runably's permission modes and remembered answers."""

@@ -1,0 +1,1 @@
+"""Builds the system prompt of a Runably agent."""

@@ -1,0 +1,1 @@
+"""Turns a provider/model string into a Runably model client."""

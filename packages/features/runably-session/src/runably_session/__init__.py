@@ -1,0 +1,1 @@
+"""Sessions and conversations for Runably: send, resume, interrupt and watch."""

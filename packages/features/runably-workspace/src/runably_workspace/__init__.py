@@ -1,0 +1,1 @@
+"""The folders that Runably's agents work in."""

@@ -1,0 +1,179 @@
+"""The closed set of events that a run emits.
+
+A run has turns. A turn has one reply, whose calls may end after it, even in a later run. Each
+thing that starts ends exactly once, and nothing is emitted for it afterwards.
+"""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from runably_models import (
+    Answer,
+    ConversationId,
+    ErrorInfo,
+    HookError,
+    JsonObject,
+    Message,
+    MessageId,
+    PartId,
+    ReasoningDelta,
+    Role,
+    RunId,
+    RunResult,
+    SetDisplay,
+    TextDelta,
+    ToolCallChunk,
+    ToolData,
+    ToolInputParam,
+    ToolInputProgress,
+    ToolResult,
+    Usage,
+    Wait,
+)
+
+
+class _Event(Struct, frozen=True):
+    conversation: ConversationId
+
+
+class RunStarted(_Event, frozen=True, tag="run_started"):
+    run: RunId
+
+
+class RunEnded(_Event, frozen=True, tag="run_ended"):
+    """Emitted once the exit is stored and the conversation is free for the next run."""
+
+    run: RunId
+    result: RunResult
+
+
+class TurnStarted(_Event, frozen=True, tag="turn_started"):
+    turn: int
+    """Counts from 1 for each `send`."""
+
+
+class TurnEnded(_Event, frozen=True, tag="turn_ended"):
+    turn: int
+
+
+class MessageStarted(_Event, frozen=True, tag="message_started"):
+    message: MessageId
+    role: Role
+
+
+class MessageUpdated(_Event, frozen=True, tag="message_updated"):
+    message: MessageId
+    delta: TextDelta | ReasoningDelta
+
+
+class MessageEnded(_Event, frozen=True, tag="message_ended"):
+    message: Message
+
+
+class ToolStarted(_Event, frozen=True, tag="tool_started"):
+    """The model has begun to write a call."""
+
+    part: PartId
+    tool: str
+    message: MessageId
+
+
+class ToolRunning(Struct, frozen=True, tag="tool_running"):
+    """The call is allowed and its turn has come."""
+
+    arguments: JsonObject
+
+
+class ToolProgress(Struct, frozen=True, tag="tool_progress"):
+    text: str
+    data: ToolData | None = None
+
+
+ToolUpdate: TypeAlias = (
+    ToolCallChunk | ToolInputProgress | ToolInputParam | SetDisplay | ToolRunning | ToolProgress
+)
+
+
+class ToolUpdated(_Event, frozen=True, tag="tool_updated"):
+    part: PartId
+    update: ToolUpdate
+
+
+class ToolEnded(_Event, frozen=True, tag="tool_ended"):
+    part: PartId
+    tool: str
+    label: str
+    result: ToolResult
+
+
+class WaitOpened(_Event, frozen=True, tag="wait_opened"):
+    """Emitted just before `RunEnded`, when the wait can be answered."""
+
+    wait: Wait
+
+
+class WaitAnswered(_Event, frozen=True, tag="wait_answered"):
+    answer: Answer
+
+
+class RetryScheduled(_Event, frozen=True, tag="retry_scheduled"):
+    """A request failed, and another follows in `delay` seconds."""
+
+    attempt: int
+    delay: float
+    error: ErrorInfo
+
+
+class UsageReported(_Event, frozen=True, tag="usage_reported"):
+    """One reply's usage, and the run's so far."""
+
+    usage: Usage
+    total: Usage
+
+
+class HookFailed(_Event, frozen=True, tag="hook_failed"):
+    error: HookError
+
+
+class CompactionStarted(_Event, frozen=True, tag="compaction_started"):
+    pass
+
+
+class CompactionEnded(_Event, frozen=True, tag="compaction_ended"):
+    error: ErrorInfo | None = None
+
+
+class QueueDelivered(_Event, frozen=True, tag="queue_delivered"):
+    """A message that was sent during the run has entered the conversation."""
+
+    message: MessageId
+
+
+class Lagged(_Event, frozen=True, tag="lagged"):
+    """This subscriber fell behind and missed events. Reload the conversation to catch up."""
+
+    missed: int
+
+
+SessionEvent: TypeAlias = (
+    RunStarted
+    | RunEnded
+    | TurnStarted
+    | TurnEnded
+    | MessageStarted
+    | MessageUpdated
+    | MessageEnded
+    | ToolStarted
+    | ToolUpdated
+    | ToolEnded
+    | WaitOpened
+    | WaitAnswered
+    | RetryScheduled
+    | UsageReported
+    | HookFailed
+    | CompactionStarted
+    | CompactionEnded
+    | QueueDelivered
+    | Lagged
+)

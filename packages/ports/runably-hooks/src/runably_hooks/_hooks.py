@@ -1,0 +1,64 @@
+"""Three moments at which a host can change what a run does.
+
+Every hook runs, in order, over one mutable value, so each sees what those before it decided.
+Trouble goes in `errors`. An exception counts as a fatal error, which ends the run.
+"""
+
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from runably_models import CallInfo, HookError, JsonObject, RunInfo, ToolOutcome
+
+
+class HookState(Struct, kw_only=True):
+    errors: list[HookError] = field(default_factory=list[HookError])
+
+
+class PreTool(HookState):
+    """A call that has not run. It comes here again whenever it is resumed."""
+
+    call: CallInfo
+    arguments: JsonObject
+    """Change them to change the call. History keeps what the model wrote."""
+    denial: str | None = None
+    """Set it to refuse the call. The model reads it."""
+
+
+class PostTool(HookState):
+    """A tool has returned."""
+
+    call: CallInfo
+    arguments: JsonObject
+    outcome: ToolOutcome
+    """Replace it to change the result. A wait can be neither added, changed nor removed."""
+
+
+class OnStop(HookState):
+    """The model has given its answer."""
+
+    run: RunInfo
+    text: str
+    feedback: list[str] = field(default_factory=list[str])
+    """Add to it to send the agent back to work with that message."""
+
+
+class LoopHooks(Protocol):
+    async def pre_tool(self, state: PreTool) -> None: ...
+
+    async def post_tool(self, state: PostTool) -> None: ...
+
+    async def on_stop(self, state: OnStop) -> None: ...
+
+
+class NoHooks:
+    """Changes nothing. Subclass it to write only the hooks that you need."""
+
+    async def pre_tool(self, state: PreTool) -> None:
+        pass
+
+    async def post_tool(self, state: PostTool) -> None:
+        pass
+
+    async def on_stop(self, state: OnStop) -> None:
+        pass

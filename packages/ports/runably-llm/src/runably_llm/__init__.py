@@ -1,0 +1,17 @@
+"""The port through which Runably talks to a model."""
+
+from runably_llm._arguments import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, StreamedCall
+from runably_llm._client import LlmClient, LlmRequest
+from runably_llm._encoding import EncodingCache
+from runably_llm._resolver import LlmResolver, NullResolver
+
+__all__ = [
+    "MAX_ARGUMENT_CHARACTERS",
+    "MAX_ARGUMENT_DEPTH",
+    "EncodingCache",
+    "LlmClient",
+    "LlmRequest",
+    "LlmResolver",
+    "NullResolver",
+    "StreamedCall",
+]

@@ -1,0 +1,36 @@
+"""One turn of a model, as a stream of events."""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from runably_llm._encoding import EncodingCache
+from runably_models import Message, ModelSettings, StreamEvent, SystemPrompt, ToolSpec
+
+
+class LlmRequest(Struct, frozen=True, kw_only=True):
+    """Everything a model needs for one turn.
+
+    The history is always sendable: every call has its result and a unique id, and there is no
+    error part and no empty message.
+    """
+
+    messages: Sequence[Message]
+    system: SystemPrompt = SystemPrompt()
+    tools: Sequence[ToolSpec] = ()
+    settings: ModelSettings = ModelSettings()
+    max_retries: int = 0
+    """How often the client may send the request again, before any content has come."""
+    cache: EncodingCache = field(default_factory=EncodingCache)
+    """The same object for every turn of a run."""
+
+
+class LlmClient(Protocol):
+    def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
+        """Stream one reply, ending with `Completed` or `Error`. Closing it cancels the request.
+
+        A provider's failure is an `Error` event, not an exception. The client retries only before
+        the first content; after it, retrying is the loop's job.
+        """
+        ...

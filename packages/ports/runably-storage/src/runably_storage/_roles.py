@@ -1,0 +1,227 @@
+"""The roles of a store. A host hands over one backend, and each consumer sees only its role.
+
+In every role:
+
+- A method is one atomic step, durable when it returns. One whose caller is cancelled happens
+  wholly or not at all.
+- A backend's own failures are raised as `StorageError`.
+- Lists are in order of creation. `after` is the last id of the page before, and a `NotFoundError`
+  if that is gone.
+- Reading or updating something that does not exist, or creating something under it, is a
+  `NotFoundError`. Its list of children is empty, and deleting it does nothing.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from runably_models import (
+    Answer,
+    Conversation,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    MessageId,
+    Session,
+    SessionId,
+    Wait,
+    Workspace,
+    WorkspaceId,
+)
+from runably_storage._values import Lease, QueuedInput, Record
+
+
+class MessageWriter(Protocol):
+    async def append(
+        self,
+        lease: Lease,
+        entries: Sequence[Entry],
+        *,
+        status: ConversationStatus | None = None,
+        waits: Sequence[Wait] | None = None,
+    ) -> None:
+        """Add to the journal, and replace the status and the open waits where they are given.
+
+        Raises `LeaseLostError` if the lease was released or taken over, or the conversation is
+        gone. One that has merely run out still counts. `status` is never `RUNNING`.
+        """
+        ...
+
+
+class MessageReader(Protocol):
+    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+        """The journal, less its first `after` entries."""
+        ...
+
+
+class ChangeFeed(Protocol):
+    async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
+        """Wait until the journal is longer than `after`, whoever writes. Returns its length."""
+        ...
+
+
+class WaitStore(Protocol):
+    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
+        """The open waits of one conversation, or of all, each one's in the order given."""
+        ...
+
+    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
+        """Close these waits, append a `CallAnswered` for each and set the status to `UNFINISHED`.
+
+        All or nothing: raises `WaitNotOpenError` if any is not open in the leased conversation,
+        or is answered twice. Fenced as `append` is.
+        """
+        ...
+
+
+class LeaseStore(Protocol):
+    async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
+        """Take the conversation for `ttl` seconds of the store's clock.
+
+        Raises `BusyError` while another lease is live: not released, not run out, and not held by
+        a process on this machine that has died.
+        """
+        ...
+
+    async def renew_lease(self, lease: Lease, ttl: float) -> None:
+        """Extend the lease. Fenced as `append` is."""
+        ...
+
+    async def release_lease(self, lease: Lease) -> None:
+        """Give the conversation up. A lease that is already lost changes nothing."""
+        ...
+
+
+class WorkspaceStore(Protocol):
+    async def create_workspace(self, workspace: Workspace) -> None:
+        """Raises `AlreadyExistsError` if the id is taken."""
+        ...
+
+    async def get_workspace(self, workspace: WorkspaceId) -> Workspace: ...
+
+    async def list_workspaces(
+        self, *, after: WorkspaceId | None = None, limit: int | None = None
+    ) -> Sequence[Workspace]: ...
+
+    async def update_workspace(self, workspace: Workspace) -> None: ...
+
+    async def delete_workspace(self, workspace: WorkspaceId) -> None:
+        """Its sessions go with it."""
+        ...
+
+
+class SessionStore(Protocol):
+    async def create_session(self, session: Session) -> None:
+        """Raises `AlreadyExistsError` if the id is taken."""
+        ...
+
+    async def get_session(self, session: SessionId) -> Session: ...
+
+    async def list_sessions(
+        self,
+        *,
+        workspace: WorkspaceId | None = None,
+        metadata: Mapping[str, str] | None = None,
+        after: SessionId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Session]:
+        """The sessions that match every filter and every pair of `metadata`."""
+        ...
+
+    async def update_session(self, session: Session) -> None:
+        """Its workspace is the one that it was created with."""
+        ...
+
+    async def delete_session(self, session: SessionId) -> None:
+        """Its conversations and attachments go with it."""
+        ...
+
+
+class ConversationStore(Protocol):
+    async def create_conversation(self, conversation: Conversation) -> None:
+        """Its status starts as `IDLE`. Raises `AlreadyExistsError` if the id is taken."""
+        ...
+
+    async def get_conversation(self, conversation: ConversationId) -> Conversation: ...
+
+    async def get_status(self, conversation: ConversationId) -> ConversationStatus:
+        """`RUNNING` while a lease is live, and otherwise the status last written."""
+        ...
+
+    async def list_conversations(
+        self,
+        *,
+        session: SessionId | None = None,
+        status: ConversationStatus | None = None,
+        after: ConversationId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Conversation]: ...
+
+    async def update_conversation(self, conversation: Conversation) -> None:
+        """Its session is the one that it was created with."""
+        ...
+
+    async def delete_conversation(self, conversation: ConversationId) -> None:
+        """Its journal, waits and queue go with it. Its lease stays lost if the id is used again."""
+        ...
+
+
+class InputQueue(Protocol):
+    async def enqueue(self, item: QueuedInput) -> None:
+        """Raises `AlreadyExistsError` if the id is in the conversation's queue."""
+        ...
+
+    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]: ...
+
+    async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
+        """Remove an item. True for the one caller that did."""
+        ...
+
+
+class AttachmentStore(Protocol):
+    async def put_attachment(self, session: SessionId, data: bytes) -> str:
+        """Keep bytes for as long as the session lasts. Returns their SHA-256, in hex."""
+        ...
+
+    async def get_attachment(self, session: SessionId, digest: str) -> bytes: ...
+
+
+class RecordStore(Protocol):
+    """Namespaced values, in which a feature keeps its state with no change to any backend."""
+
+    async def get_record(self, namespace: str, key: str) -> Record | None: ...
+
+    async def list_records(self, namespace: str, prefix: str = "") -> Sequence[Record]:
+        """The records whose key starts with `prefix`, in order of their keys' code points."""
+        ...
+
+    async def put_record(self, namespace: str, key: str, value: bytes, *, expected: int) -> int:
+        """Write if the version is `expected`, 0 meaning absent, or raise `StaleRecordError`.
+
+        Returns the new version.
+        """
+        ...
+
+    async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
+        """Delete if the version is `expected`, or raise `StaleRecordError`."""
+        ...
+
+
+class Storage(
+    MessageWriter,
+    MessageReader,
+    ChangeFeed,
+    WaitStore,
+    LeaseStore,
+    WorkspaceStore,
+    SessionStore,
+    ConversationStore,
+    InputQueue,
+    AttachmentStore,
+    RecordStore,
+    Protocol,
+):
+    """A whole backend. Making one does no I/O."""
+
+    async def aclose(self) -> None:
+        """Let go of connections and threads. Data and leases stay, and the next use opens anew."""
+        ...

@@ -1,0 +1,31 @@
+"""The values that only storage deals in."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from runably_models import ConversationId, MessageId, Segment
+
+
+class Lease(Struct, frozen=True):
+    """The right to drive a conversation. Each new one has a greater fencing `token`."""
+
+    conversation: ConversationId
+    token: int
+
+
+class QueuedInput(Struct, frozen=True):
+    """A message that arrived during a run. It keeps its id when it is delivered."""
+
+    id: MessageId
+    conversation: ConversationId
+    delivery: Literal["steer", "follow_up"]
+    segments: tuple[Segment, ...]
+
+
+class Record(Struct, frozen=True):
+    """`version` is never 0, and never comes back for its key, even after a delete."""
+
+    key: str
+    value: bytes
+    version: int

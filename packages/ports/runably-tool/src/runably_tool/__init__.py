@@ -1,0 +1,52 @@
+"""The port through which a Runably agent acts: tools, permission and recovery."""
+
+from runably_tool._cancellation import Cancellation, CancelReason
+from runably_tool._context import ToolContext
+from runably_tool._permission import (
+    Allow,
+    AllowAll,
+    Ask,
+    Deny,
+    ForceReject,
+    PermissionDecision,
+    PermissionPort,
+    PermissionRequest,
+)
+from runably_tool._recovery import (
+    AskAlways,
+    Continue,
+    Fail,
+    RecoveryDecision,
+    RecoveryPort,
+    RecoveryRequest,
+    Retry,
+)
+from runably_tool._snapshots import NoSnapshots, SnapshotPort
+from runably_tool._threads import run_in_thread
+from runably_tool._tool import Presentable, Tool
+
+__all__ = [
+    "Allow",
+    "AllowAll",
+    "Ask",
+    "AskAlways",
+    "CancelReason",
+    "Cancellation",
+    "Continue",
+    "Deny",
+    "Fail",
+    "ForceReject",
+    "NoSnapshots",
+    "PermissionDecision",
+    "PermissionPort",
+    "PermissionRequest",
+    "Presentable",
+    "RecoveryDecision",
+    "RecoveryPort",
+    "RecoveryRequest",
+    "Retry",
+    "SnapshotPort",
+    "Tool",
+    "ToolContext",
+    "run_in_thread",
+]

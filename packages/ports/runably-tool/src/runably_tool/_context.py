@@ -1,0 +1,67 @@
+"""All that a tool is told about its call."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from msgspec import Struct, field
+
+from runably_models import (
+    Answer,
+    ConversationId,
+    PartId,
+    Question,
+    RunId,
+    SessionId,
+    ToolData,
+)
+from runably_tool._cancellation import Cancellation
+
+T = TypeVar("T")
+
+
+class ReportProgress(Protocol):
+    def __call__(self, text: str, data: ToolData | None = None) -> None: ...
+
+
+class AskUser(Protocol):
+    async def __call__(self, question: Question) -> str | None: ...
+
+
+def _read_anything(path: Path) -> bool:
+    return True
+
+
+def _drop_progress(text: str, data: ToolData | None = None) -> None:
+    pass
+
+
+async def _ask_nobody(question: Question) -> str | None:
+    return None
+
+
+class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
+    """Only `context` is required, so a test can write `ToolContext(context=None, root=folder)`."""
+
+    context: T
+    """The host's own object, as passed to `send` or `resume`."""
+    session: SessionId = SessionId("")
+    conversation: ConversationId = ConversationId("")
+    run: RunId = RunId("")
+    part: PartId = PartId("")
+    depth: int = 0
+    root: Path | None = None
+    """The workspace's folder, with every link resolved."""
+    idempotency_key: str = ""
+    """The same on every attempt at this call, and on the model's repeat of one cut short."""
+    answers: tuple[Answer, ...] = ()
+    """The replies to this call's questions so far, oldest first."""
+    retry_option: str | None = None
+    """The option that recovery chose, if this attempt is a retry with one."""
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    may_read: Callable[[Path], bool] = _read_anything
+    """Whether this call may reveal a resolved path. Quick, and safe in any thread."""
+    progress: ReportProgress = _drop_progress
+    """Tell subscribers how the call is going. Safe in any thread."""
+    ask: AskUser = _ask_nobody
+    """Ask a person now. None means that nobody is there: return a `ToolWait` instead."""

@@ -1,0 +1,66 @@
+"""What a tool is."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol, runtime_checkable
+
+from runably_models import (
+    Custom,
+    EarlyAction,
+    Ignore,
+    JsonObject,
+    Preview,
+    Resource,
+    ToolOutcome,
+    ToolSpec,
+)
+from runably_tool._context import ToolContext
+
+
+class Tool(ABC):
+    """Set `name` and `spec`, and write `invoke`. The defaults of the rest are the careful ones.
+
+    Wherever a method takes `arguments`, they have been checked against the spec's schema.
+    """
+
+    name: str
+    spec: ToolSpec
+    requires_workspace_root: bool = False
+    """If true, the tool is hidden in a session with no workspace, so `ctx.root` is never None."""
+
+    @abstractmethod
+    async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
+        """Do the work. An exception becomes an error result, and a cancel is a task cancel."""
+
+    def is_read_only(self, arguments: JsonObject) -> bool:
+        """Whether the call has no effect, so that running it again after a crash is harmless."""
+        return False
+
+    def is_concurrency_safe(self, arguments: JsonObject) -> bool:
+        """Whether the call may overlap others that say the same."""
+        return self.is_read_only(arguments)
+
+    def on_early_param(self, name: str, value: Any) -> EarlyAction:
+        """React, without blocking, to one top-level argument as soon as it has streamed.
+
+        The value has not been checked yet, and the call has not been allowed.
+        """
+        return Ignore()
+
+    async def permission_resource(
+        self, arguments: JsonObject, ctx: ToolContext[Any]
+    ) -> Resource | None:
+        """What the call touches, or None if it needs no permission."""
+        return None if self.is_read_only(arguments) else Custom(self.name)
+
+
+@runtime_checkable
+class Presentable(Protocol):
+    """A tool that can show a person what a call is about."""
+
+    def label(self, arguments: JsonObject) -> str:
+        """A few words to put after the tool's name, such as a path."""
+        ...
+
+    async def preview(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Preview | None:
+        """What the call would do. It runs before approval, so it heeds `ctx.may_read`."""
+        ...

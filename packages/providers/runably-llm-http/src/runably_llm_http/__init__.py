@@ -1,0 +1,1 @@
+"""The HTTP transport that Runably's providers share."""

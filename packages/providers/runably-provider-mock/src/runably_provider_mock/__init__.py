@@ -1,0 +1,1 @@
+"""A scripted model and a fake clock, for testing Runably agents offline."""

@@ -1,0 +1,1 @@
+"""Wires Runably's loop to plugins and to storage."""

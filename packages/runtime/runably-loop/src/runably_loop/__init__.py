@@ -1,0 +1,1 @@
+"""Runably's streaming tool loop, with no I/O of its own."""

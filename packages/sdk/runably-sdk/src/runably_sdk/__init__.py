@@ -1,0 +1,1 @@
+"""Runably, an agent runtime that applications embed."""

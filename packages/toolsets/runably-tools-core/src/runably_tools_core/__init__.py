@@ -1,0 +1,1 @@
+"""Runably's file tools: read, write, edit, list and search."""
