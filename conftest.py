@@ -1,0 +1,37 @@
+"""What every test in the repository shares."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ["RUNABLY_OFFLINE"] = "1"
+
+settings.register_profile(
+    "seeded",
+    database=None,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def require():
+    """`require(condition, reason)` skips on a machine that lacks something. CI must have it."""
+
+    def check(condition, reason):
+        if not condition:
+            (pytest.fail if os.environ.get("RUNABLY_TEST_EVERYTHING") else pytest.skip)(reason)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def shared(require):
+    """The folder beside the checkout that holds other people's recordings."""
+    folder = Path(__file__).parent.parent / "shared"
+    require(folder.is_dir(), "needs the folder ../shared, with the recorded provider traffic")
+    return folder
