@@ -1,6 +1,12 @@
-"""The attachment store of a host that wants none."""
+"""How attachments are named, and the store of a host that wants none."""
 
 from runably_models import ConfigurationError, NotFoundError, SessionId
+
+
+def attachment_digest(data: bytes) -> str:
+    import hashlib
+
+    return hashlib.sha256(data).hexdigest()
 
 
 class NoAttachments:

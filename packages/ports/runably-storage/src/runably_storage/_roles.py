@@ -3,12 +3,15 @@
 In every role:
 
 - A method is one atomic step, durable when it returns. One whose caller is cancelled happens
-  wholly or not at all.
+  wholly or not at all, and never after a call that was made later.
+- What is stored is a copy, and so is what is returned.
+- Any Unicode text is kept exactly, NUL included. A lone surrogate, a value that does not match its
+  type and a negative count are an `InvalidInputError`.
 - A backend's own failures are raised as `StorageError`.
 - Lists are in order of creation. `after` is the last id of the page before, and a `NotFoundError`
-  if that is gone.
+  if that is gone. It need not match the filters.
 - Reading or updating something that does not exist, or creating something under it, is a
-  `NotFoundError`. Its list of children is empty, and deleting it does nothing.
+  `NotFoundError`. Each `list_*` of its children is empty, and deleting it does nothing.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,33 +45,37 @@ class MessageWriter(Protocol):
         """Add to the journal, and replace the status and the open waits where they are given.
 
         Raises `LeaseLostError` if the lease was released or taken over, or the conversation is
-        gone. One that has merely run out still counts. `status` is never `RUNNING`.
+        gone. One that has merely run out still counts. `status` is never `RUNNING`. The waits
+        are open in the leased conversation, whichever one they name.
         """
         ...
 
 
 class MessageReader(Protocol):
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
-        """The journal, less its first `after` entries."""
+        """The journal, less its first `after` entries. `NotFoundError` with no conversation."""
         ...
 
 
 class ChangeFeed(Protocol):
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
-        """Wait until the journal is longer than `after`, whoever writes. Returns its length."""
+        """Wait until the journal is longer than `after`, whoever writes. Returns its length.
+
+        Raises `NotFoundError` if there is no such conversation, or it is deleted meanwhile.
+        """
         ...
 
 
 class WaitStore(Protocol):
     async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
-        """The open waits of one conversation, or of all, each one's in the order given."""
+        """The open waits of one conversation in the order given, or of each in turn."""
         ...
 
     async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
         """Close these waits, append a `CallAnswered` for each and set the status to `UNFINISHED`.
 
         All or nothing: raises `WaitNotOpenError` if any is not open in the leased conversation,
-        or is answered twice. Fenced as `append` is.
+        or is answered twice. Fenced as `append` is, before anything else. Other waits stay open.
         """
         ...
 
@@ -78,12 +85,12 @@ class LeaseStore(Protocol):
         """Take the conversation for `ttl` seconds of the store's clock.
 
         Raises `BusyError` while another lease is live: not released, not run out, and not held by
-        a process on this machine that has died.
+        a process on this machine that has died. It is not re-entrant.
         """
         ...
 
     async def renew_lease(self, lease: Lease, ttl: float) -> None:
-        """Extend the lease. Fenced as `append` is."""
+        """Have the lease run out `ttl` seconds from now. Fenced as `append` is."""
         ...
 
     async def release_lease(self, lease: Lease) -> None:
@@ -128,7 +135,7 @@ class SessionStore(Protocol):
         ...
 
     async def update_session(self, session: Session) -> None:
-        """Its workspace is the one that it was created with."""
+        """Raises `InvalidInputError` if its workspace is not the one that it was created with."""
         ...
 
     async def delete_session(self, session: SessionId) -> None:
@@ -154,10 +161,12 @@ class ConversationStore(Protocol):
         status: ConversationStatus | None = None,
         after: ConversationId | None = None,
         limit: int | None = None,
-    ) -> Sequence[Conversation]: ...
+    ) -> Sequence[Conversation]:
+        """The conversations that match every filter. `status` is what `get_status` gives."""
+        ...
 
     async def update_conversation(self, conversation: Conversation) -> None:
-        """Its session is the one that it was created with."""
+        """Raises `InvalidInputError` if its session is not the one that it was created with."""
         ...
 
     async def delete_conversation(self, conversation: ConversationId) -> None:
@@ -197,12 +206,12 @@ class RecordStore(Protocol):
     async def put_record(self, namespace: str, key: str, value: bytes, *, expected: int) -> int:
         """Write if the version is `expected`, 0 meaning absent, or raise `StaleRecordError`.
 
-        Returns the new version.
+        Returns the new version, which is greater than any that the key has had.
         """
         ...
 
     async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
-        """Delete if the version is `expected`, or raise `StaleRecordError`."""
+        """Delete if the version is `expected`, 0 meaning absent, or raise `StaleRecordError`."""
         ...
 
 

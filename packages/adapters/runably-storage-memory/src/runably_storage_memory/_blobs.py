@@ -1,0 +1,55 @@
+"""Bytes that the store does not interpret: attachments and records."""
+
+from collections.abc import Sequence
+
+from runably_models import NotFoundError, SessionId, StaleRecordError
+from runably_storage import Record, attachment_digest, check_text
+from runably_storage_memory._state import State
+
+
+class Blobs(State):
+    async def put_attachment(self, session: SessionId, data: bytes) -> str:
+        digest = attachment_digest(data)
+        with self._lock:
+            self._sessions.get(session).attachments[digest] = bytes(data)
+        return digest
+
+    async def get_attachment(self, session: SessionId, digest: str) -> bytes:
+        check_text(digest)
+        with self._lock:
+            row = self._sessions.find(session)
+            if row is None or digest not in row.attachments:
+                raise NotFoundError("attachment", digest)
+            return row.attachments[digest]
+
+    async def get_record(self, namespace: str, key: str) -> Record | None:
+        check_text(namespace, key)
+        with self._lock:
+            return self._records.get(namespace, {}).get(key)
+
+    async def list_records(self, namespace: str, prefix: str = "") -> Sequence[Record]:
+        check_text(namespace, prefix)
+        with self._lock:
+            records = self._records.get(namespace, {})
+            return [records[key] for key in sorted(k for k in records if k.startswith(prefix))]
+
+    async def put_record(self, namespace: str, key: str, value: bytes, *, expected: int) -> int:
+        with self._lock:
+            self._expect(namespace, key, expected)
+            record = Record(key, bytes(value), next(self._versions))
+            self._records.setdefault(namespace, {})[key] = record
+            return record.version
+
+    async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
+        with self._lock:
+            self._expect(namespace, key, expected)
+            if expected:
+                del self._records[namespace][key]
+                if not self._records[namespace]:
+                    del self._records[namespace]
+
+    def _expect(self, namespace: str, key: str, version: int) -> None:
+        check_text(namespace, key)
+        record = self._records.get(namespace, {}).get(key)
+        if version != (record.version if record else 0):
+            raise StaleRecordError(key)

@@ -1,0 +1,119 @@
+"""What a run works with: its lease, the journal, the open waits and the queue."""
+
+from collections.abc import Sequence
+
+from runably_models import (
+    AlreadyExistsError,
+    Answer,
+    BusyError,
+    CallAnswered,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    MessageId,
+    Wait,
+)
+from runably_storage import (
+    ENTRY_CODEC,
+    QUEUED_INPUT_CODEC,
+    WAIT_CODEC,
+    Lease,
+    QueuedInput,
+    check_answers,
+    check_count,
+    check_status,
+    check_text,
+)
+from runably_storage_memory._state import State
+
+
+class Journals(State):
+    async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
+        with self._lock:
+            row = self._conversations.get(conversation)
+            now = self._clock.now()
+            if row.status_at(now) is ConversationStatus.RUNNING:
+                raise BusyError(conversation)
+            row.expires_at = now + ttl
+            row.lease = Lease(conversation, next(self._tokens))
+            return row.lease
+
+    async def renew_lease(self, lease: Lease, ttl: float) -> None:
+        with self._lock:
+            self._fenced(lease).expires_at = self._clock.now() + ttl
+
+    async def release_lease(self, lease: Lease) -> None:
+        with self._lock:
+            row = self._conversations.find(lease.conversation)
+            if row and row.lease == lease:
+                row.lease = None
+
+    async def append(
+        self,
+        lease: Lease,
+        entries: Sequence[Entry],
+        *,
+        status: ConversationStatus | None = None,
+        waits: Sequence[Wait] | None = None,
+    ) -> None:
+        check_status(status)
+        bodies = [ENTRY_CODEC.encode(entry) for entry in entries]
+        opened = [(wait.id, WAIT_CODEC.encode(wait)) for wait in waits or ()]
+        with self._lock:
+            row = self._fenced(lease)
+            row.journal += bodies
+            if status is not None:
+                row.status = status
+            if waits is not None:
+                row.waits = opened
+        self._watchers.wake(lease.conversation)
+
+    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+        check_count("after", after)
+        with self._lock:
+            bodies = self._conversations.get(conversation).journal[after:]
+        return [ENTRY_CODEC.decode(body) for body in bodies]
+
+    async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
+        async def measure() -> int:
+            with self._lock:
+                return len(self._conversations.get(conversation).journal)
+
+        check_count("after", after)
+        return await self._watchers.wait(conversation, after, measure)
+
+    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
+        with self._lock:
+            table = self._conversations
+            rows = table.rows.values() if conversation is None else [table.find(conversation)]
+            return [WAIT_CODEC.decode(body) for row in rows if row for _, body in row.waits]
+
+    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
+        bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
+        answered = {answer.wait for answer in answers}
+        with self._lock:
+            row = self._fenced(lease)
+            check_answers(answers, (wait for wait, _ in row.waits))
+            row.waits = [(wait, body) for wait, body in row.waits if wait not in answered]
+            row.journal += bodies
+            row.status = ConversationStatus.UNFINISHED
+        self._watchers.wake(lease.conversation)
+
+    async def enqueue(self, item: QueuedInput) -> None:
+        body = QUEUED_INPUT_CODEC.encode(item)
+        with self._lock:
+            queue = self._conversations.get(item.conversation).queue
+            if item.id in queue:
+                raise AlreadyExistsError(item.id)
+            queue[item.id] = body
+
+    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]:
+        with self._lock:
+            row = self._conversations.find(conversation)
+            return [QUEUED_INPUT_CODEC.decode(body) for body in row.queue.values()] if row else []
+
+    async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
+        check_text(item)
+        with self._lock:
+            row = self._conversations.find(conversation)
+            return row is not None and row.queue.pop(item, None) is not None

@@ -1,0 +1,111 @@
+"""What a memory store holds. Values stay encoded, so no caller shares an object with it."""
+
+import itertools
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from runably_models import (
+    AlreadyExistsError,
+    Clock,
+    ConversationId,
+    ConversationStatus,
+    LeaseLostError,
+    MessageId,
+    NotFoundError,
+    SessionId,
+    SystemClock,
+    WaitId,
+    WorkspaceId,
+)
+from runably_storage import Lease, Record, Watchers, check_text
+
+
+@dataclass(slots=True)
+class Row:
+    body: bytes
+    rank: int = field(default=0, init=False)
+    """Its place in the order of creation."""
+
+
+@dataclass(slots=True)
+class ConversationRow(Row):
+    session: SessionId
+    status: ConversationStatus = ConversationStatus.IDLE
+    lease: Lease | None = None
+    expires_at: float = 0.0
+    journal: list[bytes] = field(default_factory=list[bytes])
+    waits: list[tuple[WaitId, bytes]] = field(default_factory=list[tuple[WaitId, bytes]])
+    queue: dict[MessageId, bytes] = field(default_factory=dict[MessageId, bytes])
+
+    def status_at(self, now: float) -> ConversationStatus:
+        return ConversationStatus.RUNNING if self.lease and now < self.expires_at else self.status
+
+
+@dataclass(slots=True)
+class SessionRow(Row):
+    workspace: WorkspaceId | None
+    conversations: dict[ConversationId, ConversationRow] = field(
+        default_factory=dict[ConversationId, ConversationRow]
+    )
+    attachments: dict[str, bytes] = field(default_factory=dict[str, bytes])
+
+
+@dataclass(slots=True)
+class WorkspaceRow(Row):
+    sessions: dict[SessionId, SessionRow] = field(default_factory=dict[SessionId, SessionRow])
+
+
+K = TypeVar("K", bound=str)
+R = TypeVar("R", bound=Row)
+
+
+class Table(Generic[K, R]):
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._ranks = itertools.count(1)
+        self.rows: dict[K, R] = {}
+
+    def find(self, key: K) -> R | None:
+        check_text(key)
+        return self.rows.get(key)
+
+    def get(self, key: K) -> R:
+        if (row := self.find(key)) is None:
+            raise NotFoundError(self._what, key)
+        return row
+
+    def add(self, key: K, row: R, siblings: dict[K, R] | None = None) -> None:
+        if key in self.rows:
+            raise AlreadyExistsError(key)
+        row.rank = next(self._ranks)
+        self.rows[key] = row
+        if siblings is not None:
+            siblings[key] = row
+
+    def after(self, key: K | None, rows: Mapping[K, R]) -> Iterable[R]:
+        """Those of `rows` that were created after `key`."""
+        rank = 0 if key is None else self.get(key).rank
+        return (row for row in rows.values() if row.rank > rank)
+
+
+class State:
+    """The base of each role. Its methods hold `_lock`, and never await while they do."""
+
+    def __init__(self, *, clock: Clock | None = None) -> None:
+        self._clock = clock or SystemClock()
+        self._lock = threading.Lock()
+        self._watchers = Watchers()
+        self._workspaces = Table[WorkspaceId, WorkspaceRow]("workspace")
+        self._sessions = Table[SessionId, SessionRow]("session")
+        self._conversations = Table[ConversationId, ConversationRow]("conversation")
+        self._records: dict[str, dict[str, Record]] = {}
+        self._tokens = itertools.count(1)
+        self._versions = itertools.count(1)
+
+    def _fenced(self, lease: Lease) -> ConversationRow:
+        row = self._conversations.find(lease.conversation)
+        if row is None or row.lease != lease:
+            raise LeaseLostError(lease.conversation)
+        return row
