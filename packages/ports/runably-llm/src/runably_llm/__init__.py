@@ -3,15 +3,19 @@
 from runably_llm._arguments import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, StreamedCall
 from runably_llm._client import LlmClient, LlmRequest
 from runably_llm._encoding import EncodingCache
+from runably_llm._providers import Endpoint, Provider, Quirk
 from runably_llm._resolver import LlmResolver, NullResolver
 
 __all__ = [
     "MAX_ARGUMENT_CHARACTERS",
     "MAX_ARGUMENT_DEPTH",
     "EncodingCache",
+    "Endpoint",
     "LlmClient",
     "LlmRequest",
     "LlmResolver",
     "NullResolver",
+    "Provider",
+    "Quirk",
     "StreamedCall",
 ]

@@ -1,0 +1,109 @@
+"""The providers that Runably knows by name."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from runably_llm import Provider, Quirk
+from runably_models import ModelRef
+
+_ROWS = (
+    Provider(
+        "openai",
+        base_url="https://api.openai.com/v1",
+        key_variables=("OPENAI_API_KEY",),
+        default_model="gpt-5.5",
+        quirks=frozenset({Quirk.MAX_COMPLETION_TOKENS, Quirk.PDFS, Quirk.PROMPT_CACHE_KEY}),
+    ),
+    Provider(
+        "deepseek",
+        base_url="https://api.deepseek.com",
+        key_variables=("DEEPSEEK_API_KEY",),
+        default_model="deepseek-v4-pro",
+        quirks=frozenset(
+            {
+                Quirk.NO_FORCED_TOOL_WHILE_THINKING,
+                Quirk.NO_IMAGES,
+                Quirk.REASONING_CONTENT_REQUIRED,
+                Quirk.THINKING_SWITCH,
+            }
+        ),
+    ),
+    Provider(
+        "xai",
+        base_url="https://api.x.ai/v1",
+        key_variables=("XAI_API_KEY",),
+        default_model="grok-4.3",
+    ),
+    Provider(
+        "groq",
+        base_url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        default_model="openai/gpt-oss-120b",
+    ),
+    Provider(
+        "together",
+        base_url="https://api.together.xyz/v1",
+        key_variables=("TOGETHER_API_KEY",),
+        default_model="moonshotai/Kimi-K2.6",
+        quirks=frozenset({Quirk.REASONING_SWITCH}),
+    ),
+    Provider(
+        "fireworks",
+        base_url="https://api.fireworks.ai/inference/v1",
+        key_variables=("FIREWORKS_API_KEY",),
+        default_model="accounts/fireworks/models/kimi-k2p6",
+    ),
+    Provider(
+        "nebius",
+        base_url="https://api.tokenfactory.nebius.com/v1",
+        key_variables=("NEBIUS_API_KEY",),
+        default_model="deepseek-ai/DeepSeek-V4-Pro",
+    ),
+    Provider(
+        "zhipu",
+        base_url="https://open.bigmodel.cn/api/paas/v4",
+        key_variables=("ZHIPU_API_KEY",),
+        default_model="glm-5.1",
+        quirks=frozenset({Quirk.THINKING_SWITCH, Quirk.TOOL_STREAM}),
+    ),
+    # No default model: GITHUB_TOKEN is set for many other reasons, so it must not pick Copilot.
+    Provider(
+        "github-copilot",
+        base_url="https://api.githubcopilot.com",
+        key_variables=("GITHUB_TOKEN",),
+        quirks=frozenset({Quirk.COPILOT_HEADERS}),
+    ),
+    Provider(
+        "ollama",
+        base_url="http://localhost:11434/v1",
+        key_variables=("OLLAMA_API_KEY",),
+        key_required=False,
+    ),
+    Provider(
+        "lmstudio",
+        base_url="http://127.0.0.1:1234/v1",
+        key_variables=("LMSTUDIO_API_KEY",),
+        key_required=False,
+    ),
+    Provider(
+        "openai-compatible",
+        key_variables=("OPENAI_COMPATIBLE_API_KEY",),
+        key_required=False,
+    ),
+)
+
+PROVIDERS: Mapping[str, Provider] = MappingProxyType({row.id: row for row in _ROWS})
+"""The rows by id, in the order that `default_model` prefers them."""
+
+
+def default_model(environ: Mapping[str, str]) -> ModelRef | None:
+    """The default model of the first provider whose key is set, if there is one."""
+    for row in _ROWS:
+        if row.default_model and key_in(environ, row):
+            return ModelRef(row.id, row.default_model)
+    return None
+
+
+def key_in(environ: Mapping[str, str], provider: Provider) -> str | None:
+    """The provider's key. A blank variable counts as unset."""
+    return next(filter(str.strip, (environ.get(name, "") for name in provider.key_variables)), None)

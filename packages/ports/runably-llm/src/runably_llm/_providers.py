@@ -1,0 +1,100 @@
+"""Providers as table rows, and the endpoint that a row and a model's name come to."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from runably_models import ConfigurationError
+
+_VISIBLE_ASCII = re.compile(r"[!-~]*")
+_SECRET_PARAMETER = re.compile(r"(?i)(key|token|secret|password|sig|signature)=")
+
+
+class Quirk(StrEnum):
+    """A way in which one provider departs from the plainest form of its dialect."""
+
+    COPILOT_HEADERS = "copilot_headers"
+    """Wants to be told who began the turn, and whether the request holds an image."""
+    MAX_COMPLETION_TOKENS = "max_completion_tokens"
+    """Takes the output limit under that name, not as `max_tokens`."""
+    NINE_CHARACTER_IDS = "nine_character_ids"
+    """Takes only call ids of nine letters and digits."""
+    NO_FORCED_TOOL_WHILE_THINKING = "no_forced_tool_while_thinking"
+    NO_IMAGES = "no_images"
+    PDFS = "pdfs"
+    PROMPT_CACHE_KEY = "prompt_cache_key"
+    REASONING_CONTENT_REQUIRED = "reasoning_content_required"
+    """Refuses a replayed reply that lacks `reasoning_content`, though it may be empty."""
+    REASONING_SWITCH = "reasoning_switch"
+    """Turns reasoning on and off with `reasoning.enabled`."""
+    THINKING_SWITCH = "thinking_switch"
+    """Turns reasoning on and off with `thinking.type`."""
+    TOOL_STREAM = "tool_stream"
+    """Streams a call's arguments only when asked to."""
+
+
+class Provider(Struct, frozen=True):
+    """A service that serves models. `id` is what comes before the slash in "provider/model"."""
+
+    id: str
+    dialect: str = "openai-chat"
+    base_url: str | None = None
+    key_variables: tuple[str, ...] = ()
+    """The environment variables that may hold its key, the preferred one first."""
+    key_required: bool = True
+    default_model: str | None = None
+    """The model to use when the user names none and this provider's key is set."""
+    quirks: frozenset[Quirk] = frozenset()
+
+
+# Not a Struct, whose every field shows in a pretty-printer such as rich's.
+@dataclass(frozen=True)
+class Endpoint:
+    """Where one model is reached. Raises `ConfigurationError` for an unusable URL or key."""
+
+    provider: Provider
+    model: str
+    base_url: str
+    api_key: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "base_url", _trimmed(self.base_url))
+        object.__setattr__(self, "api_key", _trimmed(self.api_key or "") or None)
+        # These messages quote neither value, since either may hold a secret.
+        if problem := _url_problem(self.base_url):
+            raise ConfigurationError(f"The base URL for {self.provider.id} {problem}.")
+        if not _VISIBLE_ASCII.fullmatch(self.api_key or ""):
+            raise ConfigurationError(
+                f"The key for {self.provider.id} holds a space, a line break or a character "
+                "that is not ASCII. Copy it again, with nothing around it."
+            )
+
+    def url(self, path: str) -> str:
+        """The address of `path`, which starts with a slash and may have a query of its own."""
+        base, _, query = self.base_url.partition("?")
+        url = base.rstrip("/").removesuffix(path) + path
+        return f"{url}{'&' if '?' in path else '?'}{query}" if query else url
+
+
+def _trimmed(text: str) -> str:
+    return text.removeprefix("\ufeff").strip()
+
+
+def _url_problem(url: str) -> str | None:
+    malformed = "is malformed. Write it in full, as in 'http://localhost:8080/v1'"
+    try:
+        parts = urlsplit(url)
+        reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return malformed
+    if "@" in parts.netloc or _SECRET_PARAMETER.search(parts.query):
+        return (
+            "holds credentials, which would be stored with the conversation. "
+            "Take them out, and give the key as `api_key` or in the provider's variable"
+        )
+    if not reachable or not url.isprintable() or " " in url or "#" in url:
+        return malformed
+    return None
