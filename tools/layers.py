@@ -1,0 +1,62 @@
+"""The layer table: where each wheel lives, and which other wheels it may depend on."""
+
+
+def _wheels(names: str) -> frozenset[str]:
+    return frozenset(f"runably-{name}" for name in names.split())
+
+
+LAYERS = {
+    "kernel": _wheels("models"),
+    "ports": _wheels("llm tool storage event hooks input log"),
+    "runtime": _wheels("loop engine workflow"),
+    "features": _wheels(
+        "session workspace agents prompt permissions snapshots compaction queue routing catalog "
+        "oauth workflow-fanout workflow-review"
+    ),
+    "toolsets": _wheels(
+        "tools-core tools-shell tools-web tools-mcp tools-lsp tools-code-index tools-skill "
+        "tools-subagent"
+    ),
+    "providers": _wheels(
+        "provider-openai provider-anthropic provider-google provider-cohere provider-mock llm-http"
+    ),
+    "adapters": _wheels("storage-memory storage-sqlite storage-postgres storage-blobfs log-otel"),
+    "sdk": _wheels("sdk"),
+    "hosts": _wheels("cli server acp temporal"),
+}
+
+LAYER_OF = {wheel: layer for layer, wheels in LAYERS.items() for wheel in wheels}
+
+_CONTRACTS = LAYERS["kernel"] | LAYERS["ports"]
+
+_FOR_A_LAYER = {
+    "kernel": _wheels(""),
+    "ports": LAYERS["kernel"],
+    "runtime": _CONTRACTS,
+    "features": _CONTRACTS,
+    "toolsets": _CONTRACTS,
+    "providers": _CONTRACTS | _wheels("llm-http"),
+    "adapters": _CONTRACTS,
+    "sdk": frozenset(LAYER_OF) - LAYERS["hosts"],
+    "hosts": LAYERS["sdk"],
+}
+
+_ALSO_FOR_A_WHEEL = {
+    "runably-engine": _wheels("loop"),
+    "runably-session": LAYERS["runtime"],
+    "runably-compaction": LAYERS["runtime"],
+    "runably-queue": LAYERS["runtime"],
+    "runably-workflow-fanout": LAYERS["runtime"],
+    "runably-workflow-review": LAYERS["runtime"],
+    "runably-cli": LAYERS["hosts"],
+}
+
+
+def may_depend_on(wheel: str) -> frozenset[str]:
+    """The other wheels that this one may declare and import."""
+    return _FOR_A_LAYER[LAYER_OF[wheel]].union(_ALSO_FOR_A_WHEEL.get(wheel, ())) - {wheel}
+
+
+def may_require_library(wheel: str, library: str) -> bool:
+    """Every adapter installs a port, so the ports and the models bring only msgspec along."""
+    return wheel not in _CONTRACTS or library == "msgspec"

@@ -1,0 +1,46 @@
+"""Set the version that every wheel shares: in each pyproject.toml, each pin and the lock.
+
+Run it from the repository's root: uv run tools/set_version.py 0.2.0
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from packaging.version import Version
+
+_OWN_VERSION = re.compile(r"""(?m)^(\[project\]\s*\n(?:(?!\[).*\n)*?version *= *["'])[^"']*""")
+_PIN = re.compile(r"""(?i)(["']runably[-_][\w-]+ *(?:\[[^\]]*\])? *== *)[\w.!+-]+""")
+
+
+def set_version(version: Version) -> None:
+    wheels = list(Path().glob("packages/*/*/pyproject.toml"))
+    if not wheels:
+        sys.exit("There is no wheel under packages/. Run this from the repository's root.")
+    for manifest in [Path("pyproject.toml"), *wheels]:
+        _rewrite(manifest, version, _OWN_VERSION, _PIN)
+    for manifest in Path().glob("docs/examples/*/pyproject.toml"):
+        _rewrite(manifest, version, _PIN)
+    if subprocess.run(["uv", "lock", "--quiet"]).returncode:
+        sys.exit("The version is set, but not in uv.lock. Mend the error above and run `uv lock`.")
+    print(f"{len(wheels)} wheels are at {version}.")
+
+
+def _rewrite(manifest: Path, version: Version, *places: re.Pattern[str]) -> None:
+    # Through bytes, so that line ends stay as they are.
+    text = manifest.read_bytes().decode()
+    for place in places:
+        text = place.sub(rf"\g<1>{version}", text)
+    manifest.write_bytes(text.encode())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("version", type=Version, help="such as 0.2.0 or 1.0.0rc1")
+    set_version(parser.parse_args().version)
+
+
+if __name__ == "__main__":
+    main()
