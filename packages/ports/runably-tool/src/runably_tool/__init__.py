@@ -2,6 +2,8 @@
 
 from runably_tool._cancellation import Cancellation, CancelReason
 from runably_tool._context import ToolContext
+from runably_tool._functions import FunctionTool, tool
+from runably_tool._json_types import JsonType, json_type
 from runably_tool._permission import (
     Allow,
     AllowAll,
@@ -24,6 +26,7 @@ from runably_tool._recovery import (
 from runably_tool._snapshots import NoSnapshots, SnapshotPort
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import Presentable, Tool
+from runably_tool._toolbox import ToolBox, ToolLike
 
 __all__ = [
     "Allow",
@@ -36,6 +39,8 @@ __all__ = [
     "Deny",
     "Fail",
     "ForceReject",
+    "FunctionTool",
+    "JsonType",
     "NoSnapshots",
     "PermissionDecision",
     "PermissionPort",
@@ -47,6 +52,10 @@ __all__ = [
     "Retry",
     "SnapshotPort",
     "Tool",
+    "ToolBox",
     "ToolContext",
+    "ToolLike",
+    "json_type",
     "run_in_thread",
+    "tool",
 ]

@@ -1,5 +1,6 @@
 """What a tool is."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,6 +15,9 @@ from runably_models import (
     ToolSpec,
 )
 from runably_tool._context import ToolContext
+
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+"""The names that providers accept."""
 
 
 class Tool(ABC):

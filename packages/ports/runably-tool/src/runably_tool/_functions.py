@@ -1,0 +1,193 @@
+"""Typed functions as tools."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterator
+from functools import partial, update_wrapper
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
+from weakref import WeakKeyDictionary
+
+from runably_models import (
+    Custom,
+    InvalidInputError,
+    JsonObject,
+    Resource,
+    ToolFailure,
+    ToolOutcome,
+    ToolSpec,
+)
+from runably_tool._context import ToolContext
+from runably_tool._outcomes import to_outcome
+from runably_tool._signatures import Signature
+from runably_tool._threads import run_in_thread
+from runably_tool._tool import TOOL_NAME, Tool
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_signatures: WeakKeyDictionary[object, dict[object, Signature]] = WeakKeyDictionary()
+
+
+class FunctionTool(Tool, Generic[P, R]):
+    """A tool that can still be called as the function that it was made from. See `tool`."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        *,
+        read_only: bool | None = None,
+        approval: bool | None = None,
+        name: str | None = None,
+        description: str | None = None,
+    ) -> None:
+        _check_callable(function)
+        layers = list(_layers(function))
+        face = next(x for x in layers if hasattr(x, "__name__") or not isinstance(x, partial))
+        # A partial of a tool that needs approval needs it too.
+        inner: Any = next((x for x in layers if isinstance(cast(object, x), FunctionTool)), None)
+        if inner is not None:
+            read_only = inner.read_only if read_only is None else read_only
+            approval = inner.approval if approval is None else approval
+            name = name or inner.name
+            description = description or inner.spec.description
+        self.name = name or getattr(face, "__name__", "")
+        try:
+            if not TOOL_NAME.fullmatch(self.name):
+                raise InvalidInputError(
+                    "It needs a name of 1 to 64 ASCII letters, digits, '_' and '-'. "
+                    "Give one with `tool(function, name=...)`."
+                )
+            self._signature = _signature(layers, _doc(face))
+        except InvalidInputError as error:
+            what = self.name or type(face).__name__
+            raise InvalidInputError(f"{what!r} cannot be a tool. {error}") from error
+        self.spec = ToolSpec(
+            self.name, description or self._signature.description, self._signature.schema
+        )
+        self.read_only = bool(read_only)
+        self.approval = bool(approval)
+        self._function: Callable[..., R] = function
+        self._is_async = inspect.iscoroutinefunction(face)
+        update_wrapper(self, function, updated=())
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.name}>"
+
+    async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
+        try:
+            call = partial(self._function, **self._signature.keywords(arguments, ctx))
+        except InvalidInputError as error:
+            return ToolFailure(f"`{self.name}` did not run. Fix this and call it again:\n{error}")
+        value: object = call() if self._is_async else await _call_in_thread(call)
+        if inspect.isawaitable(value):
+            value = await value
+        try:
+            return to_outcome(value)
+        except (TypeError, ValueError, RecursionError) as error:
+            return ToolFailure(
+                f"`{self.name}` ran to its end, but its result cannot be shown: {error}."
+            )
+
+    def is_read_only(self, arguments: JsonObject) -> bool:
+        return self.read_only
+
+    async def permission_resource(
+        self, arguments: JsonObject, ctx: ToolContext[Any]
+    ) -> Resource | None:
+        return Custom(self.name, always_ask=True) if self.approval else None
+
+
+class _Decorator(Protocol):
+    def __call__(self, function: Callable[P, R], /) -> FunctionTool[P, R]: ...
+
+
+@overload
+def tool(
+    function: Callable[P, R],
+    /,
+    *,
+    read_only: bool | None = None,
+    approval: bool | None = None,
+    name: str | None = None,
+    description: str | None = None,
+) -> FunctionTool[P, R]: ...
+@overload
+def tool(
+    *,
+    read_only: bool | None = None,
+    approval: bool | None = None,
+    name: str | None = None,
+    description: str | None = None,
+) -> _Decorator: ...
+def tool(function: Callable[..., object] | None = None, /, **options: Any) -> object:
+    """Make a tool of a typed function, a bound method or a partial, sync or async.
+
+    The signature and the docstring give the schema. A parameter of type `ToolContext` gets the
+    call's context, and the model sees neither it nor what a partial has bound.
+
+    Args:
+        read_only: The function has no effect, so calls overlap and read-only mode allows them.
+        approval: A person is asked before each call, in every mode.
+        name: In place of the function's name.
+        description: In place of the docstring's text.
+    """
+    return (
+        partial(FunctionTool, **options) if function is None else FunctionTool(function, **options)
+    )
+
+
+def _check_callable(function: object) -> None:
+    if isinstance(function, type):
+        raise InvalidInputError(
+            f"{function.__name__} is a class. Pass a function, or an instance of a `Tool`."
+        )
+    if not callable(function):
+        raise InvalidInputError(
+            f"A tool is a function or a `Tool`, not a {type(function).__name__}. "
+            "Pass the function itself, without calling it, and options by keyword."
+        )
+
+
+def _layers(function: Any) -> Iterator[Any]:
+    """A callable, and each one that it stands for, down to the one that has the signature."""
+    yield function
+    if isinstance(function, partial):
+        yield from _layers(cast(Any, function).func)
+    elif inspect.ismethod(function):
+        yield from _layers(function.__func__)
+    elif hasattr(function, "__wrapped__") and not hasattr(function, "__signature__"):
+        yield from _layers(function.__wrapped__)
+    elif inspect.ismethod(function.__call__):
+        yield from _layers(function.__call__)
+
+
+def _doc(face: Any) -> str:
+    own = face.__doc__ if hasattr(face, "__name__") else face.__call__.__doc__
+    return own or inspect.getdoc(face) or ""
+
+
+def _signature(layers: list[Any], doc: str) -> Signature:
+    bound, given = 0, frozenset[str]()
+    for layer in layers:
+        if isinstance(layer, partial):
+            bound, given = bound + len(layer.args), given.union(layer.keywords)
+        else:
+            bound += inspect.ismethod(layer)
+    known = _signatures.setdefault(layers[-1], {}) if inspect.isfunction(layers[-1]) else {}
+    if (key := (doc, bound, given)) not in known:
+        known[key] = Signature(layers[-1], *key)
+    return known[key]
+
+
+async def _call_in_thread(call: Callable[[], object]) -> object:
+    """A plain decorator can hide that a function is async, and then its work has yet to begin."""
+    task = cast(asyncio.Task[object], asyncio.current_task())
+    cancels = task.cancelling()
+    value = await run_in_thread(call)
+    if inspect.iscoroutine(value) and task.cancelling() > cancels:
+        value.close()
+        raise asyncio.CancelledError
+    return value

@@ -1,0 +1,138 @@
+"""A function's parameters as the model sees them: one JSON object."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from types import SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+from runably_models import InvalidInputError, JsonObject
+from runably_tool._context import ToolContext
+from runably_tool._docstrings import parse_docstring
+from runably_tool._json_types import JsonType, json_type, to_json_value
+from runably_tool._pydantic import is_pydantic_metadata
+from runably_tool._schemas import hoist
+
+
+class Signature:
+    """It holds neither the function nor its defaults, so caching it keeps nothing alive.
+
+    The first `bound` parameters, and those in `given`, have their values from the host. The model
+    neither sees nor sets them.
+    """
+
+    def __init__(
+        self, function: Callable[..., object], doc: str, bound: int, given: frozenset[str]
+    ) -> None:
+        docstring = parse_docstring(doc)
+        self.description = docstring.description
+        self._types: dict[str, JsonType[Any]] = {}
+        self._required: list[str] = []
+        self._contexts: list[str] = []
+        properties: JsonObject = {}
+        definitions: JsonObject = {}
+        for parameter in _open_parameters(function, bound, given):
+            name = parameter.name
+            try:
+                annotation = _annotation(parameter, getattr(function, "__globals__", {}))
+                if any(_is_context(layer) for layer in _layers(annotation)):
+                    self._contexts.append(name)
+                    continue
+                self._types[name] = json_type(annotation)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"Parameter {name!r}: {error}") from error
+            properties[name] = hoist(self._types[name].schema, definitions)
+            if text := _description(annotation) or docstring.parameters.get(name):
+                properties[name]["description"] = text
+            if parameter.default is parameter.empty:
+                self._required.append(name)
+            elif parameter.default is not None:
+                with suppress(TypeError):  # A sentinel, say, which the model need not know.
+                    properties[name]["default"] = to_json_value(parameter.default)
+        self.schema: JsonObject = {
+            "type": "object",
+            "properties": properties,
+            "required": self._required,
+            "additionalProperties": False,
+        } | ({"$defs": definitions} if definitions else {})
+
+    def keywords(self, arguments: JsonObject, ctx: ToolContext[Any]) -> dict[str, Any]:
+        """What to call the function with. Raises `InvalidInputError` with every problem."""
+        keywords: dict[str, Any] = dict.fromkeys(self._contexts, ctx)
+        problems = [f"`{name}` is missing" for name in self._required if name not in arguments]
+        for name, value in arguments.items():
+            if name not in self._types:
+                problems.append(f"There is no argument `{name}`")
+                continue
+            try:
+                keywords[name] = self._types[name].convert(value, at=name)
+            except InvalidInputError as error:
+                problems.append(str(error))
+        if problems:
+            raise InvalidInputError("\n".join(f"- {problem}" for problem in problems))
+        return keywords
+
+
+def _open_parameters(
+    function: Callable[..., object], bound: int, given: frozenset[str]
+) -> list[inspect.Parameter]:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise InvalidInputError(
+            "It is a generator. Return one value, and report on the way with `ctx.progress`."
+        )
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError as error:
+        raise InvalidInputError("It has no signature. Wrap it in a typed function.") from error
+    for position, parameter in enumerate(parameters):
+        variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if variadic or (parameter.kind is parameter.POSITIONAL_ONLY and position >= bound):
+            raise InvalidInputError(
+                f"Parameter {parameter.name!r} is {parameter.kind.description}, and a model passes "
+                "each argument by its name. Use ordinary parameters."
+            )
+    return [parameter for parameter in parameters[bound:] if parameter.name not in given]
+
+
+def _annotation(parameter: inspect.Parameter, namespace: dict[str, Any]) -> object:
+    annotation = parameter.annotation
+    if annotation is parameter.empty:
+        raise InvalidInputError(
+            "A method becomes a tool once it is bound: write `tool(instance.method)`."
+            if parameter.name in ("self", "cls")
+            else f"It has no type. Write one, as in `{parameter.name}: str`."
+        )
+    if is_pydantic_metadata(parameter.default):
+        raise InvalidInputError("A `Field` is not a default. Write `Annotated[TYPE, Field(...)]`.")
+    # The `T` of `ToolContext[T]` is not needed, and is often imported for type checkers alone.
+    if isinstance(annotation, str) and annotation.partition("[")[0].endswith("ToolContext"):
+        return ToolContext
+    try:
+        holder = SimpleNamespace(__annotations__={"type": annotation})
+        return get_type_hints(holder, namespace, include_extras=True)["type"]
+    except (NameError, AttributeError, SyntaxError, TypeError) as error:
+        raise InvalidInputError(
+            f"Its type {annotation!r} cannot be resolved ({error}). A type that is written as a "
+            "string must be defined or imported at the top level of its module, before the tool."
+        ) from error
+
+
+def _layers(annotation: object) -> Iterator[object]:
+    """The annotation, and what it is once `Annotated` and unions are taken apart."""
+    yield annotation
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        for argument in get_args(annotation):
+            yield from _layers(argument)
+
+
+def _is_context(annotation: object) -> bool:
+    return (get_origin(annotation) or annotation) is ToolContext
+
+
+def _description(annotation: object) -> str | None:
+    """What `Annotated` says: a plain string, or the description of a `Meta` or a `Field`."""
+    for layer in _layers(annotation):
+        for metadata in reversed(getattr(layer, "__metadata__", ())):
+            if isinstance(text := getattr(metadata, "description", metadata), str):
+                return text
+    return None

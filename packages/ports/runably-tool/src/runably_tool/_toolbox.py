@@ -1,0 +1,41 @@
+"""The tools that an agent has."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+from runably_models import InvalidInputError
+from runably_tool._functions import FunctionTool
+from runably_tool._tool import Tool
+
+ToolLike: TypeAlias = Tool | Callable[..., Any]
+
+
+class ToolBox:
+    """Tools by name, in the order given. It never changes, and it wraps plain functions."""
+
+    __slots__ = ("_tools",)
+
+    def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
+        self._tools: dict[str, Tool] = {}
+        sources: dict[str, ToolLike] = {}
+        for source in tools:
+            tool = source if isinstance(source, Tool) else FunctionTool(source)
+            # By equality, since each `instance.method` is a new object.
+            if sources.setdefault(tool.name, source) != source:
+                raise InvalidInputError(
+                    f"Two different tools are named {tool.name!r}. "
+                    "Leave one out, or rename it with `tool(function, name=...)`."
+                )
+            self._tools.setdefault(tool.name, tool)
+
+    def get(self, name: str) -> Tool | None:
+        return self._tools.get(name)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __repr__(self) -> str:
+        return f"<ToolBox {list(self._tools)}>"
