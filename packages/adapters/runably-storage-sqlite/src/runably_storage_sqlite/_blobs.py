@@ -1,0 +1,84 @@
+"""Bytes that the store does not interpret: attachments and records."""
+
+from collections.abc import Sequence
+
+from runably_models import NotFoundError, SessionId, StaleRecordError
+from runably_storage import Record, attachment_digest, check_text
+from runably_storage_sqlite._database import Database
+from runably_storage_sqlite._role import Role
+
+_RECORDS = "SELECT key, CAST(value AS BLOB), version FROM records WHERE namespace = ?"
+
+
+class Blobs(Role):
+    async def put_attachment(self, session: SessionId, data: bytes) -> str:
+        check_text(session)
+        data = bytes(data)
+
+        def put(db: Database) -> str:
+            digest = attachment_digest(data)
+            db.run(
+                "INSERT OR IGNORE INTO attachments (session, digest, data) VALUES (?, ?, ?)",
+                db.get("session", session),
+                digest,
+                data,
+            )
+            return digest
+
+        return await self._worker.write(put)
+
+    async def get_attachment(self, session: SessionId, digest: str) -> bytes:
+        check_text(session, digest)
+        query = (
+            "SELECT CAST(data AS BLOB) FROM attachments JOIN sessions ON seq = session"
+            " WHERE id = ? AND digest = ?"
+        )
+        data = await self._worker.read(lambda db: db.value(query, session, digest))
+        if data is None:
+            raise NotFoundError("attachment", digest)
+        return data
+
+    async def get_record(self, namespace: str, key: str) -> Record | None:
+        check_text(namespace, key)
+        rows = await self._worker.read(
+            lambda db: db.rows(f"{_RECORDS} AND key = ?", namespace, key)
+        )
+        return Record(*rows[0]) if rows else None
+
+    async def list_records(self, namespace: str, prefix: str = "") -> Sequence[Record]:
+        check_text(namespace, prefix)
+        # Keys compare as UTF-8, whose order is that of code points and which has no byte 0xFF.
+        query = f"{_RECORDS} AND key >= ? AND key < CAST(? AS TEXT) ORDER BY key"
+        end = prefix.encode() + b"\xff"
+        return await self._worker.read(
+            lambda db: [Record(*row) for row in db.rows(query, namespace, prefix, end)]
+        )
+
+    async def put_record(self, namespace: str, key: str, value: bytes, *, expected: int) -> int:
+        check_text(namespace, key)
+        value = bytes(value)
+
+        def put(db: Database) -> int:
+            _remove(db, namespace, key, expected)
+            db.run(
+                "INSERT INTO records (namespace, key, value) VALUES (?, ?, ?)",
+                namespace,
+                key,
+                value,
+            )
+            return db.value("SELECT last_insert_rowid()")
+
+        return await self._worker.write(put)
+
+    async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
+        check_text(namespace, key)
+        await self._worker.write(lambda db: _remove(db, namespace, key, expected))
+
+
+def _remove(db: Database, namespace: str, key: str, expected: int) -> None:
+    version = db.value(
+        "SELECT version FROM records WHERE namespace = ? AND key = ?", namespace, key
+    )
+    if expected != (version or 0):
+        raise StaleRecordError(key)
+    db.run("DELETE FROM records WHERE version = ?", expected)

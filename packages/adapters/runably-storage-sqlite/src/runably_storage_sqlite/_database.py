@@ -1,0 +1,149 @@
+"""One open file. Everything here blocks, and runs on the worker's thread."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from runably_models import NotFoundError, RunablyError, StorageError
+from runably_storage_sqlite._connect import connect, is_busy
+from runably_storage_sqlite._owners import Owner, has_died, sweep
+from runably_storage_sqlite._schema import refuse_newer
+
+T = TypeVar("T")
+Kind = Literal["workspace", "session", "conversation"]
+
+
+class Job(Generic[T]):
+    """One operation, and what came of it. `result` counts only if `error` is None."""
+
+    result: T
+
+    def __init__(self, work: Callable[["Database"], T], *, writes: bool) -> None:
+        self.work = work
+        self.writes = writes
+        self.error: RunablyError | None = None
+
+
+class Database:
+    def __init__(self, path: Path, busy_timeout: float) -> None:
+        self._path = path
+        self._busy_timeout = busy_timeout
+        self._connection: sqlite3.Connection | None = None
+        self._owner: Owner | None = None
+        self._last_seen: tuple[int, int] | None = None
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            # Whichever link a process came by, it must look for owners in the same folder.
+            self._path = self._path.resolve()
+            self._connection = connect(self._path, self._busy_timeout)
+        return self._connection
+
+    def transact(self, jobs: Sequence[Job[Any]]) -> None:
+        """Run the jobs in order, each wholly or not at all, with one flush to disk for all."""
+        try:
+            self.run("BEGIN IMMEDIATE" if any(job.writes for job in jobs) else "BEGIN")
+            # A newer release may have migrated the file since it was opened.
+            refuse_newer(self.value("PRAGMA user_version"), self._path)
+            for job in jobs:
+                self._attempt(job)
+            self.run("COMMIT")
+        except Exception as error:
+            self.disconnect()
+            for job in jobs:
+                job.error = self._explain(error)
+
+    def _attempt(self, job: Job[Any]) -> None:
+        if job.writes:
+            self.run("SAVEPOINT job")
+        try:
+            job.result = job.work(self)
+        except Exception as error:
+            if not self.connection.in_transaction:  # SQLite undid the earlier jobs too.
+                raise
+            if job.writes:
+                self.run("ROLLBACK TO job")
+            job.error = error if isinstance(error, RunablyError) else self._explain(error)
+
+    def _explain(self, error: Exception) -> StorageError:
+        if isinstance(error, StorageError):
+            return StorageError(*error.args)
+        advice = (
+            f"Another process has held it for {self._busy_timeout:g} s. Let that one go on, "
+            "or end it."
+            if is_busy(error)
+            else "Check that it is a Runably store that you may write to, on a disk with room."
+        )
+        failure = StorageError(f"The store at {self._path} failed ({error}). {advice}")
+        failure.__cause__ = error
+        return failure
+
+    def run(self, sql: str, *arguments: object) -> sqlite3.Cursor:
+        return self.connection.execute(sql, arguments)
+
+    def run_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def rows(self, sql: str, *arguments: object) -> list[Any]:
+        return self.run(sql, *arguments).fetchall()
+
+    def values(self, sql: str, *arguments: object) -> list[Any]:
+        return [value for (value,) in self.rows(sql, *arguments)]
+
+    def value(self, sql: str, *arguments: object) -> Any:
+        """The query's one value, or None if it finds no row."""
+        return next(iter(self.values(sql, *arguments)), None)
+
+    def scan(self, sql: str, *arguments: object) -> "closing[sqlite3.Cursor]":
+        """Rows on demand, for a reader that may stop early."""
+        return closing(self.run(sql, *arguments))
+
+    def get(self, kind: Kind, key: str, column: str = "seq") -> Any:
+        if not (found := self.values(f"SELECT {column} FROM {kind}s WHERE id = ?", key)):
+            raise NotFoundError(kind, key)
+        return found[0]
+
+    def has_changed(self) -> bool:
+        """Whether anyone may have written since this was last asked."""
+        before = self._last_seen
+        self._last_seen = (self.value("PRAGMA data_version"), self.connection.total_changes)
+        return self._last_seen != before
+
+    @property
+    def _owners_folder(self) -> Path:
+        return Path(f"{self._path}-owners")
+
+    def own_name(self) -> str:
+        """The name in which this store holds leases. Ask inside a job that writes."""
+        if self._owner is None:
+            sweep(self._owners_folder, set(self.values("SELECT owner FROM leases")))
+            self._owner = Owner(self._owners_folder)
+        return self._owner.name
+
+    def has_died(self, owner: str) -> bool:
+        return has_died(self._owners_folder, owner)
+
+    def disown(self) -> None:
+        """In a forked child, which must not keep its parent looking alive."""
+        if self._owner:
+            self._owner.unlock()
+            self._owner = None
+
+    def close(self) -> None:
+        """Disconnect, and give up the sign of life too unless a lease depends on it."""
+        # What is left behind here is swept up by the next owner.
+        with suppress(sqlite3.Error, OSError):
+            held = "SELECT 1 FROM leases WHERE owner = ? LIMIT 1"
+            if self._connection and self._owner and not self.value(held, self._owner.name):
+                owner, self._owner = self._owner, None
+                owner.leave()
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """This rolls back a transaction that is still open."""
+        if self._connection:
+            self._connection.close()
+        self._connection = self._last_seen = None

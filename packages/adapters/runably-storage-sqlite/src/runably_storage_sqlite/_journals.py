@@ -1,0 +1,154 @@
+"""What a run reads and writes: the journal, the open waits and the queue."""
+
+from collections.abc import Sequence
+
+from runably_models import (
+    AlreadyExistsError,
+    Answer,
+    CallAnswered,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    MessageId,
+    Wait,
+)
+from runably_storage import (
+    ENTRY_CODEC,
+    QUEUED_INPUT_CODEC,
+    WAIT_CODEC,
+    Lease,
+    QueuedInput,
+    check_answers,
+    check_count,
+    check_status,
+    check_text,
+)
+from runably_storage_sqlite._database import Database
+from runably_storage_sqlite._leases import fenced
+from runably_storage_sqlite._role import Role
+
+_OF_CONVERSATION = "conversation = (SELECT seq FROM conversations WHERE id = ?)"
+
+
+class Journals(Role):
+    async def append(
+        self,
+        lease: Lease,
+        entries: Sequence[Entry],
+        *,
+        status: ConversationStatus | None = None,
+        waits: Sequence[Wait] | None = None,
+    ) -> None:
+        check_status(status)
+        bodies = [ENTRY_CODEC.encode(entry) for entry in entries]
+        opened = [(wait.id, WAIT_CODEC.encode(wait)) for wait in waits or ()]
+
+        def append(db: Database) -> None:
+            seq = fenced(db, lease)
+            _extend(db, seq, bodies, status)
+            if waits is not None:
+                db.run("DELETE FROM waits WHERE conversation = ?", seq)
+                db.run_each(
+                    "INSERT INTO waits (conversation, id, body) VALUES (?, ?, CAST(? AS TEXT))",
+                    [(seq, wait, body) for wait, body in opened],
+                )
+
+        await self._worker.write(append)
+        self._worker.watchers.wake(lease.conversation)
+
+    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+        def read(db: Database) -> list[Entry]:
+            query = (
+                "SELECT body FROM entries WHERE conversation = ? AND position > ? ORDER BY position"
+            )
+            with db.scan(query, db.get("conversation", conversation), after) as rows:
+                return [ENTRY_CODEC.decode(body) for (body,) in rows]
+
+        check_count("after", after)
+        check_text(conversation)
+        return await self._worker.read(read)
+
+    async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
+        async def measure() -> int:
+            return await self._worker.read(
+                lambda db: _length(db, db.get("conversation", conversation))
+            )
+
+        check_count("after", after)
+        check_text(conversation)
+        return await self._worker.watchers.wait(conversation, after, measure)
+
+    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
+        def read(db: Database) -> list[Wait]:
+            bodies = (
+                db.values("SELECT body FROM waits ORDER BY conversation, seq")
+                if conversation is None
+                else db.values(
+                    f"SELECT body FROM waits WHERE {_OF_CONVERSATION} ORDER BY seq", conversation
+                )
+            )
+            return [WAIT_CODEC.decode(body) for body in bodies]
+
+        check_text(conversation)
+        return await self._worker.read(read)
+
+    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
+        answers = tuple(answers)
+        bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
+
+        def claim(db: Database) -> None:
+            seq = fenced(db, lease)
+            check_answers(answers, db.values("SELECT id FROM waits WHERE conversation = ?", seq))
+            db.run_each(
+                "DELETE FROM waits WHERE conversation = ? AND id = ?",
+                [(seq, answer.wait) for answer in answers],
+            )
+            _extend(db, seq, bodies, ConversationStatus.UNFINISHED)
+
+        await self._worker.write(claim)
+        self._worker.watchers.wake(lease.conversation)
+
+    async def enqueue(self, item: QueuedInput) -> None:
+        body = QUEUED_INPUT_CODEC.encode(item)
+
+        def enqueue(db: Database) -> None:
+            if not db.run(
+                "INSERT OR IGNORE INTO queue (conversation, id, body)"
+                " VALUES (?, ?, CAST(? AS TEXT))",
+                db.get("conversation", item.conversation),
+                item.id,
+                body,
+            ).rowcount:
+                raise AlreadyExistsError(item.id)
+
+        await self._worker.write(enqueue)
+
+    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]:
+        check_text(conversation)
+        query = f"SELECT body FROM queue WHERE {_OF_CONVERSATION} ORDER BY seq"
+        return await self._worker.read(
+            lambda db: [QUEUED_INPUT_CODEC.decode(body) for body in db.values(query, conversation)]
+        )
+
+    async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
+        check_text(conversation, item)
+        statement = f"DELETE FROM queue WHERE {_OF_CONVERSATION} AND id = ?"
+        return await self._worker.write(
+            lambda db: db.run(statement, conversation, item).rowcount == 1
+        )
+
+
+def _length(db: Database, conversation: int) -> int:
+    return db.value("SELECT max(position) FROM entries WHERE conversation = ?", conversation) or 0
+
+
+def _extend(
+    db: Database, conversation: int, bodies: Sequence[bytes], status: ConversationStatus | None
+) -> None:
+    numbered = enumerate(bodies, start=_length(db, conversation) + 1)
+    db.run_each(
+        "INSERT INTO entries (conversation, position, body) VALUES (?, ?, CAST(? AS TEXT))",
+        [(conversation, position, body) for position, body in numbered],
+    )
+    if status is not None:
+        db.run("UPDATE conversations SET status = ? WHERE seq = ?", status, conversation)

@@ -1,0 +1,69 @@
+"""Leases, and the fence that they put around a conversation."""
+
+from runably_models import BusyError, ConversationId, LeaseLostError
+from runably_storage import Lease, check_text
+from runably_storage_sqlite._database import Database
+from runably_storage_sqlite._role import Role
+
+
+class Leases(Role):
+    async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
+        def acquire(db: Database) -> Lease:
+            seq = db.get("conversation", conversation)
+            now = self._clock.now()
+            if is_running(db, seq, now):
+                raise BusyError(conversation)
+            db.run(
+                "REPLACE INTO leases (conversation, owner, expires_at) VALUES (?, ?, ?)",
+                seq,
+                db.own_name(),
+                now + ttl,
+            )
+            return Lease(conversation, db.value("SELECT last_insert_rowid()"))
+
+        check_text(conversation)
+        # A lease that its cancelled caller never saw would keep everyone out until it ran out.
+        return await self._worker.write(acquire, undo=_release)
+
+    async def renew_lease(self, lease: Lease, ttl: float) -> None:
+        def renew(db: Database) -> None:
+            fenced(db, lease)
+            db.run(
+                "UPDATE leases SET owner = ?, expires_at = ? WHERE token = ?",
+                db.own_name(),
+                self._clock.now() + ttl,
+                lease.token,
+            )
+
+        await self._worker.write(renew)
+
+    async def release_lease(self, lease: Lease) -> None:
+        await self._worker.write(lambda db: _release(db, lease))
+
+
+def is_running(db: Database, conversation: int, now: float) -> bool:
+    owner = db.value(
+        "SELECT owner FROM leases WHERE conversation = ? AND expires_at > ?", conversation, now
+    )
+    return owner is not None and not db.has_died(owner)
+
+
+def fenced(db: Database, lease: Lease) -> int:
+    """The `seq` of the leased conversation, if the lease still holds it."""
+    if (seq := _held_by(db, lease)) is None:
+        raise LeaseLostError(lease.conversation)
+    return seq
+
+
+def _release(db: Database, lease: Lease) -> None:
+    db.run("DELETE FROM leases WHERE conversation = ?", _held_by(db, lease))
+
+
+def _held_by(db: Database, lease: Lease) -> int | None:
+    check_text(lease.conversation)
+    return db.value(
+        "SELECT seq FROM leases JOIN conversations ON seq = conversation"
+        " WHERE token = ? AND id = ?",
+        lease.token,
+        lease.conversation,
+    )

@@ -1,0 +1,120 @@
+"""The file format, and how a file is brought up to it.
+
+Format version N is what the first N migrations make. A released migration never changes: add
+another, and a fixture of the new version to the tests.
+"""
+
+import sqlite3
+from pathlib import Path
+
+from runably_models import StorageError
+
+APPLICATION_ID = int.from_bytes(b"Rnbl")
+
+# `seq` is the order of creation, and `body` is the JSON of one of the port's codecs.
+# AUTOINCREMENT keeps a fencing token or a record's version from ever being used again.
+_VERSION_1 = (
+    """CREATE TABLE workspaces (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        body TEXT NOT NULL
+    )""",
+    """CREATE TABLE sessions (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        workspace TEXT REFERENCES workspaces (id) ON DELETE CASCADE,
+        body TEXT NOT NULL
+    )""",
+    "CREATE INDEX sessions_by_workspace ON sessions (workspace)",
+    """CREATE TABLE metadata (
+        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        key TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (session, key)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX metadata_by_pair ON metadata (key, value)",
+    """CREATE TABLE attachments (
+        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        digest TEXT NOT NULL,
+        data BLOB NOT NULL,
+        UNIQUE (session, digest)
+    )""",
+    """CREATE TABLE conversations (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        session TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL DEFAULT 'idle',
+        body TEXT NOT NULL
+    )""",
+    "CREATE INDEX conversations_by_session ON conversations (session)",
+    """CREATE TABLE leases (
+        token INTEGER PRIMARY KEY AUTOINCREMENT,
+        conversation INTEGER NOT NULL UNIQUE REFERENCES conversations ON DELETE CASCADE,
+        owner TEXT NOT NULL,
+        expires_at REAL NOT NULL
+    )""",
+    """CREATE TABLE entries (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (conversation, position)
+    )""",
+    """CREATE TABLE waits (
+        seq INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        body TEXT NOT NULL
+    )""",
+    "CREATE INDEX waits_by_conversation ON waits (conversation)",
+    """CREATE TABLE queue (
+        seq INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (conversation, id)
+    )""",
+    """CREATE TABLE records (
+        version INTEGER PRIMARY KEY AUTOINCREMENT,
+        namespace TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value BLOB NOT NULL,
+        UNIQUE (namespace, key)
+    )""",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1]
+
+
+def readable_version(connection: sqlite3.Connection, path: Path) -> int:
+    """The file's format version, 0 if it is empty. Refuses a file that this release cannot use."""
+    [(application, version, objects)] = connection.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    )
+    if application != APPLICATION_ID and (application or version or objects):
+        raise StorageError(
+            f"{path} is another program's database, so it was left as it is. "
+            "Give Runably a file of its own."
+        )
+    refuse_newer(version, path)
+    return version
+
+
+def refuse_newer(version: int, path: Path) -> None:
+    if version > len(MIGRATIONS):
+        raise StorageError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{len(MIGRATIONS)}, so it was left as it is. Upgrade Runably."
+        )
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """Apply every missing migration, or none."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        # Read under the write lock, since another process may have just done the same.
+        for migration in MIGRATIONS[readable_version(connection, path) :]:
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

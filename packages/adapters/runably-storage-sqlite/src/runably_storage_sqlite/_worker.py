@@ -1,0 +1,165 @@
+"""The thread on which a store does its work, in the order that it was asked for.
+
+It starts with the first job and ends after a close that nothing follows. Jobs that arrive while it
+is busy share the next transaction, so many conversations share one flush to disk.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+from runably_models import ConversationId
+from runably_storage import Watchers
+from runably_storage_sqlite._database import Database, Job
+
+T = TypeVar("T")
+
+_BATCH_LIMIT = 128  # Other processes get the write lock between batches.
+_POLL_SECONDS = 0.05
+
+
+class _Request(NamedTuple):
+    job: Job[Any] | None
+    """None asks for a close."""
+    done: asyncio.Future[None] | None = None
+
+    def finish(self) -> None:
+        if self.done:
+            with suppress(RuntimeError):  # The caller's loop is closed.
+                self.done.get_loop().call_soon_threadsafe(_resolve, self.done)
+
+
+def _resolve(done: asyncio.Future[None]) -> None:
+    if not done.cancelled():
+        done.set_result(None)
+
+
+class Worker:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._next_poll = 0.0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.watchers = Watchers()
+        self._requests = SimpleQueue[_Request]()
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self._working = threading.Lock()
+
+    async def read(self, work: Callable[[Database], T]) -> T:
+        return await self._outcome(Job(work, writes=False))
+
+    async def write(
+        self, work: Callable[[Database], T], undo: Callable[[Database, T], None] | None = None
+    ) -> T:
+        """`work` runs even if the caller is cancelled, and `undo` then gets its result."""
+        job = Job(work, writes=True)
+        try:
+            return await self._outcome(job)
+        except asyncio.CancelledError:
+            if undo:
+                self._send(_Request(Job(lambda db: job.error or undo(db, job.result), writes=True)))
+            raise
+
+    async def close(self) -> None:
+        await self._ask(None)
+
+    def close_soon(self) -> None:
+        """Takes no lock and does not wait, so a finalizer may call it."""
+        self._requests.put(_Request(None))
+
+    def join(self, timeout: float) -> None:
+        if thread := self._thread:
+            thread.join(timeout)
+
+    def before_fork(self) -> None:
+        """SQLite's locks go wrong in a child that inherits a connection."""
+        self._working.acquire()
+        self._database.disconnect()
+
+    def after_fork_in_parent(self) -> None:
+        self._working.release()
+
+    def after_fork_in_child(self) -> None:
+        self._database.disown()
+        self._start_afresh()
+
+    async def _outcome(self, job: Job[T]) -> T:
+        await self._ask(job)
+        if job.error:
+            raise job.error
+        return job.result
+
+    def _ask(self, job: Job[Any] | None) -> asyncio.Future[None]:
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._send(_Request(job, done))
+        return done
+
+    def _send(self, request: _Request) -> None:
+        with self._starting:
+            if self._thread is None:
+                thread = threading.Thread(target=self._serve, name="runably-sqlite", daemon=True)
+                thread.start()
+                self._thread = thread
+            self._requests.put(request)
+
+    def _serve(self) -> None:
+        while True:
+            if self._handle(self._take()):
+                with self._starting:
+                    if self._requests.empty():
+                        self._thread = None
+                        return
+
+    def _take(self) -> list[_Request]:
+        """What is queued, up to and including a close. Empty when it is only time to poll."""
+        batch: list[_Request] = []
+        with suppress(Empty):
+            batch.append(self._requests.get(timeout=_POLL_SECONDS if self.watchers else None))
+            while batch[-1].job and len(batch) < _BATCH_LIMIT:
+                batch.append(self._requests.get_nowait())
+        return batch
+
+    def _handle(self, batch: list[_Request]) -> bool:
+        """Returns whether the batch ended with a close."""
+        jobs = [request.job for request in batch if request.job]
+        closing = len(jobs) < len(batch)
+        with self._working:
+            if jobs:
+                self._database.transact(jobs)
+            if closing:
+                self._database.close()
+                self._wake(list(self.watchers.watched()))  # They ask again, which reopens.
+            for request in batch:
+                request.finish()
+            if self.watchers and not closing and time.monotonic() >= self._next_poll:
+                self._poll()
+        return closing
+
+    def _poll(self) -> None:
+        """SQLite cannot announce what another process writes, so look on the watchers' behalf."""
+        watched = self.watchers.watched()
+        job = Job(lambda db: _with_news(db, watched), writes=False)
+        self._database.transact([job])
+        self._wake(list(watched) if job.error else job.result)  # Each meets the error for itself.
+        self._next_poll = time.monotonic() + _POLL_SECONDS
+
+    def _wake(self, conversations: list[ConversationId]) -> None:
+        for conversation in conversations:
+            self.watchers.wake(conversation)
+
+
+def _with_news(db: Database, watched: dict[ConversationId, int]) -> list[ConversationId]:
+    """The conversations that have grown past what was seen of them, or are gone."""
+    unchanged = """
+        SELECT 1 FROM conversations WHERE id = ? AND NOT EXISTS
+        (SELECT 1 FROM entries WHERE conversation = conversations.seq AND position > ?)
+    """
+    if not db.has_changed():
+        return []
+    return [key for key, seen in watched.items() if not db.value(unchanged, key, seen)]
