@@ -59,7 +59,7 @@ from runably_models._journal import (
     RunClosed,
     RunOpened,
 )
-from runably_models._json import JsonObject, clean_text
+from runably_models._json import JsonObject, clean_text, storable
 from runably_models._messages import FinishReason, Message, Part, Role, SystemPrompt, ToolPart
 from runably_models._resources import Command, Custom, Mcp, ReadPath, Resource, Url, WritePath
 from runably_models._results import ExitReason, RunResult
@@ -238,4 +238,5 @@ __all__ = [
     "new_message_id",
     "new_part_id",
     "sleep",
+    "storable",
 ]

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from runably_models._errors import ErrorInfo
-from runably_models._ids import PartId, RunId
+from runably_models._ids import MessageId, PartId, RunId
 from runably_models._messages import FinishReason, Message, Part
 from runably_models._results import ExitReason
 from runably_models._tools import ToolResult
@@ -22,6 +22,8 @@ class _Entry(Struct, frozen=True, omit_defaults=True):
 
 class RunOpened(_Entry, frozen=True, tag="run_opened"):
     run: RunId
+    prompt: MessageId | None = None
+    """The message that the run was sent, unless it only carries on."""
 
 
 class MessageAdded(_Entry, frozen=True, tag="message_added"):

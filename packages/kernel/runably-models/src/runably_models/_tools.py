@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runably_models._content import Attachment, ToolData
 from runably_models._json import JsonObject
-from runably_models._waits import Question, WaitRequest
+from runably_models._waits import Delegation, Question
 
 
 class ToolSpec(Struct, frozen=True):
@@ -55,7 +55,7 @@ class ToolAborted(_Outcome, frozen=True, tag="aborted", kw_only=True):
 class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
     """Returned before any effect. The tool is invoked again with the answer in its context."""
 
-    request: WaitRequest
+    request: Question | Delegation
     text: str = ""
     data: ToolData | None = None
 

@@ -1,1 +1,22 @@
 """Runably's streaming tool loop, with no I/O of its own."""
+
+from runably_loop._config import LoopConfig
+from runably_loop._control import RunControl, run_to_end
+from runably_loop._driver import drive
+from runably_loop._history import History
+from runably_loop._schema import argument_problems
+from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec, TurnPreparer
+
+__all__ = [
+    "History",
+    "Journal",
+    "LoopConfig",
+    "LoopPorts",
+    "NextTurn",
+    "RunControl",
+    "RunSpec",
+    "TurnPreparer",
+    "argument_problems",
+    "drive",
+    "run_to_end",
+]

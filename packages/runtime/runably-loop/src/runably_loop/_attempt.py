@@ -1,0 +1,91 @@
+"""One attempt at a call: record it, invoke the tool, and stop it if need be."""
+
+import asyncio
+from contextlib import ExitStack
+from copy import deepcopy
+
+from runably_event import ToolRunning
+from runably_hooks import PostTool
+from runably_log import Component, get_logger
+from runably_loop import _results
+from runably_loop._checks import Clearance, RefusedError
+from runably_loop._context import CallScope
+from runably_models import CallStarted, ErrorKind, HookError, ToolOutcome, ToolWait
+from runably_tool import CancelReason
+
+_log = get_logger(Component.TOOL)
+
+
+async def attempt(
+    scope: CallScope, clearance: Clearance, retry_option: str | None
+) -> ToolOutcome | None:
+    """None if the call was cancelled before the tool was invoked."""
+    run = scope.run
+    if not (clearance.request.read_only or scope.cancellation.cancelled):
+        run.record(CallStarted(scope.info.part))
+        await run.flush()
+    if scope.cancellation.cancelled:
+        return None
+    scope.update(ToolRunning(clearance.request.arguments))
+    task = asyncio.create_task(_invoke(scope, clearance, retry_option))
+    if not await _wait_or_stop(scope, task):
+        run.fail(
+            ErrorKind.TOOL_STILL_RUNNING,
+            f"A call to {scope.info.tool} was told to stop and is still running. "
+            "Make the tool watch `ctx.cancellation`, or raise `stop_grace`.",
+        )
+        raise RefusedError(_results.STILL_RUNNING, halts=True)
+    if task.cancelled():
+        timed_out = scope.cancellation.reason is CancelReason.TIMEOUT
+        return _results.TIMED_OUT if timed_out else _results.INTERRUPTED
+    return task.result()
+
+
+async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bool:
+    """Wait for the task, and pass a cancel on to it. False if it outlasts the grace period."""
+    over = asyncio.Event()
+    task.add_done_callback(lambda _: over.set())
+    with ExitStack() as cleanup:
+
+        def stop(_: CancelReason) -> None:
+            # Not at once: a tool that cancels its own run and then returns keeps its result.
+            task.get_loop().call_soon(task.cancel)
+            grace = scope.run.ports.clock.call_later(scope.run.spec.config.stop_grace, over.set)
+            cleanup.callback(grace.cancel)
+
+        cleanup.callback(task.cancel)  # A second cancel lets go of a thread.
+        cleanup.callback(scope.cancellation.on_cancel(stop))
+        await over.wait()
+        return task.done()
+
+
+async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | None) -> ToolOutcome:
+    run, request = scope.run, clearance.request
+    with ExitStack() as cleanup:
+        if limit := run.spec.config.per_tool_timeout:
+            timer = run.ports.clock.call_later(
+                limit, lambda: scope.cancellation.cancel(CancelReason.TIMEOUT)
+            )
+            cleanup.callback(timer.cancel)
+        try:
+            ctx = scope.context(request, retry_option)
+            outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
+            outcome = _results.checked(outcome)
+        except (Exception, SystemExit) as error:
+            _log.info("%s raised", scope.info.tool, exc_info=True)
+            outcome = _results.crashed(error)
+    return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))
+
+
+async def _run_hooks(scope: CallScope, state: PostTool) -> ToolOutcome:
+    if not scope.open:  # The tool ignored every cancel, and the run has gone on without it.
+        return state.outcome
+    original = state.outcome
+    await scope.run.ports.hooks.post_tool(state)
+    if state.outcome is not original and ToolWait in (type(original), type(state.outcome)):
+        state.errors.append(HookError("post_tool may not add, change or remove a wait."))
+        state.outcome = original
+    if not scope.run.review_hooks(state):
+        # The hook may have been there to take secrets out.
+        raise RefusedError(_results.WITHHELD, halts=True)
+    return original if state.outcome is original else _results.checked(state.outcome)

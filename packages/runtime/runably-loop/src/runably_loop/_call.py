@@ -1,0 +1,176 @@
+"""The life of one call in one run: checked, admitted, approved, tried, and settled or parked."""
+
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+
+import msgspec
+from msgspec.structs import replace
+
+from runably_log import Component, LogScope, get_logger, log_scope
+from runably_loop import _results
+from runably_loop._attempt import attempt
+from runably_loop._checks import Checks, Clearance, RefusedError
+from runably_loop._context import CallScope
+from runably_loop._control import UntilCancelled
+from runably_loop._gate import Place
+from runably_models import (
+    Answer,
+    CallAnswered,
+    CallParked,
+    CaptureSnapshot,
+    Delegation,
+    ErrorKind,
+    Question,
+    RequestInput,
+    RetryChoice,
+    ToolFailure,
+    ToolResult,
+    ToolWait,
+    Wait,
+    WaitId,
+    WaitRequest,
+    clean_text,
+    storable,
+)
+from runably_tool import Ask, Cancellation, Continue, Fail, RecoveryDecision, RecoveryRequest, Retry
+
+_log = get_logger(Component.LOOP)
+
+
+class Call:
+    """Where a method gives None in place of a result, the call is parked or held."""
+
+    def __init__(self, scope: CallScope, place: Place, turn: Cancellation) -> None:
+        self._scope = scope
+        self._place = place
+        self._turn = turn
+        self._run = scope.run
+
+    async def run(self) -> None:
+        halts = False
+        with log_scope(LogScope(call=self._scope.info.part)):
+            try:
+                result = await self._proceed()
+            except RefusedError as refusal:
+                result, halts = refusal.result, refusal.halts
+            except Exception as error:
+                _log.warning("Handling a call to %s failed", self._scope.info.tool, exc_info=True)
+                result = _results.crashed(error)
+            self._scope.open = False
+            # A call that never reached the gate still passes through it, to keep results in order.
+            await self._place.enter(shared=result is not None and not halts)
+            await self._place.wait_for_earlier_calls()
+            settled = self._settle(result)
+            self._place.leave(occupied=halts or not settled)
+
+    def _settle(self, result: ToolResult | None) -> bool:
+        scope = self._scope
+        del self._run.spec.control.calls[scope.info.part]
+        if scope.cancellation.cancelled and not self._turn.cancelled:
+            result = result or _results.abandoned(scope.call)
+        elif result is None:
+            return False
+        elif self._place.held:
+            self._run.held_results[scope.info.part] = result
+            return False
+        self._run.settle(scope.call, result, scope.label)
+        return True
+
+    async def _proceed(self) -> ToolResult | None:
+        scope, checks = self._scope, Checks(self._scope)
+        if scope.call.wait:
+            return None
+        async with self._unless_cancelled():
+            clearance = await checks.clear()
+        await self._place.enter(shared=clearance.shared)
+        async with self._unless_cancelled():
+            if not self._place.held:
+                clearance = await checks.refresh(clearance)
+            elif self._run.failure:
+                return None
+            if approval := await checks.missing_approval(clearance):
+                self._park(approval, clearance)
+                return None
+            if not await self._ask_early_questions(clearance) or self._place.held:
+                return None
+            for action in scope.call.early_actions:
+                if isinstance(action, CaptureSnapshot):
+                    await self._run.ports.snapshots.capture(scope.info, action.path)
+        result = await self._try_until_done(clearance)
+        if result and scope.changed_arguments is not None:
+            arguments = msgspec.json.encode(scope.changed_arguments).decode()
+            note = f"The user changed this call's arguments to {arguments}."
+            return replace(result, text=f"{note}\n{result.text}")
+        return result
+
+    async def _try_until_done(self, clearance: Clearance) -> ToolResult | None:
+        chosen = self._scope.last_answer(RetryChoice)
+        option = (chosen.answer.text or None) if chosen else None
+        failures: list[ToolFailure] = []
+        while outcome := await attempt(self._scope, clearance, option):
+            if isinstance(outcome, ToolWait):
+                if not await self._ask(outcome.request, clearance):
+                    return None
+            elif isinstance(outcome, ToolFailure) and outcome.recoverable:
+                failures.append(outcome)
+                match await self._recover(clearance, failures):
+                    case Retry(option):
+                        pass
+                    case Continue():
+                        return outcome
+                    case Fail():
+                        tool = self._scope.info.tool
+                        self._run.fail(ErrorKind.TOOL, f"A call to {tool} failed: {outcome.text}")
+                        raise RefusedError(outcome, halts=True)
+                    case Ask():
+                        if self._run.spec.info.session.on_ask == "deny":
+                            return outcome
+                        self._park(RetryChoice(outcome.text, outcome.retry_options), clearance)
+                        return None
+            else:
+                return outcome
+        return failures[-1] if failures else _results.not_attempted(self._scope.call)
+
+    async def _recover(self, clearance: Clearance, failures: list[ToolFailure]) -> RecoveryDecision:
+        arguments = clearance.request.arguments
+        request = RecoveryRequest(self._scope.info, arguments, failures[-1], len(failures))
+        async with UntilCancelled(self._scope.cancellation):
+            return await self._run.ports.recovery.recover(request)
+        return Continue()
+
+    async def _ask_early_questions(self, clearance: Clearance) -> bool:
+        call = self._scope.call
+        questions = [act.question for act in call.early_actions if isinstance(act, RequestInput)]
+        answered = sum(isinstance(given.wait.request, Question) for given in call.answered)
+        for question in questions[answered:]:
+            if not await self._ask(question, clearance):
+                return False
+        return True
+
+    async def _ask(self, request: Question | Delegation, clearance: Clearance) -> bool:
+        """Park the call, so that a crash loses nothing. True if a person answers on the spot."""
+        wait = self._park(request, clearance)
+        reply = None
+        if isinstance(request, Question):
+            async with UntilCancelled(self._scope.cancellation):
+                reply = await self._run.ports.user_input.ask(self._scope.info, request)
+        if reply is not None:
+            self._run.record(CallAnswered(Answer.reply(wait.id, clean_text(reply))))
+        return reply is not None
+
+    def _park(self, request: WaitRequest, clearance: Clearance) -> Wait:
+        call = self._scope.call
+        wait_id = WaitId(f"{call.id}.{len(call.answered)}" if call.answered else call.id)
+        arguments = clearance.request.arguments
+        wait = Wait(wait_id, self._run.conversation, call.id, call.name, arguments, request)
+        self._run.record(CallParked(storable(wait)))
+        return wait
+
+    @asynccontextmanager
+    async def _unless_cancelled(self) -> AsyncGenerator[None]:
+        cancellation = self._scope.cancellation
+        if not cancellation.cancelled:
+            async with UntilCancelled(cancellation):
+                yield
+        if cancellation.cancelled:
+            raise RefusedError(_results.abandoned(self._scope.call))

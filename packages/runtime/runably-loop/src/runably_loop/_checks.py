@@ -1,0 +1,194 @@
+"""Whether a call may run, and with what arguments."""
+
+from copy import deepcopy
+from typing import assert_never
+
+from msgspec import Struct
+
+from runably_hooks import PreTool
+from runably_loop import _results
+from runably_loop._context import CallScope
+from runably_loop._schema import argument_problems
+from runably_models import (
+    AbortReason,
+    AnsweredWait,
+    Approval,
+    ErrorKind,
+    JsonObject,
+    PermissionMode,
+    Preview,
+    Reject,
+    ToolAborted,
+    ToolFailure,
+    ToolResult,
+    Verdict,
+)
+from runably_tool import Allow, Ask, Deny, ForceReject, PermissionRequest, Presentable, Tool
+
+_UNSEEN_ENDS = (AbortReason.OUTCOME_UNKNOWN, AbortReason.STILL_RUNNING)
+_REPEAT = "An identical call started earlier and nobody saw it end, so this may do it twice."
+_CHANGED = "The call, or what it touches, has changed since it was approved."
+
+
+class RefusedError(Exception):
+    """The call will not run. If that `halts` the run, no later call will either."""
+
+    def __init__(self, result: ToolResult, *, halts: bool = False) -> None:
+        self.result = result
+        self.halts = halts
+
+
+class Clearance(Struct, frozen=True):
+    """A call that has passed every check, though a person may still have to approve it."""
+
+    tool: Tool
+    proposed: JsonObject
+    """The arguments that were put to the permission port."""
+    request: PermissionRequest
+    """The call as it will run."""
+    shared: bool
+    ask: Ask | None
+
+
+class Checks:
+    """Each method raises `RefusedError` for a call that must not run."""
+
+    def __init__(self, scope: CallScope) -> None:
+        self._scope = scope
+        self._run = scope.run
+
+    async def clear(self) -> Clearance:
+        self._heed_earlier_verdicts()
+        tool = self._find_tool()
+        arguments = deepcopy(self._scope.arguments)
+        _check_schema(tool, arguments)
+        arguments = await self._run_hooks(tool, arguments)
+        self._check_offered(tool)
+        return await self._authorise(tool, arguments)
+
+    async def refresh(self, clearance: Clearance) -> Clearance:
+        """Classify again, at the call's turn, since an earlier call may have moved a link."""
+        tool, request = clearance.tool, clearance.request
+        if (await self._classify(tool, request.arguments)).resource == request.resource:
+            return clearance
+        fresh = await self._authorise(tool, clearance.proposed)
+        if clearance.shared and not fresh.shared:
+            raise RefusedError(ToolFailure("What this call touches has changed. Make it again."))
+        return fresh
+
+    async def missing_approval(self, clearance: Clearance) -> Approval | None:
+        """What to ask a person, or None if the call needs no approval or has one that holds."""
+        ask = clearance.ask
+        if given := self._scope.last_answer(Approval):
+            ask = None if await self._still_holds(given, clearance) else Ask(_CHANGED)
+        elif self._repeats_an_unseen_effect():
+            ask = Ask(_REPEAT)
+        if ask is None:
+            return None
+        if self._run.spec.info.session.on_ask == "deny":
+            raise RefusedError(_results.denied("policy", "It needs approval, and nobody is here."))
+        request = clearance.request
+        preview = await self._preview(clearance.tool, request)
+        agent = self._run.spec.info.agent.id
+        return Approval(agent, request.resource, self._scope.label, preview, ask.reason)
+
+    def _heed_earlier_verdicts(self) -> None:
+        call = self._scope.call
+        if call.started:
+            raise RefusedError(_results.OUTCOME_UNKNOWN)
+        for action in call.early_actions:
+            if isinstance(action, Reject):
+                raise RefusedError(ToolFailure(action.reason))
+        for answered in call.answered:
+            if answered.answer.verdict is Verdict.DENY:
+                raise RefusedError(_results.declined(answered.wait.request, answered.answer.text))
+
+    def _find_tool(self) -> Tool:
+        name = self._scope.call.name
+        if tool := self._run.spec.tools.get(name):
+            return tool
+        known = ", ".join(self._run.offered) or "none"
+        raise RefusedError(ToolFailure(f"There is no tool named {name!r}. The tools are: {known}."))
+
+    async def _run_hooks(self, tool: Tool, arguments: JsonObject) -> JsonObject:
+        state = PreTool(self._scope.info, arguments)
+        await self._run.ports.hooks.pre_tool(state)
+        if not self._run.review_hooks(state):
+            raise RefusedError(_results.denied("a hook that failed"), halts=True)
+        if state.denial is not None:
+            raise RefusedError(_results.denied("a hook", state.denial))
+        _check_schema(tool, state.arguments)
+        return state.arguments
+
+    def _check_offered(self, tool: Tool) -> None:
+        if tool.requires_workspace_root and not self._run.spec.info.root:
+            raise RefusedError(ToolFailure(f"{tool.name} needs a workspace, and there is none."))
+        if tool.name not in self._run.offered:
+            raise RefusedError(_results.denied("policy", f"This agent may not use {tool.name}."))
+
+    async def _authorise(self, tool: Tool, proposed: JsonObject) -> Clearance:
+        request = await self._classify(tool, proposed)
+        ask = None
+        match decision := await self._run.ports.permissions.check(request):
+            case Allow(arguments):
+                if arguments is not None:
+                    _check_schema(tool, arguments)
+                    request = await self._classify(tool, arguments)
+            case Ask():
+                ask = decision
+            case Deny(feedback):
+                raise RefusedError(_results.denied("policy", feedback))
+            case ForceReject(reason):
+                self._run.fail(ErrorKind.REJECTED, f"A call to {tool.name} was rejected: {reason}")
+                raise RefusedError(_results.denied("policy", reason), halts=True)
+            case _:  # Anything else must not pass for an Allow.
+                assert_never(decision)
+        if isinstance(tool, Presentable):
+            self._scope.show(tool.label(request.arguments))
+        return Clearance(tool, proposed, request, tool.is_concurrency_safe(request.arguments), ask)
+
+    async def _classify(self, tool: Tool, arguments: JsonObject) -> PermissionRequest:
+        info = self._run.spec.info
+        read_only = tool.is_read_only(arguments)
+        if not read_only and (
+            info.agent.tools.read_only or info.session.mode is PermissionMode.READ_ONLY
+        ):
+            raise RefusedError(_results.denied("policy", "Only read-only calls are allowed here."))
+        unclassified = PermissionRequest(self._scope.info, arguments, None, read_only)
+        resource = await tool.permission_resource(arguments, self._scope.context(unclassified))
+        return PermissionRequest(self._scope.info, arguments, resource, read_only)
+
+    async def _preview(self, tool: Tool, request: PermissionRequest) -> Preview | None:
+        if not isinstance(tool, Presentable):
+            return None
+        # The call is not allowed yet, so its own resource gives it no right to read.
+        unapproved = PermissionRequest(request.call, request.arguments, None, request.read_only)
+        return await tool.preview(request.arguments, self._scope.context(unapproved))
+
+    async def _still_holds(self, given: AnsweredWait, clearance: Clearance) -> bool:
+        """Whether this is the call that was approved, and what the person saw is still true."""
+        shown, changed = given.wait.request, given.answer.arguments
+        assert isinstance(shown, Approval)
+        approved = given.wait.arguments if changed is None else changed
+        if shown.agent != self._run.spec.info.agent.id or approved != clearance.request.arguments:
+            return False
+        now = await self._classify(clearance.tool, given.wait.arguments)
+        if now.resource != shown.resource:
+            return False
+        if not (shown.preview and shown.preview.basis):
+            return True
+        preview = await self._preview(clearance.tool, now)
+        return preview is not None and preview.basis == shown.preview.basis
+
+    def _repeats_an_unseen_effect(self) -> bool:
+        call = self._scope.call
+        if not call.repeats or self._run.spec.info.session.mode is PermissionMode.BYPASS:
+            return False
+        earlier = self._run.transcript.in_doubt(call)
+        result = earlier.result if earlier else None
+        return isinstance(result, ToolAborted) and result.reason in _UNSEEN_ENDS
+
+
+def _check_schema(tool: Tool, arguments: JsonObject) -> None:
+    if problems := argument_problems(tool.spec, arguments):
+        raise RefusedError(ToolFailure(problems))

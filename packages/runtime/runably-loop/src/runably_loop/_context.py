@@ -1,0 +1,101 @@
+"""One call's view of its run, and the context that its tool is given."""
+
+import asyncio
+import threading
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from runably_event import ToolProgress, ToolUpdate, ToolUpdated
+from runably_loop._run import Run
+from runably_models import (
+    AnsweredWait,
+    CallInfo,
+    Delegation,
+    JsonObject,
+    Question,
+    SetDisplay,
+    ToolData,
+    ToolPart,
+    WaitRequest,
+    clean_text,
+)
+from runably_tool import Cancellation, PermissionRequest, ToolContext
+
+
+class CallScope:
+    def __init__(self, run: Run, call: ToolPart, cancellation: Cancellation) -> None:
+        self.run = run
+        self.info = CallInfo(run.spec.info, call.id, call.name)
+        self.cancellation = cancellation
+        self.label = early_label(call)
+        self.open = True
+        """Updates are dropped once the call has ended or the run has let go of it."""
+        self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
+
+    @property
+    def call(self) -> ToolPart:
+        return self.run.transcript.call(self.info.part)
+
+    @property
+    def changed_arguments(self) -> JsonObject | None:
+        """The arguments that a person last put in place of the model's."""
+        changes = (answered.answer.arguments for answered in reversed(self.call.answered))
+        return next((arguments for arguments in changes if arguments is not None), None)
+
+    @property
+    def arguments(self) -> JsonObject:
+        changed = self.changed_arguments
+        return self.call.arguments if changed is None else changed
+
+    def last_answer(self, kind: type[WaitRequest]) -> AnsweredWait | None:
+        answers = reversed(self.call.answered)
+        return next((given for given in answers if isinstance(given.wait.request, kind)), None)
+
+    def context(
+        self, request: PermissionRequest, retry_option: str | None = None
+    ) -> ToolContext[Any]:
+        run, call, ports = self.info.run, self.call, self.run.ports
+        return ToolContext(
+            context=run.context,
+            session=run.session.id,
+            conversation=run.conversation,
+            run=run.id,
+            part=call.id,
+            depth=run.depth,
+            root=run.root,
+            idempotency_key=call.idempotency_key,
+            answers=tuple(
+                given.answer
+                for given in call.answered
+                if isinstance(given.wait.request, Question | Delegation)
+            ),
+            retry_option=retry_option,
+            cancellation=self.cancellation,
+            may_read=partial(ports.permissions.may_read, request),
+            progress=self._report_progress,
+            ask=partial(ports.user_input.ask, self.info),
+        )
+
+    def show(self, label: str) -> None:
+        if (label := clean_text(label)) != self.label:
+            self.label = label
+            self.update(SetDisplay(label))
+
+    def update(self, update: ToolUpdate) -> None:
+        if self.open:
+            self.run.emit(ToolUpdated(self.run.conversation, self.info.part, update))
+
+    def _report_progress(self, text: str, data: ToolData | None = None) -> None:
+        progress = ToolProgress(clean_text(text), data)
+        if threading.get_ident() == self._loop_thread:
+            self.update(progress)
+        else:
+            with suppress(RuntimeError):  # An abandoned thread can outlive the event loop.
+                self._loop.call_soon_threadsafe(self.update, progress)
+
+
+def early_label(call: ToolPart) -> str:
+    labels = [action.label for action in call.early_actions if isinstance(action, SetDisplay)]
+    return labels[-1] if labels else ""

@@ -1,0 +1,290 @@
+"""The loop: ask the model, run its calls, and go round again until there is a reason to stop."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import ExitStack, asynccontextmanager
+
+from runably_event import (
+    MessageEnded,
+    RetryScheduled,
+    RunEnded,
+    RunStarted,
+    TurnEnded,
+    TurnStarted,
+    WaitOpened,
+)
+from runably_hooks import OnStop
+from runably_llm import EncodingCache, LlmRequest
+from runably_log import Component, LogScope, get_logger, log_scope
+from runably_loop import _results
+from runably_loop._batch import CallBatch
+from runably_loop._context import early_label
+from runably_loop._control import UntilCancelled
+from runably_loop._cycles import CycleGuard
+from runably_loop._history import History
+from runably_loop._reply import Reply
+from runably_loop._run import Run
+from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
+from runably_models import (
+    Completed,
+    ErrorInfo,
+    ErrorKind,
+    ExitReason,
+    FinishReason,
+    Message,
+    ReplyFinished,
+    Role,
+    RunablyError,
+    RunClosed,
+    RunOpened,
+    RunResult,
+    Transcript,
+    sleep,
+)
+from runably_tool import Cancellation, CancelReason
+
+_log = get_logger(Component.LOOP)
+
+_RETRY_DELAYS = (5.0, 10.0, 15.0)
+_CONTINUE = "Your reply was cut off. Continue from exactly where it stopped, repeating nothing."
+_MOVED_ON = "The user sent a new message instead."
+_CYCLE = (
+    "You are repeating the same tool calls and getting the same results. "
+    "Try another approach, or stop and say what is in your way."
+)
+
+
+async def drive(
+    spec: RunSpec,
+    ports: LoopPorts,
+    transcript: Transcript,
+    journal: Journal,
+    message: Message | None = None,
+) -> RunResult:
+    """Take a conversation, from wherever it stands, to its next exit. `message` is a new prompt."""
+    info = spec.info
+    with log_scope(LogScope(session=info.session.id, conversation=info.conversation, run=info.id)):
+        return await _Driver(Run(spec, ports, transcript, journal)).drive(message)
+
+
+class _Driver:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._transcript = run.transcript
+        self._config = run.spec.config
+        self._history = History(run.transcript)
+        self._cache = EncodingCache()
+        self._old_waits = {wait.id for wait in run.transcript.waits}
+        self._failures_in_a_row = 0
+        self._overflow: ErrorInfo | None = None
+        self._dropped_text = ""
+
+    async def drive(self, message: Message | None) -> RunResult:
+        run = self._run
+        run.record(RunOpened(run.spec.info.id, message.id if message else None))
+        run.emit(RunStarted(run.conversation, run.spec.info.id))
+        with ExitStack() as cleanup:
+            if limit := self._config.total_deadline:
+                deadline = run.ports.clock.call_later(
+                    limit, lambda: run.cancellation.cancel(CancelReason.TIMEOUT)
+                )
+                cleanup.callback(deadline.cancel)
+            try:
+                await self._pick_up(message)
+                exit_reason = await self._loop()
+            except Exception as error:
+                _log.exception("The run failed")
+                run.fail(ErrorKind.INTERNAL, f"The run failed with {error!r}.")
+                exit_reason = ExitReason.ERROR
+        return await self._close(exit_reason)
+
+    async def _pick_up(self, message: Message | None) -> None:
+        """Deal with whatever a pause or a crash left of the last turn."""
+        run, transcript = self._run, self._transcript
+        last = transcript.messages[-1] if transcript.messages else None
+        if last and last.role is Role.ASSISTANT and last.finish is None:
+            run.record(ReplyFinished(FinishReason.BROKEN_OFF))
+            run.emit(MessageEnded(run.conversation, transcript.messages[-1]))
+        calls = transcript.unsettled
+        # A new message overtakes calls, but not a full set of answers that a crash left unused.
+        if not message or (not transcript.waits and any(call.answered for call in calls)):
+            async with self._call_batch() as batch:
+                for call in calls:
+                    batch.expect(call.id)
+                    batch.dispatch(call)
+        if message:
+            self._abandon_calls(_MOVED_ON)
+            run.add_message(message)
+
+    async def _loop(self) -> ExitReason:
+        transcript = self._transcript
+        cycles = CycleGuard(transcript.task_start)
+        turns = sum(m.role is Role.ASSISTANT for m in transcript.messages[transcript.task_start :])
+        while not (exit_reason := self._reason_to_stop()):
+            last = transcript.messages[-1]
+            if last.finish is FinishReason.STOP and not last.calls:
+                if await self._may_stop():
+                    return ExitReason.COMPLETED
+            elif strikes := cycles.review(transcript.messages):
+                self._break_cycle(strikes)
+            elif turns >= self._config.max_turns:
+                return ExitReason.MAX_TURNS
+            elif request := await self._prepare_request():
+                turns += 1
+                await self._judge(await self._take_turn(turns, request))
+        return exit_reason
+
+    def _reason_to_stop(self) -> ExitReason | None:
+        match self._run.cancellation.reason:
+            case CancelReason.INTERRUPT:
+                return ExitReason.INTERRUPTED
+            case CancelReason.TIMEOUT:
+                return ExitReason.TIMEOUT
+            case CancelReason.FAILURE:
+                return ExitReason.ERROR
+            case None:
+                if failure := self._run.failure:
+                    overflow = failure.kind is ErrorKind.CONTEXT_OVERFLOW
+                    return ExitReason.CONTEXT_LIMIT if overflow else ExitReason.ERROR
+                return ExitReason.WAITING_FOR_INPUT if self._transcript.waits else None
+
+    async def _may_stop(self) -> bool:
+        run = self._run
+        state = OnStop(run.spec.info, self._transcript.reply_text)
+        async with UntilCancelled(run.cancellation):
+            await run.ports.hooks.on_stop(state)
+        if not run.review_hooks(state) or run.cancellation.cancelled:
+            return False
+        if feedback := "\n\n".join(state.feedback).strip():
+            run.steer(feedback)
+        return not feedback
+
+    def _break_cycle(self, strikes: int) -> None:
+        if strikes == 1:
+            self._run.steer(_CYCLE)
+        else:
+            message = "The agent kept repeating the same tool calls. Tell it how else to go on."
+            self._run.fail(ErrorKind.CYCLE, message)
+
+    async def _prepare_request(self) -> LlmRequest | None:
+        """None if the run must stop instead."""
+        run, spec, history = self._run, self._run.spec, self._history
+        overflow, self._overflow = self._overflow, None
+        rewrites = history.rewrites
+        turn = NextTurn(
+            spec=spec,
+            history=history,
+            overflowed=overflow is not None,
+            add_message=run.add_message,
+            emit=run.emit,
+        )
+        for preparer in run.ports.preparers:
+            async with UntilCancelled(run.cancellation):
+                await preparer.prepare(turn)
+        if overflow and history.rewrites == rewrites:
+            run.fail(overflow.kind, overflow.message)
+        if self._reason_to_stop():
+            return None
+        last = history.messages[-1]
+        if last.role is Role.ASSISTANT and not last.calls and last.finish is not FinishReason.PAUSE:
+            run.steer(_CONTINUE)
+        return LlmRequest(
+            messages=tuple(history.messages),
+            system=spec.system,
+            tools=[tool.spec for tool in run.offered.values()],
+            settings=self._config.settings,
+            max_retries=self._config.max_retries,
+            cache=self._cache,
+        )
+
+    async def _take_turn(self, number: int, request: LlmRequest) -> Reply:
+        run = self._run
+        async with self._call_batch() as batch:
+            run.emit(TurnStarted(run.conversation, number))
+            reply = Reply(run, batch)
+            await reply.read(request)
+        self._dropped_text = reply.dropped_text
+        run.emit(TurnEnded(run.conversation, number))
+        return reply
+
+    async def _judge(self, reply: Reply) -> None:
+        """Decide what the way a reply ended means for the run."""
+        if reply.completed:
+            self._failures_in_a_row = 0
+            if error := _fault_in(reply.completed, self._transcript.messages[-1]):
+                self._run.fail(error.kind, error.message)
+        elif error := reply.error:
+            if error.kind is ErrorKind.CONTEXT_OVERFLOW:
+                self._overflow = error
+            elif not error.kind.retryable or reply.client_could_retry:
+                self._run.fail(error.kind, error.message)
+            elif not self._reason_to_stop():
+                await self._back_off(error)
+
+    async def _back_off(self, error: ErrorInfo) -> None:
+        run = self._run
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row > self._config.max_retries:
+            run.fail(error.kind, error.message)
+            return
+        delay = _RETRY_DELAYS[: self._failures_in_a_row][-1]
+        run.emit(RetryScheduled(run.conversation, self._failures_in_a_row, delay, error))
+        async with UntilCancelled(run.cancellation):
+            await sleep(run.ports.clock, delay)
+
+    @asynccontextmanager
+    async def _call_batch(self) -> AsyncGenerator[CallBatch]:
+        """The turn's node in the cancellation tree. Leaving the block waits for its calls."""
+        control = self._run.spec.control
+        turn = control.turn = Cancellation()
+        stop_following = control.run.on_cancel(turn.cancel)
+        async with asyncio.TaskGroup() as tasks:
+            yield CallBatch(self._run, turn, tasks)
+        stop_following()
+        control.turn = None
+        if turn.cancelled:
+            self._abandon_calls()
+
+    def _abandon_calls(self, decline_with: str | None = None) -> None:
+        for call in self._transcript.unsettled:
+            if call.wait and decline_with:
+                result = _results.declined(call.wait.request, decline_with)
+            else:
+                result = self._run.held_results.pop(call.id, None) or _results.abandoned(call)
+            self._run.settle(call, result, early_label(call))
+
+    async def _close(self, exit_reason: ExitReason) -> RunResult:
+        run = self._run
+        if exit_reason is not ExitReason.WAITING_FOR_INPUT:
+            self._abandon_calls()
+        error, waits = run.failure, self._transcript.waits
+        run.record(RunClosed(exit_reason, error))
+        try:
+            await run.journal.close()
+        except RunablyError as failure:
+            exit_reason, waits = ExitReason.ERROR, ()
+            error = ErrorInfo(ErrorKind.STORAGE, str(failure))
+        text = self._transcript.reply_text + self._dropped_text
+        hook_errors = tuple(run.hook_errors)
+        result = RunResult(
+            run.conversation, exit_reason, text, run.usage, waits, error, hook_errors
+        )
+        for wait in waits:
+            if wait.id not in self._old_waits:
+                run.emit(WaitOpened(run.conversation, wait))
+        run.emit(RunEnded(run.conversation, run.spec.info.id, result))
+        return result
+
+
+def _fault_in(completed: Completed, reply: Message) -> ErrorInfo | None:
+    """Why a reply that the provider finished is no answer, if it is not."""
+    finish, detail = completed.finish, completed.detail
+    if finish is FinishReason.CONTENT_FILTER:
+        return ErrorInfo(ErrorKind.REFUSAL, detail or "The model refused to answer.")
+    if reply.calls or finish in (FinishReason.STOP, FinishReason.PAUSE):
+        return None
+    if finish is FinishReason.LENGTH:
+        message = "The reply hit the output limit. Resume it, or raise `max_output_tokens`."
+        return ErrorInfo(ErrorKind.OUTPUT_LIMIT, message)
+    message = f"The model stopped before it had answered ({detail or finish})."
+    return ErrorInfo(ErrorKind.UNEXPECTED_FINISH, message)

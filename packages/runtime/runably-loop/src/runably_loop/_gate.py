@@ -1,0 +1,44 @@
+"""A first-come reader/writer gate, which keeps a turn's effects in the order the model asked.
+
+Each call holds a place that knows only the place before it. Places are entered in order and left
+in order, so "the one before has left" means that all before have, and no queue is needed.
+
+A call that waits for a person leaves its place *occupied*. Later calls that could not overlap it
+are then *held*: told that they will not run in this run, rather than left to wait.
+"""
+
+import asyncio
+
+
+class Place:
+    def __init__(self, previous: "Place | None") -> None:
+        self._previous = previous
+        self._entered = asyncio.Event()
+        self._left = asyncio.Event()
+        self._shared = False
+        self.held = False
+        self._occupied = False  # This place, or any before it.
+
+    async def enter(self, *, shared: bool) -> None:
+        """Wait until it is this call's turn, or it is `held`. Only the first entry counts."""
+        if self._entered.is_set():
+            return
+        self._shared = shared
+        if previous := self._previous:
+            await previous._entered.wait()
+            if shared and previous._shared:
+                self.held = previous.held
+            else:
+                await previous._left.wait()
+                self.held = previous._occupied
+        self._entered.set()
+
+    async def wait_for_earlier_calls(self) -> None:
+        if self._previous:
+            await self._previous._left.wait()
+
+    def leave(self, *, occupied: bool) -> None:
+        """Call it after `wait_for_earlier_calls`."""
+        self._occupied = occupied or bool(self._previous and self._previous._occupied)
+        self._previous = None
+        self._left.set()

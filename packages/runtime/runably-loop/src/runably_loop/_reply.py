@@ -1,0 +1,184 @@
+"""Reads one reply from the model into the transcript, dispatching its calls as they come."""
+
+from contextlib import aclosing
+
+from runably_event import (
+    MessageEnded,
+    MessageStarted,
+    MessageUpdated,
+    RetryScheduled,
+    UsageReported,
+)
+from runably_llm import LlmRequest
+from runably_log import Component, get_logger
+from runably_loop._batch import CallBatch
+from runably_loop._control import UntilCancelled
+from runably_loop._echo import EchoFilter
+from runably_loop._incoming import IncomingCalls
+from runably_loop._run import Run
+from runably_loop._silence import SilentStreamError, limit_silence
+from runably_models import (
+    Completed,
+    Created,
+    Error,
+    ErrorInfo,
+    ErrorKind,
+    ErrorPart,
+    FinishReason,
+    Message,
+    MessageAdded,
+    Opaque,
+    PartAdded,
+    ReasoningDelta,
+    ReasoningPart,
+    ReplyFinished,
+    Retrying,
+    Role,
+    StreamEvent,
+    TextDelta,
+    TextPart,
+    ToolCallChunk,
+    ToolCallDelta,
+    ToolCallStart,
+    ToolInputParam,
+    ToolInputProgress,
+    Usage,
+    UsageDelta,
+    clean_text,
+    new_message_id,
+)
+from runably_tool import CancelReason
+
+_log = get_logger(Component.LLM)
+
+_CUT_BY_LIMIT = (
+    "The output limit cut this call's arguments short, so it did not run. "
+    "Make it again with less in it, in several calls if need be."
+)
+_CUT_BY_FAULT = "The reply broke off before this call's arguments were whole, so it did not run."
+
+
+class Reply:
+    def __init__(self, run: Run, batch: CallBatch) -> None:
+        self.completed: Completed | None = None
+        self.error: ErrorInfo | None = None
+        """Both are None if the turn was cancelled first."""
+        self.client_could_retry = True
+        """False once there is content, and for a fault that only the loop can see."""
+        self.dropped_text = ""
+        self._id = new_message_id()
+        self._run = run
+        self._cancellation = batch.cancellation
+        self._calls = IncomingCalls(run, batch, self._id)
+        self._usage: Usage | None = None
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        run.record(MessageAdded(Message(self._id, Role.ASSISTANT, (), run.ports.clock.now())))
+        run.emit(MessageStarted(run.conversation, self._id, Role.ASSISTANT))
+        self._echo = EchoFilter(run.transcript.reply_text)
+
+    async def read(self, request: LlmRequest) -> None:
+        try:
+            async with UntilCancelled(self._cancellation):
+                await self._consume(request)
+        except SilentStreamError as error:
+            self._break_off(ErrorKind.NETWORK, str(error))
+        except Exception as error:
+            _log.warning("The model client raised", exc_info=True)
+            self._break_off(ErrorKind.INTERNAL, f"The model client raised {error!r}.")
+        self._finish()
+
+    async def _consume(self, request: LlmRequest) -> None:
+        stream = self._run.spec.client.stream(request)
+        if limit := self._run.spec.config.per_step_timeout:
+            stream = limit_silence(stream, limit, self._run.ports.clock)
+        async with aclosing(stream):
+            async for event in stream:
+                if isinstance(event, Completed):
+                    self.completed = event
+                    return
+                if isinstance(event, Error):
+                    self.error = ErrorInfo(event.error.kind, clean_text(event.error.message))
+                    return
+                self._take(event)
+        self._break_off(ErrorKind.NETWORK, "The reply ended before the model had finished.")
+
+    def _take(self, event: StreamEvent) -> None:
+        match event:  # The commonest first.
+            case TextDelta():
+                self._add_text(self._echo.feed(event.text))
+            case ToolCallChunk() | ToolInputProgress():
+                self._calls.update(event.index, event)
+            case ReasoningDelta():
+                self._add_reasoning(event)
+            case ToolInputParam(index, name, value):
+                self._calls.update(index, event)
+                self._calls.offer_param(index, name, value)
+            case ToolCallStart(index, call_id, name):
+                self._end_prose()
+                self._calls.start(index, call_id, name)
+            case ToolCallDelta():
+                self._end_prose()
+                self._calls.complete(event)
+            case UsageDelta(usage):
+                self._usage = usage + (self._usage or Usage())
+            case Retrying(attempt, delay, error):
+                self._run.emit(RetryScheduled(self._run.conversation, attempt, delay, error))
+            case Created() | Completed() | Error():
+                pass
+
+    def _add_text(self, text: str) -> None:
+        if text:
+            if not self._text:
+                self._end_reasoning()
+                self.client_could_retry = False
+            text = clean_text(text)
+            self._text.append(text)
+            self._run.emit(MessageUpdated(self._run.conversation, self._id, TextDelta(text)))
+
+    def _add_reasoning(self, delta: ReasoningDelta) -> None:
+        self.client_could_retry = False
+        self._end_text()
+        if text := clean_text(delta.text):
+            self._reasoning.append(text)
+            self._run.emit(MessageUpdated(self._run.conversation, self._id, ReasoningDelta(text)))
+        if delta.opaque:
+            self._end_reasoning(delta.opaque)
+
+    def _end_text(self) -> None:
+        if self._text:
+            self._run.record(PartAdded(TextPart("".join(self._text))))
+            self._text.clear()
+
+    def _end_reasoning(self, opaque: Opaque | None = None) -> None:
+        if self._reasoning or opaque:
+            self._run.record(PartAdded(ReasoningPart("".join(self._reasoning), opaque)))
+            self._reasoning.clear()
+
+    def _end_prose(self) -> None:
+        self.client_could_retry = False
+        self._add_text(self._echo.release())
+        self._end_reasoning()
+        self._end_text()
+
+    def _break_off(self, kind: ErrorKind, message: str) -> None:
+        self.completed, self.error = None, ErrorInfo(kind, clean_text(message))
+        self.client_could_retry = False
+
+    def _finish(self) -> None:
+        run, finish = self._run, FinishReason.BROKEN_OFF
+        if self.completed:
+            finish, self._usage = self.completed.finish, self.completed.usage or self._usage
+            self._add_text(self._echo.release())
+        elif self._cancellation.reason is CancelReason.TIMEOUT:
+            self.dropped_text, self._text, self._reasoning = "".join(self._text), [], []
+        self._end_reasoning()
+        self._end_text()
+        self._calls.cut_off(_CUT_BY_LIMIT if finish is FinishReason.LENGTH else _CUT_BY_FAULT)
+        if self.error:
+            run.record(PartAdded(ErrorPart(self.error)))
+        run.record(ReplyFinished(finish, self._usage))
+        if self._usage:
+            run.usage += self._usage
+            run.emit(UsageReported(run.conversation, self._usage, run.usage))
+        run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))

@@ -1,0 +1,76 @@
+"""The results that the loop gives a call, when the tool has none. The model reads these."""
+
+from runably_models import (
+    AbortReason,
+    Approval,
+    RetryChoice,
+    ToolAborted,
+    ToolFailure,
+    ToolOutcome,
+    ToolPart,
+    ToolResult,
+    WaitRequest,
+    clean_text,
+    storable,
+)
+
+NEVER_STARTED = ToolAborted(
+    "This call never started, and had no effect.", reason=AbortReason.NEVER_STARTED
+)
+INTERRUPTED = ToolAborted(
+    "This call was interrupted part-way. It may have had effects: check before repeating it.",
+    reason=AbortReason.INTERRUPTED,
+)
+TIMED_OUT = ToolAborted(
+    "This call timed out and was stopped. It may have had effects: check before repeating it.",
+    reason=AbortReason.TIMED_OUT,
+)
+STILL_RUNNING = ToolAborted(
+    "This call could not be stopped and is still running. Its effects may yet happen.",
+    reason=AbortReason.STILL_RUNNING,
+)
+OUTCOME_UNKNOWN = ToolAborted(
+    "Outcome unknown: this call started, but the process stopped before its result was stored. "
+    "It may or may not have had its effect: check before repeating it.",
+    reason=AbortReason.OUTCOME_UNKNOWN,
+)
+WITHHELD = ToolFailure("This call ran, but its result is withheld because a hook failed on it.")
+
+
+def denied(by: str, feedback: str = "") -> ToolAborted:
+    text = f"This call was denied by {by}, and did not run. {feedback}".strip()
+    return ToolAborted(clean_text(text), reason=AbortReason.DENIED)
+
+
+def declined(request: WaitRequest, feedback: str = "") -> ToolResult:
+    """The result of a call whose wait the user said no to."""
+    if isinstance(request, RetryChoice):
+        return ToolFailure(f"{request.failure}\nThe user declined to retry. {feedback}".strip())
+    if isinstance(request, Approval):
+        return denied("the user", feedback)
+    text = f"The user declined to answer. {feedback}".strip()
+    return ToolAborted(text, reason=AbortReason.DENIED)
+
+
+def abandoned(call: ToolPart) -> ToolResult:
+    """The result of a call that will now never get its turn or its answer."""
+    return OUTCOME_UNKNOWN if call.started else not_attempted(call)
+
+
+def not_attempted(call: ToolPart) -> ToolResult:
+    """The result of a call that this run did not invoke. An earlier run may have, and failed."""
+    waits = [answered.wait for answered in call.answered] + ([call.wait] if call.wait else [])
+    if waits and isinstance(request := waits[-1].request, RetryChoice):
+        return ToolFailure(request.failure)
+    return NEVER_STARTED
+
+
+def crashed(error: BaseException) -> ToolFailure:
+    return ToolFailure(clean_text(f"{type(error).__name__}: {error}"))
+
+
+def checked(outcome: object) -> ToolOutcome:
+    """What a tool or a hook gave as an outcome, made fit to store."""
+    if not isinstance(outcome, ToolOutcome):
+        raise TypeError(f"a tool must return a ToolOutcome, not {type(outcome).__name__}")
+    return storable(outcome)

@@ -1,0 +1,91 @@
+"""The state that the pieces of one run share."""
+
+from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded
+from runably_hooks import HookState
+from runably_loop._spec import Journal, LoopPorts, RunSpec
+from runably_models import (
+    CallSettled,
+    Entry,
+    ErrorInfo,
+    ErrorKind,
+    HookError,
+    Message,
+    MessageAdded,
+    PartId,
+    Role,
+    RunablyError,
+    TextPart,
+    ToolPart,
+    ToolResult,
+    Transcript,
+    Usage,
+    clean_text,
+    new_message_id,
+)
+from runably_tool import CancelReason, Tool
+
+
+class Run:
+    def __init__(
+        self, spec: RunSpec, ports: LoopPorts, transcript: Transcript, journal: Journal
+    ) -> None:
+        self.spec = spec
+        self.ports = ports
+        self.transcript = transcript
+        self.journal = journal
+        self.conversation = spec.info.conversation
+        self.cancellation = spec.control.run
+        self.emit = ports.sink.emit
+        self.usage = Usage()
+        self.hook_errors: list[HookError] = []
+        self.failure: ErrorInfo | None = None
+        """Once set, the run ends with this error at the end of the turn."""
+        self.held_results: dict[PartId, ToolResult] = {}
+        """Results that must not be stored ahead of a call that waits."""
+        self.offered: dict[str, Tool] = {
+            tool.name: tool
+            for tool in spec.tools
+            if spec.info.agent.tools.offers(tool.name)
+            and (spec.info.root or not tool.requires_workspace_root)
+        }
+        """The tools that the model is told of."""
+
+    def record(self, entry: Entry) -> None:
+        """The one way in which the conversation changes."""
+        self.transcript.apply(entry)
+        self.journal.record(entry)
+
+    async def flush(self) -> None:
+        """Make the record durable, or cancel the run."""
+        try:
+            await self.journal.flush()
+        except RunablyError as error:
+            self.fail(ErrorKind.STORAGE, str(error))
+            self.cancellation.cancel(CancelReason.FAILURE)
+
+    def fail(self, kind: ErrorKind, message: str) -> None:
+        self.failure = self.failure or ErrorInfo(kind, clean_text(message))
+
+    def add_message(self, message: Message) -> None:
+        self.record(MessageAdded(message))
+        self.emit(MessageStarted(self.conversation, message.id, message.role))
+        self.emit(MessageEnded(self.conversation, message))
+
+    def steer(self, text: str) -> None:
+        """Tell the model something, in the runtime's own voice."""
+        parts = (TextPart(clean_text(text)),)
+        now = self.ports.clock.now()
+        self.add_message(Message(new_message_id(), Role.USER, parts, now, synthetic=True))
+
+    def settle(self, call: ToolPart, result: ToolResult, label: str) -> None:
+        self.record(CallSettled(call.id, result))
+        self.emit(ToolEnded(self.conversation, call.id, call.name, label, result))
+
+    def review_hooks(self, state: HookState) -> bool:
+        """Take note of the trouble that hooks reported. False if any was fatal."""
+        for error in state.errors:
+            self.hook_errors.append(error)
+            self.emit(HookFailed(self.conversation, error))
+            if error.fatal:
+                self.fail(ErrorKind.HOOK, error.message)
+        return not any(error.fatal for error in state.errors)

@@ -1,0 +1,78 @@
+"""What a run is given: its own settings, and the ports that runs share."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from runably_event import EventSink, NoEvents, SessionEvent
+from runably_hooks import LoopHooks, NoHooks
+from runably_input import NoInput, UserInputPort
+from runably_llm import LlmClient
+from runably_loop._config import LoopConfig
+from runably_loop._control import RunControl
+from runably_loop._history import History
+from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt
+from runably_tool import (
+    AllowAll,
+    AskAlways,
+    NoSnapshots,
+    PermissionPort,
+    RecoveryPort,
+    SnapshotPort,
+    ToolBox,
+)
+
+
+class RunSpec(Struct, frozen=True, kw_only=True):
+    info: RunInfo
+    client: LlmClient
+    system: SystemPrompt = SystemPrompt()
+    tools: ToolBox = field(default_factory=ToolBox)
+    config: LoopConfig = LoopConfig()
+    control: RunControl = field(default_factory=RunControl)
+
+
+class NextTurn(Struct, frozen=True, kw_only=True):
+    """The request that is about to go out, as a `TurnPreparer` may shape it."""
+
+    spec: RunSpec
+    history: History
+    overflowed: bool
+    """The last request did not fit. Unless the history is replaced, the run ends."""
+    add_message: Callable[[Message], None]
+    """Store a user message, and put it at the end of the history."""
+    emit: Callable[[SessionEvent], None]
+
+
+class TurnPreparer(Protocol):
+    async def prepare(self, turn: NextTurn) -> None:
+        """Runs before each request, when every call has its result."""
+        ...
+
+
+class LoopPorts(Struct, frozen=True, kw_only=True):
+    permissions: PermissionPort = field(default_factory=AllowAll)
+    recovery: RecoveryPort = field(default_factory=AskAlways)
+    snapshots: SnapshotPort = field(default_factory=NoSnapshots)
+    user_input: UserInputPort = field(default_factory=NoInput)
+    hooks: LoopHooks = field(default_factory=NoHooks)
+    sink: EventSink = field(default_factory=NoEvents)
+    preparers: Sequence[TurnPreparer] = ()
+    clock: Clock = field(default_factory=SystemClock)
+
+
+class Journal(Protocol):
+    """Where the loop's entries go, once they are in its transcript."""
+
+    def record(self, entry: Entry) -> None:
+        """Take an entry, to be stored soon."""
+        ...
+
+    async def flush(self) -> None:
+        """Return once all that was recorded is durable. Raise if it cannot be."""
+        ...
+
+    async def close(self) -> None:
+        """Flush, and leave the conversation free for the next run."""
+        ...
