@@ -1,1 +1,18 @@
 """Wires Runably's loop to plugins and to storage."""
+
+from runably_engine._builder import DEFAULT_LEASE_TTL, EngineBuilder, Plugin, Registry
+from runably_engine._chains import EventFanout, HookChain
+from runably_engine._engine import Engine, Hold
+from runably_engine._journal import EngineStore
+
+__all__ = [
+    "DEFAULT_LEASE_TTL",
+    "Engine",
+    "EngineBuilder",
+    "EngineStore",
+    "EventFanout",
+    "Hold",
+    "HookChain",
+    "Plugin",
+    "Registry",
+]

@@ -1,0 +1,57 @@
+"""Checks answers before they are claimed, so that a bad one costs nothing."""
+
+from collections.abc import Sequence
+
+from runably_loop import RunSpec, argument_problems
+from runably_models import (
+    Answer,
+    Approval,
+    Delegation,
+    InvalidInputError,
+    Question,
+    Remember,
+    RetryChoice,
+    Verdict,
+    Wait,
+    WaitNotOpenError,
+    storable,
+)
+
+
+def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer]) -> list[Answer]:
+    """The answers as they will be stored."""
+    unanswered = {wait.id: wait for wait in waits}
+    checked: list[Answer] = []
+    for answer in answers:
+        if not (wait := unanswered.pop(answer.wait, None)):
+            raise WaitNotOpenError(answer.wait)
+        try:
+            checked.append(storable(answer))
+            problem = _wrong_verdict(wait, answer) or _wrong_extras(spec, wait, checked[-1])
+        except (TypeError, ValueError) as error:
+            problem = f"It must hold only JSON values ({error})."
+        if problem:
+            raise InvalidInputError(f"No answer was taken. That to {wait.id!r} is wrong: {problem}")
+    return checked
+
+
+def _wrong_verdict(wait: Wait, answer: Answer) -> str | None:
+    match wait.request, answer.verdict:
+        case Approval(), Verdict.REPLY:
+            return "A request for permission takes `allow` or `deny`."
+        case Question() | Delegation(), Verdict.ALLOW:
+            return "A question takes `reply` or `deny`."
+        case RetryChoice(options=options), Verdict.REPLY if answer.text not in options:
+            return f"The options to retry with are {list(options)}."
+        case _:
+            return None
+
+
+def _wrong_extras(spec: RunSpec, wait: Wait, answer: Answer) -> str | None:
+    if answer.remember and not (isinstance(wait.request, Approval) and wait.request.resource):
+        return "Only the permission to touch a resource can be remembered."
+    if answer.remember is Remember.WORKSPACE and not spec.info.session.workspace:
+        return "The session has no workspace to remember it for."
+    if answer.arguments is not None and (tool := spec.tools.get(wait.tool)):
+        return argument_problems(tool.spec, answer.arguments)
+    return None

@@ -1,0 +1,77 @@
+"""Folds plugins into an engine."""
+
+from collections.abc import Iterable
+from typing import Protocol, Self
+
+from msgspec.structs import replace
+
+from runably_engine._chains import EventFanout, HookChain
+from runably_engine._engine import Engine
+from runably_engine._journal import EngineStore
+from runably_event import EventSink
+from runably_hooks import LoopHooks
+from runably_loop import LoopPorts, TurnPreparer
+from runably_models import InvalidInputError
+from runably_tool import ToolBox, ToolLike
+
+DEFAULT_LEASE_TTL = 30.0
+
+
+class Registry:
+    """What runs are made of. Things of one kind take effect in the order they were added."""
+
+    def __init__(self) -> None:
+        self.tools = ToolBox()
+        self.hooks: list[LoopHooks] = []
+        self.sinks: list[EventSink] = []
+        self.preparers: list[TurnPreparer] = []
+
+    def add_tools(self, tools: Iterable[ToolLike]) -> None:
+        self.tools = ToolBox([*self.tools, *tools])
+
+    def add_hooks(self, hooks: LoopHooks) -> None:
+        self.hooks.append(hooks)
+
+    def add_sink(self, sink: EventSink) -> None:
+        self.sinks.append(sink)
+
+    def add_preparer(self, preparer: TurnPreparer) -> None:
+        self.preparers.append(preparer)
+
+
+class Plugin(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def register(self, registry: Registry) -> None: ...
+
+
+class EngineBuilder:
+    """A mistake is raised by the call that makes it, so that `build` cannot fail."""
+
+    def __init__(self) -> None:
+        self.registry = Registry()
+        self._plugins: set[str] = set()
+
+    def with_plugin(self, plugin: Plugin) -> Self:
+        if plugin.name in self._plugins:
+            raise InvalidInputError(f"The plugin {plugin.name!r} was added already. Add it once.")
+        self._plugins.add(plugin.name)
+        plugin.register(self.registry)
+        return self
+
+    def build(
+        self,
+        ports: LoopPorts | None = None,
+        store: EngineStore | None = None,
+        lease_ttl: float = DEFAULT_LEASE_TTL,
+    ) -> Engine:
+        """The registry's hooks, sinks and preparers follow any in `ports`."""
+        ports, registry = ports or LoopPorts(), self.registry
+        ports = replace(
+            ports,
+            hooks=HookChain([ports.hooks, *registry.hooks]),
+            sink=EventFanout([ports.sink, *registry.sinks]),
+            preparers=(*ports.preparers, *registry.preparers),
+        )
+        return Engine(registry.tools, ports, store, lease_ttl)

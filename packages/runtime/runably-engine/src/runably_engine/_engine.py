@@ -1,0 +1,120 @@
+"""Gives the loop a conversation to drive, one driver at a time."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
+
+from runably_engine._answers import check_answers
+from runably_engine._journal import EngineStore, MemoryJournal, StoredJournal
+from runably_event import WaitAnswered
+from runably_loop import LoopPorts, RunSpec, drive, run_to_end
+from runably_models import (
+    Answer,
+    CallAnswered,
+    ConversationId,
+    ExitReason,
+    InvalidInputError,
+    Message,
+    RunOpened,
+    RunResult,
+    Transcript,
+)
+from runably_tool import ToolBox
+
+_AT_REST = (ExitReason.COMPLETED, ExitReason.WAITING_FOR_INPUT)
+
+
+class Engine:
+    def __init__(
+        self, tools: ToolBox, ports: LoopPorts, store: EngineStore | None, lease_ttl: float
+    ) -> None:
+        self.tools = tools
+        self._ports = ports
+        self._store = store
+        self._lease_ttl = lease_ttl
+
+    @asynccontextmanager
+    async def hold(self, conversation: ConversationId) -> AsyncGenerator["Hold"]:
+        """Take a conversation and load it, or raise `BusyError`.
+
+        With a store, the hold ends at its first exit. Without one, the conversation starts empty,
+        and lasts for as many runs as the block makes.
+        """
+        journal = (
+            StoredJournal(self._store, conversation, self._lease_ttl)
+            if self._store
+            else MemoryJournal()
+        )
+        try:
+            await run_to_end(journal.open())
+            yield Hold(conversation, self._ports, journal)
+        finally:
+            await run_to_end(journal.close())
+
+
+class Hold:
+    """Cancelling a caller interrupts its run, and is raised once the exit is stored."""
+
+    def __init__(
+        self, conversation: ConversationId, ports: LoopPorts, journal: MemoryJournal
+    ) -> None:
+        self.transcript = journal.transcript
+        self._conversation = conversation
+        self._ports = ports
+        self._journal = journal
+
+    async def run(self, spec: RunSpec, message: Message) -> RunResult:
+        """Send a message. One whose key has been seen is that same message, not a new one."""
+        sent = (earlier for earlier in self.transcript.messages if earlier.key == message.key)
+        if message.key is None or not (original := next(sent, None)):
+            return await self._drive(spec, message)
+        if original.parts != message.parts:
+            raise InvalidInputError(
+                f"The key {message.key!r} was used for another prompt. Give each its own key."
+            )
+        return self._result_if_overtaken(original) or await self.continue_from(spec)
+
+    async def continue_from(self, spec: RunSpec) -> RunResult:
+        """Carry on from the record. A conversation that is at rest only reports where it is."""
+        closed = self.transcript.closed
+        if closed and closed.exit in _AT_REST:
+            text, waits = self.transcript.reply_text, self.transcript.waits
+            return RunResult(self._conversation, closed.exit, text, waits=waits)
+        if not self.transcript.messages:
+            raise InvalidInputError(f"{self._conversation!r} has no message yet. Send one.")
+        return await self._drive(spec)
+
+    async def resume_from(self, spec: RunSpec, answers: Sequence[Answer]) -> RunResult:
+        await self.claim_resume(spec, answers)
+        return await self.drive_resume(spec)
+
+    async def claim_resume(self, spec: RunSpec, answers: Sequence[Answer]) -> None:
+        """Store all of the answers or, with an error, none. Only one claim of a wait succeeds."""
+        if answers := check_answers(spec, self.transcript.waits, answers):
+            await run_to_end(self._journal.claim(answers))
+            for answer in answers:
+                self.transcript.apply(CallAnswered(answer))
+                self._ports.sink.emit(WaitAnswered(self._conversation, answer))
+
+    drive_resume = continue_from
+    """Claimed answers are part of the record, so acting on them is just carrying on."""
+
+    async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult:
+        self._journal.broken.on_cancel(spec.control.run.cancel)
+        run = drive(spec, self._ports, self.transcript, self._journal, message)
+        return await run_to_end(run, on_cancel=spec.control.run.cancel)
+
+    def _result_if_overtaken(self, prompt: Message) -> RunResult | None:
+        """What came of a prompt, if a later one has been sent since."""
+        then, seen = Transcript(), False
+        for entry in self._journal.loaded:
+            if isinstance(entry, RunOpened) and entry.prompt:
+                if seen:
+                    closed = then.closed
+                    if closed and closed.exit is not ExitReason.WAITING_FOR_INPUT:
+                        exit_reason, error = closed.exit, closed.error
+                    else:
+                        exit_reason, error = ExitReason.INTERRUPTED, None
+                    return RunResult(self._conversation, exit_reason, then.reply_text, error=error)
+                seen = entry.prompt == prompt.id
+            then.apply(entry)
+        return None

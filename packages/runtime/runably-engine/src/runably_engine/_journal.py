@@ -1,0 +1,156 @@
+"""Where a held conversation's entries go: behind the run into a store, or nowhere."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Protocol
+
+from runably_log import Component, get_logger
+from runably_models import (
+    Answer,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    ExitReason,
+    LeaseLostError,
+    RunablyError,
+    RunClosed,
+    StorageError,
+    Transcript,
+    Wait,
+)
+from runably_storage import Lease, LeaseStore, MessageReader, MessageWriter, WaitStore
+from runably_tool import Cancellation, CancelReason
+
+_log = get_logger(Component.STORAGE)
+
+
+class EngineStore(MessageWriter, MessageReader, WaitStore, LeaseStore, Protocol):
+    """The roles that make a run durable."""
+
+
+class MemoryJournal:
+    """The transcript is all there is."""
+
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        self.loaded: Sequence[Entry] = ()
+        self.broken = Cancellation()
+        """Cancelled once nothing more can be stored."""
+
+    async def open(self) -> None:
+        pass
+
+    async def claim(self, answers: Sequence[Answer]) -> None:
+        pass
+
+    def record(self, entry: Entry) -> None:
+        pass
+
+    async def flush(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+
+class StoredJournal(MemoryJournal):
+    """Holds the lease from `open` to `close`, and writes what gathers while it last wrote.
+
+    After one failed write it writes nothing more, so the store always holds a prefix of the run.
+    """
+
+    def __init__(self, store: EngineStore, conversation: ConversationId, lease_ttl: float) -> None:
+        super().__init__()
+        self._store = store
+        self._conversation = conversation
+        self._lease_ttl = lease_ttl
+        self._lease: Lease | None = None
+        self._renewer: asyncio.Task[None] | None = None
+        self._writer: asyncio.Task[None] | None = None
+        self._unwritten: list[Entry] = []
+        self._failure: RunablyError | None = None
+        self._stored_status: ConversationStatus | None = None
+        self._stored_waits: tuple[Wait, ...] = ()
+
+    async def open(self) -> None:
+        self._lease = await self._store.acquire_lease(self._conversation, self._lease_ttl)
+        self._renewer = asyncio.create_task(self._renew(self._lease))
+        self.loaded = await self._store.read_entries(self._conversation)
+        self.transcript = Transcript(self.loaded)
+        self._stored_waits = self.transcript.waits
+
+    async def claim(self, answers: Sequence[Answer]) -> None:
+        await self._store.claim_waits(self._held_lease(), answers)
+
+    def record(self, entry: Entry) -> None:
+        self._unwritten.append(entry)
+        if not (self._writer or self._failure):
+            self._writer = asyncio.create_task(self._write())
+
+    async def flush(self) -> None:
+        if self._writer:
+            await asyncio.shield(self._writer)
+        if self._failure:
+            raise self._failure
+
+    async def close(self) -> None:
+        if not (self._lease and self._renewer):
+            return
+        try:
+            await self.flush()
+        finally:
+            lease, self._lease = self._lease, None
+            self._renewer.cancel()
+            await asyncio.wait([self._renewer])
+            try:
+                await self._store.release_lease(lease)
+            except Exception:
+                _log.warning("The lease was not released, and will run out", exc_info=True)
+
+    def _held_lease(self) -> Lease:
+        if not self._lease:
+            raise LeaseLostError(self._conversation)
+        return self._lease
+
+    async def _write(self) -> None:
+        try:
+            while self._unwritten:
+                entries, self._unwritten = self._unwritten, []
+                status, waits = _status_after(self.transcript.closed), self.transcript.waits
+                await self._store.append(
+                    self._held_lease(),
+                    entries,
+                    status=None if status is self._stored_status else status,
+                    waits=None if waits == self._stored_waits else waits,
+                )
+                self._stored_status, self._stored_waits = status, waits
+        except Exception as error:
+            self._break(error)
+        finally:
+            self._writer = None
+
+    async def _renew(self, lease: Lease) -> None:
+        while not self._failure:
+            await asyncio.sleep(self._lease_ttl / 3)
+            try:
+                await self._store.renew_lease(lease, self._lease_ttl)
+            except LeaseLostError as error:
+                self._break(error)
+            except Exception:
+                _log.warning("The lease was not renewed this time", exc_info=True)
+
+    def _break(self, error: Exception) -> None:
+        _log.error("The conversation cannot be stored", exc_info=error)
+        known = isinstance(error, RunablyError)
+        self._failure = error if known else StorageError(f"The store raised {error!r}.")
+        self.broken.cancel(CancelReason.FAILURE)
+
+
+def _status_after(closed: RunClosed | None) -> ConversationStatus:
+    match closed:
+        case RunClosed(ExitReason.COMPLETED):
+            return ConversationStatus.IDLE
+        case RunClosed(ExitReason.WAITING_FOR_INPUT):
+            return ConversationStatus.WAITING
+        case _:
+            return ConversationStatus.UNFINISHED
