@@ -1,1 +1,22 @@
 """Sessions and conversations for Runably: send, resume, interrupt and watch."""
+
+from runably_session._events import DEFAULT_BUFFER, Broadcaster, Listener, Subscription
+from runably_session._live import LiveRuns
+from runably_session._runner import Model, Prompt, Runner, RunOptions
+from runably_session._sessions import ConversationState, Sessions
+from runably_session._stream import RunStream
+
+__all__ = [
+    "DEFAULT_BUFFER",
+    "Broadcaster",
+    "ConversationState",
+    "Listener",
+    "LiveRuns",
+    "Model",
+    "Prompt",
+    "RunOptions",
+    "RunStream",
+    "Runner",
+    "Sessions",
+    "Subscription",
+]

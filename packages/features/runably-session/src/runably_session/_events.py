@@ -1,0 +1,135 @@
+"""Hands a run's events to whoever is watching. Watching cannot influence."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable
+from inspect import iscoroutinefunction
+from itertools import groupby
+from typing import Self
+
+from msgspec.structs import replace
+
+from runably_event import Lagged, MessageUpdated, SessionEvent, ToolUpdated
+from runably_log import Component, get_logger
+from runably_models import ConversationId, InvalidInputError, ToolCallChunk
+
+_log = get_logger(Component.SESSION)
+
+Listener = Callable[[SessionEvent], object]
+DEFAULT_BUFFER = 4096
+
+
+class Broadcaster:
+    def __init__(self) -> None:
+        # Tuples, so that a listener may come or go while an event is being handed out.
+        self._listeners: dict[ConversationId | None, tuple[Listener, ...]] = {}
+
+    def emit(self, event: SessionEvent) -> None:
+        everyone = self._listeners.get(None, ())
+        for listener in self._listeners.get(event.conversation, ()) + everyone:
+            try:
+                listener(event)
+            except Exception:
+                _log.exception("The subscriber %r raised", listener)
+
+    def subscribe(
+        self, listener: Listener, conversation: ConversationId | None
+    ) -> Callable[[], None]:
+        if iscoroutinefunction(listener):
+            raise InvalidInputError(
+                "A subscriber is a plain function that returns at once. "
+                "To await between events, iterate over `events()`."
+            )
+        self._listeners[conversation] = (*self._listeners.get(conversation, ()), listener)
+
+        def unsubscribe() -> None:
+            before = self._listeners.pop(conversation, ())
+            if rest := tuple(other for other in before if other is not listener):
+                self._listeners[conversation] = rest
+
+        return unsubscribe
+
+
+class Subscription:
+    """Events from the moment it is made until it is closed, for `async for`.
+
+    A reader that falls `limit` events behind gets runs of deltas merged. If that is not enough it
+    loses the oldest events, and gets a `Lagged` for each conversation that they belonged to.
+    """
+
+    def __init__(
+        self, source: Broadcaster, conversation: ConversationId | None, limit: int = DEFAULT_BUFFER
+    ) -> None:
+        self._limit = limit
+        self._buffer: deque[SessionEvent] = deque()
+        self._missed: dict[ConversationId, int] = {}
+        self._arrived = asyncio.Event()
+        self._closed = False
+        self._unsubscribe = source.subscribe(self._push, conversation)
+
+    def close(self) -> None:
+        """Take no more events. Those that have come can still be read."""
+        self._unsubscribe()
+        self._closed = True
+        self._arrived.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionEvent:
+        while not self._buffer:
+            if self._closed:
+                raise StopAsyncIteration
+            self._arrived.clear()
+            await self._arrived.wait()
+        return Lagged(*self._missed.popitem()) if self._missed else self._buffer.popleft()
+
+    def _push(self, event: SessionEvent) -> None:
+        if not self._buffer:
+            self._arrived.set()
+        elif len(self._buffer) >= self._limit:
+            self._make_room()
+        self._buffer.append(event)
+
+    def _make_room(self) -> None:
+        self._buffer = deque(_merge(run) for _, run in groupby(self._buffer, _delta_stream))
+        while len(self._buffer) > self._limit // 2:  # Half, so that this is rarely needed.
+            conversation = self._buffer.popleft().conversation
+            self._missed[conversation] = self._missed.get(conversation, 0) + 1
+
+
+def _delta_stream(event: SessionEvent) -> object:
+    """Equal for events that are pieces of the same text."""
+    match event:
+        case MessageUpdated(message=message, delta=delta):
+            return message, type(delta)
+        case ToolUpdated(part=part, update=ToolCallChunk()):
+            return part
+        case _:
+            return object()
+
+
+def _merge(run: Iterable[SessionEvent]) -> SessionEvent:
+    events = list(run)
+    text = "".join(map(_delta_text, events))
+    match first := events[0]:
+        case MessageUpdated(delta=delta):
+            return replace(first, delta=replace(delta, text=text))
+        case ToolUpdated(update=ToolCallChunk() as chunk):
+            return replace(first, update=replace(chunk, text=text))
+        case _:
+            return first
+
+
+def _delta_text(event: SessionEvent) -> str:
+    match event:
+        case MessageUpdated(delta=piece) | ToolUpdated(update=ToolCallChunk() as piece):
+            return piece.text
+        case _:
+            return ""

@@ -1,0 +1,63 @@
+"""One run, as its events."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any, Self
+
+from runably_event import Lagged, MessageUpdated, SessionEvent
+from runably_loop import RunControl, run_to_end
+from runably_models import RunIncompleteError, RunResult, TextDelta
+from runably_session._events import Subscription
+
+
+class RunStream:
+    """`async with` starts the run. Leaving the block early interrupts it, and waits for it."""
+
+    def __init__(
+        self,
+        subscribe: Callable[[], Subscription],
+        run: Callable[[RunControl], Coroutine[Any, Any, RunResult]],
+    ) -> None:
+        self._subscribe = subscribe
+        self._run = run
+        self._control = RunControl()
+        self._started: tuple[Subscription, asyncio.Task[RunResult]] | None = None
+
+    async def __aenter__(self) -> Self:
+        events, task = self._subscribe(), asyncio.create_task(self._run(self._control))
+        task.add_done_callback(lambda _: events.close())
+        self._started = events, task
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        _events, task = self._running()
+        self._control.run.cancel()
+        await run_to_end(asyncio.wait([task]))
+        # A run that could not start emits nothing, and says why here.
+        if not task.cancelled() and (error := task.exception()) and kind is None:
+            raise error
+
+    def __aiter__(self) -> AsyncIterator[SessionEvent]:
+        return self._running()[0]
+
+    async def text(self) -> AsyncIterator[str]:
+        """The visible text alone, piece by piece."""
+        async for event in self:
+            if isinstance(event, MessageUpdated) and isinstance(event.delta, TextDelta):
+                yield event.delta.text
+            elif isinstance(event, Lagged):
+                raise RunIncompleteError(
+                    "The reader fell so far behind that text was lost. Read it from the result."
+                )
+
+    @property
+    def result(self) -> RunResult:
+        _events, task = self._running()
+        if not task.done():
+            raise RunIncompleteError("The run has not ended. Read `result` after the block.")
+        return task.result()
+
+    def _running(self) -> tuple[Subscription, asyncio.Task[RunResult]]:
+        if not self._started:
+            raise RunIncompleteError("The run has not started. Write `async with ... as stream:`.")
+        return self._started

@@ -1,0 +1,154 @@
+"""The shortest way in: one conversation, on the full runtime."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Self
+
+from msgspec.structs import replace
+
+from runably_llm import LlmResolver, NullResolver
+from runably_loop import LoopConfig, RunControl
+from runably_models import (
+    AgentDefinition,
+    AgentId,
+    Answer,
+    ConversationId,
+    InvalidInputError,
+    ModelRef,
+    NotFoundError,
+    PermissionMode,
+    RunResult,
+    Session,
+    new_conversation_id,
+)
+from runably_routing import ProviderResolver
+from runably_sdk._blocking import run_blocking
+from runably_sdk._defaults import DIALECTS
+from runably_sdk._runtime import Folder, Runtime, Wiring
+from runably_session import (
+    ConversationState,
+    Listener,
+    Model,
+    Prompt,
+    RunOptions,
+    RunStream,
+    Subscription,
+)
+from runably_storage import Storage
+from runably_tool import ToolBox, ToolLike
+
+
+class Agent:
+    """Making one does no I/O, so one for each web request is fine.
+
+    `model` is "provider/model" or any `LlmClient`. `system` gives the instructions, or `agent` a
+    whole definition; with neither, an agent in a `workspace` is the built-in `code` agent. Name a
+    `conversation` in `storage` to go on with it. `runtime` is for `RunablySDK.agent`.
+    """
+
+    def __init__(
+        self,
+        model: Model | None,
+        *,
+        tools: Iterable[ToolLike] = (),
+        system: str | None = None,
+        agent: str | AgentDefinition | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        workspace: Folder | None = None,
+        mode: PermissionMode | None = None,
+        storage: Storage | None = None,
+        conversation: str | None = None,
+        config: LoopConfig | None = None,
+        runtime: Runtime | None = None,
+    ) -> None:
+        if system is not None:
+            if agent:
+                raise InvalidInputError("Give `system` or `agent`, not both.")
+            agent = AgentDefinition(AgentId("assistant"), system)
+        if isinstance(model, str):
+            model = ModelRef.parse(model, base_url)
+        self.conversation = ConversationId(conversation or new_conversation_id())
+        self._options = RunOptions(agent=agent, model=model, tools=ToolBox(tools), config=config)
+        self._workspace = workspace
+        self._mode = mode
+        self._owns_runtime = runtime is None
+        self._runtime = runtime or Runtime(
+            Wiring(storage=storage, resolver=_resolver_for(model, api_key))
+        )
+
+    async def prompt(
+        self, prompt: Prompt, *, context: object = None, key: str | None = None
+    ) -> RunResult:
+        """Run to the next exit. `context` and `key` are those of `RunablySDK.send`."""
+        return await self._send(prompt, context, key, RunControl())
+
+    def prompt_sync(
+        self, prompt: Prompt, *, context: object = None, key: str | None = None
+    ) -> RunResult:
+        """`prompt`, for code that is not async. It works in a notebook too."""
+        return run_blocking(partial(self.prompt, prompt, context=context, key=key))
+
+    def stream(
+        self, prompt: Prompt, *, context: object = None, key: str | None = None
+    ) -> RunStream:
+        """`prompt`, as events: `async with agent.stream(...) as stream`."""
+        subscribe = partial(Subscription, self._runtime.broadcaster, self.conversation)
+        return RunStream(subscribe, partial(self._send, prompt, context, key))
+
+    async def resume(self, answers: Iterable[Answer] = (), *, context: object = None) -> RunResult:
+        """Answer some or all of the waits or, with no answers, just carry on."""
+        options = replace(self._options, context=context, control=RunControl())
+        return await self._runtime.runner.resume(self._session, self.conversation, answers, options)
+
+    def resume_sync(self, answers: Iterable[Answer] = (), *, context: object = None) -> RunResult:
+        return run_blocking(partial(self.resume, answers, context=context))
+
+    async def interrupt(self) -> bool:
+        """End the run with `INTERRUPTED`, without waiting for it. False if there is none."""
+        return self._runtime.runner.live.cancel(self.conversation, lambda control: control.run)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener`, which must not block, with each event. Returns how to stop."""
+        return self._runtime.broadcaster.subscribe(listener, self.conversation)
+
+    async def state(self) -> ConversationState:
+        """The conversation's status, messages and open waits."""
+        try:
+            return await self._runtime.sessions.state(self.conversation)
+        except NotFoundError:
+            return ConversationState()
+
+    async def close(self) -> None:
+        """Interrupt a run in progress, wait for it, and let go of the agent's own store."""
+        await self._runtime.runner.live.stop(self.conversation)
+        if self._owns_runtime:
+            await self._runtime.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _send(
+        self, prompt: Prompt, context: object, key: str | None, control: RunControl
+    ) -> RunResult:
+        options = replace(self._options, context=context, control=control)
+        runner = self._runtime.runner
+        return await runner.send(self._session, self.conversation, prompt, key, options)
+
+    async def _session(self) -> Session:
+        workspace = None
+        if self._workspace is not None:
+            workspace = (await self._runtime.workspaces.open(self._workspace)).id
+        sessions = self._runtime.sessions
+        return await sessions.of_conversation(self.conversation, workspace, self._mode)
+
+
+def _resolver_for(model: Model | None, api_key: str | None) -> LlmResolver:
+    if not isinstance(model, ModelRef):
+        return NullResolver()
+    resolver = ProviderResolver(DIALECTS)
+    resolver.add(model.provider, api_key=api_key)
+    return resolver

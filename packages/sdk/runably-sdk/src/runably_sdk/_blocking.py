@@ -1,0 +1,70 @@
+"""Runs async work for callers that are not async."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from functools import cache
+from typing import Any, TypeVar
+
+from runably_models import InvalidInputError
+
+T = TypeVar("T")
+
+
+def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """Ctrl-C cancels the work, and is raised once the work has ended cleanly."""
+    with _starting:
+        background = _background(os.getpid())
+    if threading.current_thread() is background.thread:
+        raise InvalidInputError("An async tool cannot wait on a `_sync` method. Await the other.")
+    ended = threading.Event()
+
+    async def run() -> T:
+        try:
+            return await work()
+        finally:
+            ended.set()
+
+    outcome = asyncio.run_coroutine_threadsafe(run(), background.loop)
+    try:
+        return outcome.result()
+    except KeyboardInterrupt:
+        outcome.cancel()
+        ended.wait()
+        raise
+
+
+class _Background:
+    """One loop for all calls, so that connections, and tools' own clients, stay usable."""
+
+    def __init__(self) -> None:
+        started: Future[asyncio.AbstractEventLoop] = Future()
+        self._stop = asyncio.Event()
+        self._process = os.getpid()
+        self.thread = threading.Thread(
+            target=lambda: asyncio.run(self._serve(started)), name="runably", daemon=True
+        )
+        self.thread.start()
+        self.loop = started.result()
+        atexit.register(self._shut_down)
+
+    async def _serve(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        started.set_result(asyncio.get_running_loop())
+        await self._stop.wait()
+
+    def _shut_down(self) -> None:
+        if self._process == os.getpid():
+            self.loop.call_soon_threadsafe(self._stop.set)
+            self.thread.join()
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _background(process: int) -> _Background:
+    """Keyed by process, since a fork does not inherit the thread."""
+    return _Background()

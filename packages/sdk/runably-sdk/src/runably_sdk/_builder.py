@@ -1,0 +1,104 @@
+"""How a host puts a runtime together."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from runably_engine import Plugin
+from runably_event import EventSink
+from runably_hooks import LoopHooks
+from runably_input import UserInputPort
+from runably_llm import LlmResolver, Provider
+from runably_loop import LoopConfig
+from runably_models import AgentDefinition, Clock, InvalidInputError
+from runably_routing import ProviderResolver
+from runably_sdk._defaults import DIALECTS
+from runably_sdk._runtime import Runtime, Wiring
+from runably_sdk._sdk import RunablySDK
+from runably_session import Model
+from runably_storage import Storage
+from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike
+
+
+class SDKBuilder:
+    """The defaults are memory storage, the system clock, no provider and no tools."""
+
+    def __init__(self) -> None:
+        self._wiring = Wiring()
+        self._providers = ProviderResolver(DIALECTS)
+
+    def with_provider(
+        self, provider: str | Provider, *, api_key: str | None = None, base_url: str | None = None
+    ) -> Self:
+        """Enable a provider. Without `api_key`, its usual variable is read at each run."""
+        self._providers.add(provider, api_key=api_key, base_url=base_url)
+        return self.with_resolver(self._providers)
+
+    def with_resolver(self, resolver: LlmResolver) -> Self:
+        """Find models' clients your own way, in place of `with_provider`."""
+        self._wiring.resolver = resolver
+        return self
+
+    def with_model(self, model: Model) -> Self:
+        """The model for a conversation that names none."""
+        self._wiring.model = model
+        return self
+
+    def with_config(self, config: LoopConfig) -> Self:
+        """The limits for a run that is given none."""
+        self._wiring.config = config
+        return self
+
+    def with_toolsets(self, *toolsets: Iterable[ToolLike]) -> Self:
+        """Add lists of tools, each a `Tool` or a typed function."""
+        for tools in toolsets:
+            self._wiring.engine.registry.add_tools(tools)
+        return self
+
+    def with_agents(self, *agents: AgentDefinition) -> Self:
+        self._wiring.agents += agents
+        return self
+
+    def with_storage(self, storage: Storage, *, lease_ttl: float | None = None) -> Self:
+        """`lease_ttl` is how long a silent driver keeps a conversation: 30 s by default."""
+        if lease_ttl is not None and not lease_ttl > 0:
+            raise InvalidInputError(f"lease_ttl must be more than 0, not {lease_ttl}.")
+        self._wiring.storage = storage
+        self._wiring.lease_ttl = lease_ttl or self._wiring.lease_ttl
+        return self
+
+    def with_permissions(self, permissions: PermissionPort) -> Self:
+        """Decide every call yourself. Of the modes, only read-only still applies."""
+        self._wiring.permissions = permissions
+        return self
+
+    def with_recovery(self, recovery: RecoveryPort) -> Self:
+        self._wiring.recovery = recovery
+        return self
+
+    def with_snapshots(self, snapshots: SnapshotPort) -> Self:
+        self._wiring.snapshots = snapshots
+        return self
+
+    def with_user_input(self, user_input: UserInputPort) -> Self:
+        self._wiring.user_input = user_input
+        return self
+
+    def with_clock(self, clock: Clock) -> Self:
+        self._wiring.clock = clock
+        return self
+
+    def with_hooks(self, hooks: LoopHooks) -> Self:
+        self._wiring.engine.registry.add_hooks(hooks)
+        return self
+
+    def with_sink(self, sink: EventSink) -> Self:
+        self._wiring.engine.registry.add_sink(sink)
+        return self
+
+    def with_plugin(self, plugin: Plugin) -> Self:
+        self._wiring.engine.with_plugin(plugin)
+        return self
+
+    def build(self) -> RunablySDK:
+        """Cannot fail, and does no I/O."""
+        return RunablySDK(Runtime(self._wiring))

@@ -1,0 +1,71 @@
+"""The composition root: the one place where the slices meet."""
+
+import os
+from typing import TypeAlias
+
+from msgspec import Struct, field
+
+from runably_agents import AgentCatalog
+from runably_engine import DEFAULT_LEASE_TTL, EngineBuilder
+from runably_input import NoInput, UserInputPort
+from runably_llm import LlmResolver, NullResolver
+from runably_loop import LoopConfig, LoopPorts
+from runably_models import AgentDefinition, Clock, SystemClock
+from runably_permissions import Grants, ModePolicy
+from runably_prompt import build_system_prompt
+from runably_session import Broadcaster, Model, Runner, Sessions
+from runably_storage import Storage
+from runably_storage_memory import MemoryStorage
+from runably_tool import AskAlways, NoSnapshots, PermissionPort, RecoveryPort, SnapshotPort
+from runably_workspace import Workspaces
+
+Folder: TypeAlias = str | os.PathLike[str]
+
+
+class Wiring(Struct, kw_only=True):
+    """What a host has chosen, with the default for whatever it has not."""
+
+    engine: EngineBuilder = field(default_factory=EngineBuilder)
+    storage: Storage | None = None
+    resolver: LlmResolver = field(default_factory=NullResolver)
+    permissions: PermissionPort | None = None
+    recovery: RecoveryPort = field(default_factory=AskAlways)
+    snapshots: SnapshotPort = field(default_factory=NoSnapshots)
+    user_input: UserInputPort = field(default_factory=NoInput)
+    clock: Clock = field(default_factory=SystemClock)
+    agents: tuple[AgentDefinition, ...] = ()
+    model: Model | None = None
+    config: LoopConfig = LoopConfig()
+    lease_ttl: float = DEFAULT_LEASE_TTL
+
+
+class Runtime:
+    def __init__(self, wiring: Wiring) -> None:
+        self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
+        self.broadcaster = Broadcaster()
+        self.grants = Grants(self.storage)
+        self.workspaces = Workspaces(self.storage, wiring.clock)
+        self.sessions = Sessions(self.storage, wiring.clock)
+        ports = LoopPorts(
+            permissions=wiring.permissions or ModePolicy(self.grants),
+            recovery=wiring.recovery,
+            snapshots=wiring.snapshots,
+            user_input=wiring.user_input,
+            sink=self.broadcaster,
+            clock=wiring.clock,
+        )
+        self.runner = Runner(
+            engine=wiring.engine.build(ports, self.storage, wiring.lease_ttl),
+            store=self.storage,
+            resolver=wiring.resolver,
+            agents=AgentCatalog(wiring.agents),
+            system_prompt=build_system_prompt,
+            remember=self.grants.remember,
+            clock=wiring.clock,
+            default_model=wiring.model,
+            default_config=wiring.config,
+        )
+
+    async def close(self) -> None:
+        await self.runner.live.stop()
+        await self.storage.aclose()
