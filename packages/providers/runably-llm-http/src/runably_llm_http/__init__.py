@@ -1,1 +1,37 @@
-"""The HTTP transport that Runably's providers share."""
+"""The HTTP transport that Runably's providers share, and what their dialects have in common."""
+
+from runably_llm_http._attachments import MAX_ATTACHMENT_BYTES, data_url, sendable
+from runably_llm_http._client import SILENCE_TIMEOUT, HttpLlmClient
+from runably_llm_http._dialect import Dialect, ReplyDecoder, WireRequest
+from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
+from runably_llm_http._finish import finish_reason
+from runably_llm_http._json import EventDecoder, SplitText, encode_json, json_body, whole_text
+from runably_llm_http._names import nine_character_id, safe_call_id, safe_tool_name, tool_names
+from runably_llm_http._retry import MAX_RETRY_DELAY
+from runably_llm_http._sse import MAX_EVENT_BYTES
+
+__all__ = [
+    "MAX_ATTACHMENT_BYTES",
+    "MAX_ERROR_BYTES",
+    "MAX_EVENT_BYTES",
+    "MAX_RETRY_DELAY",
+    "SILENCE_TIMEOUT",
+    "Dialect",
+    "EventDecoder",
+    "HttpLlmClient",
+    "ProviderError",
+    "ReplyDecoder",
+    "SplitText",
+    "WireRequest",
+    "classify",
+    "data_url",
+    "encode_json",
+    "finish_reason",
+    "json_body",
+    "nine_character_id",
+    "safe_call_id",
+    "safe_tool_name",
+    "sendable",
+    "tool_names",
+    "whole_text",
+]

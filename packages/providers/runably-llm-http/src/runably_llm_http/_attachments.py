@@ -1,0 +1,46 @@
+"""An attachment that a provider would refuse becomes text, so that it cannot break a session."""
+
+import re
+from base64 import b64encode
+
+from runably_models import Attachment, FilePart, ImagePart, Segment, TextPart
+
+MAX_ATTACHMENT_BYTES = 20 * 1024 * 1024
+_PDF = "application/pdf"
+# Providers check the bytes, so a declared media type is never trusted.
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF.{4}WEBP",
+    _PDF: rb"(\xef\xbb\xbf)?\s*%PDF-",
+}
+
+
+def sendable(
+    attachment: Attachment, *, images: bool, pdfs: bool, max_bytes: int = MAX_ATTACHMENT_BYTES
+) -> Segment:
+    """A real image or PDF if the provider takes it, or the file's text, or a note that says why."""
+    data = attachment.data
+    name = attachment.name if isinstance(attachment, FilePart) else None
+    label = f"the file {name!r}" if name else "an attachment"
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
+    if len(data) > max_bytes:
+        reason = f"it is larger than {max_bytes:,} bytes"
+    elif kind == _PDF:
+        if pdfs:
+            return FilePart(name or "document.pdf", kind, data)
+        reason = "this provider takes no PDFs"
+    elif kind:
+        if images:
+            return ImagePart(kind, data)
+        reason = "this provider takes no images"
+    elif isinstance(attachment, FilePart) and b"\0" not in data:
+        return TextPart(f"[Contents of {label}]\n{data.decode('utf-8-sig', 'replace')}")
+    else:
+        reason = "it is not text, a PDF, or a PNG, JPEG, GIF or WebP image"
+    return TextPart(f"[Left out {label} ({attachment.media_type}): {reason}.]")
+
+
+def data_url(attachment: Attachment) -> str:
+    return f"data:{attachment.media_type};base64,{b64encode(attachment.data).decode()}"

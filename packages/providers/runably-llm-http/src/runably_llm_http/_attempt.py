@@ -1,0 +1,132 @@
+"""One attempt at a request: the waiting, and the limits on it.
+
+The limits run on the event loop's time, as sockets do, whatever clock the client was given.
+"""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from runably_llm_http._dialect import ReplyDecoder, WireRequest
+from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
+from runably_llm_http._lazy import Lazy
+from runably_llm_http._reply import ReplyReader
+from runably_llm_http._retry import obey_headers
+from runably_models import Clock, Created, ErrorKind, StreamEvent, UsageDelta
+
+if TYPE_CHECKING:
+    import httpx
+
+    from runably_llm_http._exchange import Exchange
+
+T = TypeVar("T")
+_DRAIN_TIMEOUT = 0.25  # About what a new connection costs.
+_NOT_CONTENT = (Created, UsageDelta)
+
+
+def _load_exchange() -> "type[Exchange]":
+    from runably_llm_http._exchange import Exchange
+
+    return Exchange
+
+
+_exchange_type = Lazy(_load_exchange)  # httpx and aiohttp take a long while to import.
+
+
+class Attempt:
+    """Call `send`, then `read` until it gives nothing, and `close` whatever happens."""
+
+    _exchange: "Exchange"
+
+    def __init__(self, decoder: ReplyDecoder, clock: Clock, silence_timeout: float) -> None:
+        self.had_content = False
+        self._reply = ReplyReader(decoder)
+        self._clock = clock
+        self._silence_timeout = silence_timeout
+        self._opened = False
+
+    async def send(self, wire: WireRequest, client: "httpx.AsyncClient | None") -> None:
+        exchange_type = await _exchange_type.get()
+        self._exchange = await _within(self._silence_timeout, exchange_type.open(wire, client))
+        self._opened = True
+        if self._exchange.status >= 300:
+            raise await self._refusal()
+
+    async def read(self) -> list[StreamEvent]:
+        """The next events, or none once `Completed` has come. Raises `ProviderError`.
+
+        Nothing is given until there is content, so an attempt that is retried leaves no trace.
+        """
+        reply = self._reply
+        while not reply.over:
+            known = len(reply.events)
+            try:
+                await _within(self._silence_timeout, self._read_past(known))
+            except ProviderError as failure:
+                reply.break_off(failure)
+            else:
+                if reply.completed:
+                    await self._drain()
+            if not self.had_content:
+                self.had_content = any(
+                    type(new) not in _NOT_CONTENT for new in reply.events[known:]
+                )
+            if self.had_content and reply.events:
+                events, reply.events = reply.events, []
+                return events
+        if reply.failure:
+            raise reply.failure
+        return []
+
+    async def close(self) -> None:
+        if self._opened:
+            await self._exchange.close()
+
+    async def _read_past(self, known: int) -> None:
+        """Read until there is a new event. Keep-alives give none, so they count as silence."""
+        reply = self._reply
+        while len(reply.events) == known and not reply.over:
+            if (chunk := await self._exchange.read()) is None:
+                reply.end()
+            else:
+                reply.feed(chunk)
+
+    async def _drain(self) -> None:
+        """Only a connection whose body was read to its end can serve the next turn."""
+        with suppress(ProviderError):
+            await _within(_DRAIN_TIMEOUT, self._read_body())
+
+    async def _refusal(self) -> ProviderError:
+        status, headers = self._exchange.status, self._exchange.headers
+        if status < 400:
+            target = headers.get("location", "another address").partition("?")[0]
+            message = f"It redirects to {target}. No redirect is followed: correct the base URL."
+            return ProviderError(ErrorKind.INVALID_REQUEST, message, status=status)
+        try:
+            failure = classify(await _within(self._silence_timeout, self._read_body()), status)
+        except ProviderError as unread:
+            # The status still tells the kind. Half a body is not shown: it may end in half a key.
+            failure = classify(b"", status)
+            failure.message = unread.message
+        obey_headers(failure, headers, self._clock.now())
+        return failure
+
+    async def _read_body(self) -> bytes:
+        body = bytearray()
+        while (chunk := await self._exchange.read()) is not None:
+            body += chunk
+            if len(body) > MAX_ERROR_BYTES:
+                raise ProviderError(
+                    ErrorKind.INVALID_RESPONSE,
+                    f"It sent a body of more than {MAX_ERROR_BYTES:,} bytes, which was refused.",
+                )
+        return bytes(body)
+
+
+async def _within(seconds: float, work: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(seconds):
+            return await work
+    except TimeoutError:
+        raise ProviderError(ErrorKind.NETWORK, f"Nothing came for {seconds:g} seconds.") from None

@@ -1,0 +1,37 @@
+"""What a dialect is: a codec with no I/O, which `HttpLlmClient` drives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from runably_llm import LlmRequest
+from runably_models import StreamEvent
+
+
+@dataclass(frozen=True)
+class WireRequest:
+    """A POST with a JSON body. The transport adds the content headers."""
+
+    url: str
+    headers: Mapping[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+
+
+class ReplyDecoder(Protocol):
+    """Reads one reply. It raises `ProviderError` for a failure that the stream reports."""
+
+    def feed(self, data: bytes) -> list[StreamEvent]:
+        """What the data of one server-sent event says. `Completed` comes last, and ends it."""
+        ...
+
+    def end(self) -> list[StreamEvent]:
+        """The stream is over: the rest up to `Completed`, or nothing if the reply was cut."""
+        ...
+
+
+class Dialect(Protocol):
+    def encode(self, request: LlmRequest) -> WireRequest: ...
+
+    def decoder(self, request: LlmRequest) -> ReplyDecoder:
+        """A fresh decoder, for one attempt at this request."""
+        ...

@@ -1,0 +1,130 @@
+"""Reads any provider's report of a failure, and says what kind it is."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, cast
+
+from runably_models import ErrorKind, JsonObject, RunablyError
+
+MAX_ERROR_BYTES = 1024 * 1024
+
+
+class ProviderError(RunablyError):
+    """One attempt failed. The client retries it, or turns it into an `Error` event."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, *, status: int | None = None, retry: bool | None = None
+    ) -> None:
+        # The message stays out of `args`, and so out of any repr: it may echo the key.
+        super().__init__(kind)
+        self.kind = kind
+        self.message = message
+        self.status = status
+        self.retry = kind.retryable if retry is None else retry
+        self.retry_after: float | None = None
+
+
+# These are searched for in lower-case text.
+_RATE_LIMIT = r"rate.?limit|too many requests|per.?minute|resource_exhausted"
+_OVERFLOW = (
+    r"prompt (is )?too long|context.length.exceeded|exceeds the maximum number of tokens"
+    r"|maximum (context|prompt) length|too.many.tokens|exceed_context_size_error"
+    r"|reduce the length of the messages|than the (model's )?context length"
+    r"|token count of \d+ exceeds the limit of|prompt exceeds max length"
+    r"|exceeds? (the )?(model's |available )?context (window|size|limit)"
+    r"|model_max_prompt_tokens_exceeded"
+)
+# Never "exceeded your current quota": Gemini says that of a limit that passes within the minute.
+_QUOTA = (
+    r"insufficient.(quota|balance|credits)|spend(ing)?.limit|usage.limit|credit balance"
+    r"|billing_error"
+)
+_DAILY = r"per.?day"
+_BAD_KEY = r"api.key.(is )?(invalid|not valid|expired)|(incorrect|invalid).(x-)?api.key"
+_UNKNOWN_MODEL = (
+    r"model.not.(found|exist|supported)|(unknown|invalid) model\b|supported api model names"
+    r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
+)
+_BAD_GENERATION = r"tool_use_failed|invalid_tool_generation"
+
+# An error inside a stream has no HTTP status, so its label stands in for one.
+_STATUS_BY_LABEL = (
+    (_RATE_LIMIT, 429),
+    (r"authentication_error|permission_error", 401),
+    (r"not_found_error", 404),
+    (r"request_too_large", 413),
+    (r"invalid_(request|prompt|argument)", 400),
+)
+_CANCELLED = 499
+
+
+def classify(body: bytes, status: int | None = None) -> ProviderError:
+    """The failure that an error body, or with no `status` an event in a stream, reports."""
+    error = _error_object(body)
+    message = " ".join(dict.fromkeys(_explanations(error))) or body.decode(errors="replace")
+    # Other fields may quote the conversation, whose words must not decide the kind.
+    labels = [error.get(name) for name in ("type", "code", "status", "error_type", "details")]
+    evidence = f"{message} {labels}".lower()
+    code = status or _status_in(error, evidence)
+    kind = _kind(code, evidence)
+    retry = kind is ErrorKind.SERVER or (code in (408, 409, 429) and kind is not ErrorKind.QUOTA)
+    failure = ProviderError(kind, message, status=status, retry=retry)
+    if delay := re.search(r"'retrydelay': '(\d+(\.\d+)?)s'", evidence):
+        failure.retry_after = float(delay[1])
+    return failure
+
+
+def _kind(status: int, evidence: str) -> ErrorKind:
+    def says(pattern: str) -> bool:
+        return re.search(pattern, evidence) is not None
+
+    throttled = status == 429 or (status == 413 and says(_RATE_LIMIT))
+    if not throttled and (status == 413 or (says(_OVERFLOW) and not says(_RATE_LIMIT))):
+        return ErrorKind.CONTEXT_OVERFLOW
+    if status == 402 or says(_QUOTA) or (throttled and says(_DAILY)):
+        return ErrorKind.QUOTA
+    if throttled:
+        return ErrorKind.RATE_LIMIT
+    if status in (401, 403) or says(_BAD_KEY):
+        return ErrorKind.AUTH
+    if status == 404 or says(_UNKNOWN_MODEL):
+        return ErrorKind.MODEL_NOT_FOUND
+    if says(_BAD_GENERATION):
+        return ErrorKind.BAD_GENERATION
+    return ErrorKind.SERVER if status >= _CANCELLED else ErrorKind.INVALID_REQUEST
+
+
+def _error_object(body: bytes) -> JsonObject:
+    """The innermost object of any provider's error shape. Empty if the body is not JSON."""
+    try:
+        value: Any = json.loads(body.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return {}
+    error = _object(cast("list[Any]", value)[0] if value and isinstance(value, list) else value)
+    for wrapper in ("response", "delta", "detail", "error"):
+        error = _object(error.get(wrapper)) or error
+    return error
+
+
+def _explanations(error: JsonObject) -> Iterator[str]:
+    upstream = _object(error.get("metadata")).get("raw")  # A router keeps the real cause here.
+    for value in (error.get("message"), error.get("error"), error.get("detail"), upstream):
+        if isinstance(value, str):
+            yield value
+    # A validator's list of faults. Mistral puts it inside `message`.
+    faults = (_object(error.get("message")) or error).get("detail")
+    if isinstance(faults, list):
+        for fault in map(_object, cast("list[Any]", faults)):
+            yield f"{fault.get('loc')}: {fault.get('msg')}."
+
+
+def _status_in(error: JsonObject, evidence: str) -> int:
+    for name in ("status_code", "code", "status"):
+        if re.fullmatch(r"[45]\d\d", code := str(error.get(name))):
+            return int(code)
+    return next((code for label, code in _STATUS_BY_LABEL if re.search(label, evidence)), 500)
+
+
+def _object(value: Any) -> JsonObject:
+    return cast("JsonObject", value) if isinstance(value, dict) else {}

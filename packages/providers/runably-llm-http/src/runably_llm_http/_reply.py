@@ -1,0 +1,78 @@
+"""From the bytes of a successful response to stream events, with no I/O."""
+
+from collections.abc import Iterable
+
+from runably_llm_http._dialect import ReplyDecoder
+from runably_llm_http._errors import ProviderError, classify
+from runably_llm_http._sse import SseParser
+from runably_models import Completed, ErrorKind, StreamEvent
+
+_CUT = "The stream ended before the reply did."
+
+
+class ReplyReader:
+    """Collects `events` until the reply is `completed` or has a `failure`.
+
+    A failure is kept, not raised, so that the events which came before it are not lost.
+    """
+
+    def __init__(self, decoder: ReplyDecoder) -> None:
+        self.events: list[StreamEvent] = []
+        self.completed = False
+        self.failure: ProviderError | None = None
+        self._decoder = decoder
+        self._parser = SseParser()
+        self._framed = False
+
+    @property
+    def over(self) -> bool:
+        return self.completed or self.failure is not None
+
+    def feed(self, chunk: bytes) -> None:
+        try:
+            self._decode(self._parser.feed(chunk))
+        except ProviderError as failure:
+            self.failure = failure
+
+    def end(self) -> None:
+        """The body has ended."""
+        try:
+            self._decode(self._parser.close())
+        except ProviderError as failure:
+            if failure.kind is not ErrorKind.INVALID_RESPONSE:  # That is only half an event.
+                self.failure = failure
+        if self.over:
+            return
+        stray = bytes(self._parser.stray)
+        if b'"error"' in stray:
+            self.failure = classify(stray)
+        elif stray.lstrip().startswith((b"<", b"{", b"[")) and not self._framed:
+            self.failure = ProviderError(
+                ErrorKind.INVALID_RESPONSE,
+                "The answer is not an event stream. Check the base URL. "
+                f"It begins: {stray.decode(errors='replace')}",
+            )
+        else:
+            self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
+
+    def break_off(self, failure: ProviderError) -> None:
+        """No more will come. That is no failure if the provider has given its finish."""
+        if rest := self._decoder.end():
+            self.events += rest
+            self.completed = True
+        else:
+            self.failure = failure
+
+    def _decode(self, framed: Iterable[tuple[bytes, bytes]]) -> None:
+        for name, data in framed:
+            self._framed = True
+            if name == b"error":
+                raise classify(data)
+            if data == b"[DONE]":
+                self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
+                return
+            if events := self._decoder.feed(data):
+                self.events += events
+                if isinstance(events[-1], Completed):
+                    self.completed = True
+                    return

@@ -1,0 +1,78 @@
+"""Server-sent event framing. Where the chunks are cut never changes what comes out."""
+
+from collections.abc import Iterator
+
+from runably_llm_http._errors import ProviderError
+from runably_models import ErrorKind
+
+MAX_EVENT_BYTES = 16 * 1024 * 1024
+_BOM = b"\xef\xbb\xbf"
+
+
+class SseParser:
+    """Gives each event as its name and its data. An event with no data is left out."""
+
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self.stray = bytearray()
+        """The lines since the last event that belong to none, such as an error sent unframed."""
+        self._limit = limit
+        self._size = 0  # Of the data and stray lines since the last event.
+        self._name = b""
+        self._data: list[bytes] = []
+        self._open_line = bytearray()
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
+        for line in self._whole_lines(chunk):
+            if line:
+                self._check_room(len(line))
+                self._read_field(line)
+                continue
+            name, self._name = self._name, b""
+            if self._data:
+                data = b"\n".join(self._data)
+                self._data.clear()
+                self.stray.clear()
+                self._size = 0
+                if data:
+                    yield name, data
+        self._check_room(len(self._open_line))
+
+    def close(self) -> Iterator[tuple[bytes, bytes]]:
+        """The last event, if the stream ended without the blank line that should follow it."""
+        return self.feed(b"\r\r")
+
+    def _whole_lines(self, chunk: bytes) -> list[bytes]:
+        if not chunk:
+            return []
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        lines = chunk.splitlines()  # Unlike text, bytes split at CR, LF and CRLF alone.
+        rest = lines.pop() if lines and not chunk.endswith((b"\n", b"\r")) else b""
+        if lines and self._open_line:
+            lines[0] = b"".join((self._open_line, lines[0]))
+            self._open_line.clear()
+        self._open_line += rest
+        return lines
+
+    def _read_field(self, line: bytes) -> None:
+        field, _, value = line.partition(b":")
+        match field.removeprefix(_BOM):
+            case b"data":
+                self._data.append(value.removeprefix(b" "))
+                self._size += len(line)
+            case b"event":
+                self._name = value.strip()
+            case b"" | b"id" | b"retry":
+                pass
+            case _:
+                self.stray += line + b"\n"
+                self._size += len(line)
+
+    def _check_room(self, line_size: int) -> None:
+        if self._size + line_size > self._limit:
+            raise ProviderError(
+                ErrorKind.INVALID_RESPONSE,
+                f"It sent an event of more than {self._limit:,} bytes, which was refused.",
+            )
