@@ -4,7 +4,7 @@ In every role:
 
 - A method is one atomic step, durable when it returns. One whose caller is cancelled happens
   wholly or not at all, and never after a call that was made later.
-- What is stored is a copy, and so is what is returned.
+- What is stored is a copy, and so is what is returned. JSON keys keep their order.
 - Any Unicode text is kept exactly, NUL included. A lone surrogate, a value that does not match its
   type and a negative count are an `InvalidInputError`.
 - A backend's own failures are raised as `StorageError`.
@@ -82,7 +82,7 @@ class WaitStore(Protocol):
 
 class LeaseStore(Protocol):
     async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
-        """Take the conversation for `ttl` seconds of the store's clock.
+        """Take the conversation for `ttl` seconds of the store's clock. At 0 it has run out.
 
         Raises `BusyError` while another lease is live: not released, not run out, and not held by
         a process on this machine that has died. It is not re-entrant.

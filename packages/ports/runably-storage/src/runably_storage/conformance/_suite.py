@@ -1,0 +1,120 @@
+"""How a case is run, and how it says what went wrong."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from typing import Any, TypeVar
+
+from runably_models import Conversation, ConversationId, NotFoundError, Session, SessionId
+from runably_storage._roles import Storage
+from runably_storage._values import Lease
+from runably_storage.conformance._samples import CHAT, LONG_TTL, SESSION
+
+T = TypeVar("T")
+S = TypeVar("S", bound="Suite")
+
+CONTENDERS = 8
+
+
+class Suite(ABC):
+    timeout = 60.0
+    """The seconds after which a case counts as hung."""
+
+    @abstractmethod
+    def open_store(self) -> AbstractAsyncContextManager[Any]:
+        """A new, empty store for one case."""
+
+    def open_peer(self, store: Any) -> AbstractAsyncContextManager[Any]:
+        """The same data as another process would reach it. Override this if one can."""
+        return nullcontext(store)
+
+    async def given_session(self, store: Any, session: SessionId) -> None:
+        """Have this session exist. Override this if the store has no `SessionStore`."""
+        try:
+            await store.get_session(session)
+        except NotFoundError:
+            await store.create_session(Session(session))
+
+    async def given_conversation(self, store: Any, conversation: ConversationId) -> None:
+        """Have this conversation exist. Override this if the store has no `ConversationStore`."""
+        await self.given_session(store, SESSION)
+        await store.create_conversation(Conversation(conversation, SESSION))
+
+    async def _leased(self, store: Storage, conversation: ConversationId = CHAT) -> Lease:
+        await self.given_conversation(store, conversation)
+        return await store.acquire_lease(conversation, LONG_TTL)
+
+    async def _race(
+        self,
+        store: Any,
+        attempt: Callable[[Storage, int], Awaitable[T]],
+        *losing: type[Exception],
+    ) -> dict[int, T]:
+        """Make numbered attempts at once, half through a peer. Returns those that did not lose."""
+        results: dict[int, T] = {}
+
+        async def contend(handle: Storage, number: int) -> None:
+            with suppress(*losing):
+                results[number] = await attempt(handle, number)
+
+        async with self.open_peer(store) as peer, asyncio.TaskGroup() as group:
+            for number in range(CONTENDERS):
+                group.create_task(contend(peer if number % 2 else store, number))
+        return results
+
+
+def case(check: Callable[[S, Any], Coroutine[Any, Any, None]]) -> Callable[[S], None]:
+    """Make a plain test method of `check`, with a store and an event loop of its own."""
+
+    async def run(suite: S) -> None:
+        async with suite.open_store() as store:
+            try:
+                async with asyncio.timeout(suite.timeout):
+                    await check(suite, store)
+            except TimeoutError as error:
+                raise AssertionError(f"The store still hung after {suite.timeout:g} s.") from error
+
+    def test(self: S) -> None:
+        # With a factory, the thread's current loop is left as a test framework may have set it.
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            runner.run(run(self))
+
+    test.__name__ = check.__name__
+    return test
+
+
+def expect(actual: object, expected: object, rule: str) -> None:
+    if actual != expected:
+        raise AssertionError(
+            f"{rule}\n  expected: {expected!r:.2000}\n       got: {actual!r:.2000}"
+        )
+
+
+def expect_list(actual: Any, expected: Any, rule: str) -> None:
+    """Any kind of sequence will do. Names the first item that differs."""
+    for index, (got, wanted) in enumerate(zip(actual, expected, strict=False)):
+        expect(got, wanted, f"{rule} Item {index} differs.")
+    expect(list(actual), list(expected), rule)
+
+
+async def expect_refusal(call: Awaitable[object], refusal: type[Exception], rule: str) -> None:
+    wanted = f"{rule}\n  expected: {refusal.__name__}\n       got:"
+    try:
+        result = await call
+    except refusal:
+        return
+    except Exception as error:
+        raise AssertionError(f"{wanted} {error!r:.2000}") from error
+    raise AssertionError(f"{wanted} no error, and {result!r:.2000}")
+
+
+async def cancel_after(steps: int, call: Coroutine[Any, Any, object]) -> None:
+    """Give the call so many turns of the event loop, then cancel it."""
+    task = asyncio.create_task(call)
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    with suppress(asyncio.CancelledError):
+        task.result()

@@ -1,0 +1,156 @@
+"""A whole backend: every role, and the rules that span them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import runably_models as m
+from runably_storage._roles import Storage
+from runably_storage.conformance._blobs import AttachmentStoreSuite, RecordStoreSuite
+from runably_storage.conformance._hierarchy import (
+    ConversationStoreSuite,
+    SessionStoreSuite,
+    WorkspaceStoreSuite,
+)
+from runably_storage.conformance._inputs import InputQueueSuite, WaitStoreSuite
+from runably_storage.conformance._journal import ChangeFeedSuite, JournalSuite
+from runably_storage.conformance._leases import LeaseStoreSuite
+from runably_storage.conformance._samples import (
+    CHAT,
+    LONG_TTL,
+    OTHER_CHAT,
+    OTHER_SESSION,
+    SESSION,
+    WORKSPACE,
+    marks,
+    queued,
+    wait,
+)
+from runably_storage.conformance._suite import case, expect, expect_list, expect_refusal
+
+Status = m.ConversationStatus
+
+
+class StorageSuite(
+    WorkspaceStoreSuite,
+    SessionStoreSuite,
+    ConversationStoreSuite,
+    LeaseStoreSuite,
+    JournalSuite,
+    ChangeFeedSuite,
+    WaitStoreSuite,
+    InputQueueSuite,
+    AttachmentStoreSuite,
+    RecordStoreSuite,
+):
+    @case
+    async def test_a_session_stays_in_its_workspace(self, store: Storage) -> None:
+        session = m.Session(SESSION, WORKSPACE)
+        await expect_refusal(
+            store.create_session(session), m.NotFoundError, "It needs a workspace."
+        )
+        expect_list(await store.list_sessions(workspace=WORKSPACE), [], "Nothing has no children.")
+        await store.create_workspace(m.Workspace(WORKSPACE, "/"))
+        await store.create_session(m.Session(OTHER_SESSION))
+        await store.create_session(session)
+        moved = store.update_session(m.Session(SESSION))
+        await expect_refusal(moved, m.InvalidInputError, "An update cannot change the workspace.")
+        await store.update_workspace(m.Workspace(WORKSPACE, "/moved"))
+        listed = await store.list_sessions(workspace=WORKSPACE)
+        expect_list(listed, [session], "A workspace lists its own sessions, after an update too.")
+
+    @case
+    async def test_the_status_follows_the_lease_and_the_writes(self, store: Storage) -> None:
+        async def expect_status(status: Status, rule: str) -> None:
+            expect(await store.get_status(CHAT), status, rule)
+            for each in Status:
+                found = await store.list_conversations(status=each, after=OTHER_CHAT, limit=1)
+                expect(len(found), int(each is status), f"Listing by {each} agrees. {rule}")
+
+        await self.given_conversation(store, OTHER_CHAT)
+        lease = await self._leased(store)
+        await store.append(lease, [], status=Status.WAITING, waits=[wait("a"), wait("b")])
+        await store.append(lease, marks("more"))
+        await expect_status(Status.RUNNING, "A live lease shows as RUNNING.")
+        await store.renew_lease(lease, 0)
+        await expect_status(Status.WAITING, "With no live lease, the last status written shows.")
+        await store.update_session(await store.get_session(SESSION))
+        await store.update_conversation(await store.get_conversation(CHAT))
+        await expect_status(Status.WAITING, "An update leaves the status alone.")
+        await store.claim_waits(lease, [m.Answer.allow("a")])
+        await store.release_lease(lease)
+        await expect_status(Status.UNFINISHED, "A claim leaves the conversation UNFINISHED.")
+
+    @case
+    async def test_a_claim_wakes_watchers(self, store: Storage) -> None:
+        lease = await self._leased(store)
+        await store.append(lease, [], waits=[wait("a")])
+        async with self.open_peer(store) as peer, asyncio.TaskGroup() as group:
+            watcher = group.create_task(peer.wait_for_entries(CHAT, 0))
+            await asyncio.wait([watcher], timeout=0.1)
+            await store.claim_waits(lease, [m.Answer.allow("a")])
+        expect(watcher.result(), 1, "An answer is an entry like any other.")
+
+    @case
+    async def test_deleting_a_workspace_leaves_nothing(self, store: Storage) -> None:
+        await self._check_deletion(store, lambda: store.delete_workspace(WORKSPACE), session=True)
+
+    @case
+    async def test_deleting_a_session_leaves_nothing(self, store: Storage) -> None:
+        await self._check_deletion(store, lambda: store.delete_session(SESSION), session=True)
+
+    @case
+    async def test_deleting_a_conversation_leaves_nothing(self, store: Storage) -> None:
+        await self._check_deletion(store, lambda: store.delete_conversation(CHAT), session=False)
+
+    async def _check_deletion(
+        self, store: Storage, delete: Callable[[], Awaitable[None]], *, session: bool
+    ) -> None:
+        """`session` is whether the session goes too."""
+        await store.create_session(m.Session(OTHER_SESSION))
+        await store.create_conversation(m.Conversation(OTHER_CHAT, OTHER_SESSION))
+        await store.create_workspace(m.Workspace(WORKSPACE, "/"))
+        await store.create_session(m.Session(SESSION, WORKSPACE))
+        shared = await store.put_attachment(OTHER_SESSION, b"shared")
+        await store.put_attachment(SESSION, b"shared")
+        lease = await self._leased(store)
+        await store.append(lease, marks("old"), status=Status.WAITING, waits=[wait("a")])
+        await store.enqueue(queued("a"))
+
+        async with asyncio.TaskGroup() as group:
+            rule = "Watching a conversation ends when it is deleted."
+            watch = expect_refusal(store.wait_for_entries(CHAT, 1), m.NotFoundError, rule)
+            await asyncio.wait([group.create_task(watch)], timeout=0.1)
+            await delete()
+        left = [conversation.id for conversation in await store.list_conversations()]
+        expect(left, [OTHER_CHAT], "Children go with their parent, and nothing else does.")
+        kept = await store.get_attachment(OTHER_SESSION, shared)
+        expect(kept, b"shared", "Another session keeps its copy of an attachment.")
+
+        await self.given_conversation(store, CHAT)
+        expect(await store.get_status(CHAT), Status.IDLE, "An id that is used again starts idle.")
+        expect_list(await store.read_entries(CHAT), [], "The journal went with the conversation.")
+        expect_list(await store.list_waits(), [], "The waits went with the conversation.")
+        expect_list(await store.list_queued(CHAT), [], "The queue went with the conversation.")
+        await store.acquire_lease(CHAT, LONG_TTL)
+        stale = store.append(lease, marks("stale"))
+        await expect_refusal(stale, m.LeaseLostError, "The old lease stays lost.")
+        if session:
+            attachment = store.get_attachment(SESSION, shared)
+            await expect_refusal(attachment, m.NotFoundError, "Attachments went with the session.")
+
+    @case
+    async def test_closing_loses_nothing(self, store: Storage) -> None:
+        await store.aclose()
+        lease = await self._leased(store)
+        async with asyncio.TaskGroup() as group:
+            watcher = group.create_task(store.wait_for_entries(CHAT, 1))
+            group.create_task(store.append(lease, marks("during")))
+            group.create_task(store.aclose())
+            await asyncio.wait([watcher], timeout=0.1)
+            await store.aclose()
+            async with self.open_peer(store) as peer:
+                expect(await peer.get_status(CHAT), Status.RUNNING, "A lease outlasts a close.")
+                await peer.append(lease, marks("after"))
+        expect(watcher.result(), 2, "Watching goes on through a close.")
+        stored = await store.read_entries(CHAT)
+        expect_list(stored, marks("during", "after"), "A close loses no write.")
