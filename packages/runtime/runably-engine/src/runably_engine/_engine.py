@@ -99,6 +99,7 @@ class Hold:
     """Claimed answers are part of the record, so acting on them is just carrying on."""
 
     async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult:
+        self._journal.check_open()
         self._journal.broken.on_cancel(spec.control.run.cancel)
         run = drive(spec, self._ports, self.transcript, self._journal, message)
         return await run_to_end(run, on_cancel=spec.control.run.cancel)

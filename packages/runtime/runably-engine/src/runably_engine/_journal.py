@@ -40,6 +40,9 @@ class MemoryJournal:
     async def open(self) -> None:
         pass
 
+    def check_open(self) -> None:
+        pass
+
     async def claim(self, answers: Sequence[Answer]) -> None:
         pass
 
@@ -78,6 +81,9 @@ class StoredJournal(MemoryJournal):
         self.loaded = await self._store.read_entries(self._conversation)
         self.transcript = Transcript(self.loaded)
         self._stored_waits = self.transcript.waits
+
+    def check_open(self) -> None:
+        self._held_lease()
 
     async def claim(self, answers: Sequence[Answer]) -> None:
         await self._store.claim_waits(self._held_lease(), answers)
