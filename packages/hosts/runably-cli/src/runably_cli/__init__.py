@@ -1,1 +1,5 @@
 """The runably command."""
+
+from runably_cli._main import main
+
+__all__ = ["main"]

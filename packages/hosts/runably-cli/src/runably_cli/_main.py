@@ -1,0 +1,21 @@
+"""Where the command starts. Nothing heavy loads until the arguments are known to be good."""
+
+from contextlib import redirect_stdout
+
+from runably_cli._arguments import build_parser
+from runably_cli._interrupts import Interrupts
+from runably_cli._status import Status
+from runably_cli._streams import Streams
+
+
+def main() -> int:
+    """Run the command in `sys.argv`, and return its exit status. It takes over the signals."""
+    interrupts = Interrupts()
+    with Streams(on_broken=interrupts.request) as streams:
+        with redirect_stdout(streams.out):
+            arguments = build_parser().parse_args()
+
+        from runably_cli._dispatch import dispatch
+
+        status = dispatch(arguments, streams, interrupts)
+    return Status.FAILED if streams.out.failed else status

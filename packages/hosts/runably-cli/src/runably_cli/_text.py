@@ -1,0 +1,21 @@
+"""Text from models, tools and files, made safe to show: a terminal must never obey it."""
+
+import re
+
+_OBEYED = re.compile(
+    "["
+    "\x00-\x08\x0b-\x1f\x7f-\x9f"  # Controls, less the tab and the line feed.
+    "\u2028\u2029"  # Line and paragraph separators.
+    "\u202a-\u202e\u2066-\u2069"  # These reorder the text around them.
+    "\ud800-\udfff"  # Bytes of a path or an argument that are not UTF-8.
+    "]"
+)
+
+
+def visible(text: str) -> str:
+    """Each character is escaped alone, so it does not matter where a stream was cut."""
+    return _OBEYED.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", r"\n")
