@@ -33,7 +33,7 @@ class ProviderResolver:
             name = provider.strip().lower()
             self._added[name] = _Added(PROVIDERS.get(name), base_url, api_key)
 
-    async def resolve(self, model: ModelRef) -> LlmClient:
+    async def resolve(self, model: ModelRef, credential: str | None = None) -> LlmClient:
         added = self._added.get(model.provider.lower())
         if added is None or (row := added.row) is None:
             raise self._not_added(model.provider.lower())

@@ -31,7 +31,7 @@ _OVERFLOW = (
     r"prompt (is )?too long|context.length.exceeded|exceeds the maximum number of tokens"
     r"|maximum (context|prompt) length|too.many.tokens|exceed_context_size_error"
     r"|reduce the length of the messages|than the (model's )?context length"
-    r"|token count of \d+ exceeds the limit of|prompt exceeds max length"
+    r"|exceeds the limit of|prompt exceeds max length"
     r"|exceeds? (the )?(model's |available )?context (window|size|limit)"
     r"|model_max_prompt_tokens_exceeded"
 )
@@ -52,10 +52,11 @@ _BAD_GENERATION = r"tool_use_failed|invalid_tool_generation"
 _STATUS_BY_LABEL = (
     (_RATE_LIMIT, 429),
     (r"authentication_error|permission_error", 401),
-    (r"not_found_error", 404),
+    (r"not_found_error|unexpected endpoint", 404),
     (r"request_too_large", 413),
     (r"invalid_(request|prompt|argument)", 400),
 )
+_UNLABELLED = 0
 _CANCELLED = 499
 
 
@@ -86,13 +87,15 @@ def _kind(status: int, evidence: str) -> ErrorKind:
         return ErrorKind.QUOTA
     if throttled:
         return ErrorKind.RATE_LIMIT
+    if says(_BAD_GENERATION):
+        return ErrorKind.BAD_GENERATION
+    if status >= _CANCELLED:
+        return ErrorKind.SERVER
     if status in (401, 403) or says(_BAD_KEY):
         return ErrorKind.AUTH
     if status == 404 or says(_UNKNOWN_MODEL):
         return ErrorKind.MODEL_NOT_FOUND
-    if says(_BAD_GENERATION):
-        return ErrorKind.BAD_GENERATION
-    return ErrorKind.SERVER if status >= _CANCELLED else ErrorKind.INVALID_REQUEST
+    return ErrorKind.SERVER if status == _UNLABELLED else ErrorKind.INVALID_REQUEST
 
 
 def _error_object(body: bytes) -> JsonObject:
@@ -123,7 +126,8 @@ def _status_in(error: JsonObject, evidence: str) -> int:
     for name in ("status_code", "code", "status"):
         if re.fullmatch(r"[45]\d\d", code := str(error.get(name))):
             return int(code)
-    return next((code for label, code in _STATUS_BY_LABEL if re.search(label, evidence)), 500)
+    codes = (code for label, code in _STATUS_BY_LABEL if re.search(label, evidence))
+    return next(codes, _UNLABELLED)
 
 
 def _object(value: Any) -> JsonObject:

@@ -16,7 +16,6 @@ _HEADERS = {
     "accept": "text/event-stream",
     "accept-encoding": "identity",  # A compressor would hold deltas back.
     "content-type": "application/json",
-    "user-agent": "runably",
 }
 _FAULTS = (httpx.HTTPError, httpx.InvalidURL, OSError)
 _parse_url = lru_cache(maxsize=256)(httpx.URL)
@@ -37,6 +36,7 @@ class Exchange:
             url = _parse_url(wire.url)
             if client is None:
                 # An `AsyncClient` would add only costs, and a cookie jar that all tenants share.
+                headers.setdefault("user-agent", "runably")
                 request = httpx.Request("POST", url, headers=headers, content=wire.body)
                 response = await (await shared_pool()).handle_async_request(request)
                 return cls(response, aiter(cast("httpx.AsyncByteStream", response.stream)))

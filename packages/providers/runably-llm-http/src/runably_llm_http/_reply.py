@@ -1,5 +1,6 @@
 """From the bytes of a successful response to stream events, with no I/O."""
 
+import re
 from collections.abc import Iterable
 
 from runably_llm_http._dialect import ReplyDecoder
@@ -44,7 +45,7 @@ class ReplyReader:
         if self.over:
             return
         stray = bytes(self._parser.stray)
-        if b'"error"' in stray:
+        if re.search(rb'"error"\s*:\s*[{"]', stray):
             self.failure = classify(stray)
         elif stray.lstrip().startswith((b"<", b"{", b"[")) and not self._framed:
             self.failure = ProviderError(

@@ -24,19 +24,24 @@ class SseParser:
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
         for line in self._whole_lines(chunk):
-            if line:
-                self._check_room(len(line))
+            if (size := self._size + len(line)) > self._limit:
+                raise self._too_large()
+            if line[:6] == b"data: ":  # Nearly every line that is not blank.
+                self._data.append(line[6:])
+                self._size = size
+            elif line:
                 self._read_field(line)
-                continue
-            name, self._name = self._name, b""
-            if self._data:
-                data = b"\n".join(self._data)
-                self._data.clear()
-                self.stray.clear()
-                self._size = 0
-                if data:
-                    yield name, data
-        self._check_room(len(self._open_line))
+            else:
+                name, self._name = self._name, b""
+                if self._data:
+                    data = b"\n".join(self._data)
+                    self._data.clear()
+                    self.stray.clear()
+                    self._size = 0
+                    if data:
+                        yield name, data
+        if self._size + len(self._open_line) > self._limit:
+            raise self._too_large()
 
     def close(self) -> Iterator[tuple[bytes, bytes]]:
         """The last event, if the stream ended without the blank line that should follow it."""
@@ -64,15 +69,14 @@ class SseParser:
                 self._size += len(line)
             case b"event":
                 self._name = value.strip()
+            case b"error":  # Older llama.cpp servers make up this field.
+                self._name, self._data = b"error", [value]
             case b"" | b"id" | b"retry":
                 pass
             case _:
                 self.stray += line + b"\n"
                 self._size += len(line)
 
-    def _check_room(self, line_size: int) -> None:
-        if self._size + line_size > self._limit:
-            raise ProviderError(
-                ErrorKind.INVALID_RESPONSE,
-                f"It sent an event of more than {self._limit:,} bytes, which was refused.",
-            )
+    def _too_large(self) -> ProviderError:
+        message = f"It sent an event of more than {self._limit:,} bytes, which was refused."
+        return ProviderError(ErrorKind.INVALID_RESPONSE, message)

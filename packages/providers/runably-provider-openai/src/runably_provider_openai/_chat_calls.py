@@ -93,12 +93,13 @@ class Calls:
         other_id = bool(call_id and call.id and call_id != call.id)
         if name and call.name and name != call.name:
             return other_id or not self._may_grow(call, name)
-        if _is_midway(text):
+        complete = call.streamed is not None and call.streamed.complete
+        if name and other_id:
+            return complete or not _is_midway(text)
+        if not complete or _is_midway(text):
             return False
-        if call.streamed and call.streamed.complete:
-            repeated = bool(call_id) and not other_id and text == "".join(call.pieces)
-            return (bool(name) or other_id) and not repeated
-        return bool(name) and other_id
+        sent_again = bool(call_id) and text == "".join(call.pieces)
+        return other_id or (bool(name) and not sent_again)
 
     def _is_ready(self, call: _Call) -> bool:
         if call.pieces:
