@@ -227,4 +227,5 @@ async def test_a_repeat_of_a_send_that_was_overtaken_offers_no_stale_wait(rig):
 async def test_a_key_alone_finds_the_conversation_that_it_started(rig):
     sdk = rig("Once.").sdk
     session = await sdk.create_session()
-    assert await sdk.send(session, "a", key="k") == await sdk.send(session.id, "a", key="k")
+    first, again = [await sdk.send(session.id, "a", key="k") for _ in range(2)]
+    assert (again.conversation, again.text) == (first.conversation, "Once.")

@@ -92,7 +92,7 @@ async def test_what_is_not_set_up_is_raised_before_anything_is_stored(sdk, optio
 
 
 class Naming:
-    async def resolve(self, model):
+    async def resolve(self, model, credential):
         return MockLlmClient(default=model.name)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from runably_engine import EngineBuilder
-from runably_loop import LoopPorts, RunSpec
+from runably_loop import BoundModel, LoopPorts, RunSpec
 from runably_models import (
     AgentDefinition,
     Answer,
@@ -28,7 +28,7 @@ class AskFirst(AllowAll):
 
 def spec(engine, model):
     info = RunInfo("run", Session("s"), "c", AgentDefinition("a"))
-    return RunSpec(info=info, client=model, tools=engine.tools)
+    return RunSpec(info=info, model=BoundModel(model), tools=engine.tools)
 
 
 def prompt():

@@ -2,7 +2,8 @@
 
 from runably_session._events import DEFAULT_BUFFER, Broadcaster, Listener, Subscription
 from runably_session._live import LiveRuns
-from runably_session._runner import Model, Prompt, Runner, RunOptions
+from runably_session._planner import Model, Planner, RunOptions
+from runably_session._runner import Prompt, Runner
 from runably_session._sessions import ConversationState, Sessions
 from runably_session._stream import RunStream
 
@@ -13,6 +14,7 @@ __all__ = [
     "Listener",
     "LiveRuns",
     "Model",
+    "Planner",
     "Prompt",
     "RunOptions",
     "RunStream",

@@ -1,81 +1,48 @@
-"""Turns ids into a run: finds the session, agent and model, and hands them to the engine."""
+"""Sends and resumes: finds the conversation, plans the run and hands it to the engine."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from runably_engine import Engine
-from runably_llm import LlmClient, LlmResolver
-from runably_loop import LoopConfig, RunControl, RunSpec
+from runably_loop import RunSpec
 from runably_models import (
-    AgentDefinition,
-    AgentId,
     AlreadyExistsError,
     Answer,
     AnsweredWait,
     Clock,
-    ConfigurationError,
     Conversation,
     ConversationId,
+    ErrorInfo,
+    ErrorKind,
+    ExitReason,
     InvalidInputError,
     Message,
-    ModelRef,
     NotFoundError,
     Role,
-    RunId,
-    RunInfo,
     RunResult,
     Segment,
     Session,
-    SystemPrompt,
     TextPart,
-    new_id,
     new_message_id,
 )
 from runably_session._live import LiveRuns
+from runably_session._planner import Planner, RunOptions
 from runably_session._sessions import validated
-from runably_storage import ConversationStore, SessionStore, WorkspaceStore
-from runably_tool import ToolBox, ToolLike
+from runably_storage import ConversationStore
 
 Prompt: TypeAlias = str | Sequence[str | Segment]
-Model: TypeAlias = str | ModelRef | LlmClient
-
-
-class RunnerStore(SessionStore, ConversationStore, WorkspaceStore, Protocol):
-    pass
-
-
-class Agents(Protocol):
-    async def get(self, agent: AgentId) -> AgentDefinition: ...
-
-    def default_for(self, session: Session) -> AgentId | AgentDefinition: ...
-
-
-class RunOptions(Struct, frozen=True, kw_only=True):
-    """What is None comes from the conversation's last run, or else from the defaults."""
-
-    agent: str | AgentDefinition | None = None
-    model: Model | None = None
-    tools: Iterable[ToolLike] = ()
-    context: object = None
-    config: LoopConfig | None = None
-    control: RunControl = field(default_factory=RunControl)
 
 
 class Runner(Struct, frozen=True, kw_only=True):
     engine: Engine
-    store: RunnerStore
-    resolver: LlmResolver
-    agents: Agents
-    system_prompt: Callable[[RunInfo], Awaitable[SystemPrompt]]
+    planner: Planner
+    store: ConversationStore
     remember: Callable[[Session, AnsweredWait], Awaitable[None]]
     clock: Clock
-    default_model: Model | None
-    default_config: LoopConfig
     live: LiveRuns = field(default_factory=LiveRuns)
 
     async def send(
@@ -85,13 +52,13 @@ class Runner(Struct, frozen=True, kw_only=True):
         prompt: Prompt,
         key: str | None,
         options: RunOptions,
-    ) -> RunResult:
+    ) -> RunResult[Any]:
         message = self._message(prompt, key)
         with self.live.track(conversation_id, options.control):
             session = await find_session()
             stored = await self._find_conversation(conversation_id, session)
             new = Conversation(conversation_id, session.id, created_at=self.clock.now())
-            spec, conversation = await self._plan(session, stored or new, options)
+            spec, conversation = await self.planner.plan(session, stored or new, options)
             if not stored:
                 with suppress(AlreadyExistsError):
                     await self.store.create_conversation(conversation)
@@ -99,7 +66,7 @@ class Runner(Struct, frozen=True, kw_only=True):
             async with self.engine.hold(conversation_id) as hold:
                 if conversation != stored:
                     await self.store.update_conversation(conversation)
-                return await hold.run(spec, message)
+                return _with_output(await hold.run(spec, message), spec)
 
     async def resume(
         self,
@@ -107,11 +74,11 @@ class Runner(Struct, frozen=True, kw_only=True):
         conversation_id: ConversationId,
         answers: Iterable[Answer],
         options: RunOptions,
-    ) -> RunResult:
+    ) -> RunResult[Any]:
         with self.live.track(conversation_id, options.control):
             stored = await self.store.get_conversation(conversation_id)
             session = await find_session()
-            spec, conversation = await self._plan(session, stored, options)
+            spec, conversation = await self.planner.plan(session, stored, options)
             async with self.engine.hold(conversation_id) as hold:
                 await hold.claim_resume(spec, list(answers))
                 # From the record, not from `answers`, in case a crash came just after a claim.
@@ -120,7 +87,7 @@ class Runner(Struct, frozen=True, kw_only=True):
                         await self.remember(session, given)
                 if conversation != stored:
                     await self.store.update_conversation(conversation)
-                return await hold.drive_resume(spec)
+                return _with_output(await hold.drive_resume(spec), spec)
 
     def _message(self, prompt: Prompt, key: str | None) -> Message:
         segments = [prompt] if isinstance(prompt, str) else prompt
@@ -142,39 +109,12 @@ class Runner(Struct, frozen=True, kw_only=True):
             raise InvalidInputError(f"Conversation {conversation!r} belongs to another session.")
         return stored
 
-    async def _plan(
-        self, session: Session, conversation: Conversation, options: RunOptions
-    ) -> tuple[RunSpec, Conversation]:
-        """The run, and the conversation as it should remember it. Nothing is changed yet."""
-        chosen = options.agent or conversation.agent or self.agents.default_for(session)
-        agent = await self.agents.get(AgentId(chosen)) if isinstance(chosen, str) else chosen
-        remembered = None if agent.model and chosen != conversation.agent else conversation.model
-        client, model = await self._client(options.model or remembered or agent.model)
-        root = None
-        if session.workspace:
-            root = Path((await self.store.get_workspace(session.workspace)).root)
-        run_id = RunId(new_id("run"))
-        info = RunInfo(run_id, session, conversation.id, agent, root, context=options.context)
-        spec = RunSpec(
-            info=info,
-            client=client,
-            system=await self.system_prompt(info),
-            tools=ToolBox([*self.engine.tools, *options.tools]),
-            config=options.config or self.default_config,
-            control=options.control,
-        )
-        return spec, validated(replace(conversation, agent=chosen, model=model))
 
-    async def _client(self, model: Model | None) -> tuple[LlmClient, ModelRef | None]:
-        match model or self.default_model:
-            case None:
-                raise ConfigurationError(
-                    "No model was given. Pass `model=`, or give the builder `.with_model(...)`. "
-                    "A conversation remembers a model's name, but not a client object."
-                )
-            case str(name):
-                return await self._client(ModelRef.parse(name))
-            case ModelRef() as named:
-                return await self.resolver.resolve(named), named
-            case client:
-                return client, None
+def _with_output(result: RunResult[Any], spec: RunSpec) -> RunResult[Any]:
+    if not spec.output or result.exit is not ExitReason.COMPLETED:
+        return result
+    try:
+        return replace(result, parsed=spec.output.parse(result.text))
+    except InvalidInputError as problem:  # An earlier run gave it, with no such type in mind.
+        error = ErrorInfo(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
+        return replace(result, exit=ExitReason.ERROR, error=error)

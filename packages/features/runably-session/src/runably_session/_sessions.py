@@ -1,8 +1,7 @@
 """Sessions, and where their conversations stand. None of this needs a model."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -45,16 +44,10 @@ class Sessions:
         self._store = store
         self._clock = clock
 
-    async def create(
-        self,
-        workspace: WorkspaceId | None,
-        name: str,
-        mode: PermissionMode,
-        on_ask: Literal["pause", "deny"],
-        metadata: Mapping[str, str],
-    ) -> Session:
-        session_id, now = SessionId(new_id("ses")), self._clock.now()
-        session = validated(Session(session_id, workspace, name, mode, on_ask, {**metadata}, now))
+    async def create(self, **fields: Any) -> Session:
+        session = validated(
+            Session(SessionId(new_id("ses")), created_at=self._clock.now(), **fields)
+        )
         await self._store.create_session(session)
         return session
 

@@ -2,26 +2,28 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from runably_event import Lagged, MessageUpdated, SessionEvent
 from runably_loop import RunControl, run_to_end
 from runably_models import RunIncompleteError, RunResult, TextDelta
 from runably_session._events import Subscription
 
+T = TypeVar("T")
 
-class RunStream:
+
+class RunStream(Generic[T]):
     """`async with` starts the run. Leaving the block early interrupts it, and waits for it."""
 
     def __init__(
         self,
         subscribe: Callable[[], Subscription],
-        run: Callable[[RunControl], Coroutine[Any, Any, RunResult]],
+        run: Callable[[RunControl], Coroutine[Any, Any, RunResult[T]]],
     ) -> None:
         self._subscribe = subscribe
         self._run = run
         self._control = RunControl()
-        self._started: tuple[Subscription, asyncio.Task[RunResult]] | None = None
+        self._started: tuple[Subscription, asyncio.Task[RunResult[T]]] | None = None
 
     async def __aenter__(self) -> Self:
         events, task = self._subscribe(), asyncio.create_task(self._run(self._control))
@@ -51,13 +53,13 @@ class RunStream:
                 )
 
     @property
-    def result(self) -> RunResult:
+    def result(self) -> RunResult[T]:
         _events, task = self._running()
         if not task.done():
             raise RunIncompleteError("The run has not ended. Read `result` after the block.")
         return task.result()
 
-    def _running(self) -> tuple[Subscription, asyncio.Task[RunResult]]:
+    def _running(self) -> tuple[Subscription, asyncio.Task[RunResult[T]]]:
         if not self._started:
             raise RunIncompleteError("The run has not started. Write `async with ... as stream:`.")
         return self._started

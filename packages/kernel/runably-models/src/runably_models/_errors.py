@@ -32,6 +32,7 @@ class ErrorKind(StrEnum):
     RATE_LIMIT = "rate_limit"
     SERVER = "server"
     # From how the last reply ended.
+    INVALID_OUTPUT = "invalid_output"
     OUTPUT_LIMIT = "output_limit"
     REFUSAL = "refusal"
     UNEXPECTED_FINISH = "unexpected_finish"

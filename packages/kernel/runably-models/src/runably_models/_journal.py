@@ -41,6 +41,7 @@ class PartAdded(_Entry, frozen=True, tag="part_added"):
 class ReplyFinished(_Entry, frozen=True, tag="reply_finished"):
     finish: FinishReason
     usage: Usage | None = None
+    cost: float | None = None
 
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):

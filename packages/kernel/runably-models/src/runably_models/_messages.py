@@ -69,6 +69,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     finish: FinishReason | None = None
     """Why a reply ended. None while it streams, and on a user message."""
     usage: Usage | None = None
+    model: str | None = None
+    """The "provider/model" that a reply came from, if it was named."""
+    cost: float | None = None
+    """What a reply cost, in US dollars, if that is known."""
     key: str | None = None
     """The key of the `send` that brought this message."""
     synthetic: bool = False

@@ -1,13 +1,16 @@
 """How a run ends."""
 
 from enum import StrEnum
+from typing import Generic, TypeVar, cast
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from runably_models._errors import ErrorInfo, HookError, RunIncompleteError
 from runably_models._ids import ConversationId
 from runably_models._usage import Usage
 from runably_models._waits import Wait
+
+T = TypeVar("T")
 
 
 class ExitReason(StrEnum):
@@ -21,7 +24,7 @@ class ExitReason(StrEnum):
     ERROR = "error"
 
 
-class RunResult(Struct, frozen=True):
+class RunResult(Struct, Generic[T], frozen=True):
     """What came of one `send` or `resume`."""
 
     conversation: ConversationId
@@ -32,6 +35,16 @@ class RunResult(Struct, frozen=True):
     waits: tuple[Wait, ...] = ()
     error: ErrorInfo | None = None
     hook_errors: tuple[HookError, ...] = ()
+    cost: float | None = 0.0
+    """In US dollars. None if a price, or a reply's usage, is not known."""
+    parsed: T | UnsetType = UNSET
+    """Read it through `output`."""
+
+    @property
+    def output(self) -> T:
+        """The answer as the type that was asked for, or else as text. Raises as `text` does."""
+        text = self.text
+        return cast("T", text) if self.parsed is UNSET else self.parsed
 
     @property
     def text(self) -> str:

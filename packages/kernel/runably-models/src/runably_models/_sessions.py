@@ -36,6 +36,8 @@ class Session(Struct, frozen=True, omit_defaults=True):
     on_ask: Literal["pause", "deny"] = "pause"
     metadata: dict[str, str] = {}
     created_at: float = 0.0
+    credential: str | None = None
+    """The name of the stored credential that its runs use, in place of the process's own."""
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):

@@ -103,8 +103,9 @@ class Transcript:
                     self.call_ids.add(part.call_id)
                 self._parts.append(part)
                 self._parts_changed = True
-            case ReplyFinished(finish, usage):
-                self._messages[-1] = replace(self._messages[-1], finish=finish, usage=usage)
+            case ReplyFinished(finish, usage, cost):
+                reply = self._messages[-1]
+                self._messages[-1] = replace(reply, finish=finish, usage=usage, cost=cost)
             case CallStarted(part):
                 self._update(part, started=True)
             case CallParked(wait):

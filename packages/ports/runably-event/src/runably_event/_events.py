@@ -4,7 +4,7 @@ A run has turns. A turn has one reply, whose calls may end after it, even in a l
 thing that starts ends exactly once, and nothing is emitted for it afterwards.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -45,7 +45,7 @@ class RunEnded(_Event, frozen=True, tag="run_ended"):
     """Emitted once the exit is stored and the conversation is free for the next run."""
 
     run: RunId
-    result: RunResult
+    result: RunResult[Any]
 
 
 class TurnStarted(_Event, frozen=True, tag="turn_started"):
@@ -123,6 +123,8 @@ class RetryScheduled(_Event, frozen=True, tag="retry_scheduled"):
     attempt: int
     delay: float
     error: ErrorInfo
+    fallback: str | None = None
+    """The model that takes over, if one does."""
 
 
 class UsageReported(_Event, frozen=True, tag="usage_reported"):

@@ -1,6 +1,7 @@
 """The port through which Runably talks to a model."""
 
 from runably_llm._arguments import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, StreamedCall
+from runably_llm._catalog import Ability, ModelCatalog, ModelInfo, NoCatalog, Price
 from runably_llm._client import LlmClient, LlmRequest
 from runably_llm._encoding import EncodingCache
 from runably_llm._providers import Endpoint, Provider, Quirk
@@ -9,12 +10,17 @@ from runably_llm._resolver import LlmResolver, NullResolver
 __all__ = [
     "MAX_ARGUMENT_CHARACTERS",
     "MAX_ARGUMENT_DEPTH",
+    "Ability",
     "EncodingCache",
     "Endpoint",
     "LlmClient",
     "LlmRequest",
     "LlmResolver",
+    "ModelCatalog",
+    "ModelInfo",
+    "NoCatalog",
     "NullResolver",
+    "Price",
     "Provider",
     "Quirk",
     "StreamedCall",

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from runably_llm._encoding import EncodingCache
-from runably_models import Message, ModelSettings, StreamEvent, SystemPrompt, ToolSpec
+from runably_models import JsonObject, Message, ModelSettings, StreamEvent, SystemPrompt, ToolSpec
 
 
 class LlmRequest(Struct, frozen=True, kw_only=True):
@@ -20,6 +20,9 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     system: SystemPrompt = SystemPrompt()
     tools: Sequence[ToolSpec] = ()
     settings: ModelSettings = ModelSettings()
+    output_schema: JsonObject | None = None
+    """The shape of the final answer, with an object at its root. A client enforces it where its
+    provider can. The system prompt asks for it too, and the loop checks it."""
     max_retries: int = 0
     """How often the client may send the request again, before any content has come."""
     cache: EncodingCache = field(default_factory=EncodingCache)

@@ -1,12 +1,14 @@
 """Providers as table rows, and the endpoint that a row and a model's name come to."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from runably_llm._catalog import ModelInfo
 from runably_models import ConfigurationError
 
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
@@ -16,6 +18,16 @@ _SECRET_PARAMETER = re.compile(r"(?i)(key|token|secret|password|sig|signature)="
 class Quirk(StrEnum):
     """A way in which one provider departs from the plainest form of its dialect."""
 
+    BEARER_KEY = "bearer_key"
+    """Takes its key as a bearer token, where the dialect has a header of its own."""
+    CHATGPT_PLAN = "chatgpt_plan"
+    """The Responses API as "Sign in with ChatGPT" serves it."""
+    CODE_ASSIST = "code_assist"
+    """Gemini in Code Assist's envelope."""
+    CODEX_BACKEND = "codex_backend"
+    """The Responses API as ChatGPT's own backend serves it."""
+    JSON_SCHEMA_OUTPUT = "json_schema_output"
+    """Can hold an answer to a JSON Schema."""
     COPILOT_HEADERS = "copilot_headers"
     """Wants to be told who began the turn, and whether the request holds an image."""
     MAX_COMPLETION_TOKENS = "max_completion_tokens"
@@ -59,6 +71,11 @@ class Endpoint:
     model: str
     base_url: str
     api_key: str | None = field(default=None, repr=False)
+    info: ModelInfo | None = None
+    headers: Mapping[str, str] = field(default_factory=dict[str, str], repr=False)
+    """Sent with every request, over the dialect's own."""
+    project: str | None = None
+    """The cloud project that a sign-in is billed to."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "base_url", _trimmed(self.base_url))

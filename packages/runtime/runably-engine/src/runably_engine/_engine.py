@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 from runably_engine._answers import check_answers
 from runably_engine._journal import EngineStore, MemoryJournal, StoredJournal
@@ -62,7 +63,7 @@ class Hold:
         self._ports = ports
         self._journal = journal
 
-    async def run(self, spec: RunSpec, message: Message) -> RunResult:
+    async def run(self, spec: RunSpec, message: Message) -> RunResult[Any]:
         """Send a message. One whose key has been seen is that same message, not a new one."""
         sent = (earlier for earlier in self.transcript.messages if earlier.key == message.key)
         if message.key is None or not (original := next(sent, None)):
@@ -73,7 +74,7 @@ class Hold:
             )
         return self._result_if_overtaken(original) or await self.continue_from(spec)
 
-    async def continue_from(self, spec: RunSpec) -> RunResult:
+    async def continue_from(self, spec: RunSpec) -> RunResult[Any]:
         """Carry on from the record. A conversation that is at rest only reports where it is."""
         closed = self.transcript.closed
         if closed and closed.exit in _AT_REST:
@@ -83,7 +84,7 @@ class Hold:
             raise InvalidInputError(f"{self._conversation!r} has no message yet. Send one.")
         return await self._drive(spec)
 
-    async def resume_from(self, spec: RunSpec, answers: Sequence[Answer]) -> RunResult:
+    async def resume_from(self, spec: RunSpec, answers: Sequence[Answer]) -> RunResult[Any]:
         await self.claim_resume(spec, answers)
         return await self.drive_resume(spec)
 
@@ -98,13 +99,13 @@ class Hold:
     drive_resume = continue_from
     """Claimed answers are part of the record, so acting on them is just carrying on."""
 
-    async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult:
+    async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult[Any]:
         self._journal.check_open()
         self._journal.broken.on_cancel(spec.control.run.cancel)
         run = drive(spec, self._ports, self.transcript, self._journal, message)
         return await run_to_end(run, on_cancel=spec.control.run.cancel)
 
-    def _result_if_overtaken(self, prompt: Message) -> RunResult | None:
+    def _result_if_overtaken(self, prompt: Message) -> RunResult[Any] | None:
         """What came of a prompt, if a later one has been sent since."""
         then, seen = Transcript(), False
         for entry in self._journal.loaded:

@@ -4,15 +4,18 @@ from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
+from runably_loop._output import OutputFormat
 from runably_loop._schema import argument_problems
-from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec, TurnPreparer
+from runably_loop._spec import BoundModel, Journal, LoopPorts, NextTurn, RunSpec, TurnPreparer
 
 __all__ = [
+    "BoundModel",
     "History",
     "Journal",
     "LoopConfig",
     "LoopPorts",
     "NextTurn",
+    "OutputFormat",
     "RunControl",
     "RunSpec",
     "TurnPreparer",

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack, asynccontextmanager
+from typing import Any
 
 from runably_event import (
     MessageEnded,
-    RetryScheduled,
     RunEnded,
     RunStarted,
     TurnEnded,
@@ -18,19 +18,21 @@ from runably_llm import EncodingCache, LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._batch import CallBatch
+from runably_loop._budget import Budget
 from runably_loop._context import early_label
 from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
+from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
 from runably_models import (
-    Completed,
     ErrorInfo,
     ErrorKind,
     ExitReason,
     FinishReason,
+    InvalidInputError,
     Message,
     ReplyFinished,
     Role,
@@ -39,15 +41,14 @@ from runably_models import (
     RunOpened,
     RunResult,
     Transcript,
-    sleep,
 )
 from runably_tool import Cancellation, CancelReason
 
 _log = get_logger(Component.LOOP)
 
-_RETRY_DELAYS = (5.0, 10.0, 15.0)
 _CONTINUE = "Your reply was cut off. Continue from exactly where it stopped, repeating nothing."
 _MOVED_ON = "The user sent a new message instead."
+_UNMETERED = "The provider reports no usage, so the budget cannot be kept. Run without one."
 _CYCLE = (
     "You are repeating the same tool calls and getting the same results. "
     "Try another approach, or stop and say what is in your way."
@@ -60,7 +61,7 @@ async def drive(
     transcript: Transcript,
     journal: Journal,
     message: Message | None = None,
-) -> RunResult:
+) -> RunResult[Any]:
     """Take a conversation, from wherever it stands, to its next exit. `message` is a new prompt."""
     info = spec.info
     with log_scope(LogScope(session=info.session.id, conversation=info.conversation, run=info.id)):
@@ -75,11 +76,11 @@ class _Driver:
         self._history = History(run.transcript)
         self._cache = EncodingCache()
         self._old_waits = {wait.id for wait in run.transcript.waits}
-        self._failures_in_a_row = 0
-        self._overflow: ErrorInfo | None = None
+        self._faults = Faults(run)
+        self._wrong_answers = 0
         self._dropped_text = ""
 
-    async def drive(self, message: Message | None) -> RunResult:
+    async def drive(self, message: Message | None) -> RunResult[Any]:
         run = self._run
         run.record(RunOpened(run.spec.info.id, message.id if message else None))
         run.emit(RunStarted(run.conversation, run.spec.info.id))
@@ -119,19 +120,23 @@ class _Driver:
     async def _loop(self) -> ExitReason:
         transcript = self._transcript
         cycles = CycleGuard(transcript.task_start)
-        turns = sum(m.role is Role.ASSISTANT for m in transcript.messages[transcript.task_start :])
+        budget = Budget(self._config, transcript)
         while not (exit_reason := self._reason_to_stop()):
+            budget.update()
             last = transcript.messages[-1]
             if last.finish is FinishReason.STOP and not last.calls:
-                if await self._may_stop():
+                if self._answer_fits() and await self._may_stop():
                     return ExitReason.COMPLETED
             elif strikes := cycles.review(transcript.messages):
                 self._break_cycle(strikes)
-            elif turns >= self._config.max_turns:
+            elif budget.turns >= self._config.max_turns:
                 return ExitReason.MAX_TURNS
+            elif budget.spent:
+                return ExitReason.BUDGET
+            elif budget.unmetered:
+                self._run.fail(ErrorKind.INVALID_RESPONSE, _UNMETERED)
             elif request := await self._prepare_request():
-                turns += 1
-                await self._judge(await self._take_turn(turns, request))
+                await self._faults.judge(await self._take_turn(budget.turns + 1, request))
         return exit_reason
 
     def _reason_to_stop(self) -> ExitReason | None:
@@ -147,6 +152,20 @@ class _Driver:
                     overflow = failure.kind is ErrorKind.CONTEXT_OVERFLOW
                     return ExitReason.CONTEXT_LIMIT if overflow else ExitReason.ERROR
                 return ExitReason.WAITING_FOR_INPUT if self._transcript.waits else None
+
+    def _answer_fits(self) -> bool:
+        run = self._run
+        try:
+            if run.spec.output:
+                run.spec.output.parse(self._transcript.reply_text)
+        except InvalidInputError as problem:
+            self._wrong_answers += 1
+            if self._wrong_answers > self._config.max_output_retries:
+                run.fail(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
+            else:
+                run.steer(f"That answer does not fit the schema. {problem}. Give it again.")
+            return False
+        return True
 
     async def _may_stop(self) -> bool:
         run = self._run
@@ -169,10 +188,10 @@ class _Driver:
     async def _prepare_request(self) -> LlmRequest | None:
         """None if the run must stop instead."""
         run, spec, history = self._run, self._run.spec, self._history
-        overflow, self._overflow = self._overflow, None
-        rewrites = history.rewrites
+        overflow, rewrites = self._faults.overflow, history.rewrites
         turn = NextTurn(
             spec=spec,
+            model=run.model,
             history=history,
             overflowed=overflow is not None,
             add_message=run.add_message,
@@ -193,6 +212,7 @@ class _Driver:
             system=spec.system,
             tools=[tool.spec for tool in run.offered.values()],
             settings=self._config.settings,
+            output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
             cache=self._cache,
         )
@@ -206,31 +226,6 @@ class _Driver:
         self._dropped_text = reply.dropped_text
         run.emit(TurnEnded(run.conversation, number))
         return reply
-
-    async def _judge(self, reply: Reply) -> None:
-        """Decide what the way a reply ended means for the run."""
-        if reply.completed:
-            self._failures_in_a_row = 0
-            if error := _fault_in(reply.completed, self._transcript.messages[-1]):
-                self._run.fail(error.kind, error.message)
-        elif error := reply.error:
-            if error.kind is ErrorKind.CONTEXT_OVERFLOW:
-                self._overflow = error
-            elif not error.kind.retryable or reply.client_could_retry:
-                self._run.fail(error.kind, error.message)
-            elif not self._reason_to_stop():
-                await self._back_off(error)
-
-    async def _back_off(self, error: ErrorInfo) -> None:
-        run = self._run
-        self._failures_in_a_row += 1
-        if self._failures_in_a_row > self._config.max_retries:
-            run.fail(error.kind, error.message)
-            return
-        delay = _RETRY_DELAYS[: self._failures_in_a_row][-1]
-        run.emit(RetryScheduled(run.conversation, self._failures_in_a_row, delay, error))
-        async with UntilCancelled(run.cancellation):
-            await sleep(run.ports.clock, delay)
 
     @asynccontextmanager
     async def _call_batch(self) -> AsyncGenerator[CallBatch]:
@@ -253,7 +248,7 @@ class _Driver:
                 result = self._run.held_results.pop(call.id, None) or _results.abandoned(call)
             self._run.settle(call, result, early_label(call))
 
-    async def _close(self, exit_reason: ExitReason) -> RunResult:
+    async def _close(self, exit_reason: ExitReason) -> RunResult[Any]:
         run = self._run
         if exit_reason is not ExitReason.WAITING_FOR_INPUT:
             self._abandon_calls()
@@ -266,25 +261,11 @@ class _Driver:
             error = ErrorInfo(ErrorKind.STORAGE, str(failure))
         text = self._transcript.reply_text + self._dropped_text
         hook_errors = tuple(run.hook_errors)
-        result = RunResult(
-            run.conversation, exit_reason, text, run.usage, waits, error, hook_errors
+        result = RunResult[Any](
+            run.conversation, exit_reason, text, run.usage, waits, error, hook_errors, run.cost
         )
         for wait in waits:
             if wait.id not in self._old_waits:
                 run.emit(WaitOpened(run.conversation, wait))
         run.emit(RunEnded(run.conversation, run.spec.info.id, result))
         return result
-
-
-def _fault_in(completed: Completed, reply: Message) -> ErrorInfo | None:
-    """Why a reply that the provider finished is no answer, if it is not."""
-    finish, detail = completed.finish, completed.detail
-    if finish is FinishReason.CONTENT_FILTER:
-        return ErrorInfo(ErrorKind.REFUSAL, detail or "The model refused to answer.")
-    if reply.calls or finish in (FinishReason.STOP, FinishReason.PAUSE):
-        return None
-    if finish is FinishReason.LENGTH:
-        message = "The reply hit the output limit. Resume it, or raise `max_output_tokens`."
-        return ErrorInfo(ErrorKind.OUTPUT_LIMIT, message)
-    message = f"The model stopped before it had answered ({detail or finish})."
-    return ErrorInfo(ErrorKind.UNEXPECTED_FINISH, message)

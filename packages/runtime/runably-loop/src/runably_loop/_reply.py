@@ -73,7 +73,8 @@ class Reply:
         self._usage: Usage | None = None
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        run.record(MessageAdded(Message(self._id, Role.ASSISTANT, (), run.ports.clock.now())))
+        empty = Message(self._id, Role.ASSISTANT, (), run.ports.clock.now(), model=run.model.name)
+        run.record(MessageAdded(empty))
         run.emit(MessageStarted(run.conversation, self._id, Role.ASSISTANT))
         self._echo = EchoFilter(run.transcript.reply_text)
 
@@ -89,7 +90,7 @@ class Reply:
         self._finish()
 
     async def _consume(self, request: LlmRequest) -> None:
-        stream = self._run.spec.client.stream(request)
+        stream = self._run.model.client.stream(request)
         if limit := self._run.spec.config.per_step_timeout:
             stream = limit_silence(stream, limit, self._run.ports.clock)
         async with aclosing(stream):
@@ -177,8 +178,17 @@ class Reply:
         self._calls.cut_off(_CUT_BY_LIMIT if finish is FinishReason.LENGTH else _CUT_BY_FAULT)
         if self.error:
             run.record(PartAdded(ErrorPart(self.error)))
-        run.record(ReplyFinished(finish, self._usage))
+        cost = self._cost()
+        run.record(ReplyFinished(finish, self._usage, cost))
+        run.cost = None if cost is None or run.cost is None else run.cost + cost
         if self._usage:
             run.usage += self._usage
             run.emit(UsageReported(run.conversation, self._usage, run.usage))
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
+
+    def _cost(self) -> float | None:
+        if self._usage:
+            info = self._run.model.info
+            return info.price.of(self._usage) if info and info.price else None
+        refused_outright = self.error and self.client_could_retry
+        return 0.0 if refused_outright else None

@@ -36,7 +36,9 @@ class Run:
         self.conversation = spec.info.conversation
         self.cancellation = spec.control.run
         self.emit = ports.sink.emit
+        self.model = spec.model
         self.usage = Usage()
+        self.cost: float | None = 0.0
         self.hook_errors: list[HookError] = []
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
@@ -49,6 +51,10 @@ class Run:
             and (spec.info.root or not tool.requires_workspace_root)
         }
         """The tools that the model is told of."""
+
+    @property
+    def stopping(self) -> bool:
+        return self.cancellation.cancelled or self.failure is not None
 
     def record(self, entry: Entry) -> None:
         """The one way in which the conversation changes."""

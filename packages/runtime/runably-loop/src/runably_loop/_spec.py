@@ -1,17 +1,18 @@
 """What a run is given: its own settings, and the ports that runs share."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
 from runably_event import EventSink, NoEvents, SessionEvent
 from runably_hooks import LoopHooks, NoHooks
 from runably_input import NoInput, UserInputPort
-from runably_llm import LlmClient
+from runably_llm import LlmClient, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
+from runably_loop._output import OutputFormat
 from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt
 from runably_tool import (
     AllowAll,
@@ -24,9 +25,19 @@ from runably_tool import (
 )
 
 
+class BoundModel(Struct, frozen=True):
+    """A model's client, its "provider/model" if it was named, and what is known about it."""
+
+    client: LlmClient
+    name: str | None = None
+    info: ModelInfo | None = None
+
+
 class RunSpec(Struct, frozen=True, kw_only=True):
     info: RunInfo
-    client: LlmClient
+    model: BoundModel
+    fallbacks: Sequence[BoundModel] = ()
+    output: OutputFormat[Any] | None = None
     system: SystemPrompt = SystemPrompt()
     tools: ToolBox = field(default_factory=ToolBox)
     config: LoopConfig = LoopConfig()
@@ -37,6 +48,7 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     """The request that is about to go out, as a `TurnPreparer` may shape it."""
 
     spec: RunSpec
+    model: BoundModel
     history: History
     overflowed: bool
     """The last request did not fit. Unless the history is replaced, the run ends."""

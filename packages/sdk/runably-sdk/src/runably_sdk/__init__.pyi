@@ -34,11 +34,16 @@ from runably_input import NoInput as NoInput
 from runably_input import UserInputPort as UserInputPort
 from runably_llm import MAX_ARGUMENT_CHARACTERS as MAX_ARGUMENT_CHARACTERS
 from runably_llm import MAX_ARGUMENT_DEPTH as MAX_ARGUMENT_DEPTH
+from runably_llm import Ability as Ability
 from runably_llm import Endpoint as Endpoint
 from runably_llm import LlmClient as LlmClient
 from runably_llm import LlmRequest as LlmRequest
 from runably_llm import LlmResolver as LlmResolver
+from runably_llm import ModelCatalog as ModelCatalog
+from runably_llm import ModelInfo as ModelInfo
+from runably_llm import NoCatalog as NoCatalog
 from runably_llm import NullResolver as NullResolver
+from runably_llm import Price as Price
 from runably_llm import Provider as Provider
 from runably_llm import Quirk as Quirk
 from runably_log import Component as Component

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -36,6 +36,8 @@ from runably_session import (
 )
 from runably_storage import Storage
 from runably_tool import ToolBox, ToolLike
+
+T = TypeVar("T")
 
 
 class Agent:
@@ -78,31 +80,50 @@ class Agent:
         )
 
     async def prompt(
-        self, prompt: Prompt, *, context: object = None, key: str | None = None
-    ) -> RunResult:
-        """Run to the next exit. `context` and `key` are those of `RunablySDK.send`."""
-        return await self._send(prompt, context, key, RunControl())
+        self,
+        prompt: Prompt,
+        *,
+        output: type[T] = str,
+        context: object = None,
+        key: str | None = None,
+    ) -> RunResult[T]:
+        """Run to the next exit. The options are those of `RunablySDK.send`."""
+        return await self._send(prompt, output, context, key, RunControl())
 
     def prompt_sync(
-        self, prompt: Prompt, *, context: object = None, key: str | None = None
-    ) -> RunResult:
+        self,
+        prompt: Prompt,
+        *,
+        output: type[T] = str,
+        context: object = None,
+        key: str | None = None,
+    ) -> RunResult[T]:
         """`prompt`, for code that is not async. It works in a notebook too."""
-        return run_blocking(partial(self.prompt, prompt, context=context, key=key))
+        return run_blocking(partial(self.prompt, prompt, output=output, context=context, key=key))
 
     def stream(
-        self, prompt: Prompt, *, context: object = None, key: str | None = None
-    ) -> RunStream:
+        self,
+        prompt: Prompt,
+        *,
+        output: type[T] = str,
+        context: object = None,
+        key: str | None = None,
+    ) -> RunStream[T]:
         """`prompt`, as events: `async with agent.stream(...) as stream`."""
         subscribe = partial(Subscription, self._runtime.broadcaster, self.conversation)
-        return RunStream(subscribe, partial(self._send, prompt, context, key))
+        return RunStream(subscribe, partial(self._send, prompt, output, context, key))
 
-    async def resume(self, answers: Iterable[Answer] = (), *, context: object = None) -> RunResult:
+    async def resume(
+        self, answers: Iterable[Answer] = (), *, output: type[T] = str, context: object = None
+    ) -> RunResult[T]:
         """Answer some or all of the waits or, with no answers, just carry on."""
-        options = replace(self._options, context=context, control=RunControl())
+        options = replace(self._options, output=output, context=context, control=RunControl())
         return await self._runtime.runner.resume(self._session, self.conversation, answers, options)
 
-    def resume_sync(self, answers: Iterable[Answer] = (), *, context: object = None) -> RunResult:
-        return run_blocking(partial(self.resume, answers, context=context))
+    def resume_sync(
+        self, answers: Iterable[Answer] = (), *, output: type[T] = str, context: object = None
+    ) -> RunResult[T]:
+        return run_blocking(partial(self.resume, answers, output=output, context=context))
 
     async def interrupt(self) -> bool:
         """End the run with `INTERRUPTED`, without waiting for it. False if there is none."""
@@ -132,9 +153,9 @@ class Agent:
         await self.close()
 
     async def _send(
-        self, prompt: Prompt, context: object, key: str | None, control: RunControl
-    ) -> RunResult:
-        options = replace(self._options, context=context, control=control)
+        self, prompt: Prompt, output: type[T], context: object, key: str | None, control: RunControl
+    ) -> RunResult[T]:
+        options = replace(self._options, output=output, context=context, control=control)
         runner = self._runtime.runner
         return await runner.send(self._session, self.conversation, prompt, key, options)
 

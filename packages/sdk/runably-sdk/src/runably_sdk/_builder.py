@@ -7,7 +7,7 @@ from runably_engine import Plugin
 from runably_event import EventSink
 from runably_hooks import LoopHooks
 from runably_input import UserInputPort
-from runably_llm import LlmResolver, Provider
+from runably_llm import LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_routing import ProviderResolver
@@ -36,6 +36,11 @@ class SDKBuilder:
     def with_resolver(self, resolver: LlmResolver) -> Self:
         """Find models' clients your own way, in place of `with_provider`."""
         self._wiring.resolver = resolver
+        return self
+
+    def with_catalog(self, catalog: ModelCatalog) -> Self:
+        """Where limits, abilities and prices come from."""
+        self._wiring.catalog = catalog
         return self
 
     def with_model(self, model: Model) -> Self:

@@ -8,12 +8,12 @@ from msgspec import Struct, field
 from runably_agents import AgentCatalog
 from runably_engine import DEFAULT_LEASE_TTL, EngineBuilder
 from runably_input import NoInput, UserInputPort
-from runably_llm import LlmResolver, NullResolver
+from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import LoopConfig, LoopPorts
 from runably_models import AgentDefinition, Clock, SystemClock
 from runably_permissions import Grants, ModePolicy
 from runably_prompt import build_system_prompt
-from runably_session import Broadcaster, Model, Runner, Sessions
+from runably_session import Broadcaster, Model, Planner, Runner, Sessions
 from runably_storage import Storage
 from runably_storage_memory import MemoryStorage
 from runably_tool import AskAlways, NoSnapshots, PermissionPort, RecoveryPort, SnapshotPort
@@ -28,6 +28,7 @@ class Wiring(Struct, kw_only=True):
     engine: EngineBuilder = field(default_factory=EngineBuilder)
     storage: Storage | None = None
     resolver: LlmResolver = field(default_factory=NullResolver)
+    catalog: ModelCatalog = field(default_factory=NoCatalog)
     permissions: PermissionPort | None = None
     recovery: RecoveryPort = field(default_factory=AskAlways)
     snapshots: SnapshotPort = field(default_factory=NoSnapshots)
@@ -54,16 +55,23 @@ class Runtime:
             sink=self.broadcaster,
             clock=wiring.clock,
         )
-        self.runner = Runner(
-            engine=wiring.engine.build(ports, self.storage, wiring.lease_ttl),
-            store=self.storage,
+        engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
+        planner = Planner(
+            workspaces=self.storage,
             resolver=wiring.resolver,
+            catalog=wiring.catalog,
             agents=AgentCatalog(wiring.agents),
+            tools=engine.tools,
             system_prompt=build_system_prompt,
-            remember=self.grants.remember,
-            clock=wiring.clock,
             default_model=wiring.model,
             default_config=wiring.config,
+        )
+        self.runner = Runner(
+            engine=engine,
+            planner=planner,
+            store=self.storage,
+            remember=self.grants.remember,
+            clock=wiring.clock,
         )
 
     async def close(self) -> None:

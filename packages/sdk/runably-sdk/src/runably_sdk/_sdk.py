@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from runably_loop import LoopConfig
 from runably_models import (
@@ -38,6 +38,8 @@ from runably_tool import ToolLike
 if TYPE_CHECKING:
     from runably_sdk._builder import SDKBuilder
 
+T = TypeVar("T")
+
 
 class RunablySDK:
     def __init__(self, runtime: Runtime) -> None:
@@ -72,20 +74,24 @@ class RunablySDK:
         agent: str | AgentDefinition | None = None,
         model: Model | None = None,
         tools: Iterable[ToolLike] = (),
+        output: type[T] = str,
         context: object = None,
         config: LoopConfig | None = None,
         key: str | None = None,
-    ) -> RunResult:
+    ) -> RunResult[T]:
         """Run the agent on a prompt, in a new conversation unless one is named.
 
-        `tools` are added for this run alone, and `context` is handed to tools and never stored. A
-        repeat with the same `key` is the same message, so a send can be retried safely.
+        `tools` are added for this run alone, `output` is the type of `run.output`, and `context` is
+        handed to tools. None of those is stored, so `resume` takes them again. A repeat
+        with the same `key` is the same message, so a send can be retried safely.
         """
         session_id = _session_id(session)
         if conversation is None:
             keyed = key is not None
             conversation = derived_id("conv", session_id, key) if keyed else new_conversation_id()
-        options = RunOptions(agent=agent, model=model, tools=tools, context=context, config=config)
+        options = RunOptions(
+            agent=agent, model=model, tools=tools, output=output, context=context, config=config
+        )
         find_session = partial(self._store.get_session, session_id)
         return await self._runner.send(
             find_session, ConversationId(conversation), prompt, key, options
@@ -98,12 +104,15 @@ class RunablySDK:
         *,
         model: Model | None = None,
         tools: Iterable[ToolLike] = (),
+        output: type[T] = str,
         context: object = None,
         config: LoopConfig | None = None,
-    ) -> RunResult:
+    ) -> RunResult[T]:
         """Answer some or all of a conversation's waits or, with no answers, just carry on."""
         conversation = ConversationId(conversation)
-        options = RunOptions(model=model, tools=tools, context=context, config=config)
+        options = RunOptions(
+            model=model, tools=tools, output=output, context=context, config=config
+        )
         find_session = partial(self._runtime.sessions.of_conversation, conversation, None, None)
         return await self._runner.resume(find_session, conversation, answers, options)
 
@@ -203,10 +212,18 @@ class RunablySDK:
         mode: PermissionMode = PermissionMode.DEFAULT,
         on_ask: Literal["pause", "deny"] = "pause",
         metadata: Mapping[str, str] | None = None,
+        credential: str | None = None,
     ) -> Session:
         """With `on_ask="deny"`, a call that needs approval is denied and the run goes on."""
         workspace_id = None if workspace is None else (await self.open_workspace(workspace)).id
-        return await self._runtime.sessions.create(workspace_id, name, mode, on_ask, metadata or {})
+        return await self._runtime.sessions.create(
+            workspace=workspace_id,
+            name=name,
+            mode=mode,
+            on_ask=on_ask,
+            metadata=dict(metadata or {}),
+            credential=credential,
+        )
 
     async def get_session(self, session: str) -> Session:
         return await self._store.get_session(SessionId(session))

@@ -1,0 +1,49 @@
+"""The gate and the echo filter, against their definitions."""
+
+import asyncio
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runably_loop._echo import EchoFilter
+from runably_loop._gate import Place
+
+calls = st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(0, 5), st.integers(0, 5)))
+
+
+@given(calls)
+def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
+    finished, left, ran = set(), [], set()
+
+    async def call(n, place, shared, parks, checking, working):
+        for _ in range(checking):
+            await asyncio.sleep(0)
+        await place.enter(shared=shared)
+        if not place.held:
+            assert all(m in finished or (shared and plan[m][0]) for m in range(n))
+            ran.add(n)
+            for _ in range(working):
+                await asyncio.sleep(0)
+            if not parks:
+                finished.add(n)
+        await place.wait_for_earlier_calls()
+        left.append(n)
+        place.leave(occupied=n not in finished)
+
+    async def turn():
+        place = None
+        async with asyncio.TaskGroup() as tasks:
+            for n, shape in enumerate(plan):
+                tasks.create_task(call(n, place := Place(place), *shape))
+
+    asyncio.run(turn())
+    assert left == list(range(len(plan)))
+    for n in set(left) - ran:
+        assert any(m not in finished and not (plan[n][0] and plan[m][0]) for m in range(n))
+
+
+@given(st.text("ab", max_size=4), st.lists(st.text("ab", max_size=3)))
+def test_an_echo_is_dropped_however_it_is_cut(kept, pieces):
+    echo = EchoFilter(kept)
+    passed = "".join(map(echo.feed, pieces)) + echo.release()
+    assert passed == "".join(pieces).removeprefix(kept)

@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+import runably_sdk
+
+
+def test_every_name_loads():
+    assert all(getattr(runably_sdk, name) is not None for name in runably_sdk.__all__)
+    assert {"Agent", "RunablySDK", "SqliteStorage"} <= set(dir(runably_sdk))
+    assert not hasattr(runably_sdk, "Nothing")
+
+
+def test_a_program_loads_only_what_it_uses_and_exits_in_silence():
+    program = """
+import sys, runably_sdk
+assert not [name for name in sys.modules if name.startswith("runably_") and name != "runably_sdk"]
+agent = runably_sdk.Agent(runably_sdk.MockLlmClient.from_turns("Hi."))
+print(agent.prompt_sync("Hello.").text, {"httpx", "aiohttp", "re2"} & set(sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-Xdev", "-c", program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("Hi. set()\n", "")
