@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from runably_models import NotFoundError, SessionId, StaleRecordError
 from runably_storage import Record, attachment_digest, check_text
 from runably_storage_sqlite._database import Database
-from runably_storage_sqlite._role import Role
+from runably_storage_sqlite._role import SqliteRole
 
 _RECORDS = "SELECT key, CAST(value AS BLOB), version FROM records WHERE namespace = ?"
 
 
-class Blobs(Role):
+class Blobs(SqliteRole):
     async def put_attachment(self, session: SessionId, data: bytes) -> str:
         check_text(session)
         data = bytes(data)

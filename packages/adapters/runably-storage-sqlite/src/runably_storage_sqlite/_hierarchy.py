@@ -27,12 +27,12 @@ from runably_storage import (
 )
 from runably_storage_sqlite._database import Database, Kind
 from runably_storage_sqlite._leases import is_running
-from runably_storage_sqlite._role import Role
+from runably_storage_sqlite._role import SqliteRole
 
 T = TypeVar("T")
 
 
-class Hierarchy(Role):
+class Hierarchy(SqliteRole):
     async def create_workspace(self, workspace: Workspace) -> None:
         body = WORKSPACE_CODEC.encode(workspace)
         await self._worker.write(lambda db: _insert(db, "workspace", workspace.id, body))

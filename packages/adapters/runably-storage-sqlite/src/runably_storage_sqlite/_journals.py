@@ -25,12 +25,12 @@ from runably_storage import (
 )
 from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._leases import fenced
-from runably_storage_sqlite._role import Role
+from runably_storage_sqlite._role import SqliteRole
 
 _OF_CONVERSATION = "conversation = (SELECT seq FROM conversations WHERE id = ?)"
 
 
-class Journals(Role):
+class Journals(SqliteRole):
     async def append(
         self,
         lease: Lease,

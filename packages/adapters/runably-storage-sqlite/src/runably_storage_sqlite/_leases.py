@@ -3,10 +3,10 @@
 from runably_models import BusyError, ConversationId, LeaseLostError
 from runably_storage import Lease, check_text
 from runably_storage_sqlite._database import Database
-from runably_storage_sqlite._role import Role
+from runably_storage_sqlite._role import SqliteRole
 
 
-class Leases(Role):
+class Leases(SqliteRole):
     async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
         def acquire(db: Database) -> Lease:
             seq = db.get("conversation", conversation)

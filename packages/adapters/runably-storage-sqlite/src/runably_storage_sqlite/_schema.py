@@ -1,7 +1,8 @@
 """The file format, and how a file is brought up to it.
 
 Format version N is what the first N migrations make. A released migration never changes: add
-another, and a fixture of the new version to the tests.
+another, and a fixture of the new version to the tests. A new field or tag in a stored value needs
+one too, even if it is empty, so that older releases refuse the file and do not misread it.
 """
 
 import sqlite3
