@@ -1,0 +1,1 @@
+"""Models' limits, abilities and prices for Runably, from models.dev."""

@@ -1,0 +1,1 @@
+"""Stored keys and subscription sign-in for Runably."""

@@ -1,0 +1,1 @@
+"""Google's Gemini dialect for Runably."""
