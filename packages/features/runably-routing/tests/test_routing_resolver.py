@@ -96,6 +96,7 @@ async def test_a_known_provider_must_be_added():
         "ftp://a",
         "http://",
         "http://a:b",
+        "http://a..b",
         "http://[",
         "http://a/\nb",
         "http://a/#b",

@@ -104,7 +104,8 @@ def _url_problem(url: str) -> str | None:
     malformed = "is malformed. Write it in full, as in 'http://localhost:8080/v1'"
     try:
         parts = urlsplit(url)
-        reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        host = (parts.hostname or "").encode("idna")
+        reachable = parts.scheme in ("http", "https") and host and parts.port != 0
     except ValueError:
         return malformed
     if "@" in parts.netloc or _SECRET_PARAMETER.search(parts.query):

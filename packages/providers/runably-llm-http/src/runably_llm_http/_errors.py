@@ -8,6 +8,7 @@ from typing import Any, cast
 from runably_models import ErrorKind, JsonObject, RunablyError
 
 MAX_ERROR_BYTES = 1024 * 1024
+_SEARCHED_CHARACTERS = 10_000
 
 
 class ProviderError(RunablyError):
@@ -66,7 +67,7 @@ def classify(body: bytes, status: int | None = None) -> ProviderError:
     message = " ".join(dict.fromkeys(_explanations(error))) or body.decode(errors="replace")
     # Other fields may quote the conversation, whose words must not decide the kind.
     labels = [error.get(name) for name in ("type", "code", "status", "error_type", "details")]
-    evidence = f"{message} {labels}".lower()
+    evidence = f"{message[:_SEARCHED_CHARACTERS]} {str(labels)[:_SEARCHED_CHARACTERS]}".lower()
     code = status or _status_in(error, evidence)
     kind = _kind(code, evidence)
     retry = kind is ErrorKind.SERVER or (code in (408, 409, 429) and kind is not ErrorKind.QUOTA)
