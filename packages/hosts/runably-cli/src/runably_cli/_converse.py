@@ -44,9 +44,9 @@ class View(Protocol):
         """Answers to some of the waits, or none if nobody is there to give them."""
         ...
 
-    def finish(self, result: RunResult) -> None: ...
+    def finish(self, result: RunResult[str]) -> None: ...
 
-    def fail(self, result: RunResult, failure: Failure) -> None:
+    def fail(self, result: RunResult[str], failure: Failure) -> None:
         """End in place of `finish`. The failure is on standard error already."""
 
 
@@ -58,7 +58,7 @@ class Invocation(Struct, frozen=True):
     view: View
 
 
-FirstRun: TypeAlias = Callable[[Invocation], Awaitable[RunResult]]
+FirstRun: TypeAlias = Callable[[Invocation], Awaitable[RunResult[str]]]
 
 
 async def converse(
@@ -91,7 +91,7 @@ class _Tally:
     """The latest result, with the usage of every run. A cancelled run's comes only as an event."""
 
     def __init__(self, conversation: ConversationId) -> None:
-        self.result = RunResult(conversation, ExitReason.INTERRUPTED)
+        self.result: RunResult[str] = RunResult(conversation, ExitReason.INTERRUPTED)
 
     def count(self, event: SessionEvent) -> None:
         if isinstance(event, RunEnded):

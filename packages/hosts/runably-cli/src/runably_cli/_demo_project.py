@@ -6,7 +6,7 @@ from pathlib import Path
 NAME = "dinner"
 SOURCE = "bill.py"
 CHECK = "check.py"
-TASK = "check.py fails. Fix the bug."
+TASK = "Make check.py pass."
 _SCRIPT = "script.json"
 MODEL = f"test/{_SCRIPT}"
 
@@ -30,8 +30,8 @@ failed = False
 for cents, people in [(9000, 3), (10000, 3), (4999, 4)]:
     shares = split(cents, people)
     fair = len(shares) == people and sum(shares) == cents and max(shares) - min(shares) <= 1
-    paid = " + ".join(f"{share / 100:.2f}" for share in shares)
-    print(f"{'ok' if fair else 'FAIL':4} ${cents / 100:6.2f}: {paid} = {sum(shares) / 100:.2f}")
+    bill, paid = f"${cents / 100:.2f}", " + ".join(f"{share / 100:.2f}" for share in shares)
+    print(f"{'ok' if fair else 'FAIL':4} {bill:>7} -> {paid} = {sum(shares) / 100:.2f}")
     failed |= not fair
 raise SystemExit(failed)
 """,
@@ -57,9 +57,11 @@ _TURNS = [
 ]
 
 
-def create(folder: Path) -> None:
-    """The project goes in `NAME`, and the script beside it, out of the agent's workspace."""
+def create(parent: str) -> Path:
+    """The project goes in `NAME`, and the script beside it. Returns `parent`, links resolved."""
+    folder = Path(parent).resolve()
     (folder / NAME).mkdir()
     for name, content in _FILES.items():
         (folder / NAME / name).write_text(content)
     (folder / _SCRIPT).write_text(json.dumps({"turns": _TURNS}))
+    return folder

@@ -71,7 +71,7 @@ class HumanView:
         self._unanswered = wait
         return await ask_about(wait, later, self._console, self._streams)
 
-    def finish(self, result: RunResult) -> None:
+    def finish(self, result: RunResult[str]) -> None:
         if result.exit is ExitReason.COMPLETED and not self._wrote_text:
             self._write(result.text)  # The conversation had finished earlier.
         self._end_line()
@@ -82,17 +82,17 @@ class HumanView:
         if (usage := result.usage).input_tokens or usage.output_tokens:
             self.note(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
 
-    def fail(self, result: RunResult, failure: Failure) -> None:
+    def fail(self, result: RunResult[str], failure: Failure) -> None:
         self._end_line()
 
-    def _show_waits(self, result: RunResult) -> None:
+    def _show_waits(self, result: RunResult[str]) -> None:
         for wait in result.waits:
             if wait != self._unanswered:
                 self._print(draw_wait(wait))
         commands = answer_commands(result.conversation, result.waits)
         self._offer(Text("Waiting for input.", "yellow"), commands)
 
-    def _show_stop(self, result: RunResult) -> None:
+    def _show_stop(self, result: RunResult[str]) -> None:
         if error := result.error:
             why = Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
         else:

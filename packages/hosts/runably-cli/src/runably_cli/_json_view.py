@@ -23,15 +23,15 @@ class JsonView:
     async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
         return []
 
-    def finish(self, result: RunResult) -> None:
+    def finish(self, result: RunResult[str]) -> None:
         for command in answer_commands(result.conversation, result.waits):
             self._streams.err.write(f"{command}\n")
         self._print_result(result, result.error)
 
-    def fail(self, result: RunResult, failure: Failure) -> None:
+    def fail(self, result: RunResult[str], failure: Failure) -> None:
         self._print_result(result, {"kind": failure.kind, "message": failure.message})
 
-    def _print_result(self, result: RunResult, error: object) -> None:
+    def _print_result(self, result: RunResult[str], error: object) -> None:
         waits = [
             {"id": wait.id, "kind": wait.kind, "tool": wait.tool, "arguments": wait.arguments}
             for wait in result.waits

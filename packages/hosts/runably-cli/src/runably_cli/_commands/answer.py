@@ -14,7 +14,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     return await converse(arguments.conversation, arguments, streams, _answer)
 
 
-async def _answer(this: Invocation) -> RunResult:
+async def _answer(this: Invocation) -> RunResult[str]:
     answers = _named_answers(this.arguments)
     if this.arguments.allow_all:
         await this.sdk.get_conversation(this.conversation)  # An unknown id is another mistake.

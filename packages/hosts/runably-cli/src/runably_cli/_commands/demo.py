@@ -23,7 +23,7 @@ from runably_sdk import Approval, InvalidInputError, LoopConfig, Wait, WritePath
 
 _CONVERSATION = "demo"
 _MOST_PAUSES = 10
-_WIDTH = 88
+_WIDTH = 80
 # The check runs what the model wrote, so it gets no key, and only what Python may need to start.
 _CHECK_VARIABLES = ("PATH", "LD_LIBRARY_PATH")
 
@@ -32,8 +32,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     if arguments.base_url and not arguments.model:
         raise InvalidInputError("--base-url needs a model to ask for. Add -m PROVIDER/MODEL.")
     with TemporaryDirectory(prefix="runably-demo-") as name:
-        folder = Path(name).resolve()  # noqa: ASYNC240
-        project.create(folder)
+        folder = project.create(name)
         return await _Demo(folder, streams).play(arguments.model, arguments.base_url)
 
 

@@ -12,5 +12,5 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     return await converse(arguments.conversation, arguments, streams, _resume)
 
 
-async def _resume(this: Invocation) -> RunResult:
+async def _resume(this: Invocation) -> RunResult[str]:
     return await this.sdk.resume(this.conversation)

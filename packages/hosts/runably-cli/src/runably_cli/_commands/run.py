@@ -26,7 +26,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     return await converse(conversation, arguments, streams, _send)
 
 
-async def _send(this: Invocation) -> RunResult:
+async def _send(this: Invocation) -> RunResult[str]:
     given, settings = this.arguments, this.settings
     folder, agent, mode = given.folder, given.agent, given.mode and PermissionMode(given.mode)
     try:
@@ -60,6 +60,7 @@ def _how_to_get_a_model() -> str:
 No model is set up. Do one of these:
   - Set a provider's key:
 {keys}
-  - Use a local model: -m ollama/qwen3, or -m openai-compatible/MODEL --base-url URL
+  - Use a local model: -m ollama/qwen3
+  - Use any server: -m openai-compatible/MODEL --base-url URL
   - Make one the default: model = "PROVIDER/MODEL" in {settings_path()}
 Or see Runably work with no model at all: runably demo"""

@@ -1,0 +1,174 @@
+"""The installed command as a user runs it: in a real process, on pipes or on a real terminal."""
+
+import json
+import os
+import re
+import select
+import shlex
+import subprocess
+import sysconfig
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+import pytest
+from cli_server import Server
+
+RUNABLY = Path(sysconfig.get_path("scripts"), "runably")
+PATIENCE = 90
+
+
+class Done:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out.decode(), err.decode()
+        assert "Traceback" not in self.out + self.err
+        assert "Warning" not in self.err
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def result(self):
+        *events, last = self.events
+        assert last["type"] == "result"
+        assert "result" not in [event["type"] for event in events]
+        return last
+
+    @property
+    def commands(self):
+        """The arguments of each command that was offered."""
+        return [shlex.split(line) for line in re.findall(r"(?m)^ *runably (.*)", self.err)]
+
+
+class Cli:
+    """A user with an empty home, no key, and a project whose README has a typo."""
+
+    def __init__(self, folder, cleanup):
+        self.folder = folder
+        self.home = folder / "home"
+        self.project = folder / "project"
+        self.project.mkdir()
+        self.readme = self.project / "README.md"
+        self.readme.write_text("Helo\n")
+        self._cleanup = cleanup
+        self.server = self.another_server()
+        self.model = ["-m", "openai-compatible/tiny", "--base-url", self.server.url]
+        kept = ("PATH", "LD_LIBRARY_PATH", "COVERAGE_", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITE")
+        self.env = {name: value for name, value in os.environ.items() if name.startswith(kept)} | {
+            "HOME": str(folder / "user"),
+            "PYTHONUTF8": "1",
+            "PYTHONWARNINGS": "error",
+            "RUNABLY_HOME": str(self.home),
+            "RUNABLY_OFFLINE": "1",
+            "TERM": "xterm-256color",
+        }
+
+    def another_server(self):
+        server = Server()
+        self._cleanup.callback(server.stop)
+        return server
+
+    def settings(self, content):
+        self.home.mkdir(exist_ok=True)
+        data = content.encode() if isinstance(content, str) else content
+        (self.home / "settings.toml").write_bytes(data)
+
+    def start(self, *arguments, shell=None, **options):
+        """`shell` is a line for sh, in which "$@" is the command."""
+        command = [*(["sh", "-c", shell, "sh"] if shell else []), RUNABLY, *arguments]
+        defaults = {"cwd": self.project, "stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
+        process = subprocess.Popen(command, env=self.env, bufsize=0, **defaults | options)
+        self._cleanup.enter_context(process)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def __call__(self, *arguments, **options):
+        return finish(self.start(*arguments, **options))
+
+    def run(self, *arguments, **options):
+        return self(*self.task(*arguments), **options)
+
+    def task(self, *arguments):
+        """The arguments that start conversation "c" on the loopback server."""
+        return ["run", "Fix the typo.", "-c", "c", *self.model, *arguments]
+
+    def on_terminal(self, *arguments, **options):
+        near, far = os.openpty()
+        self._cleanup.callback(os.close, near)
+        streams = {"stdin": far, "stdout": far, "stderr": far} | options
+        # A session leader that opens a terminal gets it as its own, so that Ctrl-C is a signal.
+        shell = f': <>{os.ttyname(far)}; exec "$@"'
+        process = self.start(*arguments, shell=shell, start_new_session=True, **streams)
+        os.close(far)
+        return Terminal(process, near)
+
+
+class Terminal:
+    def __init__(self, process, descriptor):
+        self.process = process
+        self._descriptor = descriptor
+        self._received = b""
+        self._seen = 0
+
+    @property
+    def raw(self):
+        return self._received.decode(errors="replace").replace("\r\n", "\n")
+
+    @property
+    def text(self):
+        return re.sub(r"\x1b\[[0-9;]*m", "", self.raw)
+
+    def type(self, keys):
+        os.write(self._descriptor, keys.encode())
+
+    def expect(self, text):
+        while (at := self.text.find(text, self._seen)) < 0:
+            assert self._read(), f"It ended without showing {text!r}:\n{self.text}"
+        self._seen = at + len(text)
+
+    def answer(self, line, question="feedback: "):
+        self.expect(question)
+        self.type(f"{line}\n")
+
+    def wait(self):
+        while self._read():
+            pass
+        assert "Traceback" not in self.text
+        return self.process.wait(PATIENCE)
+
+    def _read(self):
+        assert select.select([self._descriptor], [], [], PATIENCE)[0], self.text
+        data = b""
+        with suppress(OSError):  # This is how Linux says that the other end has closed.
+            data = os.read(self._descriptor, 65536)
+        self._received += data
+        return data
+
+
+def finish(process, already=b""):
+    out, err = process.communicate(timeout=PATIENCE)
+    return Done(process.returncode, already + (out or b""), err or b"")
+
+
+def read_until(process, text):
+    received = b""
+    while text.encode() not in received:
+        data = process.stdout.read(65536)
+        assert data, received + process.stderr.read()
+        received += data
+    return received
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with ExitStack() as cleanup:
+        yield Cli(tmp_path.resolve(), cleanup)

@@ -1,0 +1,81 @@
+"""Interrupts, crashes and a second driver."""
+
+import os
+import signal
+
+import pytest
+from cli_server import edit
+from cli_support import cli as cli
+from cli_support import eventually, finish, read_until
+
+
+def stalled_run(cli, *flags):
+    cli.server.reply("Half", cli.server.gate())
+    process = cli.start(*cli.task(*flags))
+    return process, read_until(process, "Half")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
+    cli.server.reply(edit())
+    process, early = stalled_run(cli, "--json", "--mode", "accept-edits")
+    process.send_signal(stop)
+    done = finish(process, early)
+    assert (done.status, done.err) == (130, "")
+    assert (done.result["exit"], done.result["text"]) == ("interrupted", "Half")
+    assert done.result["usage"]["input_tokens"] == 100
+
+    cli.server.reply(" and half.")
+    resumed = cli("resume", "c", "--json")
+    assert (resumed.status, resumed.result["text"]) == (0, "Half and half.")
+
+
+def test_ctrl_c_on_a_terminal_says_how_to_carry_on(cli):
+    cli.server.reply("Half", cli.server.gate())
+    terminal = cli.on_terminal(*cli.task())
+    terminal.expect("Half")
+    terminal.type("\x03")
+    assert terminal.wait() == 130
+    assert terminal.text.endswith("\nInterrupted.\nTo go on:\n  runably resume c\n")
+
+
+def test_a_signal_before_the_run_starts_is_not_lost(cli):
+    cli.home.mkdir()
+    os.mkfifo(settings := cli.home / "settings.toml")
+    process = cli.start(*cli.task("--json"))
+    with settings.open("w"):  # This returns once the command is reading its settings.
+        process.send_signal(signal.SIGINT)
+    done = finish(process)
+    assert (done.status, done.result["exit"], cli.server.requests) == (130, "interrupted", [])
+
+
+def test_a_second_ctrl_c_exits_at_once(cli):
+    cli.server.reply("Half", "x" * 1_000_000, cli.server.gate())
+    process = cli.start(*cli.task())
+    read_until(process, "x")  # Nobody reads the rest, so a clean exit would never come.
+
+    def interrupted():
+        process.send_signal(signal.SIGINT)
+        return process.poll() is not None
+
+    eventually(interrupted)
+    assert process.returncode == 130
+
+
+def test_resume_carries_on_after_a_kill_and_repeats_no_effect(cli):
+    cli.server.reply(edit("Helo", "Helo Helo"))
+    process, _ = stalled_run(cli, "--mode", "accept-edits")
+    process.kill()
+    assert finish(process).err.startswith("openai-compatible/tiny · c\n")
+
+    cli.server.reply("Done.")
+    assert cli("resume", "c").status == 0
+    assert (cli.readme.read_text(), len(cli.server.tool_results())) == ("Helo Helo\n", 1)
+
+
+def test_a_second_driver_is_refused(cli):
+    stalled_run(cli)
+    for arguments in (cli.task(), ["resume", "c"], ["answer", "c", "--allow", "any"]):
+        done = cli(*arguments, "--json")
+        assert (done.status, done.result["error"]["kind"]) == (4, "busy")
+    assert len(cli.server.requests) == 1

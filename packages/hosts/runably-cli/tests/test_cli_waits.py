@@ -1,0 +1,123 @@
+"""The waits that no file tool opens. An application leaves them in the store that it shares."""
+
+import asyncio
+
+import pytest
+from cli_server import call
+from cli_support import cli as cli
+
+from runably_sdk import (
+    Agent,
+    Delegation,
+    Question,
+    SqliteStorage,
+    ToolFailure,
+    ToolWait,
+    Verdict,
+    tool,
+)
+
+
+def colour() -> ToolWait:
+    """Ask."""
+    return ToolWait(Question("Which colour?", ("red", "blue")))
+
+
+def download() -> ToolFailure:
+    """Fail."""
+    return ToolFailure("The mirror is down.", recoverable=True, retry_options=("other mirror",))
+
+
+def delegate() -> ToolWait:
+    """Hand over."""
+    return ToolWait(Delegation("child"))
+
+
+@tool(approval=True)
+def pay(amount: int) -> str:
+    """Pay."""
+    return "Paid."
+
+
+@pytest.fixture
+def application(cli):
+    def use(action):
+        async def main():
+            async with Agent(
+                "openai-compatible/tiny",
+                base_url=cli.server.url,
+                tools=[colour, download, delegate, pay],
+                storage=SqliteStorage(cli.home / "runably.db"),
+                conversation="c",
+            ) as agent:
+                return await action(agent)
+
+        return asyncio.run(main())
+
+    class Application:
+        def pause_on(self, the_call):
+            cli.server.reply(the_call).reply("Done.")
+            (wait,) = use(lambda agent: agent.prompt("Go.")).waits
+            return wait.id
+
+        def answer_given(self):
+            (given,) = use(Agent.state).messages[1].calls[0].answered
+            return given.answer.verdict, given.answer.text
+
+    return Application()
+
+
+def test_a_question_takes_a_reply_and_allow_all_leaves_it_open(cli, application):
+    wait = application.pause_on(call("colour"))
+    still = cli("answer", "c", "--allow-all")
+    assert still.status == 3
+    assert "? colour\n  │ Which colour?\n  │ - red\n  │ - blue\n" in still.err
+    assert [words[2:] for words in still.commands] == [["--reply", wait, "TEXT"], ["--deny", wait]]
+
+    assert cli("answer", "c", "--reply", wait, "dark green").status == 0
+    assert application.answer_given() == (Verdict.REPLY, "dark green")
+
+
+def test_allow_all_covers_a_retry(cli, application):
+    wait = application.pause_on(call("download"))
+    still = cli("resume", "c", "--json")
+    assert still.result["waits"][0]["kind"] == "retry"
+    assert [words[2:] for words in still.commands] == [
+        ["--allow", wait],
+        ["--reply", wait, "other mirror"],
+        ["--deny", wait],
+    ]
+    assert cli("answer", "c", "--allow-all").status == 0
+    assert application.answer_given() == (Verdict.ALLOW, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "typed", "answer"),
+    [
+        ("colour", "Your answer: ", "no", (Verdict.REPLY, "no")),
+        ("download", "an option, or feedback: ", "other mirror", (Verdict.REPLY, "other mirror")),
+        ("download", "Try again? ", "y", (Verdict.ALLOW, "")),
+    ],
+)
+def test_each_is_asked_on_a_terminal(cli, application, name, question, typed, answer):
+    application.pause_on(call(name))
+    terminal = cli.on_terminal("resume", "c")
+    terminal.answer(typed, question)
+    assert (terminal.wait(), application.answer_given()) == (0, answer)
+
+
+def test_always_is_not_on_offer_for_a_tool_that_must_ask_each_time(cli, application):
+    application.pause_on(call("pay", amount=5))
+    terminal = cli.on_terminal("resume", "c")
+    terminal.expect('{"amount": 5}')
+    for typed in ("a", "n"):
+        terminal.answer(typed, "Allow? [y]es, [n]o, or feedback: ")
+    assert (terminal.wait(), application.answer_given()) == (0, (Verdict.DENY, ""))
+
+
+def test_nobody_is_asked_about_work_that_another_conversation_does(cli, application):
+    application.pause_on(call("delegate"))
+    terminal = cli.on_terminal("resume", "c")
+    assert terminal.wait() == 3
+    assert "Conversation child is doing this." in terminal.text
+    assert terminal.text.endswith("Waiting for input.\n")
