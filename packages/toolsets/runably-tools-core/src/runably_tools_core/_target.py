@@ -1,0 +1,59 @@
+"""The path that a call is about."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from runably_models import ConfigurationError, InvalidInputError, clean_text
+from runably_tool import Cancellation, ToolContext
+from runably_tools_core._wording import printable
+
+_MAX_PATH_LENGTH = 4096
+
+
+class Target(Struct, frozen=True):
+    """A resolved path, with the parts of the call's context that blocking work needs."""
+
+    path: Path
+    root: Path
+    may_read: Callable[[Path], bool]
+    cancellation: Cancellation
+
+    @property
+    def name(self) -> str:
+        return self.name_of(self.path)
+
+    def name_of(self, path: str | Path) -> str:
+        """How a result spells a path: from the workspace's root if it is inside, else in full."""
+        path = Path(path)
+        inside = path.is_relative_to(self.root)
+        return printable((path.relative_to(self.root) if inside else path).as_posix())
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancellation.cancelled:
+            raise asyncio.CancelledError
+
+
+def resolve(given: str | None, ctx: ToolContext[Any]) -> Target:
+    """Follow every link in a path that the model gave. With none, it is the workspace's root."""
+    if ctx.root is None:
+        raise ConfigurationError("File tools need a workspace. Give the session one.")
+    given = given or "."
+    if "\0" in given or len(given) > _MAX_PATH_LENGTH or clean_text(given) != given:
+        raise InvalidInputError(
+            f"A path must be valid Unicode with no NUL, of at most {_MAX_PATH_LENGTH:,} characters."
+        )
+    path = Path(given)
+    if path.parts[:1] == ("~",):
+        path = path.expanduser()
+    resolved = os.path.realpath(ctx.root / path)
+    # `realpath` gives up at a loop, and leaves any link that comes after it unresolved.
+    if os.path.realpath(resolved) != resolved:
+        raise InvalidInputError(f"{printable(given)} goes through a loop of links. Fix the links.")
+    if clean_text(resolved) != resolved:
+        raise InvalidInputError(f"{printable(given)} leads to a name that is not UTF-8. Rename it.")
+    return Target(Path(resolved), ctx.root, ctx.may_read, ctx.cancellation)
