@@ -57,9 +57,9 @@ class StreamedCall:
         if before // _PROGRESS_STEP != self._characters // _PROGRESS_STEP:
             events.append(ToolInputProgress(self.index, self._characters))
         try:
-            if self._characters > MAX_ARGUMENT_CHARACTERS:
+            self._scan(text[: MAX_ARGUMENT_CHARACTERS - before], events)
+            if self._characters > MAX_ARGUMENT_CHARACTERS and not self.complete:
                 raise _UnusableError(f"they exceed {MAX_ARGUMENT_CHARACTERS:,} characters")
-            self._scan(text, events)
         except _UnusableError as problem:
             events.append(self._whole(str(problem)))
         return events

@@ -14,14 +14,19 @@ class EncodingCache:
     def encode(
         self, dialect: Hashable, messages: Sequence[Message], encode: Callable[[Message], bytes]
     ) -> Sequence[bytes]:
-        """`encode(message)` for each message, in order, calling it only for new ones.
+        """`encode(message)` for each message, in order, calling it only for new or changed ones.
 
         `dialect` must stand for everything, beside the message, that `encode` depends on.
         """
         known, encoded = self._histories.get(dialect, ([], []))
         messages = list(messages)
-        if messages[: len(known)] != known:  # Compares pointers, unless history was rewritten.
-            known, encoded = [], []
-        encoded = encoded + [encode(message) for message in messages[len(known) :]]
+        if messages[: len(known)] == known:  # Compares pointers, unless history was rewritten.
+            encoded = encoded + [encode(message) for message in messages[len(known) :]]
+        else:
+            kept = {old.id: (old, data) for old, data in zip(known, encoded, strict=True)}
+            encoded = [
+                entry[1] if (entry := kept.get(new.id)) and entry[0] == new else encode(new)
+                for new in messages
+            ]
         self._histories[dialect] = (messages, encoded)
         return encoded

@@ -1,5 +1,6 @@
 """Cancellation as a tree: a run has turns, a turn has calls, and any node can stop alone."""
 
+import asyncio
 from collections.abc import Callable
 from enum import StrEnum
 
@@ -11,7 +12,7 @@ class CancelReason(StrEnum):
 
 
 class Cancellation:
-    """Cancel it on the event loop. Any thread may read `cancelled`."""
+    """Cancel it on the event loop. Any thread may read `cancelled` or add a listener."""
 
     def __init__(self) -> None:
         self.reason: CancelReason | None = None
@@ -25,16 +26,19 @@ class Cancellation:
         """Cancel this node and all below it. The first reason stands."""
         if self.reason is None:
             self.reason = reason
-            for listener in list(self._listeners.values()):
-                listener(reason)
+            for key in list(self._listeners):
+                try:
+                    self._notify(key)
+                except Exception as error:  # One tool's fault must not keep the others running.
+                    asyncio.get_running_loop().call_exception_handler(
+                        {"message": "A cancellation listener failed", "exception": error}
+                    )
 
     def on_cancel(self, listener: Callable[[CancelReason], object]) -> Callable[[], object]:
         """Call `listener` on cancellation, or now if that has come. Returns how to stop."""
         key = object()
-        if self.reason is None:
-            self._listeners[key] = listener
-        else:
-            listener(self.reason)
+        self._listeners[key] = listener  # First, so that a cancel cannot slip in between.
+        self._notify(key)
         return lambda: self._listeners.pop(key, None)
 
     def child(self) -> "Cancellation":
@@ -42,3 +46,7 @@ class Cancellation:
         child = Cancellation()
         self.on_cancel(child.cancel)
         return child
+
+    def _notify(self, key: object) -> None:
+        if self.reason and (listener := self._listeners.pop(key, None)):
+            listener(self.reason)

@@ -24,7 +24,8 @@ async def run_in_thread(work: Callable[[], T]) -> T:
     def run() -> None:
         try:
             outcome.set_result(work())
-        except StopIteration as error:  # An asyncio future cannot carry this one.
+        except (StopIteration, SystemExit) as error:
+            # An asyncio future cannot carry the first, and the second would stop the event loop.
             outcome.set_exception(RuntimeError(repr(error)))
         except BaseException as error:
             outcome.set_exception(error)
