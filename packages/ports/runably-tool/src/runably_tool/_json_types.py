@@ -88,7 +88,7 @@ def _value(annotation: Any, value: object) -> Any:
     return msgspec.convert(value, annotation, strict=False, str_keys=True, dec_hook=_custom_value)
 
 
-# The three hooks for classes that msgspec does not know: pydantic's, and paths.
+# The three hooks for classes that msgspec does not know: pydantic's, paths and `object`.
 
 _pydantic_class = lru_cache(_CACHED_TYPES)(PydanticType)
 
@@ -96,6 +96,8 @@ _pydantic_class = lru_cache(_CACHED_TYPES)(PydanticType)
 def _custom_schema(cls: type) -> JsonObject:
     if is_pydantic_class(cls):
         return _pydantic_class(cls).schema()
+    if cls is object:
+        return {"description": "Any JSON value."}
     if issubclass(cls, PurePath):
         return {"type": "string"}
     raise TypeError(f"{cls.__qualname__} has no JSON form")
@@ -104,6 +106,8 @@ def _custom_schema(cls: type) -> JsonObject:
 def _custom_value(cls: type, value: object) -> Any:
     if is_pydantic_class(cls):
         return _pydantic_class(cls).convert(value)
+    if cls is object:
+        return value
     if not isinstance(value, str):
         raise TypeError("Expected a path, as `str`")
     return cls(value)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any, get_args
+from dataclasses import is_dataclass
+from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 import msgspec
 
@@ -45,7 +46,7 @@ def is_pydantic_metadata(value: object) -> bool:
 def is_for_pydantic(annotation: object) -> bool:
     """Whether pydantic should read the whole type, and not only the models inside it."""
     parts = list(_parts(annotation))
-    return any(map(is_pydantic_metadata, parts)) or (
+    return any(map(is_pydantic_metadata, _parts_and_fields(annotation, []))) or (
         any(map(is_pydantic_class, parts))
         and not any(isinstance(part, msgspec.Meta | msgspec.StructMeta) for part in parts)
     )
@@ -55,6 +56,17 @@ def _parts(annotation: object) -> Iterator[object]:
     yield annotation
     for argument in get_args(annotation):
         yield from _parts(argument)
+
+
+def _parts_and_fields(annotation: object, seen: list[object]) -> Iterator[object]:
+    for part in _parts(annotation):
+        yield part
+        cls = get_origin(part) or part
+        has_fields = is_dataclass(cls) or is_typeddict(cls) or isinstance(cls, msgspec.StructMeta)
+        if has_fields and not is_pydantic_class(cls) and cls not in seen:
+            seen.append(cls)
+            for field in get_type_hints(cls, include_extras=True).values():
+                yield from _parts_and_fields(field, seen)
 
 
 def _problem(error: JsonObject) -> str:
