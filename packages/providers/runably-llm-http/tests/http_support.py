@@ -70,8 +70,8 @@ class InstantClock:
         return asyncio.get_running_loop().call_soon(callback)
 
 
-def client_for(url, *, key=KEY, body=b"{}", **options):
-    endpoint = Endpoint(ACME, "small", url, key)
+def client_for(url, *, key=KEY, body=b"{}", headers=None, **options):
+    endpoint = Endpoint(ACME, "small", url, key, headers=headers or {})
     options.setdefault("clock", InstantClock())
     return HttpLlmClient(endpoint, WordDialect(endpoint, body), **options)
 

@@ -74,6 +74,8 @@ def test_an_overflow_is_known_by_its_wording(wording):
         (None, error(type="rate_limit_error"), "rate_limit", True),
         (None, error(type="authentication_error"), "auth", False),
         (None, error(type="invalid_request_error"), "invalid_request", False),
+        (None, {"response": error(code="image_too_large")}, "invalid_request", False),
+        (None, {"response": error(code="bio_policy")}, "invalid_request", False),
         (None, error(code=429), "rate_limit", True),
         (None, error(code=499, status="CANCELLED"), "server", True),
         (None, {"response": error(code="insufficient_quota")}, "quota", False),

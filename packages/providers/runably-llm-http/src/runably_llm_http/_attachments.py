@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 
+from runably_llm import Ability
 from runably_models import Attachment, FilePart, ImagePart, Segment, TextPart
 
 MAX_ATTACHMENT_BYTES = 20 * 1024 * 1024
@@ -23,8 +24,7 @@ def sendable(
     """A real image or PDF if the provider takes it, or the file's text, or a note that says why."""
     data = attachment.data
     name = attachment.name if isinstance(attachment, FilePart) else None
-    label = f"the file {name!r}" if name else "an attachment"
-    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
+    kind = _media_type(data)
     if len(data) > max_bytes:
         reason = f"it is larger than {max_bytes:,} bytes"
     elif kind == _PDF:
@@ -36,11 +36,33 @@ def sendable(
             return ImagePart(kind, data)
         reason = "this provider takes no images"
     elif isinstance(attachment, FilePart) and b"\0" not in data:
-        return TextPart(f"[Contents of {label}]\n{data.decode('utf-8-sig', 'replace')}")
+        return TextPart(
+            f"[Contents of {_label(attachment)}]\n{data.decode('utf-8-sig', 'replace')}"
+        )
     else:
         reason = "it is not text, a PDF, or a PNG, JPEG, GIF or WebP image"
-    return TextPart(f"[Left out {label} ({attachment.media_type}): {reason}.]")
+    return left_out(attachment, reason)
+
+
+def left_out(attachment: Attachment, reason: str) -> TextPart:
+    return TextPart(f"[Left out {_label(attachment)} ({attachment.media_type}): {reason}.]")
+
+
+def ability_for(attachment: Attachment) -> Ability | None:
+    """What a model needs to read it. None if it goes as text."""
+    if kind := _media_type(attachment.data):
+        return Ability.PDFS if kind == _PDF else Ability.IMAGES
+    return None
 
 
 def data_url(attachment: Attachment) -> str:
     return f"data:{attachment.media_type};base64,{b64encode(attachment.data).decode()}"
+
+
+def _media_type(data: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data)), None)
+
+
+def _label(attachment: Attachment) -> str:
+    named = isinstance(attachment, FilePart) and attachment.name
+    return f"the file {named!r}" if named else "an attachment"

@@ -3,11 +3,14 @@
 from collections.abc import AsyncGenerator
 from itertools import count
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-from runably_llm import Endpoint, LlmRequest
+from runably_llm import EncodingCache, Endpoint, LlmRequest
 from runably_llm_http._attempt import Attempt
-from runably_llm_http._dialect import Dialect
+from runably_llm_http._dialect import Dialect, WireRequest
 from runably_llm_http._errors import ProviderError
+from runably_llm_http._headers import endpoint_headers
+from runably_llm_http._history import History
 from runably_llm_http._report import report
 from runably_llm_http._retry import retry_delay
 from runably_models import (
@@ -51,23 +54,40 @@ class HttpLlmClient:
         self._http_client = http_client
         self._clock = clock or SystemClock()
         self._silence_timeout = silence_timeout
+        self._headers = endpoint_headers(endpoint)
+        self._histories = WeakKeyDictionary[EncodingCache, History]()  # A cache stands for a run.
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
-        wire = self._dialect.encode(request)
+        history = self._histories.setdefault(request.cache, History(self.endpoint))
+        sent = history.begin(request)
+        wire = self._encode(sent)
         for number in count(1):
-            attempt = Attempt(self._dialect.decoder(request), self._clock, self._silence_timeout)
+            attempt = Attempt(self._dialect.decoder(sent), self._clock, self._silence_timeout)
             try:
                 await attempt.send(wire, self._http_client)
                 while events := await attempt.read():
                     for event in events:
                         yield event
                 return
-            except ProviderError as failure:
-                error, delay = report(failure, self.endpoint), retry_delay(failure, number)
+            except ProviderError as raised:
+                failure = raised
             finally:
                 await attempt.close()
-            if delay is None or attempt.had_content or number > request.max_retries:
+            error = report(failure, self.endpoint)
+            if attempt.had_content or number > request.max_retries:
                 yield Error(error)
                 return
-            yield Retrying(number, delay, error)
-            await sleep(self._clock, delay)
+            if mended := history.mend(request, failure, last=number == request.max_retries):
+                sent, wire = mended, self._encode(mended)
+                yield Retrying(number, 0, error)
+            elif (delay := retry_delay(failure, number)) is not None:
+                yield Retrying(number, delay, error)
+                await sleep(self._clock, delay)
+            else:
+                yield Error(error)
+                return
+
+    def _encode(self, request: LlmRequest) -> WireRequest:
+        wire = self._dialect.encode(request)
+        own = {name.lower(): value for name, value in wire.headers.items()}
+        return WireRequest(wire.url, own | self._headers, wire.body)

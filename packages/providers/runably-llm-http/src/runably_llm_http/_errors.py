@@ -48,6 +48,8 @@ _UNKNOWN_MODEL = (
     r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
 )
 _BAD_GENERATION = r"tool_use_failed|invalid_tool_generation"
+# llama.cpp and Ollama say this with a 500, and OpenRouter with a 404.
+_NO_IMAGES = r"image input"
 
 # An error inside a stream has no HTTP status, so its label stands in for one.
 _STATUS_BY_LABEL = (
@@ -55,7 +57,7 @@ _STATUS_BY_LABEL = (
     (r"authentication_error|permission_error", 401),
     (r"not_found_error|unexpected endpoint", 404),
     (r"request_too_large", 413),
-    (r"invalid_(request|prompt|argument)", 400),
+    (r"invalid_(request|prompt|argument)|image_|_image|_policy|data_residency", 400),
 )
 _UNLABELLED = 0
 _CANCELLED = 499
@@ -90,6 +92,8 @@ def _kind(status: int, evidence: str) -> ErrorKind:
         return ErrorKind.RATE_LIMIT
     if says(_BAD_GENERATION):
         return ErrorKind.BAD_GENERATION
+    if says(_NO_IMAGES):
+        return ErrorKind.INVALID_REQUEST
     if status >= _CANCELLED:
         return ErrorKind.SERVER
     if status in (401, 403) or says(_BAD_KEY):

@@ -1,10 +1,12 @@
 """A failure as people read it: who failed, in their own words, and what to do. Never the key."""
 
 import re
+from functools import reduce
 from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint
 from runably_llm_http._errors import ProviderError
+from runably_llm_http._headers import secrets
 from runably_llm_http._json import whole_text
 from runably_llm_http._retry import MAX_RETRY_DELAY
 from runably_models import ErrorInfo, ErrorKind
@@ -14,7 +16,7 @@ _SHORTEST_REAL_KEY = 8
 
 
 def report(failure: ProviderError, endpoint: Endpoint) -> ErrorInfo:
-    said = _without_key(whole_text(failure.message), endpoint.api_key)
+    said = reduce(_without_key, secrets(endpoint), whole_text(failure.message))
     said = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", said).strip() or "It gave no reason."
     if len(said) > _MAX_MESSAGE_CHARACTERS:
         said = f"{said[:_MAX_MESSAGE_CHARACTERS]} [cut: {len(said):,} characters in all]"
@@ -24,9 +26,7 @@ def report(failure: ProviderError, endpoint: Endpoint) -> ErrorInfo:
     return ErrorInfo(failure.kind, f"{who} {what}: {said}" + (f" ({advice})" if advice else ""))
 
 
-def _without_key(text: str, key: str | None) -> str:
-    if not key:
-        return text
+def _without_key(text: str, key: str) -> str:
     pattern = "|".join(map(re.escape, (key, quote(key, safe=""), key.replace("/", "\\/"))))
     if len(key) < _SHORTEST_REAL_KEY:  # A stand-in such as "x" is also a part of many words.
         pattern = rf"(?<!\w)(?:{pattern})(?!\w)"

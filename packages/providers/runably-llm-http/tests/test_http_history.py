@@ -1,0 +1,179 @@
+"""What a model cannot take is left out. The refusals here are synthetic."""
+
+import gc
+import weakref
+from unittest.mock import patch
+
+import httpx
+import msgspec
+import pytest
+from http_support import InstantClock, WordDialect, sse
+
+from runably_llm import Ability, EncodingCache, Endpoint, LlmRequest, ModelInfo, Provider, Quirk
+from runably_llm_http import HttpLlmClient, WireRequest
+from runably_llm_http._history import History
+from runably_models import (
+    Completed,
+    Error,
+    FilePart,
+    ImagePart,
+    Message,
+    ModelRef,
+    Opaque,
+    ReasoningPart,
+    Retrying,
+    Role,
+    TextPart,
+    ToolPart,
+    ToolSuccess,
+)
+
+GOOD, BAD = ImagePart("image/gif", b"GIF89a good"), ImagePart("image/gif", b"GIF89a bad")
+PDF = FilePart("a.pdf", "application/pdf", b"%PDF-1")
+NOTES = FilePart("a.txt", "text/plain", b"notes")
+REFUSED = TextPart("[Left out an attachment (image/gif): the provider refused it.]")
+SIGNED = ReasoningPart("Hm", Opaque("acme", "small", {"signature": "old"}))
+
+
+class HistoryDialect(WordDialect):
+    def encode(self, request):
+        return WireRequest(self.endpoint.url("/words"), {}, msgspec.json.encode(request.messages))
+
+
+class Model:
+    """Refuses any request that holds one of the parts in `refuses`."""
+
+    def __init__(self, abilities=None, *, quirks=(), refuses=(), says="Bad image.", status=400):
+        def answer(request):
+            messages = msgspec.json.decode(request.content, type=list[Message])
+            self.seen.append([part for message in messages for part in message.parts])
+            if any(part in refuses for part in self.seen[-1]):
+                return httpx.Response(status, json={"error": {"message": says}})
+            return httpx.Response(200, content=sse("COMPLETED"))
+
+        self.seen = []
+        info = ModelInfo(ModelRef("acme", "small"), abilities=abilities)
+        provider = Provider("acme", quirks=frozenset(quirks))
+        to = Endpoint(provider, "small", "http://127.0.0.1/v1", info=info)
+        http = httpx.AsyncClient(transport=httpx.MockTransport(answer))
+        self.client = HttpLlmClient(to, HistoryDialect(to), http_client=http, clock=InstantClock())
+
+    async def turn(self, *parts, max_retries=3, **request):
+        """Each part is a message. Gives the types of the events."""
+        messages = [Message(f"msg_{n}", Role.USER, (part,)) for n, part in enumerate(parts)]
+        request = LlmRequest(messages=messages, max_retries=max_retries, **request)
+        return [type(event) async for event in self.client.stream(request)]
+
+
+def call(text, *attachments):
+    return ToolPart("part_1", "call_1", "read", {}, ToolSuccess(text, attachments=attachments))
+
+
+@pytest.mark.parametrize(
+    ("abilities", "quirks", "kept"),
+    [
+        (None, (), [GOOD, PDF, NOTES]),
+        ({Ability.IMAGES, Ability.PDFS}, (), [GOOD, PDF, NOTES]),
+        ({Ability.IMAGES}, (), [GOOD, NOTES]),
+        ({Ability.IMAGES}, [Quirk.PDFS], [GOOD, PDF, NOTES]),
+        ({Ability.TOOLS}, [Quirk.PDFS], [NOTES]),
+    ],
+)
+async def test_attachments_follow_the_models_abilities(abilities, quirks, kept):
+    model = Model(abilities, quirks=quirks)
+    await model.turn(GOOD, PDF, NOTES)
+    assert [part for part in model.seen[0] if not isinstance(part, TextPart)] == kept
+
+
+async def test_the_model_is_told_what_was_left_out_of_a_message_or_a_result():
+    model = Model(frozenset())
+    await model.turn(TextPart("See"), PDF, call("Read", GOOD, NOTES), call("Plain"))
+    note = "[Left out an attachment (image/gif): this model takes no images.]"
+    assert model.seen[0] == [
+        TextPart("See"),
+        TextPart("[Left out the file 'a.pdf' (application/pdf): this model takes no PDFs.]"),
+        call(f"Read\n\n{note}", NOTES),
+        call("Plain"),
+    ]
+
+
+async def test_each_message_is_filtered_once_unless_history_is_rewritten():
+    model, cache = Model(frozenset()), EncodingCache()
+    with patch.object(History, "_message", autospec=True, side_effect=History._message) as seen:
+        for count in (1, 2, 3):
+            await model.turn(*[GOOD] * count, cache=cache)
+    assert seen.call_count == 3
+    await model.turn(TextPart("A summary"), cache=cache)
+    assert model.seen[-1] == [TextPart("A summary")]
+
+
+@pytest.mark.parametrize(
+    ("status", "says"),
+    [
+        (400, "messages[0]: unknown variant `image_url`, expected `text`"),
+        (400, "messages[1].content must be a string"),
+        (400, "small is not a multimodal model"),
+        (404, "No endpoints found that support image input"),
+        (500, "image input is not supported - hint: you may need to provide the mmproj"),
+    ],
+)
+async def test_a_refused_attachment_stays_out_for_the_rest_of_the_run(status, says):
+    model, cache = Model(refuses=[BAD], says=says, status=status), EncodingCache()
+    assert await model.turn(BAD, cache=cache) == [Retrying, Completed]
+    assert await model.turn(BAD, GOOD, cache=cache) == [Completed]
+    assert model.seen == [[BAD], [REFUSED], [REFUSED, GOOD]]
+
+
+@pytest.mark.parametrize(
+    ("parts", "max_retries", "accepted"),
+    [
+        ([GOOD, BAD], 3, [GOOD, REFUSED]),
+        ([BAD, GOOD], 3, [REFUSED, GOOD]),
+        ([BAD, NOTES, BAD], 3, [REFUSED, NOTES, REFUSED]),
+        ([BAD, GOOD], 1, [REFUSED, REFUSED]),
+        ([BAD, call("", GOOD)], 3, [REFUSED, call("", GOOD)]),
+    ],
+)
+async def test_one_bad_image_hides_as_little_as_the_retries_allow(parts, max_retries, accepted):
+    model = Model(refuses=[BAD])
+    assert (await model.turn(*parts, max_retries=max_retries))[-1] is Completed
+    assert model.seen[-1] == accepted
+
+
+async def test_a_second_bad_image_in_a_run_is_left_out_too():
+    model, cache = Model(refuses=[BAD]), EncodingCache()
+    await model.turn(BAD, cache=cache)
+    assert await model.turn(BAD, GOOD, BAD, cache=cache) == [Retrying, Completed]
+    assert model.seen[-1] == [REFUSED, GOOD, REFUSED]
+
+
+async def test_refused_reasoning_stays_out_and_later_reasoning_goes():
+    model = Model(refuses=[SIGNED], says="The encrypted content could not be verified.")
+    cache, later = EncodingCache(), ReasoningPart("", Opaque("acme", "small", {}))
+    assert await model.turn(SIGNED, GOOD, cache=cache) == [Retrying, Completed]
+    await model.turn(SIGNED, GOOD, later, cache=cache)
+    assert model.seen[1:] == [[GOOD], [GOOD, later]]
+
+
+@pytest.mark.parametrize(
+    ("parts", "refusal", "max_retries", "events"),
+    [
+        ([BAD], {}, 0, [Error]),
+        ([BAD], {"says": "Bad profile."}, 3, [Error]),
+        ([BAD], {"status": 401}, 3, [Error]),
+        ([NOTES], {"says": "Bad image signature."}, 3, [Error]),
+        ([NOTES, GOOD], {}, 3, [Retrying, Error]),
+    ],
+)
+async def test_a_refusal_that_leaving_out_cannot_mend_stands(parts, refusal, max_retries, events):
+    model = Model(refuses=[BAD, NOTES], **refusal)
+    assert await model.turn(*parts, max_retries=max_retries) == events
+
+
+async def test_the_client_keeps_nothing_of_a_run_that_is_over():
+    model, cache = Model(refuses=[BAD]), EncodingCache()
+    await model.turn(BAD, cache=cache)
+    history = weakref.ref(model.client._histories[cache])
+    del cache
+    gc.collect()
+    assert history() is None
