@@ -27,7 +27,7 @@ class Docstring(Struct, frozen=True):
 
 @lru_cache(512)
 def parse_docstring(text: str) -> Docstring:
-    lines = [line.rstrip() for line in inspect.cleandoc(text).split("\n")]
+    lines = inspect.cleandoc("\n".join(map(str.rstrip, text.splitlines()))).splitlines()
     kept: list[str] = []
     parameters: dict[str, str] = {}
     at = 0
