@@ -112,6 +112,43 @@ async def test_in_bypass_mode_the_repeat_runs_with_the_same_key(rig):
     assert do.contexts[0].idempotency_key == do.contexts[1].idempotency_key
 
 
+async def test_doubt_outlasts_a_repeat_that_was_itself_cut_short(rig):
+    repeat = calls(("do", {"a": 1, "b": 2}))
+    r, do = await crashed_after_an_effect(rig, repeat, repeat)
+    do.action = lambda _, ctx: ctx.cancellation.cancel() or forever()
+    assert (await r.resume(allow_all(await r.resume()))).waits
+    assert len(do.invocations) == 2
+
+
+async def test_a_call_that_a_person_changed_is_in_doubt_as_it_really_ran(rig):
+    storage, do = FaultyStorage(CallSettled), Probe("do", resource=Custom("do"))
+    first = rig(calls("do"), tools=[do], storage=storage)
+    [wait] = (await first.send()).waits
+    await first.resume([Answer.allow(wait.id, arguments={"n": 2}, remember=Remember.SESSION)])
+    r = rig(calls(("do", {"n": 2})), tools=[do], storage=storage).take_over(first)
+    assert "twice" in (await r.resume()).waits[0].request.reason
+    assert 'arguments to {"n":2}' in (await r.results())[0].text
+
+
+async def test_a_store_that_fails_in_a_permission_check_loses_no_answer(rig):
+    class Unreadable(MemoryStorage):
+        failing = False
+
+        async def get_record(self, namespace, key):
+            if self.failing:
+                raise StorageError("Unreadable.")
+            return await super().get_record(namespace, key)
+
+    storage, do = Unreadable(), Probe("do", resource=Custom("do"))
+    first = rig(calls("do"), tools=[do], storage=storage)
+    paused = await first.send()
+    storage.failing = True
+    assert (await first.resume(allow_all(paused))).error.kind is ErrorKind.STORAGE
+    storage.failing = False
+    await rig("Done.", tools=[do], storage=storage).take_over(first).resume()
+    assert len(do.invocations) == 1
+
+
 async def test_a_read_that_a_crash_cut_short_just_runs_again(rig):
     storage, look = FaultyStorage(ReplyFinished), Probe("look", read_only=True)
     first = rig(calls("look"), tools=[look], storage=storage)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runably_engine import Engine
+from runably_engine import Engine, Hold
 from runably_loop import RunSpec
 from runably_models import (
     AlreadyExistsError,
@@ -64,6 +64,7 @@ class Runner(Struct, frozen=True, kw_only=True):
                     await self.store.create_conversation(conversation)
                 stored = await self._find_conversation(conversation_id, session)
             async with self.engine.hold(conversation_id) as hold:
+                await self._save_rules(session, hold)
                 if conversation != stored:
                     await self.store.update_conversation(conversation)
                 return _with_output(await hold.run(spec, message), spec)
@@ -81,13 +82,16 @@ class Runner(Struct, frozen=True, kw_only=True):
             spec, conversation = await self.planner.plan(session, stored, options)
             async with self.engine.hold(conversation_id) as hold:
                 await hold.claim_resume(spec, list(answers))
-                # From the record, not from `answers`, in case a crash came just after a claim.
-                for call in hold.transcript.unsettled:
-                    for given in call.answered:
-                        await self.remember(session, given)
+                await self._save_rules(session, hold)
                 if conversation != stored:
                     await self.store.update_conversation(conversation)
                 return _with_output(await hold.drive_resume(spec), spec)
+
+    async def _save_rules(self, session: Session, hold: Hold) -> None:
+        """From the record, not from the caller's answers: a crash may have followed a claim."""
+        for call in hold.transcript.unsettled:
+            for given in call.answered:
+                await self.remember(session, given)
 
     def _message(self, prompt: Prompt, key: str | None) -> Message:
         segments = [prompt] if isinstance(prompt, str) else prompt

@@ -9,7 +9,7 @@ from msgspec import Struct
 from runably_models._content import ErrorPart, FilePart, ImagePart, ReasoningPart, TextPart
 from runably_models._ids import MessageId, PartId, ToolCallId
 from runably_models._json import JsonObject
-from runably_models._tools import EarlyAction, ToolResult
+from runably_models._tools import AbortReason, EarlyAction, ToolAborted, ToolResult
 from runably_models._usage import Usage
 from runably_models._waits import AnsweredWait, Wait
 
@@ -37,9 +37,22 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     def idempotency_key(self) -> str:
         return self.repeats or self.id
 
-    def fingerprint(self) -> bytes:
+    @property
+    def changed_arguments(self) -> JsonObject | None:
+        """The arguments that a person last put in place of the model's."""
+        changes = (given.answer.arguments for given in reversed(self.answered))
+        return next((arguments for arguments in changes if arguments is not None), None)
+
+    @property
+    def ended_unseen(self) -> bool:
+        """Whether nobody saw the call end, so that its effect may have happened, or may yet."""
+        unseen = (AbortReason.OUTCOME_UNKNOWN, AbortReason.STILL_RUNNING)
+        return isinstance(self.result, ToolAborted) and self.result.reason in unseen
+
+    def fingerprint(self, arguments: JsonObject | None = None) -> bytes:
         """Equal for two calls exactly when their names and arguments are, key order aside."""
-        return msgspec.json.encode((self.name, self.arguments), order="sorted")
+        arguments = self.arguments if arguments is None else arguments
+        return msgspec.json.encode((self.name, arguments), order="sorted")
 
 
 Part: TypeAlias = TextPart | ReasoningPart | ImagePart | FilePart | ErrorPart | ToolPart

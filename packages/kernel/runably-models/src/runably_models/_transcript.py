@@ -37,6 +37,8 @@ class Transcript:
         """How the last run ended, if nothing has happened since."""
         self.task_start = 0
         """The index of the first message since the last `send`, or the last exit but a pause."""
+        self.announced: tuple[Wait, ...] = ()
+        """The waits that were open at the last exit."""
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
         self._parts: list[Part] = []
@@ -119,7 +121,7 @@ class Transcript:
             case CallSettled(part, result):
                 self._settle(part, result)
             case RunClosed(exit_reason):
-                self.closed = entry
+                self.closed, self.announced = entry, self.waits
                 if exit_reason is not ExitReason.WAITING_FOR_INPUT:
                     self.task_start = len(self._messages)
 
@@ -137,10 +139,14 @@ class Transcript:
         del self._unsettled[part]
         if isinstance(result, ToolSuccess):
             if call.repeats:
-                self._in_doubt.pop(call.fingerprint(), None)
+                doubts = self._in_doubt.items()
+                self._in_doubt = {k: c for k, c in doubts if c.idempotency_key != call.repeats}
         elif (
             call.started
             and isinstance(result, ToolAborted)
             and result.reason not in _WITHOUT_EFFECT
         ):
-            self._in_doubt[call.fingerprint()] = call
+            # The model may repeat the call as it wrote it, or as it really ran.
+            for fingerprint in (call.fingerprint(), call.fingerprint(call.changed_arguments)):
+                if call.ended_unseen or fingerprint not in self._in_doubt:
+                    self._in_doubt[fingerprint] = call

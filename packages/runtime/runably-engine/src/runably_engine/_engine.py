@@ -108,8 +108,9 @@ class Hold:
     def _result_if_overtaken(self, prompt: Message) -> RunResult[Any] | None:
         """What came of a prompt, if a later one has been sent since."""
         then, seen = Transcript(), False
+        stored = {message.id for message in self.transcript.messages}
         for entry in self._journal.loaded:
-            if isinstance(entry, RunOpened) and entry.prompt:
+            if isinstance(entry, RunOpened) and entry.prompt in stored:
                 if seen:
                     closed = then.closed
                     if closed and closed.exit is not ExitReason.WAITING_FOR_INPUT:

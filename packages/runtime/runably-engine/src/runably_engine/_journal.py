@@ -52,6 +52,9 @@ class MemoryJournal:
     async def flush(self) -> None:
         pass
 
+    def abort(self, error: Exception) -> None:
+        self.broken.cancel(CancelReason.FAILURE)
+
     async def close(self) -> None:
         pass
 
@@ -99,6 +102,12 @@ class StoredJournal(MemoryJournal):
         if self._failure:
             raise self._failure
 
+    def abort(self, error: Exception) -> None:
+        _log.error("The conversation cannot be stored", exc_info=error)
+        known = isinstance(error, RunablyError)
+        self._failure = error if known else StorageError(f"The store raised {error!r}.")
+        super().abort(error)
+
     async def close(self) -> None:
         if not (self._lease and self._renewer):
             return
@@ -120,7 +129,7 @@ class StoredJournal(MemoryJournal):
 
     async def _write(self) -> None:
         try:
-            while self._unwritten:
+            while self._unwritten and not self._failure:
                 entries, self._unwritten = self._unwritten, []
                 status, waits = _status_after(self.transcript.closed), self.transcript.waits
                 await self._store.append(
@@ -131,7 +140,7 @@ class StoredJournal(MemoryJournal):
                 )
                 self._stored_status, self._stored_waits = status, waits
         except Exception as error:
-            self._break(error)
+            self.abort(error)
         finally:
             self._writer = None
 
@@ -141,15 +150,9 @@ class StoredJournal(MemoryJournal):
             try:
                 await self._store.renew_lease(lease, self._lease_ttl)
             except LeaseLostError as error:
-                self._break(error)
+                self.abort(error)
             except Exception:
                 _log.warning("The lease was not renewed this time", exc_info=True)
-
-    def _break(self, error: Exception) -> None:
-        _log.error("The conversation cannot be stored", exc_info=error)
-        known = isinstance(error, RunablyError)
-        self._failure = error if known else StorageError(f"The store raised {error!r}.")
-        self.broken.cancel(CancelReason.FAILURE)
 
 
 def _status_after(closed: RunClosed | None) -> ConversationStatus:

@@ -3,9 +3,6 @@
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 
-import msgspec
-from msgspec.structs import replace
-
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._attempt import attempt
@@ -23,6 +20,7 @@ from runably_models import (
     Question,
     RequestInput,
     RetryChoice,
+    StorageError,
     ToolFailure,
     ToolResult,
     ToolWait,
@@ -53,6 +51,10 @@ class Call:
                 result = await self._proceed()
             except RefusedError as refusal:
                 result, halts = refusal.result, refusal.halts
+            except StorageError as error:  # Not the call's fault: it stays as stored, for a resume.
+                self._run.fail(ErrorKind.STORAGE, str(error))
+                self._run.journal.abort(error)
+                result = None
             except Exception as error:
                 _log.warning("Handling a call to %s failed", self._scope.info.tool, exc_info=True)
                 result = _results.crashed(error)
@@ -96,12 +98,7 @@ class Call:
             for action in scope.call.early_actions:
                 if isinstance(action, CaptureSnapshot):
                     await self._run.ports.snapshots.capture(scope.info, action.path)
-        result = await self._try_until_done(clearance)
-        if result and scope.changed_arguments is not None:
-            arguments = msgspec.json.encode(scope.changed_arguments).decode()
-            note = f"The user changed this call's arguments to {arguments}."
-            return replace(result, text=f"{note}\n{result.text}")
-        return result
+        return await self._try_until_done(clearance)
 
     async def _try_until_done(self, clearance: Clearance) -> ToolResult | None:
         chosen = self._scope.last_answer(RetryChoice)

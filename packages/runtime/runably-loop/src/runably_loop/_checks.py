@@ -10,7 +10,6 @@ from runably_loop import _results
 from runably_loop._context import CallScope
 from runably_loop._schema import argument_problems
 from runably_models import (
-    AbortReason,
     AnsweredWait,
     Approval,
     ErrorKind,
@@ -18,14 +17,12 @@ from runably_models import (
     PermissionMode,
     Preview,
     Reject,
-    ToolAborted,
     ToolFailure,
     ToolResult,
     Verdict,
 )
 from runably_tool import Allow, Ask, Deny, ForceReject, PermissionRequest, Presentable, Tool
 
-_UNSEEN_ENDS = (AbortReason.OUTCOME_UNKNOWN, AbortReason.STILL_RUNNING)
 _REPEAT = "An identical call started earlier and nobody saw it end, so this may do it twice."
 _CHANGED = "The call, or what it touches, has changed since it was approved."
 
@@ -185,8 +182,7 @@ class Checks:
         if not call.repeats or self._run.spec.info.session.mode is PermissionMode.BYPASS:
             return False
         earlier = self._run.transcript.in_doubt(call)
-        result = earlier.result if earlier else None
-        return isinstance(result, ToolAborted) and result.reason in _UNSEEN_ENDS
+        return earlier is not None and earlier.ended_unseen
 
 
 def _check_schema(tool: Tool, arguments: JsonObject) -> None:

@@ -39,14 +39,8 @@ class CallScope:
         return self.run.transcript.call(self.info.part)
 
     @property
-    def changed_arguments(self) -> JsonObject | None:
-        """The arguments that a person last put in place of the model's."""
-        changes = (answered.answer.arguments for answered in reversed(self.call.answered))
-        return next((arguments for arguments in changes if arguments is not None), None)
-
-    @property
     def arguments(self) -> JsonObject:
-        changed = self.changed_arguments
+        changed = self.call.changed_arguments
         return self.call.arguments if changed is None else changed
 
     def last_answer(self, kind: type[WaitRequest]) -> AnsweredWait | None:

@@ -75,7 +75,6 @@ class _Driver:
         self._config = run.spec.config
         self._history = History(run.transcript)
         self._cache = EncodingCache()
-        self._old_waits = {wait.id for wait in run.transcript.waits}
         self._faults = Faults(run)
         self._wrong_answers = 0
         self._dropped_text = ""
@@ -253,6 +252,7 @@ class _Driver:
         if exit_reason is not ExitReason.WAITING_FOR_INPUT:
             self._abandon_calls()
         error, waits = run.failure, self._transcript.waits
+        announced = {wait.id for wait in self._transcript.announced}
         run.record(RunClosed(exit_reason, error))
         try:
             await run.journal.close()
@@ -265,7 +265,7 @@ class _Driver:
             run.conversation, exit_reason, text, run.usage, waits, error, hook_errors, run.cost
         )
         for wait in waits:
-            if wait.id not in self._old_waits:
+            if wait.id not in announced:
                 run.emit(WaitOpened(run.conversation, wait))
         run.emit(RunEnded(run.conversation, run.spec.info.id, result))
         return result

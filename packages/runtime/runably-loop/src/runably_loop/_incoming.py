@@ -16,6 +16,7 @@ from runably_models import (
     JsonObject,
     MessageId,
     PartAdded,
+    PartId,
     Reject,
     SetDisplay,
     ToolCallDelta,
@@ -109,6 +110,6 @@ class IncomingCalls:
                 call.part, call_id, call.name, arguments, early_actions=tuple(call.actions)
             )
             if earlier := transcript.in_doubt(part):
-                part = replace(part, repeats=earlier.repeats or earlier.id)
+                part = replace(part, repeats=PartId(earlier.idempotency_key))
             self._run.record(PartAdded(part))
             self._batch.dispatch(part)

@@ -1,5 +1,8 @@
 """The state that the pieces of one run share."""
 
+import msgspec
+from msgspec.structs import replace
+
 from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded
 from runably_hooks import HookState
 from runably_loop._spec import Journal, LoopPorts, RunSpec
@@ -84,6 +87,10 @@ class Run:
         self.add_message(Message(new_message_id(), Role.USER, parts, now, synthetic=True))
 
     def settle(self, call: ToolPart, result: ToolResult, label: str) -> None:
+        if call.changed_arguments is not None:
+            arguments = msgspec.json.encode(call.changed_arguments).decode()
+            note = f"The user changed this call's arguments to {arguments}."
+            result = replace(result, text=f"{note}\n{result.text}")
         self.record(CallSettled(call.id, result))
         self.emit(ToolEnded(self.conversation, call.id, call.name, label, result))
 

@@ -85,6 +85,10 @@ class Journal(Protocol):
         """Return once all that was recorded is durable. Raise if it cannot be."""
         ...
 
+    def abort(self, error: Exception) -> None:
+        """The store has failed elsewhere. Keep nothing more, and cancel the run."""
+        ...
+
     async def close(self) -> None:
         """Flush, and leave the conversation free for the next run."""
         ...
