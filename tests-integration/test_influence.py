@@ -18,6 +18,7 @@ from runably_sdk import (
     InvalidInputError,
     Message,
     NoHooks,
+    NoSnapshots,
     Question,
     QueueDelivered,
     Reject,
@@ -168,7 +169,7 @@ async def test_an_early_question_is_answered_before_the_call_runs(rig):
 
 
 async def test_a_snapshot_is_taken_after_approval_and_before_the_call(rig):
-    class Snapshots:
+    class Snapshots(NoSnapshots):
         async def capture(self, call, path):
             taken.append((call.tool, path, len(do.invocations)))
 
@@ -195,6 +196,8 @@ class Preparing:
 
 async def test_a_preparer_can_add_a_message(rig):
     def deliver(turn):
+        if turn.ending:
+            return
         message = Message(new_message_id(), Role.USER, (TextPart("Also this."),))
         turn.add_message(message)
         turn.emit(QueueDelivered(turn.spec.info.conversation, message.id))

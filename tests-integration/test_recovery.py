@@ -135,7 +135,7 @@ async def test_a_store_that_fails_in_a_permission_check_loses_no_answer(rig):
         failing = False
 
         async def get_record(self, namespace, key):
-            if self.failing:
+            if self.failing and "permission" in namespace:
                 raise StorageError("Unreadable.")
             return await super().get_record(namespace, key)
 

@@ -53,11 +53,13 @@ from runably_models._journal import (
     CallSettled,
     CallStarted,
     Entry,
+    HistoryReplaced,
     MessageAdded,
     PartAdded,
     ReplyFinished,
     RunClosed,
     RunOpened,
+    UsageAdded,
 )
 from runably_models._json import JsonObject, clean_text, storable
 from runably_models._messages import FinishReason, Message, Part, Role, SystemPrompt, ToolPart
@@ -102,7 +104,7 @@ from runably_models._tools import (
     ToolWait,
 )
 from runably_models._transcript import Transcript
-from runably_models._usage import Usage
+from runably_models._usage import Spent, Usage
 from runably_models._waits import (
     Answer,
     AnsweredWait,
@@ -153,6 +155,7 @@ __all__ = [
     "ExitReason",
     "FilePart",
     "FinishReason",
+    "HistoryReplaced",
     "HookError",
     "Ignore",
     "ImagePart",
@@ -195,6 +198,7 @@ __all__ = [
     "Session",
     "SessionId",
     "SetDisplay",
+    "Spent",
     "StaleRecordError",
     "StorageError",
     "StreamEvent",
@@ -222,6 +226,7 @@ __all__ = [
     "Transcript",
     "Url",
     "Usage",
+    "UsageAdded",
     "UsageDelta",
     "Verdict",
     "Wait",

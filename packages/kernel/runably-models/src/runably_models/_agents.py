@@ -59,3 +59,5 @@ class AgentDefinition(Struct, frozen=True, omit_defaults=True):
     model: str | None = None
     """The "provider/model" to use when the caller names none."""
     tools: ToolPolicy = ToolPolicy()
+    delegates: tuple[AgentId, ...] | None = None
+    """The agents that it may hand work to. None means all."""

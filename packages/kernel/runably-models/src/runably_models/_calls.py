@@ -1,5 +1,6 @@
 """Who is acting: the facts about a run and a call that tools, hooks and policies are told."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ class RunInfo(Struct, frozen=True):
     """How many agents stand between this one and the host."""
     context: Any = None
     """The host's own object. It is never stored."""
+    scratch: Path | None = None
+    """The conversation's own folder, for output too long for a result. It may not exist yet."""
+    trusted_files: Mapping[str, bytes] = {}
+    """The workspace's own settings, by relative path: none unless trusted and unchanged since."""
 
 
 class CallInfo(Struct, frozen=True):

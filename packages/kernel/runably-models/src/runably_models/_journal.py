@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from runably_models._errors import ErrorInfo
 from runably_models._ids import MessageId, PartId, RunId
-from runably_models._messages import FinishReason, Message, Part
+from runably_models._messages import FinishReason, Message, Part, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tools import ToolResult
-from runably_models._usage import Usage
+from runably_models._usage import Spent, Usage
 from runably_models._waits import Answer, Wait
 
 
@@ -61,6 +61,25 @@ class CallSettled(_Entry, frozen=True, tag="call_settled"):
     result: ToolResult
 
 
+class UsageAdded(_Entry, frozen=True, tag="usage_added"):
+    """Tokens that were spent on the run's behalf, outside its replies."""
+
+    usage: Usage
+    cost: float | None = None
+
+
+class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
+    """What the model sees from here on in place of all before. No message is lost by it.
+
+    It also holds the rest of what a run needs from the past, so that a load can start here.
+    """
+
+    messages: tuple[Message, ...]
+    spent: Spent = Spent()
+    keys: tuple[str, ...] = ()
+    in_doubt: tuple[ToolPart, ...] = ()
+
+
 class RunClosed(_Entry, frozen=True, tag="run_closed"):
     exit: ExitReason
     error: ErrorInfo | None = None
@@ -75,5 +94,7 @@ Entry: TypeAlias = (
     | CallParked
     | CallAnswered
     | CallSettled
+    | UsageAdded
+    | HistoryReplaced
     | RunClosed
 )

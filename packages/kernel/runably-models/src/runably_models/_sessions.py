@@ -38,6 +38,8 @@ class Session(Struct, frozen=True, omit_defaults=True):
     created_at: float = 0.0
     credential: str | None = None
     """The name of the stored credential that its runs use, in place of the process's own."""
+    agents: tuple[AgentId, ...] | None = None
+    """The agents that it may run or hand work to. None means all."""
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):

@@ -4,22 +4,25 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from runably_models._ids import PartId, ToolCallId, WaitId
+from runably_models._ids import MessageId, PartId, ToolCallId, WaitId
 from runably_models._journal import (
     CallAnswered,
     CallParked,
     CallSettled,
     CallStarted,
     Entry,
+    HistoryReplaced,
     MessageAdded,
     PartAdded,
     ReplyFinished,
     RunClosed,
     RunOpened,
+    UsageAdded,
 )
 from runably_models._messages import FinishReason, Message, Part, Role, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tools import AbortReason, ToolAborted, ToolResult, ToolSuccess
+from runably_models._usage import Spent, Usage
 from runably_models._waits import AnsweredWait, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
@@ -37,10 +40,16 @@ class Transcript:
         """How the last run ended, if nothing has happened since."""
         self.task_start = 0
         """The index of the first message since the last `send`, or the last exit but a pause."""
+        self.spent = Spent()
+        """What has been used since then."""
+        self.keys: set[str] = set()
+        self.view: tuple[tuple[Message, ...], int] = ((), 0)
+        """What the model sees in place of the first so many messages."""
         self.announced: tuple[Wait, ...] = ()
         """The waits that were open at the last exit."""
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
+        self._prompt: MessageId | None = None
         self._parts: list[Part] = []
         self._parts_changed = False
         self._unsettled: dict[PartId, tuple[int, ToolPart]] = {}
@@ -89,16 +98,18 @@ class Transcript:
         """The equal call that was cut short, unless an equal one has succeeded since."""
         return self._in_doubt.get(call.fingerprint()) if self._in_doubt else None
 
+    def replacement(self, messages: Iterable[Message]) -> HistoryReplaced:
+        """The entry that shows the model these messages in place of the history so far."""
+        in_doubt = {call.id: call for call in self._in_doubt.values()}.values()
+        return HistoryReplaced((*messages,), self.spent, (*sorted(self.keys),), (*in_doubt,))
+
     def apply(self, entry: Entry) -> None:
         self.closed = None
         match entry:
-            case RunOpened():
-                pass
+            case RunOpened(prompt=prompt):
+                self._prompt = prompt
             case MessageAdded(message):
-                if message.role is Role.USER and not message.synthetic:
-                    self.task_start = len(self._messages)
-                self.messages.append(message)
-                self._parts = list(message.parts)
+                self._add(message)
             case PartAdded(part):
                 if isinstance(part, ToolPart):
                     self._unsettled[part.id] = (len(self._parts), part)
@@ -106,8 +117,7 @@ class Transcript:
                 self._parts.append(part)
                 self._parts_changed = True
             case ReplyFinished(finish, usage, cost):
-                reply = self._messages[-1]
-                self._messages[-1] = replace(reply, finish=finish, usage=usage, cost=cost)
+                self._finish(finish, usage, cost)
             case CallStarted(part):
                 self._update(part, started=True)
             case CallParked(wait):
@@ -120,10 +130,47 @@ class Transcript:
                 self._update(wait.part, wait=None, answered=answered)
             case CallSettled(part, result):
                 self._settle(part, result)
+            case UsageAdded(usage, cost):
+                self.spent = self.spent.plus(usage, cost)
+            case HistoryReplaced():
+                self._replace_history(entry)
             case RunClosed(exit_reason):
                 self.closed, self.announced = entry, self.waits
                 if exit_reason is not ExitReason.WAITING_FOR_INPUT:
-                    self.task_start = len(self._messages)
+                    self._start_task()
+
+    def _start_task(self) -> None:
+        self.task_start, self.spent = len(self._messages), Spent()
+
+    def _add(self, message: Message) -> None:
+        if message.id == self._prompt:
+            self._start_task()
+        if message.key is not None:
+            self.keys.add(message.key)
+        if message.role is Role.ASSISTANT:
+            self.spent = replace(self.spent, turns=self.spent.turns + 1)
+            for call in message.calls:  # A fork copies replies whole.
+                self.call_ids.add(call.call_id)
+                self._track_doubt(call)
+        self.messages.append(message)
+        self._parts = list(message.parts)
+
+    def _finish(self, finish: FinishReason, usage: Usage | None, cost: float | None) -> None:
+        self._messages[-1] = replace(self._messages[-1], finish=finish, usage=usage, cost=cost)
+        if usage:
+            self.spent = self.spent.plus(usage, cost)
+        elif finish is not FinishReason.BROKEN_OFF:
+            self.spent = replace(self.spent, unmetered=True)
+
+    def _replace_history(self, entry: HistoryReplaced) -> None:
+        if not self._messages:  # A load starts here.
+            for message in entry.messages:
+                self._add(message)
+            self._start_task()
+            self.spent, self.keys, self._in_doubt = entry.spent, set(entry.keys), {}
+            for call in entry.in_doubt:
+                self._track_doubt(call)
+        self.view = entry.messages, len(self._messages)
 
     def _update(self, part: PartId, **changes: object) -> ToolPart:
         position, call = self._unsettled[part]
@@ -135,8 +182,11 @@ class Transcript:
     def _settle(self, part: PartId, result: ToolResult) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
-        call = self._update(part, wait=None, result=result)
+        self._track_doubt(self._update(part, wait=None, result=result))
         del self._unsettled[part]
+
+    def _track_doubt(self, call: ToolPart) -> None:
+        result = call.result
         if isinstance(result, ToolSuccess):
             if call.repeats:
                 doubts = self._in_doubt.items()

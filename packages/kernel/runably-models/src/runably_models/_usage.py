@@ -1,4 +1,4 @@
-"""Token counts."""
+"""Token counts, and what they add up to."""
 
 from msgspec import Struct
 
@@ -20,3 +20,18 @@ class Usage(Struct, frozen=True):
             self.cache_write_tokens + other.cache_write_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
         )
+
+
+class Spent(Struct, frozen=True, omit_defaults=True):
+    """What one `send` has used so far, across its pauses."""
+
+    turns: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    """The part of the cost that is known."""
+    unmetered: bool = False
+    """Whether a reply was finished without a word on its usage."""
+
+    def plus(self, usage: Usage, cost: float | None) -> "Spent":
+        tokens = self.tokens + usage.input_tokens + usage.output_tokens
+        return Spent(self.turns, tokens, self.cost + (cost or 0), self.unmetered)

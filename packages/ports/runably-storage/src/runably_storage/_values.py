@@ -21,6 +21,8 @@ class QueuedInput(Struct, frozen=True):
     conversation: ConversationId
     delivery: Literal["steer", "follow_up"]
     segments: tuple[Segment, ...]
+    synthetic: bool = False
+    """Whether the runtime wrote it, and not a person."""
 
 
 class Record(Struct, frozen=True):

@@ -23,7 +23,7 @@ from runably_tool._recovery import (
     RecoveryRequest,
     Retry,
 )
-from runably_tool._snapshots import NoSnapshots, SnapshotPort
+from runably_tool._snapshots import FileChange, NoSnapshots, SnapshotPort
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import Presentable, Tool
 from runably_tool._toolbox import ToolBox, ToolLike
@@ -38,6 +38,7 @@ __all__ = [
     "Continue",
     "Deny",
     "Fail",
+    "FileChange",
     "ForceReject",
     "FunctionTool",
     "JsonType",

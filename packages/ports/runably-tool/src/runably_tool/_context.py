@@ -1,6 +1,6 @@
 """All that a tool is told about its call."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -16,6 +16,7 @@ from runably_models import (
     ToolData,
 )
 from runably_tool._cancellation import Cancellation
+from runably_tool._snapshots import FileChange
 
 T = TypeVar("T")
 
@@ -36,6 +37,10 @@ def _drop_progress(text: str, data: ToolData | None = None) -> None:
     pass
 
 
+async def _keep_nothing(change: FileChange) -> None:
+    pass
+
+
 async def _ask_nobody(question: Question) -> str | None:
     return None
 
@@ -52,6 +57,8 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     depth: int = 0
     root: Path | None = None
     """The workspace's folder, with every link resolved."""
+    scratch: Path | None = None
+    """A folder for output too long for a result, which `read` may open. It may not exist yet."""
     idempotency_key: str = ""
     """The same on every attempt at this call, and on the model's repeat of one cut short."""
     answers: tuple[Answer, ...] = ()
@@ -63,5 +70,7 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     """Whether this call may reveal a resolved path. Quick, and safe in any thread."""
     progress: ReportProgress = _drop_progress
     """Tell subscribers how the call is going. Safe in any thread."""
+    record_change: Callable[[FileChange], Awaitable[None]] = _keep_nothing
+    """Make a change to a file undoable. Await it before the change is made."""
     ask: AskUser = _ask_nobody
     """Ask a person now. None means that nobody is there: return a `ToolWait` instead."""

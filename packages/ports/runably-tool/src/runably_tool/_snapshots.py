@@ -1,16 +1,33 @@
-"""Where a tool's `CaptureSnapshot` goes."""
+"""How a tool makes its changes to files undoable."""
 
 from typing import Protocol
+
+from msgspec import Struct
 
 from runably_models import CallInfo
 
 
+class FileChange(Struct, frozen=True):
+    """A file that is about to be replaced, at a resolved path. `before` is None for a new one."""
+
+    path: str
+    before: bytes | None
+    after: bytes
+
+
 class SnapshotPort(Protocol):
     async def capture(self, call: CallInfo, path: str) -> None:
-        """Keep the file as it is. The call is allowed, and runs once this has returned."""
+        """Keep a file for a `CaptureSnapshot`. The call is allowed, and runs once this returns."""
+        ...
+
+    async def record(self, call: CallInfo, change: FileChange) -> None:
+        """Keep a change, durably, before the tool makes it."""
         ...
 
 
 class NoSnapshots:
     async def capture(self, call: CallInfo, path: str) -> None:
+        pass
+
+    async def record(self, call: CallInfo, change: FileChange) -> None:
         pass

@@ -2,9 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from runably_models import (
+    ConversationId,
     Custom,
     EarlyAction,
     Ignore,
@@ -49,6 +51,13 @@ class Tool(ABC):
         The value has not been checked yet, and the call has not been allowed.
         """
         return Ignore()
+
+    def news(self, conversation: ConversationId) -> Sequence[str]:
+        """What to tell the model before its next turn, once: that a job has ended, say."""
+        return ()
+
+    async def aclose(self, conversation: ConversationId | None = None) -> None:  # noqa: B027
+        """Stop what earlier calls left running, for one conversation or for all."""
 
     async def permission_resource(
         self, arguments: JsonObject, ctx: ToolContext[Any]

@@ -1,5 +1,6 @@
 """Wires Runably's loop to plugins and to storage."""
 
+from runably_engine._bookmark import Bookmark
 from runably_engine._builder import DEFAULT_LEASE_TTL, EngineBuilder, Plugin, Registry
 from runably_engine._chains import EventFanout, HookChain
 from runably_engine._engine import Engine, Hold
@@ -7,6 +8,7 @@ from runably_engine._journal import EngineStore
 
 __all__ = [
     "DEFAULT_LEASE_TTL",
+    "Bookmark",
     "Engine",
     "EngineBuilder",
     "EngineStore",

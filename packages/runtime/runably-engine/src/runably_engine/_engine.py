@@ -1,6 +1,6 @@
 """Gives the loop a conversation to drive, one driver at a time."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Container, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,9 +12,12 @@ from runably_models import (
     Answer,
     CallAnswered,
     ConversationId,
+    Entry,
     ExitReason,
     InvalidInputError,
     Message,
+    MessageAdded,
+    MessageId,
     RunOpened,
     RunResult,
     Transcript,
@@ -65,19 +68,24 @@ class Hold:
 
     async def run(self, spec: RunSpec, message: Message) -> RunResult[Any]:
         """Send a message. One whose key has been seen is that same message, not a new one."""
-        sent = (earlier for earlier in self.transcript.messages if earlier.key == message.key)
-        if message.key is None or not (original := next(sent, None)):
+        if message.key not in self.transcript.keys:
             return await self._drive(spec, message)
+        entries = await self._journal.read_all()
+        sent = {e.message.id: e.message for e in entries if isinstance(e, MessageAdded)}
+        original = next(earlier for earlier in sent.values() if earlier.key == message.key)
         if original.parts != message.parts:
             raise InvalidInputError(
                 f"The key {message.key!r} was used for another prompt. Give each its own key."
             )
-        return self._result_if_overtaken(original) or await self.continue_from(spec)
+        return self._result_if_overtaken(original, entries, sent) or await self.continue_from(spec)
 
-    async def continue_from(self, spec: RunSpec) -> RunResult[Any]:
-        """Carry on from the record. A conversation that is at rest only reports where it is."""
+    async def continue_from(self, spec: RunSpec, *, has_input: bool = False) -> RunResult[Any]:
+        """Carry on from the record. A conversation that is at rest only reports where it is.
+
+        `has_input` says that a turn preparer has a message for it, even if it has completed.
+        """
         closed = self.transcript.closed
-        if closed and closed.exit in _AT_REST:
+        if closed and closed.exit in _AT_REST and (self.transcript.waits or not has_input):
             text, waits = self.transcript.reply_text, self.transcript.waits
             return RunResult(self._conversation, closed.exit, text, waits=waits)
         if not self.transcript.messages:
@@ -105,11 +113,12 @@ class Hold:
         run = drive(spec, self._ports, self.transcript, self._journal, message)
         return await run_to_end(run, on_cancel=spec.control.run.cancel)
 
-    def _result_if_overtaken(self, prompt: Message) -> RunResult[Any] | None:
+    def _result_if_overtaken(
+        self, prompt: Message, entries: Sequence[Entry], stored: Container[MessageId | None]
+    ) -> RunResult[Any] | None:
         """What came of a prompt, if a later one has been sent since."""
         then, seen = Transcript(), False
-        stored = {message.id for message in self.transcript.messages}
-        for entry in self._journal.loaded:
+        for entry in entries:
             if isinstance(entry, RunOpened) and entry.prompt in stored:
                 if seen:
                     closed = then.closed

@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from typing import Protocol
 
+from runably_engine._bookmark import Bookmark
 from runably_log import Component, get_logger
 from runably_models import (
     Answer,
+    CallAnswered,
     ConversationId,
     ConversationStatus,
     Entry,
     ExitReason,
+    HistoryReplaced,
     LeaseLostError,
     RunablyError,
     RunClosed,
@@ -18,13 +21,13 @@ from runably_models import (
     Transcript,
     Wait,
 )
-from runably_storage import Lease, LeaseStore, MessageReader, MessageWriter, WaitStore
+from runably_storage import Lease, LeaseStore, MessageReader, MessageWriter, RecordStore, WaitStore
 from runably_tool import Cancellation, CancelReason
 
 _log = get_logger(Component.STORAGE)
 
 
-class EngineStore(MessageWriter, MessageReader, WaitStore, LeaseStore, Protocol):
+class EngineStore(MessageWriter, MessageReader, WaitStore, LeaseStore, RecordStore, Protocol):
     """The roles that make a run durable."""
 
 
@@ -33,21 +36,25 @@ class MemoryJournal:
 
     def __init__(self) -> None:
         self.transcript = Transcript()
-        self.loaded: Sequence[Entry] = ()
+        self._entries: list[Entry] = []
         self.broken = Cancellation()
         """Cancelled once nothing more can be stored."""
 
     async def open(self) -> None:
         pass
 
+    async def read_all(self) -> Sequence[Entry]:
+        """The whole journal. `open` loads only what the model needs."""
+        return self._entries
+
     def check_open(self) -> None:
         pass
 
     async def claim(self, answers: Sequence[Answer]) -> None:
-        pass
+        self._entries += map(CallAnswered, answers)
 
     def record(self, entry: Entry) -> None:
-        pass
+        self._entries.append(entry)
 
     async def flush(self) -> None:
         pass
@@ -70,6 +77,8 @@ class StoredJournal(MemoryJournal):
         self._store = store
         self._conversation = conversation
         self._lease_ttl = lease_ttl
+        self._bookmark = Bookmark(store, store, conversation)
+        self._length = 0
         self._lease: Lease | None = None
         self._renewer: asyncio.Task[None] | None = None
         self._writer: asyncio.Task[None] | None = None
@@ -81,15 +90,20 @@ class StoredJournal(MemoryJournal):
     async def open(self) -> None:
         self._lease = await self._store.acquire_lease(self._conversation, self._lease_ttl)
         self._renewer = asyncio.create_task(self._renew(self._lease))
-        self.loaded = await self._store.read_entries(self._conversation)
-        self.transcript = Transcript(self.loaded)
+        skipped, entries = await self._bookmark.read_from_it()
+        self._length = skipped + len(entries)
+        self.transcript = Transcript(entries)
         self._stored_waits = self.transcript.waits
+
+    async def read_all(self) -> Sequence[Entry]:
+        return await self._store.read_entries(self._conversation)
 
     def check_open(self) -> None:
         self._held_lease()
 
     async def claim(self, answers: Sequence[Answer]) -> None:
         await self._store.claim_waits(self._held_lease(), answers)
+        self._length += len(answers)
 
     def record(self, entry: Entry) -> None:
         self._unwritten.append(entry)
@@ -139,6 +153,10 @@ class StoredJournal(MemoryJournal):
                     waits=None if waits == self._stored_waits else waits,
                 )
                 self._stored_status, self._stored_waits = status, waits
+                for position, entry in enumerate(entries, self._length):
+                    if isinstance(entry, HistoryReplaced):
+                        await self._bookmark.move_to(position)
+                self._length += len(entries)
         except Exception as error:
             self.abort(error)
         finally:

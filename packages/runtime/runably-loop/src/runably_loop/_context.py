@@ -59,6 +59,7 @@ class CallScope:
             part=call.id,
             depth=run.depth,
             root=run.root,
+            scratch=run.scratch,
             idempotency_key=call.idempotency_key,
             answers=tuple(
                 given.answer
@@ -69,6 +70,7 @@ class CallScope:
             cancellation=self.cancellation,
             may_read=partial(ports.permissions.may_read, request),
             progress=self._report_progress,
+            record_change=partial(ports.snapshots.record, self.info),
             ask=partial(ports.user_input.ask, self.info),
         )
 

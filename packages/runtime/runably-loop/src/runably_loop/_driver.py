@@ -18,7 +18,6 @@ from runably_llm import EncodingCache, LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._batch import CallBatch
-from runably_loop._budget import Budget
 from runably_loop._context import early_label
 from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
@@ -40,6 +39,7 @@ from runably_models import (
     RunClosed,
     RunOpened,
     RunResult,
+    StorageError,
     Transcript,
 )
 from runably_tool import Cancellation, CancelReason
@@ -73,7 +73,7 @@ class _Driver:
         self._run = run
         self._transcript = run.transcript
         self._config = run.spec.config
-        self._history = History(run.transcript)
+        self._history = History(run.transcript, run.record)
         self._cache = EncodingCache()
         self._faults = Faults(run)
         self._wrong_answers = 0
@@ -94,7 +94,8 @@ class _Driver:
                 exit_reason = await self._loop()
             except Exception as error:
                 _log.exception("The run failed")
-                run.fail(ErrorKind.INTERNAL, f"The run failed with {error!r}.")
+                kind = ErrorKind.STORAGE if isinstance(error, StorageError) else ErrorKind.INTERNAL
+                run.fail(kind, f"The run failed with {error!r}.")
                 exit_reason = ExitReason.ERROR
         return await self._close(exit_reason)
 
@@ -119,24 +120,29 @@ class _Driver:
     async def _loop(self) -> ExitReason:
         transcript = self._transcript
         cycles = CycleGuard(transcript.task_start)
-        budget = Budget(self._config, transcript)
         while not (exit_reason := self._reason_to_stop()):
-            budget.update()
-            last = transcript.messages[-1]
-            if last.finish is FinishReason.STOP and not last.calls:
+            if _is_answer(transcript.messages[-1]):
                 if self._answer_fits() and await self._may_stop():
                     return ExitReason.COMPLETED
             elif strikes := cycles.review(transcript.messages):
                 self._break_cycle(strikes)
-            elif budget.turns >= self._config.max_turns:
-                return ExitReason.MAX_TURNS
-            elif budget.spent:
-                return ExitReason.BUDGET
-            elif budget.unmetered:
-                self._run.fail(ErrorKind.INVALID_RESPONSE, _UNMETERED)
+            elif limit := self._limit_reached():
+                return limit
             elif request := await self._prepare_request():
-                await self._faults.judge(await self._take_turn(budget.turns + 1, request))
+                await self._faults.judge(await self._take_turn(request))
         return exit_reason
+
+    def _limit_reached(self) -> ExitReason | None:
+        spent, config = self._transcript.spent, self._config
+        if spent.turns >= config.max_turns:
+            return ExitReason.MAX_TURNS
+        for used, budget in (spent.tokens, config.token_budget), (spent.cost, config.cost_budget):
+            if budget and used >= budget:
+                return ExitReason.BUDGET
+            if budget and spent.unmetered:
+                self._run.fail(ErrorKind.INVALID_RESPONSE, _UNMETERED)
+                return ExitReason.ERROR
+        return None
 
     def _reason_to_stop(self) -> ExitReason | None:
         match self._run.cancellation.reason:
@@ -175,7 +181,9 @@ class _Driver:
             return False
         if feedback := "\n\n".join(state.feedback).strip():
             run.steer(feedback)
-        return not feedback
+        else:
+            await self._run_preparers(ending=True)
+        return _is_answer(self._transcript.messages[-1])
 
     def _break_cycle(self, strikes: int) -> None:
         if strikes == 1:
@@ -188,17 +196,10 @@ class _Driver:
         """None if the run must stop instead."""
         run, spec, history = self._run, self._run.spec, self._history
         overflow, rewrites = self._faults.overflow, history.rewrites
-        turn = NextTurn(
-            spec=spec,
-            model=run.model,
-            history=history,
-            overflowed=overflow is not None,
-            add_message=run.add_message,
-            emit=run.emit,
-        )
-        for preparer in run.ports.preparers:
-            async with UntilCancelled(run.cancellation):
-                await preparer.prepare(turn)
+        for tool in run.offered.values():
+            for news in tool.news(run.conversation):
+                run.steer(news)
+        await self._run_preparers(ending=False)
         if overflow and history.rewrites == rewrites:
             run.fail(overflow.kind, overflow.message)
         if self._reason_to_stop():
@@ -216,8 +217,25 @@ class _Driver:
             cache=self._cache,
         )
 
-    async def _take_turn(self, number: int, request: LlmRequest) -> Reply:
+    async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
+        turn = NextTurn(
+            spec=run.spec,
+            model=run.model,
+            history=self._history,
+            overflowed=self._faults.overflow is not None,
+            ending=ending,
+            add_message=run.add_message,
+            add_usage=run.add_usage,
+            flush=run.journal.flush,
+            emit=run.emit,
+        )
+        async with UntilCancelled(run.cancellation):
+            for preparer in run.ports.preparers:
+                await preparer.prepare(turn)
+
+    async def _take_turn(self, request: LlmRequest) -> Reply:
+        run, number = self._run, self._transcript.spent.turns + 1
         async with self._call_batch() as batch:
             run.emit(TurnStarted(run.conversation, number))
             reply = Reply(run, batch)
@@ -269,3 +287,7 @@ class _Driver:
                 run.emit(WaitOpened(run.conversation, wait))
         run.emit(RunEnded(run.conversation, run.spec.info.id, result))
         return result
+
+
+def _is_answer(message: Message) -> bool:
+    return message.finish is FinishReason.STOP and not message.calls

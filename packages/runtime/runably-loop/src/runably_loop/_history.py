@@ -1,20 +1,20 @@
 """The conversation as the model sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from runably_models import ErrorPart, Message, Part, ReasoningPart, TextPart, Transcript
+from runably_models import Entry, ErrorPart, Message, Part, ReasoningPart, TextPart, Transcript
 
 
 class History:
     """Follows the transcript, less what no provider accepts. Read it only between turns."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, record: Callable[[Entry], None]) -> None:
         self.rewrites = 0
         self._transcript = transcript
-        self._view: list[Message] = []
-        self._seen = 0
+        self._record = record
+        self._start_from_view()
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -24,10 +24,17 @@ class History:
         return self._view
 
     def replace(self, messages: Iterable[Message]) -> None:
-        """Show the model these in place of the history so far. The store keeps the original."""
-        self._view = list(filter(None, map(_sendable, messages)))
-        self._seen = len(self._transcript.messages)
+        """Show the model these in place of the history so far, in this run and all later ones.
+
+        The store keeps the original, but later runs no longer load it.
+        """
+        self._record(self._transcript.replacement(filter(None, map(_sendable, messages))))
+        self._start_from_view()
         self.rewrites += 1
+
+    def _start_from_view(self) -> None:
+        view, self._seen = self._transcript.view
+        self._view = list(view)
 
 
 def _sendable(message: Message) -> Message | None:

@@ -7,7 +7,6 @@ from runably_event import (
     MessageStarted,
     MessageUpdated,
     RetryScheduled,
-    UsageReported,
 )
 from runably_llm import LlmRequest
 from runably_log import Component, get_logger
@@ -180,10 +179,7 @@ class Reply:
             run.record(PartAdded(ErrorPart(self.error)))
         cost = self._cost()
         run.record(ReplyFinished(finish, self._usage, cost))
-        run.cost = None if cost is None or run.cost is None else run.cost + cost
-        if self._usage:
-            run.usage += self._usage
-            run.emit(UsageReported(run.conversation, self._usage, run.usage))
+        run.tally(self._usage, cost)
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
 
     def _cost(self) -> float | None:

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded
+from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded, UsageReported
 from runably_hooks import HookState
 from runably_loop._spec import Journal, LoopPorts, RunSpec
 from runably_models import (
@@ -22,6 +22,7 @@ from runably_models import (
     ToolResult,
     Transcript,
     Usage,
+    UsageAdded,
     clean_text,
     new_message_id,
 )
@@ -93,6 +94,17 @@ class Run:
             result = replace(result, text=f"{note}\n{result.text}")
         self.record(CallSettled(call.id, result))
         self.emit(ToolEnded(self.conversation, call.id, call.name, label, result))
+
+    def add_usage(self, usage: Usage, cost: float | None) -> None:
+        """Count what was spent on the run's behalf, outside its replies."""
+        self.record(UsageAdded(usage, cost))
+        self.tally(usage, cost)
+
+    def tally(self, usage: Usage | None, cost: float | None) -> None:
+        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        if usage:
+            self.usage += usage
+            self.emit(UsageReported(self.conversation, usage, self.usage))
 
     def review_hooks(self, state: HookState) -> bool:
         """Take note of the trouble that hooks reported. False if any was fatal."""

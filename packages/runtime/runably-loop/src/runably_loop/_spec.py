@@ -1,6 +1,6 @@
 """What a run is given: its own settings, and the ports that runs share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct, field
@@ -13,7 +13,7 @@ from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
 from runably_loop._output import OutputFormat
-from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt
+from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt, Usage
 from runably_tool import (
     AllowAll,
     AskAlways,
@@ -52,14 +52,20 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     history: History
     overflowed: bool
     """The last request did not fit. Unless the history is replaced, the run ends."""
+    ending: bool
+    """The model has answered, and there will be no request unless a message is added."""
     add_message: Callable[[Message], None]
     """Store a user message, and put it at the end of the history."""
+    add_usage: Callable[[Usage, float | None], None]
+    """Count tokens, and their cost if it is known, that the preparer spent for the run."""
+    flush: Callable[[], Awaitable[None]]
+    """Return once all that was added is durable. Raises if it cannot be."""
     emit: Callable[[SessionEvent], None]
 
 
 class TurnPreparer(Protocol):
     async def prepare(self, turn: NextTurn) -> None:
-        """Runs before each request, when every call has its result."""
+        """Runs before each request and before the run completes. Every call has its result."""
         ...
 
 

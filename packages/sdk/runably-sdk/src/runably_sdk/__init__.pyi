@@ -90,6 +90,7 @@ from runably_models import ErrorPart as ErrorPart
 from runably_models import ExitReason as ExitReason
 from runably_models import FilePart as FilePart
 from runably_models import FinishReason as FinishReason
+from runably_models import HistoryReplaced as HistoryReplaced
 from runably_models import HookError as HookError
 from runably_models import Ignore as Ignore
 from runably_models import ImagePart as ImagePart
@@ -132,6 +133,7 @@ from runably_models import Segment as Segment
 from runably_models import Session as Session
 from runably_models import SessionId as SessionId
 from runably_models import SetDisplay as SetDisplay
+from runably_models import Spent as Spent
 from runably_models import StaleRecordError as StaleRecordError
 from runably_models import StorageError as StorageError
 from runably_models import StreamEvent as StreamEvent
@@ -159,6 +161,7 @@ from runably_models import ToolWait as ToolWait
 from runably_models import Transcript as Transcript
 from runably_models import Url as Url
 from runably_models import Usage as Usage
+from runably_models import UsageAdded as UsageAdded
 from runably_models import UsageDelta as UsageDelta
 from runably_models import Verdict as Verdict
 from runably_models import Wait as Wait
@@ -180,6 +183,7 @@ from runably_provider_mock import VerificationError as VerificationError
 from runably_provider_mock import scenario_client as scenario_client
 from runably_provider_mock import verify_protocol_invariants as verify_protocol_invariants
 from runably_provider_openai import ChatCompletionsClient as ChatCompletionsClient
+from runably_provider_openai import ResponsesClient as ResponsesClient
 from runably_routing import PROVIDERS as PROVIDERS
 from runably_routing import ProviderResolver as ProviderResolver
 from runably_routing import default_model as default_model
@@ -220,6 +224,7 @@ from runably_tool import CancelReason as CancelReason
 from runably_tool import Continue as Continue
 from runably_tool import Deny as Deny
 from runably_tool import Fail as Fail
+from runably_tool import FileChange as FileChange
 from runably_tool import ForceReject as ForceReject
 from runably_tool import FunctionTool as FunctionTool
 from runably_tool import JsonType as JsonType
