@@ -1,0 +1,1 @@
+"""Runably's attachments, as content-addressed files."""

@@ -1,0 +1,1 @@
+"""Keeps a long Runably conversation within its model's window."""

@@ -1,0 +1,1 @@
+"""Messages that reach a Runably agent while it works."""

@@ -1,0 +1,1 @@
+"""Undo for the files that a Runably agent changed."""

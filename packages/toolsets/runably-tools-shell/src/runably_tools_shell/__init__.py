@@ -1,0 +1,1 @@
+"""Runably's shell tool, with background jobs and a sandbox."""

@@ -1,0 +1,1 @@
+"""Runably's tool for reading web pages."""
