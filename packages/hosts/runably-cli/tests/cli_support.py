@@ -22,8 +22,8 @@ PATIENCE = 90
 class Done:
     def __init__(self, status, out, err):
         self.status, self.out, self.err = status, out.decode(), err.decode()
-        assert "Traceback" not in self.out + self.err
-        assert "Warning" not in self.err
+        assert "Traceback" not in self.out + self.err, self.out + self.err
+        assert "Warning" not in self.err, self.err
 
     @property
     def events(self):
@@ -135,7 +135,7 @@ class Terminal:
     def wait(self):
         while self._read():
             pass
-        assert "Traceback" not in self.text
+        assert "Traceback" not in self.text, self.text
         return self.process.wait(PATIENCE)
 
     def _read(self):

@@ -205,3 +205,11 @@ def test_a_fault_in_the_program_itself_keeps_its_traceback(capsys):
         failure = report(fault.value, streams)
     assert (failure.status, failure.kind) == (1, "internal")
     assert capsys.readouterr().err.startswith("runably: Traceback")
+
+
+def test_a_result_with_nothing_to_count_still_gets_its_line(cli):
+    (cli.project / "dot.gif").write_bytes(
+        b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+    )
+    cli.server.reply(call("read", path="dot.gif")).reply("A dot.")
+    assert "\n✓ read dot.gif\n" in cli.run().err

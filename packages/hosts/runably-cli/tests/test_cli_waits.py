@@ -106,12 +106,18 @@ def test_each_is_asked_on_a_terminal(cli, application, name, question, typed, an
     assert (terminal.wait(), application.answer_given()) == (0, answer)
 
 
-def test_always_is_not_on_offer_for_a_tool_that_must_ask_each_time(cli, application):
-    application.pause_on(call("pay", amount=5))
+@pytest.mark.parametrize(
+    ("the_call", "question"),
+    [
+        (call("pay", amount=5), "Allow? [y]es, [n]o, or feedback: "),
+        (call("download"), "feedback: "),
+    ],
+)
+def test_always_is_no_answer_to_what_must_be_asked_each_time(cli, application, the_call, question):
+    application.pause_on(the_call)
     terminal = cli.on_terminal("resume", "c")
-    terminal.expect('{"amount": 5}')
     for typed in ("a", "n"):
-        terminal.answer(typed, "Allow? [y]es, [n]o, or feedback: ")
+        terminal.answer(typed, question)
     assert (terminal.wait(), application.answer_given()) == (0, (Verdict.DENY, ""))
 
 
