@@ -18,6 +18,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test reads or writes the real user's credentials, settings or caches."""
+    home = tmp_path_factory.getbasetemp() / "homes" / os.urandom(8).hex()
+    monkeypatch.setenv("RUNABLY_HOME", str(home))
+    return home
+
+
 @pytest.fixture(scope="session")
 def require():
     """`require(condition, reason)` skips on a machine that lacks something. CI must have it."""

@@ -110,17 +110,6 @@ async def test_everything_is_private_whatever_the_umask(store):
     assert [stat.S_IMODE(path.stat().st_mode) for path in made] == [0o700, 0o700, 0o600, 0o600]
 
 
-def test_the_default_folder(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("RUNABLY_HOME", " ~/chosen ")
-    assert FileCredentialStore().folder == tmp_path / "chosen" / "credentials"
-    monkeypatch.setenv("RUNABLY_HOME", " ")
-    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
-    folder = FileCredentialStore().folder
-    assert folder.is_relative_to(tmp_path)
-    assert folder.parts[-2:] == ("runably", "credentials")
-
-
 async def test_a_home_that_cannot_be_entered_holds_nothing_and_takes_nothing(tmp_path):
     (tmp_path / "file").touch()
     store = FileCredentialStore(tmp_path / "file" / "credentials")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runably_llm import Endpoint, Provider
+from runably_llm import Endpoint, NoCatalog, Provider
 from runably_models import ConfigurationError, ModelRef
 from runably_routing import PROVIDERS, ProviderResolver, default_model
 
@@ -16,9 +16,21 @@ def no_keys(monkeypatch):
             monkeypatch.delenv(variable, raising=False)
 
 
+class NothingStored:
+    async def client(self, row, model, **_):
+        return None
+
+
+def new_resolver():
+    dialects = {row.dialect: lambda endpoint: endpoint for row in PROVIDERS.values()}
+    return ProviderResolver(
+        dialects, catalog=NoCatalog(), credentials=NothingStored(), load_scenario=str
+    )
+
+
 def resolver_with(provider, **options):
     """Its "clients" are the endpoints themselves."""
-    resolver = ProviderResolver({"openai-chat": lambda endpoint: endpoint})
+    resolver = new_resolver()
     resolver.add(provider, **options)
     return resolver
 
@@ -76,7 +88,11 @@ async def test_a_compatible_server_gets_only_its_own_key(monkeypatch):
         (Provider("acme", base_url=LOCAL), None, "acme needs a key. Pass `api_key`"),
         ("openai-compatible", None, "--base-url"),
         ("olama", None, "There is no provider 'olama'. Did you mean 'ollama'?"),
-        (Provider("acme", "morse"), None, "the dialect 'morse'.*are: openai-chat"),
+        (
+            Provider("acme", "morse"),
+            None,
+            "the dialect 'morse'.*are: anthropic-messages, cohere-v2",
+        ),
     ],
 )
 async def test_what_is_missing_is_named(provider, url, says):

@@ -1,10 +1,10 @@
 from runably_event import Lagged, TurnStarted
-from runably_session import Broadcaster, Subscription
+from runably_session import Broadcaster, EventStream
 
 
 async def test_each_conversation_that_lost_events_gets_its_own_notice():
     source = Broadcaster()
-    with Subscription(source, None, limit=4) as subscription:
+    with EventStream(source, None, limit=4) as subscription:
         for turn, conversation in enumerate("abccc"):
             source.emit(TurnStarted(conversation, turn))
     events = [event async for event in subscription]

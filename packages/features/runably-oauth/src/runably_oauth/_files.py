@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 
 from runably_models import StorageError, derived_id
@@ -18,21 +17,14 @@ from runably_oauth._uninterrupted import uninterrupted
 class FileCredentialStore:
     """Files that only their owner can read. Making the store does no I/O.
 
-    `folder` is by default `credentials` under RUNABLY_HOME, or else under the user's data folder.
     What a `KeyringCredentialStore` put in the same folder is read too, and stays encrypted.
     """
 
     _seals = False
 
-    def __init__(
-        self, folder: str | os.PathLike[str] | None = None, *, lock_timeout: float = 120.0
-    ) -> None:
-        self._chosen = folder
+    def __init__(self, folder: str | os.PathLike[str], *, lock_timeout: float = 120.0) -> None:
+        self.folder = Path(folder).expanduser().absolute()
         self._lock_timeout = lock_timeout
-
-    @cached_property
-    def folder(self) -> Path:
-        return Path(self._chosen or _home() / "credentials").expanduser().absolute()
 
     async def get(self, name: str) -> Credential | None:
         return await asyncio.to_thread(self._get, name)
@@ -99,12 +91,3 @@ def _read(path: Path) -> Credential | Sealed | None:
         if isinstance(error, FileNotFoundError) or not os.path.lexists(path):
             return None
         raise
-
-
-def _home() -> Path:
-    if chosen := os.environ.get("RUNABLY_HOME", "").strip():
-        return Path(chosen)
-
-    from platformdirs import user_data_path
-
-    return user_data_path("runably", appauthor=False)

@@ -1,12 +1,15 @@
 """From "provider/model" to a client, by way of the provider's row."""
 
+import asyncio
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol
 
-from runably_llm import Endpoint, LlmClient, Provider
+from runably_llm import Endpoint, LlmClient, ModelCatalog, ModelInfo, Provider
 from runably_models import ConfigurationError, ModelRef
-from runably_routing._table import PROVIDERS, key_in
+from runably_routing._table import PROVIDERS, SCENARIO_DIALECT, key_in
 
 
 @dataclass(frozen=True)
@@ -16,11 +19,38 @@ class _Added:
     api_key: str | None = field(repr=False)
 
 
-class ProviderResolver:
-    """Resolves the models of the providers that were added. `dialects` makes their clients."""
+class StoredCredentials(Protocol):
+    async def client(
+        self,
+        row: Provider,
+        model: str,
+        *,
+        name: str | None,
+        base_url: str | None,
+        connect: Callable[[Endpoint], LlmClient],
+    ) -> LlmClient | None:
+        """A client on the named credential, or on the provider's default one if there is one."""
+        ...
 
-    def __init__(self, dialects: Mapping[str, Callable[[Endpoint], LlmClient]]) -> None:
+
+class ProviderResolver:
+    """Resolves the models of the providers that were added. `dialects` makes their clients.
+
+    The key is the session's credential, or else `api_key`, the environment's or the stored one.
+    """
+
+    def __init__(
+        self,
+        dialects: Mapping[str, Callable[[Endpoint], LlmClient]],
+        *,
+        catalog: ModelCatalog,
+        credentials: StoredCredentials,
+        load_scenario: Callable[[str], LlmClient],
+    ) -> None:
         self._dialects = dialects
+        self._catalog = catalog
+        self._credentials = credentials
+        self._load_scenario = load_scenario
         self._added: dict[str, _Added] = {}
 
     def add(
@@ -37,6 +67,8 @@ class ProviderResolver:
         added = self._added.get(model.provider.lower())
         if added is None or (row := added.row) is None:
             raise self._not_added(model.provider.lower())
+        if row.dialect == SCENARIO_DIALECT:
+            return await asyncio.to_thread(self._load_scenario, model.name)
         if row.dialect not in self._dialects:
             raise ConfigurationError(
                 f"{row.id} speaks the dialect {row.dialect!r}, for which there is no client. "
@@ -50,11 +82,21 @@ class ProviderResolver:
             )
         # A blank key from the host is no key: it must not fall back to the process's own.
         key = key_in(os.environ, row) if added.api_key is None else added.api_key
+        connect = partial(self._connect, await self._catalog.lookup(model))
+        if credential is not None or key is None:
+            stored = await self._credentials.client(
+                row, model.name, name=credential, base_url=base_url, connect=connect
+            )
+            if stored:
+                return stored
         endpoint = Endpoint(row, model.name, base_url, key)
         at_home = endpoint.base_url.rstrip("/") == (row.base_url or "").rstrip("/")
         if row.key_required and at_home and not endpoint.api_key:
             raise _no_key(row, given=added.api_key is not None)
-        return self._dialects[row.dialect](endpoint)
+        return connect(endpoint)
+
+    def _connect(self, info: ModelInfo | None, endpoint: Endpoint) -> LlmClient:
+        return self._dialects[endpoint.provider.dialect](replace(endpoint, info=info))
 
     def _not_added(self, name: str) -> ConfigurationError:
         from difflib import get_close_matches
@@ -77,5 +119,6 @@ def _no_key(row: Provider, *, given: bool) -> ConfigurationError:
     if given:
         remedy = "The `api_key` that was passed is blank"
     else:
-        remedy = f"Set {variables}, or pass `api_key`" if variables else "Pass `api_key`"
+        remedy = f"Set {variables}, pass `api_key`" if variables else "Pass `api_key`"
+        remedy += f" or run `runably login {row.id}`"
     return ConfigurationError(f"{row.id} needs a key. {remedy}.")

@@ -6,13 +6,31 @@ from types import MappingProxyType
 from runably_llm import Provider, Quirk
 from runably_models import ModelRef
 
+SCENARIO_DIALECT = "scenario"
+"""No wire at all: the model's name is the path of a file of scripted replies."""
+
 _ROWS = (
     Provider(
+        "anthropic",
+        "anthropic-messages",
+        base_url="https://api.anthropic.com",
+        key_variables=("ANTHROPIC_API_KEY",),
+        default_model="claude-sonnet-4-6",
+    ),
+    Provider(
         "openai",
+        "openai-responses",
         base_url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
         default_model="gpt-5.5",
         quirks=frozenset({Quirk.MAX_COMPLETION_TOKENS, Quirk.PDFS, Quirk.PROMPT_CACHE_KEY}),
+    ),
+    Provider(
+        "google",
+        "gemini",
+        base_url="https://generativelanguage.googleapis.com",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        default_model="gemini-3.5-flash",
     ),
     Provider(
         "deepseek",
@@ -66,6 +84,13 @@ _ROWS = (
         default_model="glm-5.1",
         quirks=frozenset({Quirk.THINKING_SWITCH, Quirk.TOOL_STREAM}),
     ),
+    Provider(
+        "cohere",
+        "cohere-v2",
+        base_url="https://api.cohere.com",
+        key_variables=("CO_API_KEY", "COHERE_API_KEY"),
+        default_model="command-a-03-2025",
+    ),
     # No default model: GITHUB_TOKEN is set for many other reasons, so it must not pick Copilot.
     Provider(
         "github-copilot",
@@ -90,6 +115,7 @@ _ROWS = (
         key_variables=("OPENAI_COMPATIBLE_API_KEY",),
         key_required=False,
     ),
+    Provider("test", SCENARIO_DIALECT, key_required=False),
 )
 
 PROVIDERS: Mapping[str, Provider] = MappingProxyType({row.id: row for row in _ROWS})

@@ -1,6 +1,6 @@
 """Sessions and conversations for Runably: send, resume, interrupt and watch."""
 
-from runably_session._events import DEFAULT_BUFFER, Broadcaster, Listener, Subscription
+from runably_session._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_session._live import LiveRuns
 from runably_session._planner import Model, Planner, RunOptions
 from runably_session._runner import Prompt, Runner
@@ -11,6 +11,7 @@ __all__ = [
     "DEFAULT_BUFFER",
     "Broadcaster",
     "ConversationState",
+    "EventStream",
     "Listener",
     "LiveRuns",
     "Model",
@@ -20,5 +21,4 @@ __all__ = [
     "RunStream",
     "Runner",
     "Sessions",
-    "Subscription",
 ]

@@ -50,7 +50,7 @@ class Broadcaster:
         return unsubscribe
 
 
-class Subscription:
+class EventStream:
     """Events from the moment it is made until it is closed, for `async for`.
 
     A reader that falls `limit` events behind gets runs of deltas merged. If that is not enough it

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 from runably_event import Lagged, MessageUpdated, SessionEvent
 from runably_loop import RunControl, run_to_end
 from runably_models import RunIncompleteError, RunResult, TextDelta
-from runably_session._events import Subscription
+from runably_session._events import EventStream
 
 T = TypeVar("T")
 
@@ -17,13 +17,13 @@ class RunStream(Generic[T]):
 
     def __init__(
         self,
-        subscribe: Callable[[], Subscription],
+        subscribe: Callable[[], EventStream],
         run: Callable[[RunControl], Coroutine[Any, Any, RunResult[T]]],
     ) -> None:
         self._subscribe = subscribe
         self._run = run
         self._control = RunControl()
-        self._started: tuple[Subscription, asyncio.Task[RunResult[T]]] | None = None
+        self._started: tuple[EventStream, asyncio.Task[RunResult[T]]] | None = None
 
     async def __aenter__(self) -> Self:
         events, task = self._subscribe(), asyncio.create_task(self._run(self._control))
@@ -59,7 +59,7 @@ class RunStream(Generic[T]):
             raise RunIncompleteError("The run has not ended. Read `result` after the block.")
         return task.result()
 
-    def _running(self) -> tuple[Subscription, asyncio.Task[RunResult[T]]]:
+    def _running(self) -> tuple[EventStream, asyncio.Task[RunResult[T]]]:
         if not self._started:
             raise RunIncompleteError("The run has not started. Write `async with ... as stream:`.")
         return self._started

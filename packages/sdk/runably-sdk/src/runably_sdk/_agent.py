@@ -6,7 +6,6 @@ from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
-from runably_llm import LlmResolver, NullResolver
 from runably_loop import LoopConfig, RunControl
 from runably_models import (
     AgentDefinition,
@@ -21,23 +20,25 @@ from runably_models import (
     Session,
     new_conversation_id,
 )
-from runably_routing import ProviderResolver
+from runably_routing import PROVIDERS
 from runably_sdk._blocking import run_blocking
-from runably_sdk._defaults import DIALECTS
+from runably_sdk._providers import ProviderChoice, ProviderWiring
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_session import (
     ConversationState,
+    EventStream,
     Listener,
     Model,
     Prompt,
     RunOptions,
     RunStream,
-    Subscription,
 )
 from runably_storage import Storage
 from runably_tool import ToolBox, ToolLike
 
 T = TypeVar("T")
+
+_EVERY_PROVIDER = tuple(map(ProviderChoice, PROVIDERS))
 
 
 class Agent:
@@ -76,7 +77,7 @@ class Agent:
         self._mode = mode
         self._owns_runtime = runtime is None
         self._runtime = runtime or Runtime(
-            Wiring(storage=storage, resolver=_resolver_for(model, api_key))
+            Wiring(storage=storage, providers=_providers_for(model, api_key))
         )
 
     async def prompt(
@@ -110,7 +111,7 @@ class Agent:
         key: str | None = None,
     ) -> RunStream[T]:
         """`prompt`, as events: `async with agent.stream(...) as stream`."""
-        subscribe = partial(Subscription, self._runtime.broadcaster, self.conversation)
+        subscribe = partial(EventStream, self._runtime.broadcaster, self.conversation)
         return RunStream(subscribe, partial(self._send, prompt, output, context, key))
 
     async def resume(
@@ -167,9 +168,7 @@ class Agent:
         return await sessions.of_conversation(self.conversation, workspace, self._mode)
 
 
-def _resolver_for(model: Model | None, api_key: str | None) -> LlmResolver:
-    if not isinstance(model, ModelRef):
-        return NullResolver()
-    resolver = ProviderResolver(DIALECTS)
-    resolver.add(model.provider, api_key=api_key)
-    return resolver
+def _providers_for(model: Model | None, api_key: str | None) -> ProviderWiring:
+    """Every provider, for fallback models. `api_key` is for the first model's alone."""
+    keyed = [ProviderChoice(model.provider, api_key)] if isinstance(model, ModelRef) else []
+    return ProviderWiring(choices=(*_EVERY_PROVIDER, *keyed))

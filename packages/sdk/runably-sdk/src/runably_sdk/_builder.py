@@ -1,7 +1,8 @@
 """How a host puts a runtime together."""
 
 from collections.abc import Iterable
-from typing import Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from runably_engine import Plugin
 from runably_event import EventSink
@@ -10,13 +11,16 @@ from runably_input import UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
-from runably_routing import ProviderResolver
-from runably_sdk._defaults import DIALECTS
-from runably_sdk._runtime import Runtime, Wiring
+from runably_oauth import CredentialStore
+from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
+from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_sdk._sdk import RunablySDK
 from runably_session import Model
 from runably_storage import Storage
 from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class SDKBuilder:
@@ -24,14 +28,31 @@ class SDKBuilder:
 
     def __init__(self) -> None:
         self._wiring = Wiring()
-        self._providers = ProviderResolver(DIALECTS)
 
     def with_provider(
         self, provider: str | Provider, *, api_key: str | None = None, base_url: str | None = None
     ) -> Self:
         """Enable a provider. Without `api_key`, its usual variable is read at each run."""
-        self._providers.add(provider, api_key=api_key, base_url=base_url)
-        return self.with_resolver(self._providers)
+        self._wiring.providers.choices += (ProviderChoice(provider, api_key, base_url),)
+        return self
+
+    def with_http(
+        self, client: "httpx.AsyncClient | None" = None, *, silence_timeout: float = SILENCE_TIMEOUT
+    ) -> Self:
+        """Reach providers through your own client, or give up on a silent one at another time."""
+        self._wiring.providers.http_client = client
+        self._wiring.providers.silence_timeout = silence_timeout
+        return self
+
+    def with_credentials(self, store: CredentialStore) -> Self:
+        """Where stored keys and sign-ins are, if not in the home folder."""
+        self._wiring.credentials = store
+        return self
+
+    def with_home(self, folder: Folder) -> Self:
+        """The folder for credentials, caches and the user's own files, in place of RUNABLY_HOME."""
+        self._wiring.home = Path(folder).expanduser().absolute()
+        return self
 
     def with_resolver(self, resolver: LlmResolver) -> Self:
         """Find models' clients your own way, in place of `with_provider`."""

@@ -1,8 +1,5 @@
-"""The built-in tools and dialects. Each loads only when it is asked for."""
+"""The built-in tools. They load only when they are asked for."""
 
-from collections.abc import Callable
-
-from runably_llm import Endpoint, LlmClient
 from runably_tool import Tool
 
 
@@ -11,12 +8,3 @@ def default_tools() -> list[Tool]:
     from runably_tools_core import file_tools
 
     return file_tools()
-
-
-def _chat_completions(endpoint: Endpoint) -> LlmClient:
-    from runably_provider_openai import ChatCompletionsClient
-
-    return ChatCompletionsClient(endpoint)
-
-
-DIALECTS: dict[str, Callable[[Endpoint], LlmClient]] = {"openai-chat": _chat_completions}

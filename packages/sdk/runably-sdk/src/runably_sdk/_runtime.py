@@ -1,6 +1,7 @@
 """The composition root: the one place where the slices meet."""
 
 import os
+from pathlib import Path
 from typing import TypeAlias
 
 from msgspec import Struct, field
@@ -11,8 +12,11 @@ from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import LoopConfig, LoopPorts
 from runably_models import AgentDefinition, Clock, SystemClock
+from runably_oauth import CredentialStore, FileCredentialStore
 from runably_permissions import Grants, ModePolicy
 from runably_prompt import build_system_prompt
+from runably_sdk._home import runably_home
+from runably_sdk._providers import ProviderWiring
 from runably_session import Broadcaster, Model, Planner, Runner, Sessions
 from runably_storage import Storage
 from runably_storage_memory import MemoryStorage
@@ -27,8 +31,11 @@ class Wiring(Struct, kw_only=True):
 
     engine: EngineBuilder = field(default_factory=EngineBuilder)
     storage: Storage | None = None
-    resolver: LlmResolver = field(default_factory=NullResolver)
-    catalog: ModelCatalog = field(default_factory=NoCatalog)
+    home: Path = field(default_factory=runably_home)
+    providers: ProviderWiring = field(default_factory=ProviderWiring)
+    resolver: LlmResolver | None = None
+    catalog: ModelCatalog | None = None
+    credentials: CredentialStore | None = None
     permissions: PermissionPort | None = None
     recovery: RecoveryPort = field(default_factory=AskAlways)
     snapshots: SnapshotPort = field(default_factory=NoSnapshots)
@@ -56,10 +63,11 @@ class Runtime:
             clock=wiring.clock,
         )
         engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
+        resolver, self.catalog = _models(wiring)
         planner = Planner(
             workspaces=self.storage,
-            resolver=wiring.resolver,
-            catalog=wiring.catalog,
+            resolver=resolver,
+            catalog=self.catalog,
             agents=AgentCatalog(wiring.agents),
             tools=engine.tools,
             system_prompt=build_system_prompt,
@@ -77,3 +85,11 @@ class Runtime:
     async def close(self) -> None:
         await self.runner.live.stop()
         await self.storage.aclose()
+
+
+def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:
+    if wiring.resolver or not wiring.providers.choices:
+        return wiring.resolver or NullResolver(), wiring.catalog or NoCatalog()
+    catalog = wiring.catalog or NoCatalog()
+    credentials = wiring.credentials or FileCredentialStore(wiring.home / "credentials")
+    return wiring.providers.resolver(catalog, credentials, wiring.clock), catalog

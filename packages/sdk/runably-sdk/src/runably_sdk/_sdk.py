@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
+from runably_llm import ModelInfo
 from runably_loop import LoopConfig
 from runably_models import (
     AgentDefinition,
@@ -27,11 +28,11 @@ from runably_sdk._runtime import Folder, Runtime
 from runably_session import (
     DEFAULT_BUFFER,
     ConversationState,
+    EventStream,
     Listener,
     Model,
     Prompt,
     RunOptions,
-    Subscription,
 )
 from runably_tool import ToolLike
 
@@ -165,9 +166,9 @@ class RunablySDK:
 
     def events(
         self, conversation: str | None = None, *, buffer: int = DEFAULT_BUFFER
-    ) -> Subscription:
+    ) -> EventStream:
         """Events from now on, to read at your own pace. Close it, or use it in `with`."""
-        return Subscription(self._runtime.broadcaster, _optional(conversation), buffer)
+        return EventStream(self._runtime.broadcaster, _optional(conversation), buffer)
 
     async def state(self, conversation: str) -> ConversationState:
         """A conversation's status, messages and open waits, as stored."""
@@ -180,6 +181,10 @@ class RunablySDK:
     async def unfinished(self) -> Sequence[Conversation]:
         """The conversations that a crash, an interrupt, a limit or an error cut short."""
         return await self._store.list_conversations(status=ConversationStatus.UNFINISHED)
+
+    async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
+        """What the catalog knows now."""
+        return await self._runtime.catalog.list_models(provider)
 
     # Conversations
 
