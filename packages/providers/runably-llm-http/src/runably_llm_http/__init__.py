@@ -1,7 +1,7 @@
 """The HTTP transport that Runably's providers share, and what their dialects have in common."""
 
 from runably_llm_http._attachments import MAX_ATTACHMENT_BYTES, data_url, sendable
-from runably_llm_http._client import SILENCE_TIMEOUT, HttpLlmClient
+from runably_llm_http._client import SILENCE_TIMEOUT, DialectClient, HttpLlmClient
 from runably_llm_http._dialect import Dialect, ReplyDecoder, WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
 from runably_llm_http._finish import finish_reason
@@ -17,6 +17,7 @@ __all__ = [
     "MAX_RETRY_DELAY",
     "SILENCE_TIMEOUT",
     "Dialect",
+    "DialectClient",
     "EventDecoder",
     "HttpLlmClient",
     "ProviderError",

@@ -1,8 +1,8 @@
 """The one model client that speaks HTTP. A dialect tells it what to send and how to read."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakKeyDictionary
 
 from runably_llm import EncodingCache, Endpoint, LlmRequest
@@ -10,7 +10,7 @@ from runably_llm_http._attempt import Attempt
 from runably_llm_http._dialect import Dialect, WireRequest
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._headers import endpoint_headers
-from runably_llm_http._history import History
+from runably_llm_http._omissions import Omissions
 from runably_llm_http._report import report
 from runably_llm_http._retry import retry_delay
 from runably_models import (
@@ -55,11 +55,11 @@ class HttpLlmClient:
         self._clock = clock or SystemClock()
         self._silence_timeout = silence_timeout
         self._headers = endpoint_headers(endpoint)
-        self._histories = WeakKeyDictionary[EncodingCache, History]()  # A cache stands for a run.
+        self._runs = WeakKeyDictionary[EncodingCache, Omissions]()  # A cache stands for a run.
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
-        history = self._histories.setdefault(request.cache, History(self.endpoint))
-        sent = history.begin(request)
+        omissions = self._runs.setdefault(request.cache, Omissions(self.endpoint))
+        sent = omissions.begin(request)
         wire = self._encode(sent)
         for number in count(1):
             attempt = Attempt(self._dialect.decoder(sent), self._clock, self._silence_timeout)
@@ -77,7 +77,7 @@ class HttpLlmClient:
             if attempt.had_content or number > request.max_retries:
                 yield Error(error)
                 return
-            if mended := history.mend(request, failure, last=number == request.max_retries):
+            if mended := omissions.mend(request, failure, last=number == request.max_retries):
                 sent, wire = mended, self._encode(mended)
                 yield Retrying(number, 0, error)
             elif (delay := retry_delay(failure, number)) is not None:
@@ -91,3 +91,25 @@ class HttpLlmClient:
         wire = self._dialect.encode(request)
         own = {name.lower(): value for name, value in wire.headers.items()}
         return WireRequest(wire.url, own | self._headers, wire.body)
+
+
+class DialectClient(HttpLlmClient):
+    """The base of a provider's client, which has only to name its `dialect`."""
+
+    dialect: ClassVar[Callable[[Endpoint], Dialect]]
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        *,
+        http_client: "httpx.AsyncClient | None" = None,
+        clock: Clock | None = None,
+        silence_timeout: float = SILENCE_TIMEOUT,
+    ) -> None:
+        super().__init__(
+            endpoint,
+            type(self).dialect(endpoint),
+            http_client=http_client,
+            clock=clock,
+            silence_timeout=silence_timeout,
+        )

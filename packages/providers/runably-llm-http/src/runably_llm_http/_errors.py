@@ -54,10 +54,10 @@ _NO_IMAGES = r"image input"
 # An error inside a stream has no HTTP status, so its label stands in for one.
 _STATUS_BY_LABEL = (
     (_RATE_LIMIT, 429),
-    (r"authentication_error|permission_error", 401),
+    (r"authentication_error|permission_error|invalid_user|not_eligible", 401),
     (r"not_found_error|unexpected endpoint", 404),
     (r"request_too_large", 413),
-    (r"invalid_(request|prompt|argument)|image_|_image|_policy|data_residency", 400),
+    (r"invalid_(request|prompt|argument)|unsupported_|image_|_image|_policy|data_residency", 400),
 )
 _UNLABELLED = 0
 _CANCELLED = 499

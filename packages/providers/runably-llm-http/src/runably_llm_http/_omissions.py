@@ -1,4 +1,4 @@
-"""A run's history, less what its model cannot take, so that no one part breaks it for good.
+"""Leaves out of a request what its model cannot take, so that no one part breaks a conversation.
 
 The catalog says what a model cannot take. Where it is silent or wrong, the provider's refusal does.
 Stored history is never changed: another model sees all of it.
@@ -28,19 +28,21 @@ from runably_models import (
 
 _MEDIA = frozenset({Ability.IMAGES, Ability.PDFS})
 _ABOUT_REASONING = re.compile(r"(?i)encrypted.content|signature")
+_ABOUT_OUTPUT = re.compile(r"(?i)response.?format|json.?schema|text\.format|output.(config|format)")
 _ABOUT_MEDIA = re.compile(
     r"(?i)(?<![a-z])(images?|pdfs?|documents?|files?|media|mime|vision|multi.?modal)(?![a-z])"
-    r"|content.type|content\W* must be a string"
+    r"|content.type|content\W* must be a string|should be 'input text'"
 )
 
 
-class History:
+class Omissions:
     """One run's. What was refused stays out until the run ends, which keeps the prefix stable."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._lacks = _lacks(endpoint)
         self._refused_media: frozenset[MessageId] = frozenset()
         self._refused_reasoning: frozenset[MessageId] = frozenset()
+        self._refused_schema = False
         self._guesses: list[frozenset[MessageId]] | None = None
         self._seen: list[Message] = []
         self._view: list[Message] = []
@@ -54,13 +56,22 @@ class History:
         """The request without what was refused, or None if leaving things out cannot help."""
         if failure.kind is not ErrorKind.INVALID_REQUEST:
             return None
+        said = failure.message
         if not (
-            (_ABOUT_REASONING.search(failure.message) and self._drop_reasoning(request.messages))
-            or (_ABOUT_MEDIA.search(failure.message) and self._drop_media(request.messages, last))
+            (_ABOUT_OUTPUT.search(said) and self._drop_schema(request))
+            or (_ABOUT_REASONING.search(said) and self._drop_reasoning(request.messages))
+            or (_ABOUT_MEDIA.search(said) and self._drop_media(request.messages, last))
         ):
             return None
         self._seen, self._view = [], []
         return self._filtered(request)
+
+    def _drop_schema(self, request: LlmRequest) -> bool:
+        """The system prompt still asks for the answer's shape, and the loop checks it."""
+        if self._refused_schema or request.output_schema is None:
+            return False
+        self._refused_schema = True
+        return True
 
     def _drop_reasoning(self, messages: Sequence[Message]) -> bool:
         """A signature dies with, say, the account that it was made for."""
@@ -84,6 +95,8 @@ class History:
         return message.id not in self._refused_media and bool(needs & (_MEDIA - self._lacks))
 
     def _filtered(self, request: LlmRequest) -> LlmRequest:
+        if self._refused_schema:
+            request = replace(request, output_schema=None)
         if not (self._lacks or self._refused_media or self._refused_reasoning):
             return request
         messages = list(request.messages)

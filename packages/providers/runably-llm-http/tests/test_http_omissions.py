@@ -10,8 +10,8 @@ import pytest
 from http_support import InstantClock, WordDialect, sse
 
 from runably_llm import Ability, EncodingCache, Endpoint, LlmRequest, ModelInfo, Provider, Quirk
-from runably_llm_http import HttpLlmClient, WireRequest
-from runably_llm_http._history import History
+from runably_llm_http import DialectClient, WireRequest
+from runably_llm_http._omissions import Omissions
 from runably_models import (
     Completed,
     Error,
@@ -37,17 +37,23 @@ SIGNED = ReasoningPart("Hm", Opaque("acme", "small", {"signature": "old"}))
 
 class HistoryDialect(WordDialect):
     def encode(self, request):
-        return WireRequest(self.endpoint.url("/words"), {}, msgspec.json.encode(request.messages))
+        headers = {"x-schema": "yes"} if request.output_schema else {}
+        body = msgspec.json.encode(request.messages)
+        return WireRequest(self.endpoint.url("/words"), headers, body)
+
+
+class HistoryClient(DialectClient):
+    dialect = HistoryDialect
 
 
 class Model:
-    """Refuses any request that holds one of the parts in `refuses`."""
+    """Refuses any request that holds one of the parts in `refuses`, or an output schema."""
 
     def __init__(self, abilities=None, *, quirks=(), refuses=(), says="Bad image.", status=400):
         def answer(request):
             messages = msgspec.json.decode(request.content, type=list[Message])
             self.seen.append([part for message in messages for part in message.parts])
-            if any(part in refuses for part in self.seen[-1]):
+            if "x-schema" in request.headers or any(part in refuses for part in self.seen[-1]):
                 return httpx.Response(status, json={"error": {"message": says}})
             return httpx.Response(200, content=sse("COMPLETED"))
 
@@ -56,7 +62,7 @@ class Model:
         provider = Provider("acme", quirks=frozenset(quirks))
         to = Endpoint(provider, "small", "http://127.0.0.1/v1", info=info)
         http = httpx.AsyncClient(transport=httpx.MockTransport(answer))
-        self.client = HttpLlmClient(to, HistoryDialect(to), http_client=http, clock=InstantClock())
+        self.client = HistoryClient(to, http_client=http, clock=InstantClock())
 
     async def turn(self, *parts, max_retries=3, **request):
         """Each part is a message. Gives the types of the events."""
@@ -99,7 +105,7 @@ async def test_the_model_is_told_what_was_left_out_of_a_message_or_a_result():
 
 async def test_each_message_is_filtered_once_unless_history_is_rewritten():
     model, cache = Model(frozenset()), EncodingCache()
-    with patch.object(History, "_message", autospec=True, side_effect=History._message) as seen:
+    with patch.object(Omissions, "_message", autospec=True, side_effect=Omissions._message) as seen:
         for count in (1, 2, 3):
             await model.turn(*[GOOD] * count, cache=cache)
     assert seen.call_count == 3
@@ -112,6 +118,7 @@ async def test_each_message_is_filtered_once_unless_history_is_rewritten():
     [
         (400, "messages[0]: unknown variant `image_url`, expected `text`"),
         (400, "messages[1].content must be a string"),
+        (400, "Output of tool call should be 'Input text'"),
         (400, "small is not a multimodal model"),
         (404, "No endpoints found that support image input"),
         (500, "image input is not supported - hint: you may need to provide the mmproj"),
@@ -147,6 +154,14 @@ async def test_a_second_bad_image_in_a_run_is_left_out_too():
     assert model.seen[-1] == [REFUSED, GOOD, REFUSED]
 
 
+async def test_a_refused_output_schema_stays_out_for_the_rest_of_the_run():
+    model = Model(says="'response_format' of type 'json_schema' is not supported with this model.")
+    request = {"cache": EncodingCache(), "output_schema": {"type": "object"}}
+    assert await model.turn(GOOD, **request) == [Retrying, Completed]
+    assert await model.turn(GOOD, **request) == [Completed]
+    assert model.seen[-1] == [GOOD]
+
+
 async def test_refused_reasoning_stays_out_and_later_reasoning_goes():
     model = Model(refuses=[SIGNED], says="The encrypted content could not be verified.")
     cache, later = EncodingCache(), ReasoningPart("", Opaque("acme", "small", {}))
@@ -162,6 +177,7 @@ async def test_refused_reasoning_stays_out_and_later_reasoning_goes():
         ([BAD], {"says": "Bad profile."}, 3, [Error]),
         ([BAD], {"status": 401}, 3, [Error]),
         ([NOTES], {"says": "Bad image signature."}, 3, [Error]),
+        ([NOTES], {"says": "Bad response_format."}, 3, [Error]),
         ([NOTES, GOOD], {}, 3, [Retrying, Error]),
     ],
 )
@@ -173,7 +189,7 @@ async def test_a_refusal_that_leaving_out_cannot_mend_stands(parts, refusal, max
 async def test_the_client_keeps_nothing_of_a_run_that_is_over():
     model, cache = Model(refuses=[BAD]), EncodingCache()
     await model.turn(BAD, cache=cache)
-    history = weakref.ref(model.client._histories[cache])
+    omissions = weakref.ref(model.client._runs[cache])
     del cache
     gc.collect()
-    assert history() is None
+    assert omissions() is None
