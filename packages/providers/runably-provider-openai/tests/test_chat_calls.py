@@ -4,9 +4,9 @@ import json
 from itertools import pairwise
 
 import pytest
-from chat_support import delta, events_of, finish, only
 from hypothesis import given
 from hypothesis import strategies as st
+from openai_support import delta, events_of, finish, only
 
 from runably_llm_http import safe_tool_name
 from runably_models import (

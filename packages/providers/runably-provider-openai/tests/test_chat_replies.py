@@ -1,6 +1,6 @@
 import msgspec
 import pytest
-from chat_support import body_of, delta, endpoint, events_of, exchange, finish, only, reply_from
+from openai_support import body_of, delta, endpoint, events_of, exchange, finish, only, reply_from
 
 from runably_models import (
     Completed,

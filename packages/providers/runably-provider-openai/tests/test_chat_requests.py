@@ -2,9 +2,9 @@ import re
 from unittest.mock import patch
 
 import pytest
-from chat_support import assistant, body_of, call, endpoint, exchange, user
+from openai_support import assistant, body_of, call, endpoint, exchange, user
 
-from runably_llm import EncodingCache, Quirk
+from runably_llm import Ability, EncodingCache, Quirk
 from runably_llm_http import safe_call_id, safe_tool_name
 from runably_models import (
     FilePart,
@@ -111,6 +111,48 @@ async def test_settings_in_each_providers_words(quirks, settings, fields):
     plain = await body_of(user("Hi"), tools=[READ])
     request = {"to": endpoint(*quirks), "settings": ModelSettings(**settings)}
     assert await body_of(user("Hi"), tools=[READ], **request) == plain | fields
+
+
+@pytest.mark.parametrize(
+    ("able", "fields"),
+    [
+        ([], {}),
+        ([Ability.TEMPERATURE], {"temperature": 0}),
+        ([Ability.REASONING], {"thinking": {"type": "enabled"}, "reasoning_effort": "low"}),
+    ],
+)
+async def test_settings_that_the_model_lacks_are_left_out(able, fields):
+    to = endpoint(Quirk.THINKING_SWITCH, able=able)
+    settings = ModelSettings(temperature=0, reasoning_effort="low")
+    assert await body_of(to=to, settings=settings) == await body_of() | fields
+
+
+@pytest.mark.parametrize(
+    ("to", "tools", "enforced"),
+    [
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT), [], True),
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT, able=[Ability.STRUCTURED_OUTPUT]), [], True),
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT, model="gpt-5.5"), [READ], True),
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT, model="x-ai/grok-4.3"), [READ], True),
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT, model="openai/gpt-oss-120b"), [READ], False),
+        (endpoint(Quirk.JSON_SCHEMA_OUTPUT, able=[Ability.TOOLS]), [], False),
+        (endpoint(), [], False),
+    ],
+)
+async def test_an_output_schema_is_enforced_only_where_that_is_safe(to, tools, enforced):
+    schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+    body = await body_of(to=to, tools=tools, output_schema=schema)
+    shape = {"name": "answer", "schema": schema, "strict": True}
+    native = {"type": "json_schema", "json_schema": shape}
+    assert body.get("response_format") == (native if enforced else None)
+
+
+async def test_mistral_gets_a_reply_between_a_result_and_a_user_message():
+    lookalike = '"role":"tool"},{"role":"user"'
+    history = assistant(call("a")), user(lookalike), assistant(call("b"))
+    messages = await messages_of(*history, to=endpoint(Quirk.NINE_CHARACTER_IDS))
+    assert " ".join(m["role"] for m in messages) == "assistant tool assistant user assistant tool"
+    assert messages[3]["content"] == lookalike
 
 
 async def test_there_is_no_tool_choice_without_tools():

@@ -1,7 +1,7 @@
 """History as Chat Completions messages."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -12,14 +12,12 @@ from runably_llm_http import (
     nine_character_id,
     safe_call_id,
     safe_tool_name,
-    sendable,
 )
 from runably_models import (
     FilePart,
     ImagePart,
     JsonObject,
     Message,
-    Part,
     ReasoningPart,
     Role,
     Segment,
@@ -28,6 +26,7 @@ from runably_models import (
     ToolSuccess,
 )
 from runably_provider_openai._chat_reasoning import replayed
+from runably_provider_openai._requests import NO_OUTPUT, plain_text, segments
 
 _KIMI_ID = re.compile(r"functions\.[\w-]+:\d+")
 
@@ -44,8 +43,8 @@ class MessageEncoder(Struct, frozen=True):
         return b",".join(map(encode_json, wire))
 
     def _user(self, message: Message) -> Iterator[JsonObject]:
-        if segments := self._segments(message.parts):
-            yield {"role": "user", "content": _content(segments)}
+        if content := segments(message.parts, self.provider):
+            yield {"role": "user", "content": _content(content)}
 
     def _reply(self, message: Message) -> Iterator[JsonObject]:
         text, calls = message.text, message.calls
@@ -75,27 +74,17 @@ class MessageEncoder(Struct, frozen=True):
         shown: list[Segment] = []
         for call, call_id in zip(calls, ids, strict=True):
             result = call.result
-            attached = self._segments(result.attachments if isinstance(result, ToolSuccess) else ())
+            attachments = result.attachments if isinstance(result, ToolSuccess) else ()
+            attached = segments(attachments, self.provider)
             texts = [result.text] if result and result.text else []
             texts += [segment.text for segment in attached if isinstance(segment, TextPart)]
             if media := [segment for segment in attached if not isinstance(segment, TextPart)]:
                 texts.append("[The attachments are in the next user message.]")
                 shown += [TextPart(f"[Attached to the result of call {call_id}]"), *media]
-            content = "\n\n".join(texts) or "[No output.]"
-            yield {"role": "tool", "tool_call_id": call_id, "content": content}
+            content = "\n\n".join(texts) or NO_OUTPUT
+            yield {"tool_call_id": call_id, "content": content, "role": "tool"}  # See `bridged`.
         if shown:
             yield {"role": "user", "content": _content(shown)}
-
-    def _segments(self, parts: Iterable[Part]) -> list[Segment]:
-        quirks = self.provider.quirks
-        segments: list[Segment] = []
-        for part in parts:
-            if isinstance(part, ImagePart | FilePart):
-                images, pdfs = Quirk.NO_IMAGES not in quirks, Quirk.PDFS in quirks
-                segments.append(sendable(part, images=images, pdfs=pdfs))
-            elif isinstance(part, TextPart) and part.text:
-                segments.append(part)
-        return segments
 
     def _call_id(self, call_id: str, *, made_here: bool) -> str:
         if Quirk.NINE_CHARACTER_IDS in self.provider.quirks:
@@ -106,6 +95,15 @@ class MessageEncoder(Struct, frozen=True):
         return safe_call_id(call_id)
 
 
+def bridged(body: bytes) -> bytes:
+    """Mistral refuses a user message straight after a result, so put a reply between them.
+
+    The search is safe, since a string's quotes are escaped, and costs no Python per message.
+    """
+    result, user = b'"role":"tool"},', b'{"role":"user"'
+    return body.replace(result + user, result + b'{"role":"assistant","content":"Noted."},' + user)
+
+
 def _call(call: ToolPart, call_id: str) -> JsonObject:
     function = {
         "name": safe_tool_name(call.name),
@@ -114,10 +112,9 @@ def _call(call: ToolPart, call_id: str) -> JsonObject:
     return {"id": call_id, "type": "function", "function": function}
 
 
-def _content(segments: list[Segment]) -> str | list[JsonObject]:
+def _content(content: list[Segment]) -> str | list[JsonObject]:
     """A plain string where that will do, since some servers take nothing else."""
-    texts = [segment.text for segment in segments if isinstance(segment, TextPart)]
-    return "\n\n".join(texts) if len(texts) == len(segments) else [*map(_content_part, segments)]
+    return plain_text(content) or [*map(_content_part, content)]
 
 
 def _content_part(segment: Segment) -> JsonObject:

@@ -1,9 +1,21 @@
 """The body of a Chat Completions request. It holds no field that was not asked for or needed."""
 
-from runably_llm import Endpoint, LlmRequest, Quirk
-from runably_llm_http import encode_json, json_body, safe_tool_name
-from runably_models import JsonObject, ModelSettings, ToolSpec
-from runably_provider_openai._chat_messages import MessageEncoder
+import re
+
+from runably_llm import Ability, Endpoint, LlmRequest, Quirk
+from runably_llm_http import encode_json, json_body
+from runably_models import JsonObject, ModelSettings
+from runably_provider_openai._chat_messages import MessageEncoder, bridged
+from runably_provider_openai._requests import (
+    cache_key,
+    function,
+    may_have,
+    output_format,
+    without_none,
+)
+
+# Given a schema, other models are refused tools, or are held to it so that they cannot call one.
+_SCHEMA_WITH_TOOLS = re.compile(r"(?i)\b(gpt-\d|o\d|grok-([4-9]|\d\d))")
 
 
 def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
@@ -15,23 +27,28 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
         "stream": True,
         "stream_options": {"include_usage": True},
         limit: settings.max_output_tokens,
-        "temperature": settings.temperature,
-        **_reasoning(settings, quirks, forced=forced),
+        "prompt_cache_key": cache_key(endpoint, request),
     }
+    if may_have(endpoint, Ability.TEMPERATURE):
+        fields["temperature"] = settings.temperature
+    if may_have(endpoint, Ability.REASONING):
+        fields |= _reasoning(settings, quirks, forced=forced)
     if request.tools:
-        fields["tools"] = [_tool(spec) for spec in request.tools]
+        fields["tools"] = [{"type": "function", "function": function(s)} for s in request.tools]
         fields["tool_choice"] = settings.tool_choice
         if Quirk.TOOL_STREAM in quirks:
             fields["tool_stream"] = True
-    if Quirk.PROMPT_CACHE_KEY in quirks and request.messages:
-        fields["prompt_cache_key"] = request.messages[0].id  # The same for as long as the prefix.
-    fields = {name: value for name, value in fields.items() if value is not None} | settings.extra
+    shape = output_format(endpoint, request)
+    if shape and (not request.tools or _SCHEMA_WITH_TOOLS.search(endpoint.model)):
+        fields["response_format"] = {"type": "json_schema", "json_schema": shape}
+    fields = without_none(fields) | settings.extra
 
     prompt = request.system.text
     system = encode_json({"role": "system", "content": prompt}) if prompt else b""
     encoder = MessageEncoder(endpoint.provider, endpoint.model)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
-    return json_body(fields, "messages", (system, *history))
+    body = json_body(fields, "messages", (system, *history))
+    return bridged(body) if Quirk.NINE_CHARACTER_IDS in quirks else body
 
 
 def _reasoning(settings: ModelSettings, quirks: frozenset[Quirk], *, forced: bool) -> JsonObject:
@@ -48,13 +65,3 @@ def _reasoning(settings: ModelSettings, quirks: frozenset[Quirk], *, forced: boo
     else:
         return {"reasoning_effort": effort}
     return {**switch, "reasoning_effort": effort if on else None}
-
-
-def _tool(spec: ToolSpec) -> JsonObject:
-    function: JsonObject = {
-        "name": safe_tool_name(spec.name),
-        "description": spec.description,
-        # OpenAI refuses an object schema that has no `properties`.
-        "parameters": {"type": "object", "properties": {}, **spec.parameters},
-    }
-    return {"type": "function", "function": function}

@@ -1,0 +1,27 @@
+"""The Responses dialect, used statelessly: OpenAI stores nothing, and each request holds it all."""
+
+from runably_llm import Endpoint, LlmRequest
+from runably_llm_http import DialectClient, WireRequest, tool_names
+from runably_provider_openai._requests import request_headers
+from runably_provider_openai._responses_reply import ResponsesReply
+from runably_provider_openai._responses_request import request_body
+
+
+class ResponsesDialect:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    def encode(self, request: LlmRequest) -> WireRequest:
+        body = request_body(self._endpoint, request)
+        headers = request_headers(self._endpoint, request, body, image=b'{"type":"input_image"')
+        return WireRequest(self._endpoint.url("/responses"), headers, body)
+
+    def decoder(self, request: LlmRequest) -> ResponsesReply:
+        limit = request.settings.max_output_tokens
+        return ResponsesReply(self._endpoint, tool_names(request.tools), limit)
+
+
+class ResponsesClient(DialectClient):
+    """A model behind `POST /responses`."""
+
+    dialect = ResponsesDialect
