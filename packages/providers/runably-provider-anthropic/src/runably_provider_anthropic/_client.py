@@ -1,0 +1,44 @@
+"""The Messages dialect, which Anthropic and some gateways and local servers speak."""
+
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+from runably_llm import EncodingCache, Endpoint, LlmRequest, Quirk
+from runably_llm_http import DialectClient, WireRequest, tool_names
+from runably_provider_anthropic._model import Model
+from runably_provider_anthropic._reply import MessagesReply
+from runably_provider_anthropic._request import RequestWriter
+
+# Here a message's bytes depend on what came before it, which a run's cache cannot express. So
+# each cache has writers of its own, which last exactly as long as it does.
+_writers = WeakKeyDictionary[EncodingCache, dict[Model, RequestWriter]]()
+
+
+class MessagesDialect:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._model = Model.at(endpoint)
+        versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v1")
+        self._url = endpoint.url("/messages" if versioned else "/v1/messages")
+        self._headers = {"anthropic-version": "2023-06-01"}
+        if key := endpoint.api_key:
+            bearer = Quirk.BEARER_KEY in endpoint.provider.quirks
+            self._headers |= {"authorization": f"Bearer {key}"} if bearer else {"x-api-key": key}
+
+    def encode(self, request: LlmRequest) -> WireRequest:
+        return WireRequest(self._url, self._headers, self._writer(request).body(request))
+
+    def decoder(self, request: LlmRequest) -> MessagesReply:
+        prefix = self._writer(request).prefix(request)
+        return MessagesReply(self._model, tool_names(request.tools), prefix)
+
+    def _writer(self, request: LlmRequest) -> RequestWriter:
+        writers = _writers.setdefault(request.cache, {})
+        if not (writer := writers.get(self._model)):
+            writer = writers[self._model] = RequestWriter(self._model)
+        return writer
+
+
+class AnthropicClient(DialectClient):
+    """A model behind `POST /v1/messages`."""
+
+    dialect = MessagesDialect
