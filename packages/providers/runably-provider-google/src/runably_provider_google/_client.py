@@ -1,0 +1,62 @@
+"""The Gemini dialect, as the Gemini API speaks it and as Code Assist wraps it."""
+
+import re
+from urllib.parse import quote, urlsplit
+from weakref import WeakKeyDictionary
+
+from runably_llm import EncodingCache, Endpoint, LlmRequest, Quirk
+from runably_llm_http import DialectClient, WireRequest, encode_json, json_body, tool_names
+from runably_provider_google._contents import GO_ON, ContentEncoder
+from runably_provider_google._model import Model
+from runably_provider_google._reply import GeminiReply
+from runably_provider_google._request import request_fields
+from runably_provider_google._turns import Turns
+
+_METHOD = ":streamGenerateContent?alt=sse"
+_VERSIONED = re.compile(r"/v\d+((alpha|beta)\d*)?(/publishers/google|/projects/.+)?/*$")
+
+
+class GeminiDialect:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._model = model = Model.at(endpoint)
+        self._encoder = ContentEncoder(model)
+        self._turns = WeakKeyDictionary[EncodingCache, Turns]()
+        self._url = endpoint.url(_path(endpoint, model))
+        self._envelope = _envelope(endpoint, model) if model.code_assist else None
+        self._headers: dict[str, str] = {}
+        if key := endpoint.api_key:
+            bearer = model.code_assist or Quirk.BEARER_KEY in endpoint.provider.quirks
+            self._headers = (
+                {"authorization": f"Bearer {key}"} if bearer else {"x-goog-api-key": key}
+            )
+
+    def encode(self, request: LlmRequest) -> WireRequest:
+        encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
+        turns = self._turns.setdefault(request.cache, Turns(GO_ON))
+        contents = turns.alternating(request.messages, encoded)
+        body = json_body(request_fields(self._model, request), "contents", contents)
+        if self._envelope:
+            body = b"".join((self._envelope, body, b"}"))
+        return WireRequest(self._url, self._headers, body)
+
+    def decoder(self, request: LlmRequest) -> GeminiReply:
+        return GeminiReply(self._model, tool_names(request.tools))
+
+
+def _path(endpoint: Endpoint, model: Model) -> str:
+    if model.code_assist:
+        return f"/v1internal{_METHOD}"
+    version = "" if _VERSIONED.search(urlsplit(endpoint.base_url).path) else "/v1beta"
+    return f"{version}/models/{quote(model.id, safe='')}{_METHOD}"
+
+
+def _envelope(endpoint: Endpoint, model: Model) -> bytes:
+    """All of Code Assist's envelope that comes before the request inside it."""
+    project = {"project": endpoint.project} if endpoint.project else {}
+    return encode_json({"model": model.id, **project, "request": None}).removesuffix(b"null}")
+
+
+class GeminiClient(DialectClient):
+    """A model behind `streamGenerateContent`."""
+
+    dialect = GeminiDialect

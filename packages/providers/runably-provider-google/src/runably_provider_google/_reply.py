@@ -1,0 +1,124 @@
+"""Gemini's chunks as stream events."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from runably_llm import StreamedCall
+from runably_llm_http import (
+    EventDecoder,
+    ProviderError,
+    SplitText,
+    classify,
+    encode_json,
+    finish_reason,
+    whole_text,
+)
+from runably_models import (
+    Completed,
+    Created,
+    ErrorKind,
+    FinishReason,
+    JsonObject,
+    ReasoningDelta,
+    StreamEvent,
+    TextDelta,
+    UsageDelta,
+    new_id,
+)
+from runably_provider_google._chunks import Call, Chunk, Tokens
+from runably_provider_google._model import Model
+from runably_provider_google._signatures import SIGNATURE
+
+_decode = EventDecoder(Chunk).decode
+_decode_call = EventDecoder(Call).decode
+_SERVER_SIDE = frozenset({"codeExecutionResult", "executableCode", "toolCall", "toolResponse"})
+_CUT = (FinishReason.LENGTH, FinishReason.CONTENT_FILTER)
+_ODD = (FinishReason.OTHER, FinishReason.CONTENT_FILTER)
+
+
+class GeminiReply:
+    """`Completed` waits for the stream's end, since more may follow a finish reason."""
+
+    def __init__(self, model: Model, tool_names: Mapping[str, str]) -> None:
+        self._model = model
+        self._tool_names = tool_names
+        self._created = False
+        self._text = SplitText()
+        self._thought = SplitText()
+        self._calls = 0
+        self._finish = ""
+        self._detail = ""
+        self._tokens: Tokens | None = None
+
+    def feed(self, data: bytes) -> list[StreamEvent]:
+        outer = _decode(data)
+        chunk = outer.response or outer
+        if outer.error or chunk.error:
+            raise classify(data)
+        if (tokens := chunk.usage_metadata) and tokens.prompt_token_count is not None:
+            self._tokens = tokens
+        events: list[StreamEvent] = []
+        if not self._created:
+            self._created = True
+            events.append(Created(whole_text(chunk.response_id or "")))
+            if self._tokens:  # The prompt is paid for, even if the reply breaks off.
+                events.append(UsageDelta(self._tokens.usage()))
+        for candidate in chunk.candidates or ():
+            if candidate.index:  # An alternative to the reply.
+                continue
+            for part in (candidate.content and candidate.content.parts) or ():
+                self._read(part, events)
+            if reason := candidate.finish_reason:
+                self._stop("Gemini's finish reason was", reason, candidate.finish_message)
+        if (feedback := chunk.prompt_feedback) and (reason := feedback.block_reason):
+            self._stop("Gemini blocked the prompt as", reason, feedback.block_reason_message)
+        return events
+
+    def end(self) -> list[StreamEvent]:
+        if not self._finish:
+            return []
+        finish = finish_reason(self._finish, called=self._calls > 0)
+        usage = self._tokens.usage() if self._tokens else None
+        return [Completed(finish, usage, whole_text(self._detail) if finish in _ODD else "")]
+
+    def _stop(self, how: str, reason: str, message: str | None) -> None:
+        if finish_reason(self._finish) not in _CUT:  # A closing "STOP" must not hide those.
+            self._finish, self._detail = reason, f"{how} {reason}. {message or ''}".strip()
+
+    def _read(self, part: JsonObject, events: list[StreamEvent]) -> None:
+        text, signature = part.get("text"), part.get(SIGNATURE)
+        if text and isinstance(text, str):
+            if part.get("thought"):
+                if thought := self._thought.feed(text):
+                    events.append(ReasoningDelta(thought))
+                if signature:
+                    events.append(self._kept({"on": "thought", "signature": signature}))
+            else:
+                if signature:
+                    events.append(self._kept({"on": "text", "signature": signature}))
+                if said := self._text.feed(text):
+                    events.append(TextDelta(said))
+        elif (call := part.get("functionCall")) is not None:
+            if signature:
+                events.append(self._kept({"on": "call", "signature": signature}))
+            events += self._call(_decode_call(encode_json(call)))
+        elif signature or not _SERVER_SIDE.isdisjoint(part):
+            # A part with no data at all would be refused.
+            data = {"text": ""} if part.keys() <= {SIGNATURE, "thought"} else {}
+            events.append(self._kept({"part": data | part}))
+
+    def _kept(self, data: JsonObject) -> ReasoningDelta:
+        return ReasoningDelta("", self._model.keep(msgspec.json.decode(encode_json(data))))
+
+    def _call(self, call: Call) -> list[StreamEvent]:
+        if call.will_continue:
+            raise ProviderError(
+                ErrorKind.INVALID_RESPONSE,
+                "It sent a call in pieces. Take `streamFunctionCallArguments` out of `extra`.",
+            )
+        name = self._tool_names.get(call.name or "", call.name or "")
+        streamed = StreamedCall(self._calls, call.id or new_id("call"), name)
+        self._calls += 1
+        arguments = encode_json(call.args).decode()
+        return [streamed.start(), *streamed.feed(arguments), *streamed.finish()]
