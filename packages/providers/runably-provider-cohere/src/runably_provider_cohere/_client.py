@@ -1,0 +1,41 @@
+"""Cohere's v2 chat dialect."""
+
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+from runably_llm import EncodingCache, Endpoint, LlmRequest
+from runably_llm_http import DialectClient, WireRequest, encode_json, json_body
+from runably_provider_cohere._messages import GO_ON, MessageEncoder
+from runably_provider_cohere._names import tool_name
+from runably_provider_cohere._reply import CohereReply
+from runably_provider_cohere._request import request_fields
+from runably_provider_cohere._turns import Turns
+
+
+class CohereDialect:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._encoder = MessageEncoder(endpoint.provider.id, endpoint.model)
+        self._turns = WeakKeyDictionary[EncodingCache, Turns]()
+        versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v2")
+        self._url = endpoint.url("/chat" if versioned else "/v2/chat")
+        self._headers = {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+
+    def encode(self, request: LlmRequest) -> WireRequest:
+        prompt = request.system.text
+        system = encode_json({"role": "system", "content": prompt}) if prompt else b""
+        encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
+        turns = self._turns.setdefault(request.cache, Turns(GO_ON))
+        messages = [system, *turns.alternating(request.messages, encoded)]
+        body = json_body(request_fields(self._endpoint, request), "messages", messages)
+        return WireRequest(self._url, self._headers, body)
+
+    def decoder(self, request: LlmRequest) -> CohereReply:
+        names = {tool_name(tool.name): tool.name for tool in request.tools}
+        return CohereReply(self._endpoint, names)
+
+
+class CohereClient(DialectClient):
+    """A model behind `POST /v2/chat`."""
+
+    dialect = CohereDialect
