@@ -1,0 +1,101 @@
+"""Real processes on SQLite, killed and raced by `tools/torture` at a fraction of its full size."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TORTURE = Path(__file__).parent.parent / "tools" / "torture"
+
+pytestmark = pytest.mark.timeout(600)
+
+FORGETS_STARTED_MARKS = """
+from runably_sdk import CallStarted, SqliteStorage
+
+append = SqliteStorage.append
+
+def forgetful(self, lease, entries, **changes):
+    return append(self, lease, [e for e in entries if type(e) is not CallStarted], **changes)
+
+SqliteStorage.append = forgetful
+"""
+FORGETS_CLAIMS = """
+from runably_sdk import SqliteStorage
+
+async def forgetful(self, lease, answers):
+    pass
+
+SqliteStorage.claim_waits = forgetful
+"""
+FORGETS_RULES = """
+from runably_sdk import SqliteStorage
+
+async def forgetful(self, namespace, key, value, *, expected):
+    return 1
+
+SqliteStorage.put_record = forgetful
+"""
+
+
+@pytest.fixture
+def torture(tmp_path):
+    """Runs the command, after some code that breaks the product if that is given."""
+
+    def run(*arguments, sabotage=None):
+        broken = f"{sabotage}\nimport runpy\nrunpy.run_path({str(TORTURE)!r}, run_name='__main__')"
+        return subprocess.run(
+            [sys.executable, *(["-c", broken] if sabotage else [TORTURE]), *arguments],
+            env={**os.environ, "TMPDIR": str(tmp_path)},
+            capture_output=True,
+            text=True,
+        )
+
+    return run
+
+
+def test_no_kill_breaks_a_conversation_or_repeats_an_effect(torture, tmp_path):
+    done = torture("kill", "--kills", "50")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("50 kills")
+    rows = re.findall(r"(?m)^(\D+?) +(\d+) +(\d+)$", done.stdout)
+    kills = {phase: int(at) + int(after) for phase, at, after in rows}
+    assert sum(kills.values()) == 50
+    assert len(kills) == 12
+    assert all(kills.values()), kills
+    assert not any(tmp_path.iterdir())
+
+
+def test_one_of_eight_processes_wins_each_race_to_answer(torture):
+    done = torture("race", "--rounds", "10")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("10 races of 8 processes")
+    assert "70 losers got WaitNotOpenError" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "sabotage", "complaint"),
+    [
+        ("kill", FORGETS_STARTED_MARKS, "missing from the record|happened 2 times"),
+        ("kill", FORGETS_CLAIMS, "is not stored exactly once"),
+        ("race", FORGETS_RULES, "rule does not cover the next call"),
+    ],
+    ids=["marks", "claims", "rules"],
+)
+def test_a_forgetful_store_is_caught_and_kept(torture, tmp_path, command, sabotage, complaint):
+    done = torture(command, sabotage=sabotage)
+
+    assert done.returncode == 1
+    assert re.search(complaint, done.stderr), done.stderr
+    assert any(tmp_path.glob("*/*.db"))
+
+
+def test_a_count_of_zero_is_refused_since_it_would_prove_nothing(torture):
+    done = torture("kill", "--kills", "0")
+
+    assert done.returncode == 2
+    assert "must be at least 1" in done.stderr

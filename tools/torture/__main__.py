@@ -1,0 +1,52 @@
+"""Attack the runtime with real processes on SQLite.
+
+Run it from the repository's root: uv run tools/torture kill, or uv run tools/torture race
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import kills
+import race
+from children import BreachError, warm_up
+from errands import Errands
+
+from runably_sdk import VerificationError
+
+
+def _count(text: str) -> int:
+    if (count := int(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return count
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/torture", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    killing = commands.add_parser("kill", help=kills.__doc__)
+    killing.add_argument("--kills", type=_count, default=1000)
+    racing = commands.add_parser("race", help=race.__doc__)
+    racing.add_argument("--rounds", type=_count, default=100)
+    racing.add_argument("--processes", type=_count, default=8)
+    for command in killing, racing:
+        command.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    warm_up()
+    began, folder = time.monotonic(), Path(tempfile.mkdtemp(prefix="runably-torture-"))
+    try:
+        if options.command == "kill":
+            report = kills.run(Errands, folder, options.kills, options.seed)
+        else:
+            report = race.run(folder, options.rounds, options.processes, options.seed)
+    except (BreachError, VerificationError) as breach:
+        sys.exit(f"FAILED: {breach}\nIt happened in the last of the stores in {folder}.")
+    shutil.rmtree(folder)
+    print(f"{report}\n\nSeed {options.seed}, {time.monotonic() - began:.0f} s.")
+
+
+main()
