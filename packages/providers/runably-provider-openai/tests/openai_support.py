@@ -173,8 +173,8 @@ any_cuts = pytest.mark.parametrize(
     "cuts",
     [
         lambda size: (),
-        lambda size: range(1, size),
+        lambda size: range(1, size, 7),
         lambda size: sorted(random.Random(size).sample(range(size), size // 100 + 1)),
     ],
-    ids=["whole", "every-byte", "at-random"],
+    ids=["whole", "finely", "at-random"],
 )

@@ -2,33 +2,28 @@
 
 from typing import Any
 
-from msgspec import Struct
-
 from runably_models import JsonObject, Usage
+from runably_provider_openai._shapes import Shape, TokenDetails, whole_output
 
 
-class _Shape(Struct, frozen=True, gc=False):
-    pass
-
-
-class Function(_Shape, frozen=True):
+class Function(Shape, frozen=True):
     name: str | None = None
     arguments: str | JsonObject | None = None
 
 
-class Fragment(_Shape, frozen=True):
+class Fragment(Shape, frozen=True):
     index: int | None = None
     id: str | int | None = None
     function: Function | None = None
 
 
-class ContentPart(_Shape, frozen=True):
+class ContentPart(Shape, frozen=True):
     type: str | None = None
     text: str | None = None
     thinking: "str | list[ContentPart] | None" = None
 
 
-class Delta(_Shape, frozen=True):
+class Delta(Shape, frozen=True):
     content: str | list[ContentPart] | None = None
     refusal: str | None = None
     tool_calls: list[Fragment] | None = None
@@ -39,19 +34,13 @@ class Delta(_Shape, frozen=True):
     reasoning_opaque: str | None = None
 
 
-class Choice(_Shape, frozen=True):
+class Choice(Shape, frozen=True):
     delta: Delta | None = None
     finish_reason: str | None = None
     error: Any = None
 
 
-class TokenDetails(_Shape, frozen=True):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class Tokens(_Shape, frozen=True):
+class Tokens(Shape, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
@@ -67,17 +56,16 @@ class Tokens(_Shape, frozen=True):
         output = self.completion_tokens_details or TokenDetails()
         read = cache.cached_tokens or self.prompt_cache_hit_tokens or self.cached_tokens or 0
         reasoning = output.reasoning_tokens or self.reasoning_tokens or 0
-        if self.total_tokens == prompt + completion + reasoning:  # xAI counts reasoning apart.
-            completion += reasoning
+        completion = whole_output(prompt, completion, reasoning, self.total_tokens)
         return Usage(prompt, completion, read, cache.cache_write_tokens or 0, reasoning)
 
 
-class Groq(_Shape, frozen=True):
+class Groq(Shape, frozen=True):
     usage: Tokens | None = None
     error: Any = None
 
 
-class Chunk(_Shape, frozen=True):
+class Chunk(Shape, frozen=True):
     id: str | int | None = None
     choices: list[Choice] | None = None
     usage: Tokens | None = None

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
-from runably_llm import Provider, Quirk
+from runably_llm import Quirk
 from runably_llm_http import (
     data_url,
     encode_json,
@@ -19,29 +17,18 @@ from runably_models import (
     JsonObject,
     Message,
     ReasoningPart,
-    Role,
     Segment,
     TextPart,
     ToolPart,
     ToolSuccess,
 )
 from runably_provider_openai._chat_reasoning import replayed
-from runably_provider_openai._requests import NO_OUTPUT, plain_text, segments
+from runably_provider_openai._requests import NO_OUTPUT, Encoder, plain_text, segments
 
 _KIMI_ID = re.compile(r"functions\.[\w-]+:\d+")
 
 
-class MessageEncoder(Struct, frozen=True):
-    """Its fields are all that a message's bytes depend on, so it is also their key in the cache."""
-
-    provider: Provider
-    model: str
-
-    def encode(self, message: Message) -> bytes:
-        """The wire messages that this one becomes, with commas between. There may be none."""
-        wire = self._user(message) if message.role is Role.USER else self._reply(message)
-        return b",".join(map(encode_json, wire))
-
+class MessageEncoder(Encoder, frozen=True):
     def _user(self, message: Message) -> Iterator[JsonObject]:
         if content := segments(message.parts, self.provider):
             yield {"role": "user", "content": _content(content)}
@@ -55,13 +42,8 @@ class MessageEncoder(Struct, frozen=True):
             reply |= {"content": "", "reasoning_content": ""}
         if text:
             reply["content"] = text
-        own = [
-            (part.text, part.opaque.data)
-            for part in message.parts
-            if isinstance(part, ReasoningPart)
-            and part.opaque
-            and (part.opaque.provider, part.opaque.model) == (self.provider.id, self.model)
-        ]
+        thoughts = (part for part in message.parts if isinstance(part, ReasoningPart))
+        own = [(part.text, data) for part in thoughts if (data := self._own_data(part))]
         reply |= replayed(own, text)
         ids = [self._call_id(call.call_id, made_here=bool(own)) for call in calls]
         if calls:

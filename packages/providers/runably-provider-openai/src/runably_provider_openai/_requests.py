@@ -1,14 +1,49 @@
 """What the requests of both dialects have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
 
 from runably_llm import Ability, Endpoint, LlmRequest, Provider, Quirk
-from runably_llm_http import safe_tool_name, sendable
-from runably_models import FilePart, ImagePart, JsonObject, Part, Role, Segment, TextPart, ToolSpec
+from runably_llm_http import encode_json, safe_tool_name, sendable
+from runably_models import (
+    FilePart,
+    ImagePart,
+    JsonObject,
+    Message,
+    Part,
+    ReasoningPart,
+    Role,
+    Segment,
+    TextPart,
+    ToolSpec,
+)
 from runably_provider_openai._strict_schema import strict_schema
 from runably_provider_openai._tool_schema import tool_schema
 
 NO_OUTPUT = "[No output.]"
+
+
+class Encoder(Struct, frozen=True):
+    """Its fields are all that a message's bytes depend on, so it is also their key in the cache."""
+
+    provider: Provider
+    model: str
+
+    def encode(self, message: Message) -> bytes:
+        """The values that this message becomes, with commas between. There may be none."""
+        values = self._user(message) if message.role is Role.USER else self._reply(message)
+        return b",".join(map(encode_json, values))
+
+    def _user(self, message: Message) -> Iterator[JsonObject]: ...
+
+    def _reply(self, message: Message) -> Iterator[JsonObject]: ...
+
+    def _own_data(self, part: ReasoningPart) -> JsonObject:
+        """Its opaque data, if this very model made it, though perhaps in the other dialect."""
+        opaque = part.opaque
+        own = opaque and (opaque.provider, opaque.model) == (self.provider.id, self.model)
+        return opaque.data if opaque and own else {}
 
 
 def request_headers(

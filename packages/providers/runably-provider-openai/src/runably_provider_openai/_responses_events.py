@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, UnsetType
 
 from runably_models import JsonObject, Usage
+from runably_provider_openai._shapes import Shape, TokenDetails, whole_output
 
 
-class _Shape(Struct, frozen=True, gc=False):
-    pass
-
-
-class Content(_Shape, frozen=True):
+class Content(Shape, frozen=True):
     text: str | None = None
     refusal: str | None = None
 
 
-class Item(_Shape, frozen=True):
+class Item(Shape, frozen=True):
     """A message, a function call or reasoning. Other items give these names other meanings."""
 
     id: str | None = None
@@ -30,13 +27,7 @@ class Item(_Shape, frozen=True):
     arguments: str | None = None
 
 
-class TokenDetails(_Shape, frozen=True):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class Tokens(_Shape, frozen=True):
+class Tokens(Shape, frozen=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
@@ -47,17 +38,16 @@ class Tokens(_Shape, frozen=True):
         prompt, output = self.input_tokens or 0, self.output_tokens or 0
         cache = self.input_tokens_details or TokenDetails()
         reasoning = (self.output_tokens_details or TokenDetails()).reasoning_tokens or 0
-        if self.total_tokens == prompt + output + reasoning:  # Reasoning was counted apart.
-            output += reasoning
+        output = whole_output(prompt, output, reasoning, self.total_tokens)
         read, written = cache.cached_tokens or 0, cache.cache_write_tokens or 0
         return Usage(prompt, output, read, written, reasoning)
 
 
-class Incomplete(_Shape, frozen=True):
+class Incomplete(Shape, frozen=True):
     reason: str | None = None
 
 
-class Response(_Shape, frozen=True):
+class Response(Shape, frozen=True):
     id: str | None = None
     status: str | None = None
     incomplete_details: Incomplete | UnsetType | None = UNSET
@@ -66,7 +56,7 @@ class Response(_Shape, frozen=True):
     error: Any = None
 
 
-class Event(_Shape, frozen=True):
+class Event(Shape, frozen=True):
     type: str | None = None
     output_index: int | None = None
     item_id: str | None = None

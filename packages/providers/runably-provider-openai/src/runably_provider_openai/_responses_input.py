@@ -7,9 +7,7 @@ the other. So a reply goes back with all of them, or, if any item is missing, wi
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct
-
-from runably_llm import Provider, Quirk
+from runably_llm import Quirk
 from runably_llm_http import data_url, encode_json, safe_call_id, safe_tool_name
 from runably_models import (
     FilePart,
@@ -17,13 +15,12 @@ from runably_models import (
     JsonObject,
     Message,
     ReasoningPart,
-    Role,
     Segment,
     TextPart,
     ToolPart,
     ToolSuccess,
 )
-from runably_provider_openai._requests import NO_OUTPUT, plain_text, segments
+from runably_provider_openai._requests import NO_OUTPUT, Encoder, plain_text, segments
 
 NAMESPACE = "app"
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -31,17 +28,7 @@ _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _PLAIN_ORDER = ("reasoning", "message", "function_call")
 
 
-class InputEncoder(Struct, frozen=True):
-    """Its fields are all that a message's bytes depend on, so it is also their key in the cache."""
-
-    provider: Provider
-    model: str
-
-    def encode(self, message: Message) -> bytes:
-        """The items that this message becomes, with commas between. There may be none."""
-        items = self._user(message) if message.role is Role.USER else self._reply(message)
-        return b",".join(map(encode_json, items))
-
+class InputEncoder(Encoder, frozen=True):
     def _user(self, message: Message) -> Iterator[JsonObject]:
         if content := segments(message.parts, self.provider):
             yield {"type": "message", "role": "user", "content": [*map(_input_part, content)]}
@@ -59,7 +46,7 @@ class InputEncoder(Struct, frozen=True):
         for part in message.parts:
             if isinstance(part, TextPart):
                 text += part.text
-            elif isinstance(part, ReasoningPart) and (mark := self._own_mark(part)):
+            elif isinstance(part, ReasoningPart) and (mark := self._own_data(part).get("item")):
                 if mark["type"] == "reasoning":
                     items.append(mark)
                 elif mark["type"] == "message":
@@ -75,12 +62,6 @@ class InputEncoder(Struct, frozen=True):
         while items[-1]["type"] == "reasoning":
             items.pop()
         return [item for item in map(_as_output, items) if item.get("content") != ""]
-
-    def _own_mark(self, part: ReasoningPart) -> JsonObject | None:
-        """The same model may have been reached by Chat Completions, whose data has no `item`."""
-        opaque = part.opaque
-        own = opaque and (opaque.provider, opaque.model) == (self.provider.id, self.model)
-        return opaque.data.get("item") if opaque and own else None
 
     def _call(self, call: ToolPart) -> JsonObject:
         item = {
