@@ -14,7 +14,6 @@ from runably_sdk import (
     Continue,
     ConversationStatus,
     Custom,
-    Delegation,
     ErrorKind,
     ExitReason,
     Fail,
@@ -173,11 +172,11 @@ async def test_an_approval_does_not_cover_what_has_changed_since(rig, change):
     assert len(do.invocations) == 1
 
 
-def asks(request=None):
+def asks():
     def action(_, ctx):
         if ctx.answers:
             return ToolSuccess(ctx.answers[-1].text)
-        return ToolWait(request or Question("Which?", ("a", "b")))
+        return ToolWait(Question("Which?", ("a", "b")))
 
     return Probe("ask", action)
 
@@ -190,12 +189,11 @@ class Person:
         return await self.reply(question)
 
 
-@pytest.mark.parametrize(("wanted", "kind"), [(None, "question"), (Delegation("c"), "subagent")])
-async def test_a_tool_that_waits_is_invoked_again_with_the_answer(rig, wanted, kind):
-    tool = asks(wanted)
+async def test_a_tool_that_waits_is_invoked_again_with_the_answer(rig):
+    tool = asks()
     r = rig(calls("ask"), "Done.", tools=[tool])
     [wait] = (await r.send()).waits
-    assert wait.kind == kind
+    assert wait.kind == "question"
     with pytest.raises(InvalidInputError, match="takes `reply` or `deny`"):
         await r.resume([Answer.allow(wait.id)])
     await r.resume([Answer.reply(wait.id, "b")])

@@ -8,19 +8,26 @@ from hypothesis import strategies as st
 from runably_loop._echo import EchoFilter
 from runably_loop._gate import Place
 
-calls = st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(0, 5), st.integers(0, 5)))
+calls = st.lists(
+    st.tuples(
+        st.sampled_from([None, "a", "b"]), st.booleans(), st.integers(0, 5), st.integers(0, 5)
+    )
+)
 
 
 @given(calls)
 def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
     finished, left, ran = set(), [], set()
 
+    def overlap(m, n):
+        return plan[n][0] and len({shape[0] for shape in plan[m : n + 1]}) == 1
+
     async def call(n, place, shared, parks, checking, working):
         for _ in range(checking):
             await asyncio.sleep(0)
-        await place.enter(shared=shared)
+        await place.enter(shared)
         if not place.held:
-            assert all(m in finished or (shared and plan[m][0]) for m in range(n))
+            assert all(m in finished or overlap(m, n) for m in range(n))
             ran.add(n)
             for _ in range(working):
                 await asyncio.sleep(0)
@@ -39,7 +46,7 @@ def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
     asyncio.run(turn())
     assert left == list(range(len(plan)))
     for n in set(left) - ran:
-        assert any(m not in finished and not (plan[n][0] and plan[m][0]) for m in range(n))
+        assert any(m not in finished and not overlap(m, n) for m in range(n))
 
 
 @given(st.text("ab", max_size=4), st.lists(st.text("ab", max_size=3)))

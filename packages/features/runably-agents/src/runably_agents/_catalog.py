@@ -1,9 +1,9 @@
 """Finds an agent's definition."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from runably_agents._builtin import BUILT_IN_AGENTS, CODE
-from runably_models import AgentDefinition, AgentId, ConfigurationError, Session
+from runably_models import AgentDefinition, AgentId, Session
 
 _PLAIN = AgentDefinition(AgentId("assistant"))
 
@@ -14,11 +14,10 @@ class AgentCatalog:
     def __init__(self, agents: Iterable[AgentDefinition] = ()) -> None:
         self._agents = {agent.id: agent for agent in (*BUILT_IN_AGENTS, *agents)}
 
-    async def get(self, agent: AgentId) -> AgentDefinition:
-        if agent not in self._agents:
-            known = ", ".join(self._agents)
-            raise ConfigurationError(f"There is no agent {agent!r}. The agents are: {known}.")
-        return self._agents[agent]
+    async def visible(
+        self, session: Session, trusted_files: Mapping[str, bytes]
+    ) -> Mapping[AgentId, AgentDefinition]:
+        return self._agents
 
     def default_for(self, session: Session) -> AgentId | AgentDefinition:
         """`code` in a workspace. Elsewhere, the model with no instructions."""

@@ -1,17 +1,25 @@
 """Sessions and conversations for Runably: send, resume, interrupt and watch."""
 
+from runably_session._bridge import SubagentBridge
 from runably_session._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
+from runably_session._fork import fork, position_of
+from runably_session._lineage import Lineage
 from runably_session._live import LiveRuns
 from runably_session._planner import Model, Planner, RunOptions
-from runably_session._runner import Prompt, Runner
-from runably_session._sessions import ConversationState, Sessions
+from runably_session._prompts import Prompt, segments_of
+from runably_session._runner import Runner
+from runably_session._sessions import ConversationState, Sessions, validated
+from runably_session._started import StartedRun, StartedRuns
 from runably_session._stream import RunStream
+from runably_session._tree import Services
+from runably_session._watch import Snapshot, watch
 
 __all__ = [
     "DEFAULT_BUFFER",
     "Broadcaster",
     "ConversationState",
     "EventStream",
+    "Lineage",
     "Listener",
     "LiveRuns",
     "Model",
@@ -20,5 +28,15 @@ __all__ = [
     "RunOptions",
     "RunStream",
     "Runner",
+    "Services",
     "Sessions",
+    "Snapshot",
+    "StartedRun",
+    "StartedRuns",
+    "SubagentBridge",
+    "fork",
+    "position_of",
+    "segments_of",
+    "validated",
+    "watch",
 ]

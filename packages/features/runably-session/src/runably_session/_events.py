@@ -2,16 +2,25 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
 from inspect import iscoroutinefunction
 from itertools import groupby
 from typing import Self
 
 from msgspec.structs import replace
 
-from runably_event import Lagged, MessageUpdated, SessionEvent, ToolUpdated
+from runably_event import (
+    Lagged,
+    MessageStarted,
+    MessageUpdated,
+    RunEnded,
+    RunStarted,
+    SessionEvent,
+    ToolUpdated,
+)
 from runably_log import Component, get_logger
-from runably_models import ConversationId, InvalidInputError, ToolCallChunk
+from runably_models import ConversationId, InvalidInputError, Role, ToolCallChunk
 
 _log = get_logger(Component.SESSION)
 
@@ -23,14 +32,48 @@ class Broadcaster:
     def __init__(self) -> None:
         # Tuples, so that a listener may come or go while an event is being handed out.
         self._listeners: dict[ConversationId | None, tuple[Listener, ...]] = {}
+        self._parents: dict[ConversationId, list[ConversationId]] = {}
+        self._turns: dict[ConversationId, list[SessionEvent]] = {}
 
     def emit(self, event: SessionEvent) -> None:
-        everyone = self._listeners.get(None, ())
-        for listener in self._listeners.get(event.conversation, ()) + everyone:
+        conversation = event.conversation
+        self._keep(event)
+        listeners = self._listeners.get(conversation, ())
+        while parents := self._parents.get(conversation):
+            conversation = parents[0]
+            listeners += self._listeners.get(conversation, ())
+        for listener in listeners + self._listeners.get(None, ()):
             try:
                 listener(event)
             except Exception:
                 _log.exception("The subscriber %r raised", listener)
+
+    def current_turn(self, conversation: ConversationId) -> Sequence[SessionEvent]:
+        """What a run in this process has emitted since its latest reply, or itself, began."""
+        return self._turns.get(conversation, ())
+
+    @contextmanager
+    def link(self, child: ConversationId, parent: ConversationId) -> Generator[None]:
+        """Within the block, whoever hears the parent hears the child too."""
+        links = self._parents.setdefault(child, [])
+        links.append(parent)
+        try:
+            yield
+        finally:
+            links.pop()
+            if not links:
+                del self._parents[child]
+
+    def _keep(self, event: SessionEvent) -> None:
+        kind = type(event)
+        if kind is RunStarted or (
+            isinstance(event, MessageStarted) and event.role is Role.ASSISTANT
+        ):
+            self._turns[event.conversation] = [event]
+        elif kind is RunEnded:
+            self._turns.pop(event.conversation, None)
+        elif turn := self._turns.get(event.conversation):
+            turn.append(event)
 
     def subscribe(
         self, listener: Listener, conversation: ConversationId | None
@@ -58,14 +101,24 @@ class EventStream:
     """
 
     def __init__(
-        self, source: Broadcaster, conversation: ConversationId | None, limit: int = DEFAULT_BUFFER
+        self,
+        source: Broadcaster,
+        conversation: ConversationId | None,
+        limit: int = DEFAULT_BUFFER,
+        *,
+        children: bool = True,
     ) -> None:
+        self._only = None if children else conversation
         self._limit = limit
         self._buffer: deque[SessionEvent] = deque()
         self._missed: dict[ConversationId, int] = {}
         self._arrived = asyncio.Event()
         self._closed = False
         self._unsubscribe = source.subscribe(self._push, conversation)
+
+    def preload(self, events: Iterable[SessionEvent]) -> None:
+        """Put earlier events first. Call it before any other has come."""
+        self._buffer.extend(events)
 
     def close(self) -> None:
         """Take no more events. Those that have come can still be read."""
@@ -91,6 +144,8 @@ class EventStream:
         return Lagged(*self._missed.popitem()) if self._missed else self._buffer.popleft()
 
     def _push(self, event: SessionEvent) -> None:
+        if self._only and event.conversation != self._only:
+            return
         if not self._buffer:
             self._arrived.set()
         elif len(self._buffer) >= self._limit:

@@ -1,6 +1,6 @@
 """Turns a host's options, and what a conversation remembers, into a run."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -14,11 +14,13 @@ from runably_models import (
     AgentId,
     ConfigurationError,
     Conversation,
+    ConversationId,
     ModelRef,
     RunId,
     RunInfo,
     Session,
     SystemPrompt,
+    Workspace,
     new_id,
 )
 from runably_session._sessions import validated
@@ -29,9 +31,17 @@ Model: TypeAlias = str | ModelRef | LlmClient
 
 
 class Agents(Protocol):
-    async def get(self, agent: AgentId) -> AgentDefinition: ...
+    async def visible(
+        self, session: Session, trusted_files: Mapping[str, bytes]
+    ) -> Mapping[AgentId, AgentDefinition]: ...
 
     def default_for(self, session: Session) -> AgentId | AgentDefinition: ...
+
+
+class Home(Protocol):
+    async def folder(self) -> Path: ...
+
+    async def scratch(self, conversation: ConversationId) -> Path: ...
 
 
 class RunOptions(Struct, frozen=True, kw_only=True):
@@ -52,7 +62,9 @@ class Planner(Struct, frozen=True, kw_only=True):
     catalog: ModelCatalog
     agents: Agents
     tools: ToolBox
-    system_prompt: Callable[[RunInfo], Awaitable[SystemPrompt]]
+    system_prompt: Callable[[RunInfo, ToolBox], Awaitable[SystemPrompt]]
+    home: Home
+    trusted_files: Callable[[Workspace], Awaitable[Mapping[str, bytes]]]
     default_model: Model | None
     default_config: LoopConfig
 
@@ -60,8 +72,12 @@ class Planner(Struct, frozen=True, kw_only=True):
         self, session: Session, conversation: Conversation, options: RunOptions
     ) -> tuple[RunSpec, Conversation]:
         """The run, and the conversation as it should remember it. Nothing is changed yet."""
+        root, trusted = None, dict[str, bytes]()
+        if session.workspace:
+            workspace = await self.workspaces.get_workspace(session.workspace)
+            root, trusted = Path(workspace.root), await self.trusted_files(workspace)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
-        agent = await self.agents.get(AgentId(chosen)) if isinstance(chosen, str) else chosen
+        agent = await self._agent(chosen, session, trusted)
         remembered = None if agent.model and chosen != conversation.agent else conversation.model
         model = _parsed(options.model or remembered or agent.model or self.default_model)
         config = options.config or self.default_config
@@ -69,12 +85,20 @@ class Planner(Struct, frozen=True, kw_only=True):
             await self._bind(_parsed(each), session, config)
             for each in (model, *config.fallback_models)
         ]
-        root = None
-        if session.workspace:
-            root = Path((await self.workspaces.get_workspace(session.workspace)).root)
-        run_id = RunId(new_id("run"))
-        info = RunInfo(run_id, session, conversation.id, agent, root, context=options.context)
-        system = await self.system_prompt(info)
+        info = RunInfo(
+            RunId(new_id("run")),
+            session,
+            conversation.id,
+            agent,
+            root,
+            depth=conversation.parent.depth + 1 if conversation.parent else 0,
+            context=options.context,
+            home=await self.home.folder(),
+            scratch=await self.home.scratch(conversation.id),
+            trusted_files=trusted,
+        )
+        tools = ToolBox([*self.tools, *options.tools])
+        system = await self.system_prompt(info, tools)
         output = None if options.output is str else OutputFormat(options.output)
         spec = RunSpec(
             info=info,
@@ -82,12 +106,31 @@ class Planner(Struct, frozen=True, kw_only=True):
             fallbacks=models[1:],
             output=output,
             system=SystemPrompt((*system.sections, output.instruction)) if output else system,
-            tools=ToolBox([*self.tools, *options.tools]),
+            tools=tools,
             config=config,
             control=options.control,
         )
         named = model if isinstance(model, ModelRef) else None
         return spec, validated(replace(conversation, agent=chosen, model=named))
+
+    async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:
+        """The agents that a run may hand work to."""
+        allowed, agents = (
+            run.agent.delegates,
+            await self.agents.visible(run.session, run.trusted_files),
+        )
+        return {name: agent for name, agent in agents.items() if allowed is None or name in allowed}
+
+    async def _agent(
+        self, chosen: str | AgentDefinition, session: Session, trusted: Mapping[str, bytes]
+    ) -> AgentDefinition:
+        if isinstance(chosen, AgentDefinition):
+            return chosen
+        agents = await self.agents.visible(session, trusted)
+        if not (agent := agents.get(AgentId(chosen))):
+            known = ", ".join(agents) or "none"
+            raise ConfigurationError(f"There is no agent {chosen!r}. The agents are: {known}.")
+        return agent
 
     async def _bind(
         self, model: ModelRef | LlmClient, session: Session, config: LoopConfig

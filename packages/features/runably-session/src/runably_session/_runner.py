@@ -1,21 +1,21 @@
-"""Sends and resumes: finds the conversation, plans the run and hands it to the engine."""
+"""Sends and resumes: finds the conversation, plans the run and sees its whole tree through."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runably_engine import Engine, Hold
-from runably_loop import RunSpec
+from runably_engine import Hold
+from runably_loop import RunControl, RunSpec, run_to_end
 from runably_models import (
     AlreadyExistsError,
     Answer,
-    AnsweredWait,
-    Clock,
+    BusyError,
     Conversation,
     ConversationId,
+    ConversationStatus,
     ErrorInfo,
     ErrorKind,
     ExitReason,
@@ -24,26 +24,28 @@ from runably_models import (
     NotFoundError,
     Role,
     RunResult,
-    Segment,
     Session,
-    TextPart,
+    Spent,
+    WaitId,
     new_message_id,
 )
-from runably_session._live import LiveRuns
-from runably_session._planner import Planner, RunOptions
+from runably_session._bridge import SubagentBridge
+from runably_session._planner import RunOptions
+from runably_session._prompts import Prompt, segments_of
 from runably_session._sessions import validated
-from runably_storage import ConversationStore
+from runably_session._tree import Services, Tree
+from runably_storage import InputQueue
+from runably_tool import CancelReason
 
-Prompt: TypeAlias = str | Sequence[str | Segment]
+_Step = Callable[[Tree, Hold, RunSpec], Awaitable[RunResult[Any]]]
 
 
-class Runner(Struct, frozen=True, kw_only=True):
-    engine: Engine
-    planner: Planner
-    store: ConversationStore
-    remember: Callable[[Session, AnsweredWait], Awaitable[None]]
-    clock: Clock
-    live: LiveRuns = field(default_factory=LiveRuns)
+class Runner:
+    def __init__(self, services: Services, queue: InputQueue) -> None:
+        self.live = services.live
+        self._services = services
+        self._store = services.store
+        self._queue = queue
 
     async def send(
         self,
@@ -53,21 +55,25 @@ class Runner(Struct, frozen=True, kw_only=True):
         key: str | None,
         options: RunOptions,
     ) -> RunResult[Any]:
-        message = self._message(prompt, key)
+        now = self._services.clock.now()
+        message = validated(Message(new_message_id(), Role.USER, segments_of(prompt), now, key=key))
+
+        async def step(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
+            await self._refuse_if_children_run(hold)
+            await tree.save_rules(hold)
+            _carry_over(tree, hold, spec, same_task=key in hold.transcript.keys)
+            return await hold.run(spec, message)
+
         with self.live.track(conversation_id, options.control):
             session = await find_session()
-            stored = await self._find_conversation(conversation_id, session)
-            new = Conversation(conversation_id, session.id, created_at=self.clock.now())
-            spec, conversation = await self.planner.plan(session, stored or new, options)
+            stored = await self._find(conversation_id, session)
+            new = Conversation(conversation_id, session.id, created_at=now)
+            spec, planned = await self._services.planner.plan(session, stored or new, options)
             if not stored:
                 with suppress(AlreadyExistsError):
-                    await self.store.create_conversation(conversation)
-                stored = await self._find_conversation(conversation_id, session)
-            async with self.engine.hold(conversation_id) as hold:
-                await self._save_rules(session, hold)
-                if conversation != stored:
-                    await self.store.update_conversation(conversation)
-                return _with_output(await hold.run(spec, message), spec)
+                    await self._store.create_conversation(planned)
+                stored = await self._find(conversation_id, session)
+            return await self._drive(spec, options, None if planned == stored else planned, step)
 
     async def resume(
         self,
@@ -76,42 +82,90 @@ class Runner(Struct, frozen=True, kw_only=True):
         answers: Iterable[Answer],
         options: RunOptions,
     ) -> RunResult[Any]:
+        """A child that its parent still waits for is resumed through its root."""
+        given = list(answers)
+
+        async def step(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
+            if not given:
+                await self._refuse_if_children_run(hold)
+            await self._claim(tree, hold, spec, given)
+            _carry_over(tree, hold, spec, same_task=True)
+            has_input = bool(await self._queue.list_queued(spec.info.conversation))
+            return await hold.drive_resume(spec, has_input=has_input)
+
         with self.live.track(conversation_id, options.control):
-            stored = await self.store.get_conversation(conversation_id)
-            session = await find_session()
-            spec, conversation = await self.planner.plan(session, stored, options)
-            async with self.engine.hold(conversation_id) as hold:
-                await hold.claim_resume(spec, list(answers))
-                await self._save_rules(session, hold)
-                if conversation != stored:
-                    await self.store.update_conversation(conversation)
-                return _with_output(await hold.drive_resume(spec), spec)
+            root = await self._services.lineage.root(conversation_id)
+            spec, planned = await self._services.planner.plan(await find_session(), root, options)
+            with self.live.track(root.id, options.control):
+                return await self._drive(spec, options, None if planned == root else planned, step)
 
-    async def _save_rules(self, session: Session, hold: Hold) -> None:
-        """From the record, not from the caller's answers: a crash may have followed a claim."""
-        for call in hold.transcript.unsettled:
-            for given in call.answered:
-                await self.remember(session, given)
+    async def _drive(
+        self, spec: RunSpec, options: RunOptions, changed: Conversation | None, step: _Step
+    ) -> RunResult[Any]:
+        tree = Tree(self._services, spec, options)
+        bridge, cancellation = SubagentBridge(tree, spec), spec.control.run
 
-    def _message(self, prompt: Prompt, key: str | None) -> Message:
-        segments = [prompt] if isinstance(prompt, str) else prompt
-        parts = tuple(TextPart(part) if isinstance(part, str) else part for part in segments)
-        if not all(isinstance(part, Segment) for part in parts):  # pyright: ignore[reportUnnecessaryIsInstance]
-            raise InvalidInputError("A prompt is a string, or a list of strings, images and files.")
-        if all(isinstance(part, TextPart) and not part.text.strip() for part in parts):
-            raise InvalidInputError("The prompt is empty. To carry on without one, use `resume`.")
-        return validated(Message(new_message_id(), Role.USER, parts, self.clock.now(), key=key))
+        async def first_run() -> RunResult[Any]:
+            async with self._services.engine.hold(spec.info.conversation) as hold:
+                if changed:
+                    await self._store.update_conversation(changed)
+                result = await step(tree, hold, bridge.spec)
+                bridge.note(hold)
+                return result
 
-    async def _find_conversation(
-        self, conversation: ConversationId, session: Session
-    ) -> Conversation | None:
+        with self._deadline(spec):
+            result = await run_to_end(bridge.see_through(first_run()), cancellation.cancel)
+        return _with_output(replace(result, usage=tree.ledger.usage, cost=tree.ledger.cost), spec)
+
+    @contextmanager
+    def _deadline(self, spec: RunSpec) -> Generator[None]:
+        """The loop keeps a run's deadline. This keeps it while the run is parked on children."""
+        with ExitStack() as cleanup:
+            if limit := spec.config.total_deadline:
+                expire = partial(spec.control.run.cancel, CancelReason.TIMEOUT)
+                cleanup.callback(self._services.clock.call_later(limit, expire).cancel)
+            yield
+
+    async def _claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
+        """Every conversation is held, and every answer is checked, before any is taken."""
+        below: dict[ConversationId, list[Answer]] = {}
+        homes = await self._homes(spec.info.conversation) if root.transcript.waits else {}
+        for answer in answers:
+            below.setdefault(homes.get(answer.wait, spec.info.conversation), []).append(answer)
+        async with AsyncExitStack() as stack:
+            claims = [(root, spec, below.pop(spec.info.conversation, []))]
+            for conversation, own in below.items():
+                child = await self._store.get_conversation(conversation)
+                hold = await stack.enter_async_context(self._services.engine.hold(conversation))
+                claims.append((hold, await tree.plan_child(child, RunControl()), own))
+            for hold, planned, own in claims:
+                hold.check(planned, own)
+            for hold, planned, own in claims:
+                await hold.claim_resume(planned, own)
+                await tree.save_rules(hold)
+
+    async def _homes(self, root: ConversationId) -> dict[WaitId, ConversationId]:
+        return {wait.id: wait.conversation for wait in await self._services.lineage.waits(root)}
+
+    async def _refuse_if_children_run(self, hold: Hold) -> None:
+        waits = hold.transcript.waits
+        if ConversationStatus.RUNNING in await self._services.lineage.statuses(waits):
+            raise BusyError(waits[0].conversation)
+
+    async def _find(self, conversation: ConversationId, session: Session) -> Conversation | None:
         try:
-            stored = await self.store.get_conversation(conversation)
+            stored = await self._store.get_conversation(conversation)
         except NotFoundError:
             return None
         if stored.session != session.id:
             raise InvalidInputError(f"Conversation {conversation!r} belongs to another session.")
         return stored
+
+
+def _carry_over(tree: Tree, hold: Hold, spec: RunSpec, *, same_task: bool) -> None:
+    """A budget spans pauses and crashes, and starts again after any other exit."""
+    spent = hold.transcript.spent if same_task and not hold.ending() else Spent()
+    tree.ledger.carry_over(spec.info.conversation, spent)
 
 
 def _with_output(result: RunResult[Any], spec: RunSpec) -> RunResult[Any]:

@@ -24,6 +24,7 @@ from runably_models import (
     new_id,
     storable,
 )
+from runably_session._lineage import Lineage
 from runably_storage import ConversationStore, MessageReader, SessionStore
 
 S = TypeVar("S", bound=Struct)
@@ -40,7 +41,8 @@ class ConversationState(Struct, frozen=True):
 
 
 class Sessions:
-    def __init__(self, store: SessionsStore, clock: Clock) -> None:
+    def __init__(self, store: SessionsStore, lineage: Lineage, clock: Clock) -> None:
+        self._lineage = lineage
         self._store = store
         self._clock = clock
 
@@ -83,9 +85,10 @@ class Sessions:
         return await self.update(session_id, mode=mode)
 
     async def state(self, conversation: ConversationId) -> ConversationState:
-        status = await self._store.get_status(conversation)
+        status = await self._lineage.status(conversation)
         transcript = Transcript(await self._store.read_entries(conversation))
-        return ConversationState(status, tuple(transcript.messages), transcript.waits)
+        waits = await self._lineage.waits(conversation)
+        return ConversationState(status, tuple(transcript.messages), tuple(waits))
 
 
 def validated(value: S) -> S:

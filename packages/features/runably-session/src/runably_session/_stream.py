@@ -6,8 +6,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from runably_event import Lagged, MessageUpdated, SessionEvent
 from runably_loop import RunControl, run_to_end
-from runably_models import RunIncompleteError, RunResult, TextDelta
-from runably_session._events import EventStream
+from runably_models import ConversationId, RunIncompleteError, RunResult, TextDelta
+from runably_session._events import Broadcaster, EventStream
 
 T = TypeVar("T")
 
@@ -17,16 +17,19 @@ class RunStream(Generic[T]):
 
     def __init__(
         self,
-        subscribe: Callable[[], EventStream],
+        source: Broadcaster,
+        conversation: ConversationId,
         run: Callable[[RunControl], Coroutine[Any, Any, RunResult[T]]],
     ) -> None:
-        self._subscribe = subscribe
+        self._source = source
+        self._conversation = conversation
         self._run = run
         self._control = RunControl()
         self._started: tuple[EventStream, asyncio.Task[RunResult[T]]] | None = None
 
     async def __aenter__(self) -> Self:
-        events, task = self._subscribe(), asyncio.create_task(self._run(self._control))
+        events = EventStream(self._source, self._conversation)
+        task = asyncio.create_task(self._run(self._control))
         task.add_done_callback(lambda _: events.close())
         self._started = events, task
         return self
@@ -43,8 +46,10 @@ class RunStream(Generic[T]):
         return self._running()[0]
 
     async def text(self) -> AsyncIterator[str]:
-        """The visible text alone, piece by piece."""
+        """The visible text alone, piece by piece, without that of subagents."""
         async for event in self:
+            if event.conversation != self._conversation:
+                continue
             if isinstance(event, MessageUpdated) and isinstance(event.delta, TextDelta):
                 yield event.delta.text
             elif isinstance(event, Lagged):

@@ -68,6 +68,7 @@ from runably_models._results import ExitReason, RunResult
 from runably_models._sessions import (
     Conversation,
     ConversationStatus,
+    Parent,
     PermissionMode,
     Session,
     Workspace,
@@ -87,20 +88,22 @@ from runably_models._stream import (
     ToolInputProgress,
     UsageDelta,
 )
-from runably_models._tools import (
+from runably_models._tool_results import (
     AbortReason,
+    ToolAborted,
+    ToolFailure,
+    ToolResult,
+    ToolSuccess,
+)
+from runably_models._tools import (
     CaptureSnapshot,
     EarlyAction,
     Ignore,
     Reject,
     RequestInput,
     SetDisplay,
-    ToolAborted,
-    ToolFailure,
     ToolOutcome,
-    ToolResult,
     ToolSpec,
-    ToolSuccess,
     ToolWait,
 )
 from runably_models._transcript import Transcript
@@ -170,6 +173,7 @@ __all__ = [
     "ModelSettings",
     "NotFoundError",
     "Opaque",
+    "Parent",
     "Part",
     "PartAdded",
     "PartId",

@@ -22,6 +22,8 @@ class RunInfo(Struct, frozen=True):
     """How many agents stand between this one and the host."""
     context: Any = None
     """The host's own object. It is never stored."""
+    home: Path | None = None
+    """The user's own Runably folder, with every link resolved. It may not exist yet."""
     scratch: Path | None = None
     """The conversation's own folder, for output too long for a result. It may not exist yet."""
     trusted_files: Mapping[str, bytes] = {}

@@ -11,7 +11,7 @@ from runably_models._errors import ErrorInfo
 from runably_models._ids import MessageId, PartId, RunId
 from runably_models._messages import FinishReason, Message, Part, ToolPart
 from runably_models._results import ExitReason
-from runably_models._tools import ToolResult
+from runably_models._tool_results import ToolResult
 from runably_models._usage import Spent, Usage
 from runably_models._waits import Answer, Wait
 

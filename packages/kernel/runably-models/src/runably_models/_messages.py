@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from runably_models._content import ErrorPart, FilePart, ImagePart, ReasoningPart, TextPart
-from runably_models._ids import MessageId, PartId, ToolCallId
+from runably_models._ids import ConversationId, MessageId, PartId, ToolCallId
 from runably_models._json import JsonObject
-from runably_models._tools import AbortReason, EarlyAction, ToolAborted, ToolResult
+from runably_models._tool_results import AbortReason, ToolAborted, ToolResult
+from runably_models._tools import EarlyAction, SetDisplay
 from runably_models._usage import Usage
 from runably_models._waits import AnsweredWait, Wait
 
@@ -32,6 +33,14 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     """Set, and stored, before a call that is not read-only begins."""
     wait: Wait | None = None
     answered: tuple[AnsweredWait, ...] = ()
+    child: ConversationId | None = None
+    """The conversation that the call handed its work to."""
+
+    @property
+    def label(self) -> str:
+        """What the tool chose to show for the call while it streamed."""
+        labels = [action.label for action in self.early_actions if isinstance(action, SetDisplay)]
+        return labels[-1] if labels else ""
 
     @property
     def idempotency_key(self) -> str:
@@ -98,6 +107,11 @@ class Message(Struct, frozen=True, omit_defaults=True):
     @property
     def calls(self) -> list[ToolPart]:
         return [part for part in self.parts if isinstance(part, ToolPart)]
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether this is a reply that the model finished, with nothing left to run."""
+        return self.finish is FinishReason.STOP and not self.calls
 
 
 class SystemPrompt(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from runably_models._agents import AgentDefinition, ModelRef
-from runably_models._ids import AgentId, ConversationId, SessionId, WorkspaceId
+from runably_models._ids import AgentId, ConversationId, PartId, SessionId, WorkspaceId
 
 
 class PermissionMode(StrEnum):
@@ -42,6 +42,14 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The agents that it may run or hand work to. None means all."""
 
 
+class Parent(Struct, frozen=True):
+    """The call that started a subagent, and the depth of the agent that made it."""
+
+    conversation: ConversationId
+    part: PartId
+    depth: int = 0
+
+
 class Conversation(Struct, frozen=True, omit_defaults=True):
     """A conversation, and what it last ran with."""
 
@@ -51,6 +59,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     model: ModelRef | None = None
     name: str = ""
     created_at: float = 0.0
+    parent: Parent | None = None
 
 
 class ConversationStatus(StrEnum):

@@ -97,6 +97,8 @@ class Completed(_StreamEvent, frozen=True, tag="completed"):
     finish: FinishReason = FinishReason.STOP
     usage: Usage | None = None
     detail: str = ""
+    billed: Usage | None = None
+    """The tokens that are charged for, where those are not all of `usage`."""
 
 
 class Error(_StreamEvent, frozen=True, tag="error"):

@@ -1,12 +1,12 @@
 """Tools as the model sees them, and what comes of calling one."""
 
-from enum import StrEnum
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from runably_models._content import Attachment, ToolData
+from runably_models._content import ToolData
 from runably_models._json import JsonObject
+from runably_models._tool_results import ToolResult
 from runably_models._waits import Delegation, Question
 
 
@@ -18,40 +18,6 @@ class ToolSpec(Struct, frozen=True):
     parameters: JsonObject
 
 
-class _Outcome(Struct, frozen=True, omit_defaults=True):
-    """`text` is for the model and `data` is for a UI."""
-
-    text: str
-    data: ToolData | None = None
-
-
-class ToolSuccess(_Outcome, frozen=True, tag="success"):
-    attachments: tuple[Attachment, ...] = ()
-
-
-class ToolFailure(_Outcome, frozen=True, tag="error"):
-    """A `recoverable` failure goes to the `RecoveryPort`, and any other straight to the model."""
-
-    recoverable: bool = False
-    retry_options: tuple[str, ...] = ()
-
-
-class AbortReason(StrEnum):
-    # The call had no effect.
-    DENIED = "denied"
-    NEVER_STARTED = "never_started"
-    # The call was stopped part-way.
-    INTERRUPTED = "interrupted"
-    TIMED_OUT = "timed_out"
-    # Nobody saw the call end.
-    STILL_RUNNING = "still_running"
-    OUTCOME_UNKNOWN = "outcome_unknown"
-
-
-class ToolAborted(_Outcome, frozen=True, tag="aborted", kw_only=True):
-    reason: AbortReason
-
-
 class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
     """Returned before any effect. The tool is invoked again with the answer in its context."""
 
@@ -60,7 +26,6 @@ class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
     data: ToolData | None = None
 
 
-ToolResult: TypeAlias = ToolSuccess | ToolFailure | ToolAborted
 ToolOutcome: TypeAlias = ToolResult | ToolWait
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from runably_models._ids import MessageId, PartId, ToolCallId, WaitId
+from runably_models._ids import ConversationId, MessageId, PartId, ToolCallId, WaitId
 from runably_models._journal import (
     CallAnswered,
     CallParked,
@@ -21,9 +21,9 @@ from runably_models._journal import (
 )
 from runably_models._messages import FinishReason, Message, Part, Role, ToolPart
 from runably_models._results import ExitReason
-from runably_models._tools import AbortReason, ToolAborted, ToolResult, ToolSuccess
+from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
 from runably_models._usage import Spent, Usage
-from runably_models._waits import AnsweredWait, Wait
+from runably_models._waits import AnsweredWait, Delegation, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
 _WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
@@ -47,6 +47,8 @@ class Transcript:
         """What the model sees in place of the first so many messages."""
         self.announced: tuple[Wait, ...] = ()
         """The waits that were open at the last exit."""
+        self.abandoned_children: set[ConversationId] = set()
+        """The subagents whose calls were settled without their answer."""
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
         self._prompt: MessageId | None = None
@@ -104,6 +106,8 @@ class Transcript:
         return HistoryReplaced((*messages,), self.spent, (*sorted(self.keys),), (*in_doubt,))
 
     def apply(self, entry: Entry) -> None:
+        if self.closed and self.closed.exit is not ExitReason.WAITING_FOR_INPUT:
+            self._start_task()
         self.closed = None
         match entry:
             case RunOpened(prompt=prompt):
@@ -124,20 +128,21 @@ class Transcript:
                 # A tool returns a wait before any effect, so the call counts as not started.
                 self._update(wait.part, wait=wait, started=False)
                 self._waits[wait.id] = wait
+                if isinstance(wait.request, Delegation):
+                    self._update(wait.part, child=wait.request.child)
             case CallAnswered(answer):
                 wait = self._waits.pop(answer.wait)
                 answered = (*self.call(wait.part).answered, AnsweredWait(wait, answer))
                 self._update(wait.part, wait=None, answered=answered)
+                self.spent += answer.spent or Spent()
             case CallSettled(part, result):
                 self._settle(part, result)
             case UsageAdded(usage, cost):
                 self.spent = self.spent.plus(usage, cost)
             case HistoryReplaced():
                 self._replace_history(entry)
-            case RunClosed(exit_reason):
+            case RunClosed():
                 self.closed, self.announced = entry, self.waits
-                if exit_reason is not ExitReason.WAITING_FOR_INPUT:
-                    self._start_task()
 
     def _start_task(self) -> None:
         self.task_start, self.spent = len(self._messages), Spent()
@@ -182,6 +187,8 @@ class Transcript:
     def _settle(self, part: PartId, result: ToolResult) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
+            if isinstance(wait.request, Delegation):
+                self.abandoned_children.add(wait.request.child)
         self._track_doubt(self._update(part, wait=None, result=result))
         del self._unsettled[part]
 

@@ -32,6 +32,10 @@ class Spent(Struct, frozen=True, omit_defaults=True):
     unmetered: bool = False
     """Whether a reply was finished without a word on its usage."""
 
+    def __add__(self, other: "Spent") -> "Spent":
+        """Turns are each conversation's own, so they do not add up."""
+        unmetered = self.unmetered or other.unmetered
+        return Spent(self.turns, self.tokens + other.tokens, self.cost + other.cost, unmetered)
+
     def plus(self, usage: Usage, cost: float | None) -> "Spent":
-        tokens = self.tokens + usage.input_tokens + usage.output_tokens
-        return Spent(self.turns, tokens, self.cost + (cost or 0), self.unmetered)
+        return self + Spent(0, usage.input_tokens + usage.output_tokens, cost or 0)

@@ -9,6 +9,8 @@ from runably_models._content import ToolData
 from runably_models._ids import AgentId, ConversationId, PartId, WaitId
 from runably_models._json import JsonObject
 from runably_models._resources import Resource
+from runably_models._tool_results import ToolResult
+from runably_models._usage import Spent
 
 
 class Preview(Struct, frozen=True, omit_defaults=True):
@@ -55,6 +57,7 @@ class Delegation(_Request, frozen=True, tag="subagent"):
     """Another conversation does the work. Its end is the `reply`."""
 
     child: ConversationId
+    prompt: str = ""
 
 
 WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation
@@ -101,6 +104,9 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     arguments: JsonObject | None = None
     remember: Remember | None = None
+    result: ToolResult | None = None
+    spent: Spent | None = None
+    """A subagent's end, and what it and those below it used."""
 
     @classmethod
     def allow(

@@ -24,6 +24,7 @@ from runably_tool._recovery import (
     Retry,
 )
 from runably_tool._snapshots import FileChange, NoSnapshots, SnapshotPort
+from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import Presentable, Tool
 from runably_tool._toolbox import ToolBox, ToolLike
@@ -52,6 +53,7 @@ __all__ = [
     "RecoveryRequest",
     "Retry",
     "SnapshotPort",
+    "SubagentSpawner",
     "Tool",
     "ToolBox",
     "ToolContext",

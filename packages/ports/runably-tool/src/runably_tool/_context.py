@@ -8,7 +8,9 @@ from msgspec import Struct, field
 
 from runably_models import (
     Answer,
+    ConfigurationError,
     ConversationId,
+    Delegation,
     PartId,
     Question,
     RunId,
@@ -41,6 +43,10 @@ async def _keep_nothing(change: FileChange) -> None:
     pass
 
 
+async def _delegate_to_nobody(agent: str, prompt: str) -> Delegation:
+    raise ConfigurationError("This runtime has no subagents. Do the work yourself.")
+
+
 async def _ask_nobody(question: Question) -> str | None:
     return None
 
@@ -57,6 +63,8 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     depth: int = 0
     root: Path | None = None
     """The workspace's folder, with every link resolved."""
+    home: Path | None = None
+    """The user's own Runably folder. It may not exist yet."""
     scratch: Path | None = None
     """A folder for output too long for a result, which `read` may open. It may not exist yet."""
     idempotency_key: str = ""
@@ -72,5 +80,7 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     """Tell subscribers how the call is going. Safe in any thread."""
     record_change: Callable[[FileChange], Awaitable[None]] = _keep_nothing
     """Make a change to a file undoable. Await it before the change is made."""
+    delegate: Callable[[str, str], Awaitable[Delegation]] = _delegate_to_nobody
+    """Ready a subagent, given its id and its prompt. Return that in a `ToolWait` to run it."""
     ask: AskUser = _ask_nobody
     """Ask a person now. None means that nobody is there: return a `ToolWait` instead."""

@@ -32,6 +32,8 @@ class Tool(ABC):
     spec: ToolSpec
     requires_workspace_root: bool = False
     """If true, the tool is hidden in a session with no workspace, so `ctx.root` is never None."""
+    overlap_group: str | None = None
+    """If set, calls overlap their neighbours in the same group, and nothing else."""
 
     @abstractmethod
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:

@@ -18,13 +18,12 @@ from runably_models import (
     Message,
     MessageAdded,
     MessageId,
+    RunClosed,
     RunOpened,
     RunResult,
     Transcript,
 )
 from runably_tool import ToolBox
-
-_AT_REST = (ExitReason.COMPLETED, ExitReason.WAITING_FOR_INPUT)
 
 
 class Engine:
@@ -84,13 +83,27 @@ class Hold:
 
         `has_input` says that a turn preparer has a message for it, even if it has completed.
         """
-        closed = self.transcript.closed
-        if closed and closed.exit in _AT_REST and (self.transcript.waits or not has_input):
-            text, waits = self.transcript.reply_text, self.transcript.waits
-            return RunResult(self._conversation, closed.exit, text, waits=waits)
+        match self.transcript.closed:
+            case RunClosed(ExitReason.COMPLETED) as closed if not has_input:
+                return self._report(closed)
+            case RunClosed(ExitReason.WAITING_FOR_INPUT) as closed if (
+                not spec.control.run.cancelled
+            ):
+                return self._report(closed)
+            case _:
+                pass
         if not self.transcript.messages:
             raise InvalidInputError(f"{self._conversation!r} has no message yet. Send one.")
         return await self._drive(spec)
+
+    def ending(self) -> RunResult[Any] | None:
+        """How the conversation has ended, unless it is paused or was cut short by a crash."""
+        closed = self.transcript.closed
+        return self._report(closed) if closed and not self.transcript.waits else None
+
+    def check(self, spec: RunSpec, answers: Sequence[Answer]) -> list[Answer]:
+        """The answers as they would be stored. Raises as a claim of them would."""
+        return check_answers(spec, self.transcript.waits, answers)
 
     async def resume_from(self, spec: RunSpec, answers: Sequence[Answer]) -> RunResult[Any]:
         await self.claim_resume(spec, answers)
@@ -98,7 +111,7 @@ class Hold:
 
     async def claim_resume(self, spec: RunSpec, answers: Sequence[Answer]) -> None:
         """Store all of the answers or, with an error, none. Only one claim of a wait succeeds."""
-        if answers := check_answers(spec, self.transcript.waits, answers):
+        if answers := self.check(spec, answers):
             await run_to_end(self._journal.claim(answers))
             for answer in answers:
                 self.transcript.apply(CallAnswered(answer))
@@ -106,6 +119,10 @@ class Hold:
 
     drive_resume = continue_from
     """Claimed answers are part of the record, so acting on them is just carrying on."""
+
+    def _report(self, closed: RunClosed) -> RunResult[Any]:
+        text, waits = self.transcript.reply_text, self.transcript.waits
+        return RunResult(self._conversation, closed.exit, text, waits=waits, error=closed.error)
 
     async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult[Any]:
         self._journal.check_open()

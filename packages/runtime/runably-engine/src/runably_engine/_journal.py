@@ -11,6 +11,7 @@ from runably_models import (
     CallAnswered,
     ConversationId,
     ConversationStatus,
+    Delegation,
     Entry,
     ExitReason,
     HistoryReplaced,
@@ -145,7 +146,7 @@ class StoredJournal(MemoryJournal):
         try:
             while self._unwritten and not self._failure:
                 entries, self._unwritten = self._unwritten, []
-                status, waits = _status_after(self.transcript.closed), self.transcript.waits
+                status, waits = _status_of(self.transcript), self.transcript.waits
                 await self._store.append(
                     self._held_lease(),
                     entries,
@@ -173,8 +174,10 @@ class StoredJournal(MemoryJournal):
                 _log.warning("The lease was not renewed this time", exc_info=True)
 
 
-def _status_after(closed: RunClosed | None) -> ConversationStatus:
-    match closed:
+def _status_of(transcript: Transcript) -> ConversationStatus:
+    if any(isinstance(wait.request, Delegation) for wait in transcript.waits):
+        return ConversationStatus.UNFINISHED  # No person will come for a child's end.
+    match transcript.closed:
         case RunClosed(ExitReason.COMPLETED):
             return ConversationStatus.IDLE
         case RunClosed(ExitReason.WAITING_FOR_INPUT):

@@ -4,7 +4,9 @@ from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
+from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat
+from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
 from runably_loop._spec import BoundModel, Journal, LoopPorts, NextTurn, RunSpec, TurnPreparer
 
@@ -12,6 +14,7 @@ __all__ = [
     "BoundModel",
     "History",
     "Journal",
+    "Ledger",
     "LoopConfig",
     "LoopPorts",
     "NextTurn",
@@ -19,6 +22,7 @@ __all__ = [
     "RunControl",
     "RunSpec",
     "TurnPreparer",
+    "abandoned",
     "argument_problems",
     "drive",
     "run_to_end",

@@ -9,7 +9,7 @@ from runably_loop._attempt import attempt
 from runably_loop._checks import Checks, Clearance, RefusedError
 from runably_loop._context import CallScope
 from runably_loop._control import UntilCancelled
-from runably_loop._gate import Place
+from runably_loop._gate import READERS, Place
 from runably_models import (
     Answer,
     CallAnswered,
@@ -60,7 +60,7 @@ class Call:
                 result = _results.crashed(error)
             self._scope.open = False
             # A call that never reached the gate still passes through it, to keep results in order.
-            await self._place.enter(shared=result is not None and not halts)
+            await self._place.enter(READERS if result is not None and not halts else None)
             await self._place.wait_for_earlier_calls()
             settled = self._settle(result)
             self._place.leave(occupied=halts or not settled)
@@ -84,7 +84,7 @@ class Call:
             return None
         async with self._unless_cancelled():
             clearance = await checks.clear()
-        await self._place.enter(shared=clearance.shared)
+        await self._place.enter(clearance.group)
         async with self._unless_cancelled():
             if not self._place.held:
                 clearance = await checks.refresh(clearance)
@@ -151,6 +151,10 @@ class Call:
         if isinstance(request, Question):
             async with UntilCancelled(self._scope.cancellation):
                 reply = await self._run.ports.user_input.ask(self._scope.info, request)
+        elif spawner := self._run.spec.spawner:
+            await self._run.flush()
+            if not self._scope.cancellation.cancelled:
+                spawner.start(wait, self._scope.cancellation)
         if reply is not None:
             self._run.record(CallAnswered(Answer.reply(wait.id, clean_text(reply))))
         return reply is not None

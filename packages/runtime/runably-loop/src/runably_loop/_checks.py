@@ -8,6 +8,7 @@ from msgspec import Struct
 from runably_hooks import PreTool
 from runably_loop import _results
 from runably_loop._context import CallScope
+from runably_loop._gate import READERS
 from runably_loop._schema import argument_problems
 from runably_models import (
     AnsweredWait,
@@ -43,7 +44,8 @@ class Clearance(Struct, frozen=True):
     """The arguments that were put to the permission port."""
     request: PermissionRequest
     """The call as it will run."""
-    shared: bool
+    group: str | None
+    """What it may overlap with, if anything."""
     ask: Ask | None
 
 
@@ -69,7 +71,7 @@ class Checks:
         if (await self._classify(tool, request.arguments)).resource == request.resource:
             return clearance
         fresh = await self._authorise(tool, clearance.proposed)
-        if clearance.shared and not fresh.shared:
+        if clearance.group not in (None, fresh.group):
             raise RefusedError(ToolFailure("What this call touches has changed. Make it again."))
         return fresh
 
@@ -142,7 +144,9 @@ class Checks:
                 assert_never(decision)
         if isinstance(tool, Presentable):
             self._scope.show(tool.label(request.arguments))
-        return Clearance(tool, proposed, request, tool.is_concurrency_safe(request.arguments), ask)
+        safe = tool.is_concurrency_safe(request.arguments)
+        group = tool.overlap_group or (READERS if safe else None)
+        return Clearance(tool, proposed, request, group, ask)
 
     async def _classify(self, tool: Tool, arguments: JsonObject) -> PermissionRequest:
         info = self._run.spec.info

@@ -23,6 +23,10 @@ class LoopConfig(Struct, frozen=True, kw_only=True):
     """Input and output tokens for one `send`. No request goes out once they are spent."""
     cost_budget: float | None = None
     """The same in US dollars. It is refused for a model whose price is not known."""
+    subagent_concurrency: int = 4
+    """How many subagents work at once, in the whole tree."""
+    max_subagents: int = 200
+    """How many one `send` or `resume` may start."""
     total_deadline: float | None = None
     """For the whole run, which then exits with `TIMEOUT`."""
     per_step_timeout: float | None = None
@@ -46,6 +50,8 @@ class LoopConfig(Struct, frozen=True, kw_only=True):
 
 _POSITIVE = (
     "max_turns",
+    "subagent_concurrency",
+    "max_subagents",
     "token_budget",
     "cost_budget",
     "total_deadline",

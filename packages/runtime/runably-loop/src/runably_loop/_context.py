@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from runably_event import ToolProgress, ToolUpdate, ToolUpdated
 from runably_loop._run import Run
 from runably_models import (
@@ -28,7 +30,7 @@ class CallScope:
         self.run = run
         self.info = CallInfo(run.spec.info, call.id, call.name)
         self.cancellation = cancellation
-        self.label = early_label(call)
+        self.label = call.label
         self.open = True
         """Updates are dropped once the call has ended or the run has let go of it."""
         self._loop = asyncio.get_running_loop()
@@ -51,7 +53,7 @@ class CallScope:
         self, request: PermissionRequest, retry_option: str | None = None
     ) -> ToolContext[Any]:
         run, call, ports = self.info.run, self.call, self.run.ports
-        return ToolContext(
+        ctx = ToolContext(
             context=run.context,
             session=run.session.id,
             conversation=run.conversation,
@@ -59,6 +61,7 @@ class CallScope:
             part=call.id,
             depth=run.depth,
             root=run.root,
+            home=run.home,
             scratch=run.scratch,
             idempotency_key=call.idempotency_key,
             answers=tuple(
@@ -73,6 +76,8 @@ class CallScope:
             record_change=partial(ports.snapshots.record, self.info),
             ask=partial(ports.user_input.ask, self.info),
         )
+        spawner = self.run.spec.spawner
+        return replace(ctx, delegate=partial(spawner.prepare, self.info)) if spawner else ctx
 
     def show(self, label: str) -> None:
         if (label := clean_text(label)) != self.label:
@@ -90,8 +95,3 @@ class CallScope:
         else:
             with suppress(RuntimeError):  # An abandoned thread can outlive the event loop.
                 self._loop.call_soon_threadsafe(self.update, progress)
-
-
-def early_label(call: ToolPart) -> str:
-    labels = [action.label for action in call.early_actions if isinstance(action, SetDisplay)]
-    return labels[-1] if labels else ""

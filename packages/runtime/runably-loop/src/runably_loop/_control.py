@@ -16,6 +16,7 @@ class RunControl:
 
     def __init__(self) -> None:
         self.run = Cancellation()
+        self.started = asyncio.Event()
         self.turn: Cancellation | None = None
         self.calls: dict[PartId, Cancellation] = {}
 

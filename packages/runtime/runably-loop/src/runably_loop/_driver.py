@@ -18,7 +18,6 @@ from runably_llm import EncodingCache, LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._batch import CallBatch
-from runably_loop._context import early_label
 from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
@@ -83,6 +82,7 @@ class _Driver:
         run = self._run
         run.record(RunOpened(run.spec.info.id, message.id if message else None))
         run.emit(RunStarted(run.conversation, run.spec.info.id))
+        run.spec.control.started.set()
         with ExitStack() as cleanup:
             if limit := self._config.total_deadline:
                 deadline = run.ports.clock.call_later(
@@ -121,7 +121,7 @@ class _Driver:
         transcript = self._transcript
         cycles = CycleGuard(transcript.task_start)
         while not (exit_reason := self._reason_to_stop()):
-            if _is_answer(transcript.messages[-1]):
+            if transcript.messages[-1].is_answer:
                 if self._answer_fits() and await self._may_stop():
                     return ExitReason.COMPLETED
             elif strikes := cycles.review(transcript.messages):
@@ -136,7 +136,11 @@ class _Driver:
         spent, config = self._transcript.spent, self._config
         if spent.turns >= config.max_turns:
             return ExitReason.MAX_TURNS
-        for used, budget in (spent.tokens, config.token_budget), (spent.cost, config.cost_budget):
+        tree = self._run.spec.ledger.spent
+        for used, budget in (
+            (max(spent.tokens, tree.tokens), config.token_budget),
+            (max(spent.cost, tree.cost), config.cost_budget),
+        ):
             if budget and used >= budget:
                 return ExitReason.BUDGET
             if budget and spent.unmetered:
@@ -183,7 +187,7 @@ class _Driver:
             run.steer(feedback)
         else:
             await self._run_preparers(ending=True)
-        return _is_answer(self._transcript.messages[-1])
+        return self._transcript.messages[-1].is_answer
 
     def _break_cycle(self, strikes: int) -> None:
         if strikes == 1:
@@ -263,7 +267,7 @@ class _Driver:
                 result = _results.declined(call.wait.request, decline_with)
             else:
                 result = self._run.held_results.pop(call.id, None) or _results.abandoned(call)
-            self._run.settle(call, result, early_label(call))
+            self._run.settle(call, result, call.label)
 
     async def _close(self, exit_reason: ExitReason) -> RunResult[Any]:
         run = self._run
@@ -280,14 +284,17 @@ class _Driver:
         text = self._transcript.reply_text + self._dropped_text
         hook_errors = tuple(run.hook_errors)
         result = RunResult[Any](
-            run.conversation, exit_reason, text, run.usage, waits, error, hook_errors, run.cost
+            run.conversation,
+            exit_reason,
+            text,
+            run.ledger.usage,
+            waits,
+            error,
+            hook_errors,
+            run.ledger.cost,
         )
         for wait in waits:
             if wait.id not in announced:
                 run.emit(WaitOpened(run.conversation, wait))
         run.emit(RunEnded(run.conversation, run.spec.info.id, result))
         return result
-
-
-def _is_answer(message: Message) -> bool:
-    return message.finish is FinishReason.STOP and not message.calls

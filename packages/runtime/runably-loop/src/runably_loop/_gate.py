@@ -9,24 +9,29 @@ are then *held*: told that they will not run in this run, rather than left to wa
 
 import asyncio
 
+READERS = "concurrency-safe calls"
+
 
 class Place:
     def __init__(self, previous: "Place | None") -> None:
         self._previous = previous
         self._entered = asyncio.Event()
         self._left = asyncio.Event()
-        self._shared = False
+        self._group: str | None = None
         self.held = False
         self._occupied = False  # This place, or any before it.
 
-    async def enter(self, *, shared: bool) -> None:
-        """Wait until it is this call's turn, or it is `held`. Only the first entry counts."""
+    async def enter(self, group: str | None) -> None:
+        """Wait until it is this call's turn, or it is `held`. Only the first entry counts.
+
+        Neighbours of one group overlap. A call of no group runs alone.
+        """
         if self._entered.is_set():
             return
-        self._shared = shared
+        self._group = group
         if previous := self._previous:
             await previous._entered.wait()
-            if shared and previous._shared:
+            if group and group == previous._group:
                 self.held = previous.held
             else:
                 await previous._left.wait()

@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from runably_models import Entry, ErrorPart, Message, Part, ReasoningPart, TextPart, Transcript
+from runably_models import (
+    Entry,
+    ErrorPart,
+    FinishReason,
+    Message,
+    Part,
+    ReasoningPart,
+    TextPart,
+    Transcript,
+)
 
 
 class History:
@@ -39,7 +48,9 @@ class History:
 
 def _sendable(message: Message) -> Message | None:
     parts = tuple(filter(_is_sendable, message.parts))
-    if all(isinstance(part, ReasoningPart) for part in parts):
+    # A paused reply may hold nothing but the provider's own work, which it needs back.
+    paused = bool(parts) and message.finish is FinishReason.PAUSE
+    if not paused and all(isinstance(part, ReasoningPart) for part in parts):
         return None
     return message if len(parts) == len(message.parts) else replace(message, parts=parts)
 

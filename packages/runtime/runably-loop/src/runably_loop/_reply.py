@@ -185,6 +185,7 @@ class Reply:
     def _cost(self) -> float | None:
         if self._usage:
             info = self._run.model.info
-            return info.price.of(self._usage) if info and info.price else None
+            billed = (self.completed and self.completed.billed) or self._usage
+            return info.price.of(billed) if info and info.price else None
         refused_outright = self.error and self.client_could_retry
         return 0.0 if refused_outright else None

@@ -3,6 +3,7 @@
 from runably_models import (
     AbortReason,
     Approval,
+    Delegation,
     RetryChoice,
     ToolAborted,
     ToolFailure,
@@ -46,6 +47,8 @@ def declined(request: WaitRequest, feedback: str = "") -> ToolResult:
     """The result of a call whose wait the user said no to."""
     if isinstance(request, RetryChoice):
         return ToolFailure(f"{request.failure}\nThe user declined to retry. {feedback}".strip())
+    if isinstance(request, Delegation):
+        return INTERRUPTED
     if isinstance(request, Approval):
         return denied("the user", feedback)
     text = f"The user declined to answer. {feedback}".strip()
@@ -59,6 +62,9 @@ def abandoned(call: ToolPart) -> ToolResult:
 
 def not_attempted(call: ToolPart) -> ToolResult:
     """The result of a call that this run did not invoke. An earlier run may have, and failed."""
+    if call.child:
+        ends = (given.answer.result for given in call.answered if given.answer.result)
+        return next(ends, INTERRUPTED)
     waits = [answered.wait for answered in call.answered] + ([call.wait] if call.wait else [])
     if waits and isinstance(request := waits[-1].request, RetryChoice):
         return ToolFailure(request.failure)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded, UsageReported
 from runably_hooks import HookState
+from runably_loop._ledger import Ledger
 from runably_loop._spec import Journal, LoopPorts, RunSpec
 from runably_models import (
     CallSettled,
@@ -41,8 +42,8 @@ class Run:
         self.cancellation = spec.control.run
         self.emit = ports.sink.emit
         self.model = spec.model
-        self.usage = Usage()
-        self.cost: float | None = 0.0
+        self.ledger = Ledger()
+        """This run's own. That of `spec` is the whole tree's."""
         self.hook_errors: list[HookError] = []
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
@@ -101,10 +102,10 @@ class Run:
         self.tally(usage, cost)
 
     def tally(self, usage: Usage | None, cost: float | None) -> None:
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        for ledger in self.ledger, self.spec.ledger:
+            ledger.add(usage or Usage(), cost)
         if usage:
-            self.usage += usage
-            self.emit(UsageReported(self.conversation, usage, self.usage))
+            self.emit(UsageReported(self.conversation, usage, self.ledger.usage))
 
     def review_hooks(self, state: HookState) -> bool:
         """Take note of the trouble that hooks reported. False if any was fatal."""

@@ -12,6 +12,7 @@ from runably_llm import LlmClient, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
+from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat
 from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt, Usage
 from runably_tool import (
@@ -21,6 +22,7 @@ from runably_tool import (
     PermissionPort,
     RecoveryPort,
     SnapshotPort,
+    SubagentSpawner,
     ToolBox,
 )
 
@@ -41,6 +43,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     system: SystemPrompt = SystemPrompt()
     tools: ToolBox = field(default_factory=ToolBox)
     config: LoopConfig = LoopConfig()
+    spawner: SubagentSpawner | None = None
+    ledger: Ledger = field(default_factory=Ledger)
     control: RunControl = field(default_factory=RunControl)
 
 

@@ -26,7 +26,6 @@ from runably_sdk._providers import ProviderChoice, ProviderWiring
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_session import (
     ConversationState,
-    EventStream,
     Listener,
     Model,
     Prompt,
@@ -111,8 +110,11 @@ class Agent:
         key: str | None = None,
     ) -> RunStream[T]:
         """`prompt`, as events: `async with agent.stream(...) as stream`."""
-        subscribe = partial(EventStream, self._runtime.broadcaster, self.conversation)
-        return RunStream(subscribe, partial(self._send, prompt, output, context, key))
+        return RunStream(
+            self._runtime.broadcaster,
+            self.conversation,
+            partial(self._send, prompt, output, context, key),
+        )
 
     async def resume(
         self, answers: Iterable[Answer] = (), *, output: type[T] = str, context: object = None

@@ -11,7 +11,6 @@ from runably_models import (
     Answer,
     Conversation,
     ConversationId,
-    ConversationStatus,
     PartId,
     PermissionMode,
     RunResult,
@@ -176,11 +175,11 @@ class RunablySDK:
 
     async def waits(self, conversation: str | None = None) -> Sequence[Wait]:
         """What one conversation, or any, is waiting for."""
-        return await self._store.list_waits(_optional(conversation))
+        return await self._runtime.lineage.waits(_optional(conversation))
 
     async def unfinished(self) -> Sequence[Conversation]:
         """The conversations that a crash, an interrupt, a limit or an error cut short."""
-        return await self._store.list_conversations(status=ConversationStatus.UNFINISHED)
+        return await self._runtime.lineage.unfinished()
 
     async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
         """What the catalog knows now."""

@@ -1,0 +1,81 @@
+"""Messages that were sent during a run, from any process, and are each delivered once.
+
+Delivering and withdrawing both begin by writing the item's *fate*, a record that only one of them
+can create. Whichever did then takes the item off the queue, and deletes the fate last. So after a
+crash at any step, the fate says what was under way.
+"""
+
+from contextlib import suppress
+from typing import Protocol
+
+from runably_engine import Registry
+from runably_event import QueueDelivered
+from runably_loop import NextTurn
+from runably_models import Clock, ConversationId, Message, MessageId, Role, StaleRecordError
+from runably_storage import InputQueue, QueuedInput, RecordStore
+
+_FATES = "queue-fates"
+_DELIVERED = b"delivered"
+_WITHDRAWN = b"withdrawn"
+
+
+class QueueStore(InputQueue, RecordStore, Protocol):
+    pass
+
+
+class QueuePlugin:
+    name = "queue"
+
+    def __init__(self, store: QueueStore, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+
+    def register(self, registry: Registry) -> None:
+        registry.add_preparer(self)
+
+    async def prepare(self, turn: NextTurn) -> None:
+        """Every steer before a request, and one follow-up each time that the run would end."""
+        queued = await self._store.list_queued(turn.spec.info.conversation)
+        steered = [await self._deliver(item, turn) for item in queued if item.delivery == "steer"]
+        if turn.ending and not any(steered):
+            for item in queued:
+                if item.delivery == "follow_up" and await self._deliver(item, turn):
+                    return
+
+    async def withdraw(self, conversation: ConversationId, item: MessageId) -> bool:
+        """Take a message back. False if it has been delivered, or was never queued."""
+        if not await self._seal(item, _WITHDRAWN):
+            return False
+        withdrawn = await self._store.dequeue(conversation, item)
+        await self._forget(item)
+        return withdrawn
+
+    async def _deliver(self, item: QueuedInput, turn: NextTurn) -> bool:
+        if not await self._seal(item.id, _DELIVERED):
+            return False
+        still_queued = item in await self._store.list_queued(item.conversation)
+        new = still_queued and all(message.id != item.id for message in turn.history.messages)
+        if new:
+            now = self._clock.now()
+            turn.add_message(
+                Message(item.id, Role.USER, item.segments, now, synthetic=item.synthetic)
+            )
+            turn.emit(QueueDelivered(item.conversation, item.id))
+            await turn.flush()
+        await self._store.dequeue(item.conversation, item.id)
+        await self._forget(item.id)
+        return new
+
+    async def _seal(self, item: MessageId, fate: bytes) -> bool:
+        """Whether this is the item's fate, from now on or from before."""
+        try:
+            await self._store.put_record(_FATES, item, fate, expected=0)
+        except StaleRecordError:
+            sealed = await self._store.get_record(_FATES, item)
+            return sealed is not None and sealed.value == fate
+        return True
+
+    async def _forget(self, item: MessageId) -> None:
+        if fate := await self._store.get_record(_FATES, item):
+            with suppress(StaleRecordError):
+                await self._store.delete_record(_FATES, item, expected=fate.version)

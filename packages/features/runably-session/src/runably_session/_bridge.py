@@ -1,0 +1,200 @@
+"""Starts a conversation's children, and carries each one's end into the call that waits for it.
+
+Nothing here is state that matters. Each step takes the lease, reads the record and does what it
+calls for, so a restart, or a second process on the same tree, comes to the same place. A child's
+end is delivered by claiming its parent's wait, and so exactly once.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import nullcontext, suppress
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from runably_engine import Hold
+from runably_loop import RunControl, RunSpec
+from runably_models import (
+    AbortReason,
+    AlreadyExistsError,
+    Answer,
+    BusyError,
+    CallInfo,
+    ConversationId,
+    ConversationStatus,
+    Delegation,
+    ErrorKind,
+    ExitReason,
+    Message,
+    NotFoundError,
+    PartId,
+    Role,
+    RunResult,
+    Spent,
+    TextPart,
+    ToolAborted,
+    ToolData,
+    ToolFailure,
+    ToolResult,
+    ToolSuccess,
+    Verdict,
+    Wait,
+    new_message_id,
+)
+from runably_session._tree import Tree
+from runably_tool import Cancellation, CancelReason
+
+_GONE = ToolFailure("The agent's conversation was deleted before it had answered.")
+
+
+class _Report(NamedTuple):
+    """Where a child has come to. `result` is None if it no longer exists."""
+
+    result: RunResult[Any] | None
+    spent: Spent = Spent()
+
+
+class _Child(NamedTuple):
+    task: asyncio.Task[_Report]
+    control: RunControl
+
+
+class SubagentBridge:
+    """The `SubagentSpawner` of one conversation."""
+
+    def __init__(self, tree: Tree, spec: RunSpec) -> None:
+        self.spec = replace(spec, spawner=self)
+        self._tree = tree
+        self._services = tree.services
+        self._cancellation = spec.control.run
+        self._children: dict[PartId, _Child] = {}
+        self._spent = Spent()
+        self._unwanted: set[ConversationId] = set()
+
+    async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
+        child = await self._tree.conceive(call, agent)
+        await self._tree.plan_child(child, RunControl())  # So that a missing key fails the call.
+        with suppress(AlreadyExistsError):
+            await self._services.store.create_conversation(child)
+        return Delegation(child.id, prompt)
+
+    def start(self, wait: Wait, cancellation: Cancellation) -> None:
+        assert isinstance(wait.request, Delegation)
+        control = RunControl()
+        stops = [node.on_cancel(control.run.cancel) for node in (cancellation, self._cancellation)]
+        task = asyncio.create_task(self._run_child(wait.request, control))
+        task.add_done_callback(lambda _: [stop() for stop in stops])
+        self._children[wait.part] = _Child(task, control)
+
+    async def see_through(self, first_run: Awaitable[RunResult[Any]]) -> RunResult[Any]:
+        """Go on until the conversation has ended, or every branch left needs a person."""
+        try:
+            result = await first_run
+            while waits := _delegations(result.waits):
+                reports = await self._await_children(waits, result.waits)
+                results = [report.result for report in reports if report.result]
+                if lost := next(filter(_lost_its_store, results), None):
+                    return replace(result, exit=ExitReason.ERROR, error=lost.error, waits=())
+                answers = list(filter(None, map(_answer, waits, reports)))
+                if answers or self._cancellation.cancelled:
+                    result = await self.advance(answers)
+                    continue
+                open_now = await self._services.lineage.waits(self.spec.info.conversation)
+                if all(wait in open_now for child in results for wait in child.waits):
+                    return replace(result, waits=tuple(open_now))
+                self._children.clear()  # Someone has answered meanwhile, so look again.
+            return result
+        finally:
+            await self._stop_children(list(self._children))
+            await self.stop_unwanted()
+
+    async def advance(self, answers: Sequence[Answer], prompt: str = "") -> RunResult[Any]:
+        """Deliver the answers that are still awaited, and drive the conversation if it can go."""
+        spec, tree = self.spec, self._tree
+        async with (
+            tree.slots if spec.info.depth else nullcontext(),
+            tree.hold_when_free(spec) as hold,
+        ):
+            tree.ledger.carry_over(spec.info.conversation, hold.transcript.spent)
+            await tree.save_rules(hold)
+            awaited = {wait.id for wait in hold.transcript.waits}
+            await hold.claim_resume(spec, [each for each in answers if each.wait in awaited])
+            if not hold.transcript.messages:
+                now = self._services.clock.now()
+                message = Message(new_message_id(), Role.USER, (TextPart(prompt),), now)
+                result = await hold.run(spec, message)
+            else:
+                result = hold.ending() or await hold.drive_resume(spec)
+            self.note(hold)
+            return result
+
+    def note(self, hold: Hold) -> None:
+        """Learn what the conversation has spent, and which children it has given up on."""
+        self._spent = hold.transcript.spent
+        self._unwanted |= hold.transcript.abandoned_children
+
+    async def stop_unwanted(self) -> None:
+        """End the children that nobody waits for any more, so that no question stays open."""
+        while self._unwanted:
+            child, control = self._unwanted.pop(), RunControl()
+            control.run.cancel()
+            with suppress(NotFoundError, BusyError):
+                if await self._services.store.get_status(child) is not ConversationStatus.IDLE:
+                    await self._run_child(Delegation(child, "(cancelled)"), control)
+
+    async def _await_children(self, waits: list[Wait], wanted: Iterable[Wait]) -> list[_Report]:
+        await self._stop_children(self._children.keys() - {wait.part for wait in wanted})
+        for wait in waits:
+            if wait.part not in self._children:
+                self.start(wait, self._cancellation)
+        return await asyncio.gather(*(self._children[wait.part].task for wait in waits))
+
+    async def _stop_children(self, parts: Iterable[PartId]) -> None:
+        children = [self._children.pop(part) for part in parts]
+        for child in children:
+            child.control.run.cancel(CancelReason.INTERRUPT)
+        await asyncio.gather(*(child.task for child in children), return_exceptions=True)
+
+    async def _run_child(self, delegation: Delegation, control: RunControl) -> _Report:
+        services, child = self._services, delegation.child
+        with (
+            services.live.track(child, control),
+            services.broadcaster.link(child, self.spec.info.conversation),
+        ):
+            try:
+                stored = await services.store.get_conversation(child)
+            except NotFoundError:
+                return _Report(None)
+            bridge = SubagentBridge(self._tree, await self._tree.plan_child(stored, control))
+            result = await bridge.see_through(bridge.advance((), delegation.prompt))
+            return _Report(result, bridge._spent)
+
+
+def _delegations(waits: Iterable[Wait]) -> list[Wait]:
+    return [wait for wait in waits if isinstance(wait.request, Delegation)]
+
+
+def _lost_its_store(result: RunResult[Any]) -> bool:
+    """Such an end is not on record, so it is not one to deliver."""
+    return result.error is not None and result.error.kind is ErrorKind.STORAGE
+
+
+def _answer(wait: Wait, report: _Report) -> Answer | None:
+    if report.result and report.result.waits:
+        return None
+    result = _as_tool_result(report.result) if report.result else _GONE
+    return Answer(wait.id, Verdict.REPLY, result=result, spent=report.spent)
+
+
+def _as_tool_result(run: RunResult[Any]) -> ToolResult:
+    data = ToolData("subagent", {"conversation": run.conversation, "exit": run.exit})
+    if run.exit is ExitReason.COMPLETED:
+        return ToolSuccess(run.text or "The agent finished without a word.", data)
+    so_far = "It may have had effects. " + (
+        f"Its last words were:\n{run.partial_text}" if run.partial_text else ""
+    )
+    if run.exit is ExitReason.INTERRUPTED:
+        text = f"The agent was interrupted. {so_far}".strip()
+        return ToolAborted(text, data, reason=AbortReason.INTERRUPTED)
+    cause = run.error.message if run.error else f"It hit a limit ({run.exit})."
+    return ToolFailure(f"The agent did not finish. {cause} {so_far}".strip(), data)
