@@ -8,7 +8,6 @@ from cli_support import cli as cli
 
 from runably_sdk import (
     Agent,
-    Delegation,
     Question,
     SqliteStorage,
     ToolFailure,
@@ -28,11 +27,6 @@ def download() -> ToolFailure:
     return ToolFailure("The mirror is down.", recoverable=True, retry_options=("other mirror",))
 
 
-def delegate() -> ToolWait:
-    """Hand over."""
-    return ToolWait(Delegation("child"))
-
-
 @tool(approval=True)
 def pay(amount: int) -> str:
     """Pay."""
@@ -46,7 +40,7 @@ def application(cli):
             async with Agent(
                 "openai-compatible/tiny",
                 base_url=cli.server.url,
-                tools=[colour, download, delegate, pay],
+                tools=[colour, download, pay],
                 storage=SqliteStorage(cli.home / "runably.db"),
                 conversation="c",
             ) as agent:
@@ -119,11 +113,3 @@ def test_always_is_no_answer_to_what_must_be_asked_each_time(cli, application, t
     for typed in ("a", "n"):
         terminal.answer(typed, question)
     assert (terminal.wait(), application.answer_given()) == (0, (Verdict.DENY, ""))
-
-
-def test_nobody_is_asked_about_work_that_another_conversation_does(cli, application):
-    application.pause_on(call("delegate"))
-    terminal = cli.on_terminal("resume", "c")
-    assert terminal.wait() == 3
-    assert "Conversation child is doing this." in terminal.text
-    assert terminal.text.endswith("Waiting for input.\n")

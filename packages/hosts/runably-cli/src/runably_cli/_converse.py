@@ -24,6 +24,7 @@ from runably_sdk import (
     RunEnded,
     RunResult,
     SessionEvent,
+    UsageReported,
     Wait,
 )
 
@@ -71,11 +72,10 @@ async def converse(
         async with build_sdk(home(), _limits(arguments, settings)) as sdk:
             sdk.subscribe(view.show, conversation)
             sdk.subscribe(tally.count, conversation)
-            result = await first_run(Invocation(arguments, conversation, settings, sdk, view))
-            tally.result = replace(result, usage=tally.result.usage)
+            tally.take(await first_run(Invocation(arguments, conversation, settings, sdk, view)))
             while answers := await view.ask(tally.result.waits):
-                tally.result = replace(tally.result, waits=())
-                await sdk.resume(conversation, answers)
+                tally.take(replace(tally.result, waits=()))
+                tally.take(await sdk.resume(conversation, answers))
         result = tally.result
     except asyncio.CancelledError:
         result = replace(tally.result, exit=ExitReason.INTERRUPTED)
@@ -88,14 +88,20 @@ async def converse(
 
 
 class _Tally:
-    """The latest result, with the usage of every run. A cancelled run's comes only as an event."""
+    """The latest result, with the usage of every reply since the command began."""
 
     def __init__(self, conversation: ConversationId) -> None:
         self.result: RunResult[str] = RunResult(conversation, ExitReason.INTERRUPTED)
 
+    def take(self, result: RunResult[str]) -> None:
+        self.result = replace(result, usage=self.result.usage)
+
     def count(self, event: SessionEvent) -> None:
-        if isinstance(event, RunEnded):
-            self.result = replace(event.result, usage=self.result.usage + event.result.usage)
+        if isinstance(event, UsageReported):
+            self.result = replace(self.result, usage=self.result.usage + event.usage)
+        elif isinstance(event, RunEnded) and event.conversation == self.result.conversation:
+            # A cancelled run returns nothing, so this is all that is known of it.
+            self.take(replace(event.result, waits=()))
 
 
 def _view(arguments: Namespace, streams: Streams) -> View:

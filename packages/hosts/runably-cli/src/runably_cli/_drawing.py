@@ -42,10 +42,9 @@ def draw_wait(wait: Wait) -> Text:
             if isinstance(request.resource, ReadPath | WritePath):
                 detail = request.resource.path
             body = _preview(wait, request) + _lines(request.reason, "yellow")
-        case RetryChoice(failure=text) | Question(text=text):
-            body = _lines("\n".join([text, *(f"- {option}" for option in request.options)]))
-        case Delegation(child):
-            body = _lines(f"Conversation {child} is doing this.")
+        case RetryChoice(failure=text) | Question(text=text) | Delegation(prompt=text):
+            options = () if isinstance(request, Delegation) else request.options
+            body = _lines("\n".join([text, *(f"- {option}" for option in options)]))
     heading = _heading("?", "yellow", wait.tool, label, detail)
     rows = [Text.assemble(("  │ ", "dim"), line) for line in body]
     return Text("\n").join([heading, *rows, Text(f"  ╰ {wait.id}", "dim")])

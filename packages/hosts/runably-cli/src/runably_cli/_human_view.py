@@ -11,7 +11,6 @@ from runably_cli._streams import Streams
 from runably_cli._text import one_line, visible
 from runably_sdk import (
     Answer,
-    Delegation,
     ExitReason,
     MessageUpdated,
     ReasoningDelta,
@@ -62,10 +61,9 @@ class HumanView:
 
     async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
         """One question at a time, so that each answer is stored as soon as it is given."""
-        open_to_people = [wait for wait in waits if not isinstance(wait.request, Delegation)]
-        if not (self._attended and open_to_people):
+        if not (self._attended and waits):
             return []
-        wait, *later = open_to_people
+        wait, *later = waits
         self._end_line()
         self._print(draw_wait(wait))
         self._unanswered = wait
@@ -100,7 +98,7 @@ class HumanView:
         self._offer(why, [command_line("runably", "resume", result.conversation)])
 
     def _offer(self, why: Text, commands: list[str]) -> None:
-        self._print(Text.assemble(why, "\nTo go on:" if commands else ""))
+        self._print(Text.assemble(why, "\nTo go on:"))
         for command in commands:
             self._print(Text(f"  {command}", "cyan"))
 

@@ -28,7 +28,5 @@ def _choices(wait: Wait) -> list[list[str]]:
             return [allow, deny]
         case RetryChoice(options=options):
             return [allow, *(["--reply", wait.id, option] for option in options), deny]
-        case Question():
+        case Question() | Delegation():
             return [["--reply", wait.id, "TEXT"], deny]
-        case Delegation():
-            return []
