@@ -11,7 +11,7 @@ _PLAIN = AgentDefinition(AgentId("assistant"))
 class AgentCatalog:
     """The built-in agents, and the host's own, which replace built-ins of the same id."""
 
-    def __init__(self, agents: Iterable[AgentDefinition] = ()) -> None:
+    def __init__(self, agents: Iterable[AgentDefinition], records: object, user_folder: object) -> None:
         self._agents = {agent.id: agent for agent in (*BUILT_IN_AGENTS, *agents)}
 
     async def visible(

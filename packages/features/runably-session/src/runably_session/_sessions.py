@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from runably_models import (
     AlreadyExistsError,
     Clock,
+    Conversation,
     ConversationId,
     ConversationStatus,
     InvalidInputError,
@@ -83,6 +84,11 @@ class Sessions:
                 "Leave the workspace out, or start a new conversation."
             )
         return await self.update(session_id, mode=mode)
+
+    async def rename(self, conversation: ConversationId, name: str) -> Conversation:
+        renamed = validated(replace(await self._store.get_conversation(conversation), name=name))
+        await self._store.update_conversation(renamed)
+        return renamed
 
     async def state(self, conversation: ConversationId) -> ConversationState:
         status = await self._lineage.status(conversation)

@@ -1,3 +1,5 @@
+from runably_catalog import CatalogError as CatalogError
+from runably_catalog import ModelsDevCatalog as ModelsDevCatalog
 from runably_engine import Plugin as Plugin
 from runably_engine import Registry as Registry
 from runably_event import CompactionEnded as CompactionEnded
@@ -50,6 +52,7 @@ from runably_log import Component as Component
 from runably_log import LogScope as LogScope
 from runably_log import get_logger as get_logger
 from runably_log import log_scope as log_scope
+from runably_loop import BoundModel as BoundModel
 from runably_loop import History as History
 from runably_loop import LoopConfig as LoopConfig
 from runably_loop import NextTurn as NextTurn
@@ -105,6 +108,7 @@ from runably_models import ModelRef as ModelRef
 from runably_models import ModelSettings as ModelSettings
 from runably_models import NotFoundError as NotFoundError
 from runably_models import Opaque as Opaque
+from runably_models import Parent as Parent
 from runably_models import Part as Part
 from runably_models import PartAdded as PartAdded
 from runably_models import PartId as PartId
@@ -198,6 +202,7 @@ from runably_provider_cohere import CohereClient as CohereClient
 from runably_provider_google import GeminiClient as GeminiClient
 from runably_provider_mock import FakeClock as FakeClock
 from runably_provider_mock import Match as Match
+from runably_provider_mock import MockCatalog as MockCatalog
 from runably_provider_mock import MockLlmClient as MockLlmClient
 from runably_provider_mock import RecordingClient as RecordingClient
 from runably_provider_mock import Turn as Turn
@@ -221,6 +226,8 @@ from runably_session import Listener as Listener
 from runably_session import Model as Model
 from runably_session import Prompt as Prompt
 from runably_session import RunStream as RunStream
+from runably_session import Snapshot as Snapshot
+from runably_session import StartedRun as StartedRun
 from runably_storage import AttachmentStore as AttachmentStore
 from runably_storage import ChangeFeed as ChangeFeed
 from runably_storage import ConversationStore as ConversationStore
@@ -262,6 +269,7 @@ from runably_tool import RecoveryPort as RecoveryPort
 from runably_tool import RecoveryRequest as RecoveryRequest
 from runably_tool import Retry as Retry
 from runably_tool import SnapshotPort as SnapshotPort
+from runably_tool import SubagentSpawner as SubagentSpawner
 from runably_tool import Tool as Tool
 from runably_tool import ToolBox as ToolBox
 from runably_tool import ToolContext as ToolContext
@@ -275,3 +283,4 @@ from runably_tools_core import ReadTool as ReadTool
 from runably_tools_core import SearchTool as SearchTool
 from runably_tools_core import WriteTool as WriteTool
 from runably_tools_core import file_tools as file_tools
+from runably_tools_subagent import AgentTool as AgentTool

@@ -13,6 +13,7 @@ from runably_models import (
     Answer,
     ConversationId,
     InvalidInputError,
+    MessageId,
     ModelRef,
     NotFoundError,
     PermissionMode,
@@ -71,7 +72,8 @@ class Agent:
         if isinstance(model, str):
             model = ModelRef.parse(model, base_url)
         self.conversation = ConversationId(conversation or new_conversation_id())
-        self._options = RunOptions(agent=agent, model=model, tools=ToolBox(tools), config=config)
+        self._tools = ToolBox(tools)
+        self._options = RunOptions(agent=agent, model=model, tools=self._tools, config=config)
         self._workspace = workspace
         self._mode = mode
         self._owns_runtime = runtime is None
@@ -128,6 +130,14 @@ class Agent:
     ) -> RunResult[T]:
         return run_blocking(partial(self.resume, answers, output=output, context=context))
 
+    async def steer(self, prompt: Prompt) -> MessageId:
+        """Store a message that the agent gets before its next turn."""
+        return await self._runtime.enqueue(self.conversation, "steer", prompt)
+
+    async def follow_up(self, prompt: Prompt) -> MessageId:
+        """Store a message that the agent gets when it would otherwise finish."""
+        return await self._runtime.enqueue(self.conversation, "follow_up", prompt)
+
     async def interrupt(self) -> bool:
         """End the run with `INTERRUPTED`, without waiting for it. False if there is none."""
         return self._runtime.runner.live.cancel(self.conversation, lambda control: control.run)
@@ -145,7 +155,7 @@ class Agent:
 
     async def close(self) -> None:
         """Interrupt a run in progress, wait for it, and let go of the agent's own store."""
-        await self._runtime.runner.live.stop(self.conversation)
+        await self._runtime.stop(self.conversation, self._tools)
         if self._owns_runtime:
             await self._runtime.close()
 

@@ -6,5 +6,6 @@ from runably_tool import Tool
 def default_tools() -> list[Tool]:
     """`read`, `write`, `edit`, `list` and `search`."""
     from runably_tools_core import file_tools
+    from runably_tools_subagent import AgentTool
 
-    return file_tools()
+    return [*file_tools(), AgentTool()]

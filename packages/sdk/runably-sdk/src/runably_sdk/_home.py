@@ -33,3 +33,8 @@ class HomeFolder:
     async def scratch(self, conversation: ConversationId) -> Path:
         # Derived, since a host may choose any text as a conversation's id.
         return await self.folder() / "scratch" / derived_id("conv", conversation)
+
+    async def clear_scratch(self, conversation: ConversationId) -> None:
+        import shutil
+
+        await asyncio.to_thread(shutil.rmtree, await self.scratch(conversation), ignore_errors=True)

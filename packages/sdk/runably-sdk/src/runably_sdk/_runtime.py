@@ -1,43 +1,73 @@
 """The composition root: the one place where the slices meet."""
 
+import asyncio
 import os
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
 from runably_agents import AgentCatalog
-from runably_engine import DEFAULT_LEASE_TTL, EngineBuilder
+from runably_catalog import ModelsDevCatalog
+from runably_engine import DEFAULT_LEASE_TTL, Bookmark, EngineBuilder
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import LoopConfig, LoopPorts
-from runably_models import AgentDefinition, Clock, RunInfo, SystemClock, SystemPrompt, Workspace
+from runably_models import (
+    AgentDefinition,
+    CallInfo,
+    Clock,
+    Conversation,
+    ConversationId,
+    MessageId,
+    PartId,
+    RunInfo,
+    SystemClock,
+    SystemPrompt,
+    Workspace,
+    new_message_id,
+)
 from runably_oauth import CredentialStore, FileCredentialStore
 from runably_permissions import Grants, ModePolicy
-from runably_prompt import build_system_prompt
 from runably_queue import QueuePlugin
+from runably_sdk._deletion import Deletion
 from runably_sdk._home import HomeFolder, runably_home
+from runably_sdk._prompting import system_prompt
 from runably_sdk._providers import ProviderWiring
 from runably_session import (
     Broadcaster,
     Lineage,
     Model,
     Planner,
+    Prompt,
     Runner,
     Services,
     Sessions,
     StartedRuns,
+    fork,
+    segments_of,
+    validated,
 )
-from runably_storage import Storage
+from runably_storage import QueuedInput, Storage
 from runably_storage_memory import MemoryStorage
-from runably_tool import AskAlways, NoSnapshots, PermissionPort, RecoveryPort, SnapshotPort, ToolBox
+from runably_tool import (
+    AskAlways,
+    NoSnapshots,
+    PermissionPort,
+    PermissionRequest,
+    RecoveryPort,
+    SnapshotPort,
+    Tool,
+    ToolBox,
+)
 from runably_workspace import Workspaces
 
 Folder: TypeAlias = str | os.PathLike[str]
 
 
 class Wiring(Struct, kw_only=True):
-    """What a host has chosen, with the default for whatever it has not."""
+    """What a host has chosen. None stands for a default that depends on other choices."""
 
     engine: EngineBuilder = field(default_factory=EngineBuilder)
     storage: Storage | None = None
@@ -59,65 +89,98 @@ class Wiring(Struct, kw_only=True):
 
 class Runtime:
     def __init__(self, wiring: Wiring) -> None:
+        self._clock = clock = wiring.clock
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
-        self.broadcaster = Broadcaster()
-        self.grants = Grants(self.storage)
-        self.workspaces = Workspaces(self.storage, wiring.clock)
-        self.clock = wiring.clock
         self.home = HomeFolder(wiring.home)
-        self.queue = QueuePlugin(self.storage, wiring.clock)
+        self.broadcaster = Broadcaster()
+        self.started = StartedRuns()
+        self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents")
+        self.grants = Grants(self.storage)
+        self.queue = QueuePlugin(self.storage, clock)
         self.lineage = Lineage(self.storage)
-        self.sessions = Sessions(self.storage, self.lineage, wiring.clock)
+        self.workspaces = Workspaces(self.storage, clock)
+        self.sessions = Sessions(self.storage, self.lineage, clock)
+        self._permissions = wiring.permissions or ModePolicy(self.grants)
         ports = LoopPorts(
-            permissions=wiring.permissions or ModePolicy(self.grants),
+            permissions=self._permissions,
             recovery=wiring.recovery,
             snapshots=wiring.snapshots,
             user_input=wiring.user_input,
             sink=self.broadcaster,
             preparers=[self.queue],
-            clock=wiring.clock,
+            clock=clock,
         )
-        engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
+        self._engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
         resolver, self.catalog = _models(wiring)
-        planner = Planner(
+        self._planner = Planner(
             workspaces=self.storage,
             resolver=resolver,
             catalog=self.catalog,
-            agents=AgentCatalog(wiring.agents),
-            tools=engine.tools,
+            agents=self.agents,
+            tools=self._engine.tools,
             system_prompt=self._system_prompt,
             home=self.home,
             trusted_files=self._trusted_files,
             default_model=wiring.model,
             default_config=wiring.config,
         )
-        self.planner = planner
         services = Services(
-            engine=engine,
-            planner=planner,
+            engine=self._engine,
+            planner=self._planner,
             store=self.storage,
             lineage=self.lineage,
             broadcaster=self.broadcaster,
             remember=self.grants.remember,
-            clock=wiring.clock,
+            clock=clock,
         )
         self.runner = Runner(services, self.storage)
-        self.started = StartedRuns()
+        self.deletion = Deletion(
+            store=self.storage,
+            of_conversation=[self.stop, self.home.clear_scratch, self._remove_bookmark],
+            of_session=[self.grants.forget],
+            of_workspace=[self.grants.forget],
+        )
+
+    async def enqueue(
+        self, conversation: ConversationId, delivery: Literal["steer", "follow_up"], prompt: Prompt
+    ) -> MessageId:
+        item = validated(QueuedInput(new_message_id(), conversation, delivery, segments_of(prompt)))
+        await self.storage.enqueue(item)
+        return item.id
+
+    async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
+        return await fork(self.storage, conversation, at, self._clock.now())
+
+    async def stop(self, conversation: ConversationId | None, tools: Iterable[Tool] = ()) -> None:
+        """End the runs of a conversation, or of all, and whatever their tools left running."""
+        await self.runner.live.stop(conversation)
+        await asyncio.gather(*(tool.aclose(conversation) for tool in (*self._engine.tools, *tools)))
+
+    async def close(self) -> None:
+        try:
+            await self.stop(None)
+        finally:
+            await self.storage.aclose()
 
     async def _system_prompt(self, run: RunInfo, tools: ToolBox) -> SystemPrompt:
-        return await build_system_prompt(run)
+        delegates = self._planner.delegates
+        return await system_prompt(run, tools, delegates=delegates, may_read=self._may_read)
+
+    def _may_read(self, run: RunInfo, path: Path) -> bool:
+        """For what goes into a prompt: as for a call that was allowed nothing of its own."""
+        request = PermissionRequest(CallInfo(run, PartId(""), ""), {}, None, read_only=True)
+        return self._permissions.may_read(request, path)
 
     async def _trusted_files(self, workspace: Workspace) -> dict[str, bytes]:
         return {}
 
-    async def close(self) -> None:
-        await self.runner.live.stop()
-        await self.storage.aclose()
+    async def _remove_bookmark(self, conversation: ConversationId) -> None:
+        await Bookmark(self.storage, self.storage, conversation).remove()
 
 
 def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:
     if wiring.resolver or not wiring.providers.choices:
         return wiring.resolver or NullResolver(), wiring.catalog or NoCatalog()
-    catalog = wiring.catalog or NoCatalog()
+    catalog = wiring.catalog or ModelsDevCatalog(wiring.home / "catalog")
     credentials = wiring.credentials or FileCredentialStore(wiring.home / "credentials")
     return wiring.providers.resolver(catalog, credentials, wiring.clock), catalog

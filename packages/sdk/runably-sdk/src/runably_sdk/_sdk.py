@@ -1,38 +1,39 @@
 """The runtime as a host uses it. Ids are enough for every call."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from runably_llm import ModelInfo
+from runably_event import SessionEvent
 from runably_loop import LoopConfig
 from runably_models import (
     AgentDefinition,
     Answer,
-    Conversation,
     ConversationId,
+    MessageId,
     PartId,
     PermissionMode,
     RunResult,
     Session,
     SessionId,
-    Wait,
-    Workspace,
-    WorkspaceId,
     derived_id,
     new_conversation_id,
 )
 from runably_sdk._agent import Agent
+from runably_sdk._records import Records, optional, session_id
 from runably_sdk._runtime import Folder, Runtime
 from runably_session import (
     DEFAULT_BUFFER,
-    ConversationState,
     EventStream,
     Listener,
     Model,
     Prompt,
     RunOptions,
+    Snapshot,
+    StartedRun,
+    watch,
 )
+from runably_storage import QueuedInput
 from runably_tool import ToolLike
 
 if TYPE_CHECKING:
@@ -41,10 +42,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class RunablySDK:
+class RunablySDK(Records):
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._store = runtime.storage
+        super().__init__(runtime)
         self._runner = runtime.runner
 
     @staticmethod
@@ -85,17 +85,37 @@ class RunablySDK:
         handed to tools. None of those is stored, so `resume` takes them again. A repeat
         with the same `key` is the same message, so a send can be retried safely.
         """
-        session_id = _session_id(session)
-        if conversation is None:
-            keyed = key is not None
-            conversation = derived_id("conv", session_id, key) if keyed else new_conversation_id()
         options = RunOptions(
             agent=agent, model=model, tools=tools, output=output, context=context, config=config
         )
-        find_session = partial(self._store.get_session, session_id)
-        return await self._runner.send(
-            find_session, ConversationId(conversation), prompt, key, options
+        owner = session_id(session)
+        target = _conversation_for(owner, conversation, key)
+        find_session = partial(self._store.get_session, owner)
+        return await self._runner.send(find_session, target, prompt, key, options)
+
+    async def start(
+        self,
+        session: Session | str,
+        prompt: Prompt,
+        *,
+        conversation: str | None = None,
+        agent: str | AgentDefinition | None = None,
+        model: Model | None = None,
+        tools: Iterable[ToolLike] = (),
+        output: type[T] = str,
+        context: object = None,
+        config: LoopConfig | None = None,
+        key: str | None = None,
+    ) -> StartedRun[T]:
+        """`send`, owned by the SDK and not by the caller. It returns once the run has begun."""
+        options = RunOptions(
+            agent=agent, model=model, tools=tools, output=output, context=context, config=config
         )
+        owner = session_id(session)
+        target = _conversation_for(owner, conversation, key)
+        find_session = partial(self._store.get_session, owner)
+        run = self._runner.send(find_session, target, prompt, key, options)
+        return await self._runtime.started.start(target, options.control, run)
 
     async def resume(
         self,
@@ -141,6 +161,23 @@ class RunablySDK:
             runtime=self._runtime,
         )
 
+    # Messages for a run in progress, from any process. If there is none, they await the next.
+
+    async def steer(self, conversation: str, prompt: Prompt) -> MessageId:
+        """Store a message that the agent gets before its next turn."""
+        return await self._runtime.enqueue(ConversationId(conversation), "steer", prompt)
+
+    async def follow_up(self, conversation: str, prompt: Prompt) -> MessageId:
+        """Store a message that the agent gets when it would otherwise finish."""
+        return await self._runtime.enqueue(ConversationId(conversation), "follow_up", prompt)
+
+    async def queued(self, conversation: str) -> Sequence[QueuedInput]:
+        return await self._store.list_queued(ConversationId(conversation))
+
+    async def withdraw(self, conversation: str, message: str) -> bool:
+        """Take a queued message back. False if it has been delivered."""
+        return await self._runtime.queue.withdraw(ConversationId(conversation), MessageId(message))
+
     # Stopping. Each is False if this SDK is not running such a thing.
 
     async def interrupt(self, conversation: str) -> bool:
@@ -161,141 +198,27 @@ class RunablySDK:
 
     def subscribe(self, listener: Listener, conversation: str | None = None) -> Callable[[], None]:
         """Call `listener`, which must not block, with each event. Returns how to stop."""
-        return self._runtime.broadcaster.subscribe(listener, _optional(conversation))
+        return self._runtime.broadcaster.subscribe(listener, optional(conversation))
 
     def events(
         self, conversation: str | None = None, *, buffer: int = DEFAULT_BUFFER
     ) -> EventStream:
         """Events from now on, to read at your own pace. Close it, or use it in `with`."""
-        return EventStream(self._runtime.broadcaster, _optional(conversation), buffer)
+        return EventStream(self._runtime.broadcaster, optional(conversation), buffer)
 
-    async def state(self, conversation: str) -> ConversationState:
-        """A conversation's status, messages and open waits, as stored."""
-        return await self._runtime.sessions.state(ConversationId(conversation))
+    def watch(
+        self, conversation: str, *, after: str | None = None
+    ) -> AsyncGenerator[Snapshot | SessionEvent, None]:
+        """A `Snapshot` of what is stored, and then each event, whichever process drives.
 
-    async def waits(self, conversation: str | None = None) -> Sequence[Wait]:
-        """What one conversation, or any, is waiting for."""
-        return await self._runtime.lineage.waits(_optional(conversation))
-
-    async def unfinished(self) -> Sequence[Conversation]:
-        """The conversations that a crash, an interrupt, a limit or an error cut short."""
-        return await self._runtime.lineage.unfinished()
-
-    async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
-        """What the catalog knows now."""
-        return await self._runtime.catalog.list_models(provider)
-
-    # Conversations
-
-    async def get_conversation(self, conversation: str) -> Conversation:
-        return await self._store.get_conversation(ConversationId(conversation))
-
-    async def list_conversations(
-        self,
-        session: Session | str | None = None,
-        *,
-        after: str | None = None,
-        limit: int | None = None,
-    ) -> Sequence[Conversation]:
-        """Oldest first. `after` is the last id of the page before."""
-        session_id = None if session is None else _session_id(session)
-        return await self._store.list_conversations(
-            session=session_id, after=_optional(after), limit=limit
-        )
-
-    async def delete_conversation(self, conversation: str) -> None:
-        await self._store.delete_conversation(ConversationId(conversation))
-
-    # Sessions
-
-    async def create_session(
-        self,
-        workspace: Folder | None = None,
-        *,
-        name: str = "",
-        mode: PermissionMode = PermissionMode.DEFAULT,
-        on_ask: Literal["pause", "deny"] = "pause",
-        metadata: Mapping[str, str] | None = None,
-        credential: str | None = None,
-    ) -> Session:
-        """With `on_ask="deny"`, a call that needs approval is denied and the run goes on."""
-        workspace_id = None if workspace is None else (await self.open_workspace(workspace)).id
-        return await self._runtime.sessions.create(
-            workspace=workspace_id,
-            name=name,
-            mode=mode,
-            on_ask=on_ask,
-            metadata=dict(metadata or {}),
-            credential=credential,
-        )
-
-    async def get_session(self, session: str) -> Session:
-        return await self._store.get_session(SessionId(session))
-
-    async def list_sessions(
-        self,
-        *,
-        workspace: str | None = None,
-        metadata: Mapping[str, str] | None = None,
-        after: str | None = None,
-        limit: int | None = None,
-    ) -> Sequence[Session]:
-        """Oldest first. `after` is the last id of the page before."""
-        return await self._store.list_sessions(
-            workspace=None if workspace is None else WorkspaceId(workspace),
-            metadata=metadata,
-            after=None if after is None else SessionId(after),
-            limit=limit,
-        )
-
-    async def update_session(
-        self,
-        session: Session | str,
-        *,
-        name: str | None = None,
-        mode: PermissionMode | None = None,
-        on_ask: Literal["pause", "deny"] | None = None,
-        metadata: dict[str, str] | None = None,
-    ) -> Session:
-        """Change what is given. Runs that start from now on see it."""
-        return await self._runtime.sessions.update(
-            _session_id(session), name=name, mode=mode, on_ask=on_ask, metadata=metadata
-        )
-
-    async def delete_session(self, session: Session | str) -> None:
-        """Its conversations and remembered approvals go with it."""
-        await self._runtime.grants.forget(_session_id(session))
-        await self._store.delete_session(_session_id(session))
-
-    # Workspaces
-
-    async def open_workspace(self, folder: Folder) -> Workspace:
-        """The workspace of a folder, made if need be."""
-        return await self._runtime.workspaces.open(folder)
-
-    async def get_workspace(self, workspace: str) -> Workspace:
-        return await self._store.get_workspace(WorkspaceId(workspace))
-
-    async def list_workspaces(
-        self, *, after: str | None = None, limit: int | None = None
-    ) -> Sequence[Workspace]:
-        after_id = None if after is None else WorkspaceId(after)
-        return await self._store.list_workspaces(after=after_id, limit=limit)
-
-    async def rename_workspace(self, workspace: str, name: str) -> Workspace:
-        return await self._runtime.workspaces.rename(WorkspaceId(workspace), name)
-
-    async def delete_workspace(self, workspace: str) -> None:
-        """Its sessions and remembered approvals go with it. The folder is not touched."""
-        for session in await self.list_sessions(workspace=workspace):
-            await self.delete_session(session)
-        await self._runtime.grants.forget(WorkspaceId(workspace))
-        await self._store.delete_workspace(WorkspaceId(workspace))
+        `after` is the `cursor` of an earlier snapshot, whose messages are then left out.
+        """
+        cursor = None if after is None else MessageId(after)
+        return watch(self._store, self._runtime.broadcaster, ConversationId(conversation), cursor)
 
 
-def _session_id(session: Session | str) -> SessionId:
-    return session.id if isinstance(session, Session) else SessionId(session)
-
-
-def _optional(conversation: str | None) -> ConversationId | None:
-    return None if conversation is None else ConversationId(conversation)
+def _conversation_for(session: SessionId, named: str | None, key: str | None) -> ConversationId:
+    """A retry of a first send must find the conversation that it started."""
+    if named is None and key is not None:
+        named = derived_id("conv", session, key)
+    return new_conversation_id() if named is None else ConversationId(named)

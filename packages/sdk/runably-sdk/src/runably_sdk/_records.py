@@ -1,0 +1,183 @@
+"""The part of the SDK that manages what is stored. None of it needs a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from runably_llm import ModelInfo
+from runably_models import (
+    AgentDefinition,
+    AgentId,
+    Conversation,
+    ConversationId,
+    MessageId,
+    PermissionMode,
+    Session,
+    SessionId,
+    Wait,
+    Workspace,
+    WorkspaceId,
+)
+from runably_sdk._runtime import Folder, Runtime
+from runably_session import ConversationState
+
+
+class Records:
+    """Lists are oldest first, and `after` is the last id of the page before."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._store = runtime.storage
+
+    # Conversations
+
+    async def state(self, conversation: str) -> ConversationState:
+        """A conversation's status, messages and open waits, as stored."""
+        return await self._runtime.sessions.state(ConversationId(conversation))
+
+    async def waits(self, conversation: str | None = None) -> Sequence[Wait]:
+        """What people must answer for one conversation and its subagents, or for any."""
+        return await self._runtime.lineage.waits(optional(conversation))
+
+    async def unfinished(self) -> Sequence[Conversation]:
+        """The conversations that a crash, an interrupt, a limit or an error cut short."""
+        return await self._runtime.lineage.unfinished()
+
+    async def get_conversation(self, conversation: str) -> Conversation:
+        return await self._store.get_conversation(ConversationId(conversation))
+
+    async def list_conversations(
+        self,
+        session: Session | str | None = None,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Conversation]:
+        owner = None if session is None else session_id(session)
+        return await self._store.list_conversations(
+            session=owner, after=optional(after), limit=limit
+        )
+
+    async def rename_conversation(self, conversation: str, name: str) -> Conversation:
+        return await self._runtime.sessions.rename(ConversationId(conversation), name)
+
+    async def fork(self, conversation: str, at: str | None = None) -> Conversation:
+        """A new conversation with a copy of the messages up to and including `at`, or of all."""
+        message = None if at is None else MessageId(at)
+        return await self._runtime.fork(ConversationId(conversation), message)
+
+    async def delete_conversation(self, conversation: str) -> None:
+        """Its subagents' conversations go with it."""
+        await self._runtime.deletion.conversation(ConversationId(conversation))
+
+    # Sessions
+
+    async def create_session(
+        self,
+        workspace: Folder | None = None,
+        *,
+        name: str = "",
+        mode: PermissionMode = PermissionMode.DEFAULT,
+        on_ask: Literal["pause", "deny"] = "pause",
+        metadata: Mapping[str, str] | None = None,
+        credential: str | None = None,
+        agents: Iterable[str] | None = None,
+    ) -> Session:
+        """With `on_ask="deny"`, a call that needs approval is denied and the run goes on.
+
+        `credential` names a stored one for its runs, and `agents` are the only ones it may use.
+        """
+        return await self._runtime.sessions.create(
+            workspace=None if workspace is None else (await self.open_workspace(workspace)).id,
+            name=name,
+            mode=mode,
+            on_ask=on_ask,
+            metadata=dict(metadata or {}),
+            credential=credential,
+            agents=agents if agents is None or isinstance(agents, str) else tuple(agents),
+        )
+
+    async def get_session(self, session: str) -> Session:
+        return await self._store.get_session(SessionId(session))
+
+    async def list_sessions(
+        self,
+        *,
+        workspace: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Session]:
+        return await self._store.list_sessions(
+            workspace=None if workspace is None else WorkspaceId(workspace),
+            metadata=metadata,
+            after=None if after is None else SessionId(after),
+            limit=limit,
+        )
+
+    async def update_session(
+        self,
+        session: Session | str,
+        *,
+        name: str | None = None,
+        mode: PermissionMode | None = None,
+        on_ask: Literal["pause", "deny"] | None = None,
+        metadata: dict[str, str] | None = None,
+    ) -> Session:
+        """Change what is given. Runs that start from now on see it."""
+        return await self._runtime.sessions.update(
+            session_id(session), name=name, mode=mode, on_ask=on_ask, metadata=metadata
+        )
+
+    async def delete_session(self, session: Session | str) -> None:
+        """Its conversations and remembered approvals go with it."""
+        await self._runtime.deletion.session(session_id(session))
+
+    # Workspaces
+
+    async def open_workspace(self, folder: Folder) -> Workspace:
+        """The workspace of a folder, made if need be."""
+        return await self._runtime.workspaces.open(folder)
+
+    async def get_workspace(self, workspace: str) -> Workspace:
+        return await self._store.get_workspace(WorkspaceId(workspace))
+
+    async def list_workspaces(
+        self, *, after: str | None = None, limit: int | None = None
+    ) -> Sequence[Workspace]:
+        after_id = None if after is None else WorkspaceId(after)
+        return await self._store.list_workspaces(after=after_id, limit=limit)
+
+    async def rename_workspace(self, workspace: str, name: str) -> Workspace:
+        return await self._runtime.workspaces.rename(WorkspaceId(workspace), name)
+
+    async def delete_workspace(self, workspace: str) -> None:
+        """Its sessions, remembered approvals and trust go with it. The folder is not touched."""
+        await self._runtime.deletion.workspace(WorkspaceId(workspace))
+
+    # Agents and models
+
+    async def list_agents(self) -> Sequence[AgentDefinition]:
+        return await self._runtime.agents.list()
+
+    async def get_agent(self, agent: str) -> AgentDefinition:
+        return await self._runtime.agents.get(AgentId(agent))
+
+    async def save_agent(self, agent: AgentDefinition) -> None:
+        """Store a new agent, or changes to one."""
+        await self._runtime.agents.save(agent)
+
+    async def reset_agent(self, agent: str) -> None:
+        """Drop what `save_agent` stored for it."""
+        await self._runtime.agents.reset(AgentId(agent))
+
+    async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
+        """What the catalog knows now."""
+        return await self._runtime.catalog.list_models(provider)
+
+
+def session_id(session: Session | str) -> SessionId:
+    return session.id if isinstance(session, Session) else SessionId(session)
+
+
+def optional(conversation: str | None) -> ConversationId | None:
+    return None if conversation is None else ConversationId(conversation)
