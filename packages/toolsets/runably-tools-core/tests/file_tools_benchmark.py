@@ -1,9 +1,9 @@
 """Time `search` against `rg -j1`, both finding nothing. Give it a folder of source files."""
 
 import asyncio
+import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from runably_tool import ToolContext
@@ -23,14 +23,15 @@ def ripgrep(root, pattern):
 
 
 def seconds(program, root, pattern):
-    start = time.perf_counter()
+    """CPU time, with that of child processes, which a busy machine skews less than the clock."""
+    start = sum(os.times()[:4])
     program(root, pattern)
-    return time.perf_counter() - start
+    return sum(os.times()[:4]) - start
 
 
 if __name__ == "__main__":
     root = Path(sys.argv[1]).resolve()
     for pattern in PATTERNS:
-        rounds = [[seconds(each, root, pattern) for each in (search, ripgrep)] for _ in range(7)]
+        rounds = [[seconds(each, root, pattern) for each in (search, ripgrep)] for _ in range(5)]
         ours, theirs = map(min, zip(*rounds, strict=True))
         print(f"{pattern:20} search {ours:.2f} s  rg {theirs:.2f} s  {ours / theirs:.1f}x")
