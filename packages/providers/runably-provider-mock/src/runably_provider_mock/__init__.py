@@ -1,5 +1,6 @@
 """A scripted model and a fake clock, for testing Runably agents offline."""
 
+from runably_provider_mock._catalog import MockCatalog
 from runably_provider_mock._client import MockLlmClient
 from runably_provider_mock._clock import FakeClock
 from runably_provider_mock._errors import UnscriptedCallError, VerificationError
@@ -11,6 +12,7 @@ from runably_provider_mock._turn import Turn
 __all__ = [
     "FakeClock",
     "Match",
+    "MockCatalog",
     "MockLlmClient",
     "RecordingClient",
     "Turn",
