@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from runably_sdk import (
     PROVIDERS,
     Agent,
+    AnthropicClient,
     ChatCompletionsClient,
     Endpoint,
     MemoryStorage,
     MessageUpdated,
     MockLlmClient,
     ReadTool,
+    ResponsesClient,
     SystemPrompt,
     ToolCallChunk,
     ToolEnded,
@@ -27,7 +29,11 @@ from runably_sdk import (
     Turn,
 )
 
-DIALECTS = {"openai-compatible": ChatCompletionsClient}
+DIALECTS = {
+    "openai-compatible": ChatCompletionsClient,
+    "openai": ResponsesClient,
+    "anthropic": AnthropicClient,
+}
 EXAMPLES = {"fruit.txt": "apple", "colour.txt": "green"}
 
 

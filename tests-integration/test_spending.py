@@ -4,6 +4,7 @@ import pytest
 from harness import Probe, allow_all, calls
 
 from runably_sdk import (
+    Completed,
     ConfigurationError,
     Custom,
     ErrorKind,
@@ -39,6 +40,27 @@ class Shop(NoCatalog):
 def shopping(rig, fallbacks=(), tools=(), config=None, **scripts):
     shop, config = Shop(**scripts), {"fallback_models": fallbacks, **(config or {})}
     return rig(resolver=shop, catalog=shop, tools=tools, config=config)
+
+
+async def test_cost_follows_what_is_billed(rig):
+    turn = Turn().text("Hi.").event(Completed(usage=MILLION + MILLION, billed=MILLION))
+    run = await shopping(rig, cheap=[turn]).send(model="p/cheap")
+    assert (run.usage.input_tokens, run.cost) == (2_000_000, 1)
+
+
+async def test_a_cost_budget_waits_for_a_catalog_that_has_not_come_yet(rig):
+    class Late(Shop):
+        fetched = False
+
+        async def refresh(self):
+            self.fetched = True
+
+        async def lookup(self, model):
+            return await super().lookup(model) if self.fetched else None
+
+    shop = Late(cheap=["Hi."])
+    r = rig(resolver=shop, catalog=shop, config={"cost_budget": 1})
+    assert (await r.send(model="p/cheap")).text == "Hi."
 
 
 async def test_a_run_reports_what_each_model_cost(rig):

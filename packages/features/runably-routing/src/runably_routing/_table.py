@@ -23,7 +23,14 @@ _ROWS = (
         base_url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
         default_model="gpt-5.5",
-        quirks=frozenset({Quirk.MAX_COMPLETION_TOKENS, Quirk.PDFS, Quirk.PROMPT_CACHE_KEY}),
+        quirks=frozenset(
+            {
+                Quirk.JSON_SCHEMA_OUTPUT,
+                Quirk.MAX_COMPLETION_TOKENS,
+                Quirk.PDFS,
+                Quirk.PROMPT_CACHE_KEY,
+            }
+        ),
     ),
     Provider(
         "google",
@@ -51,6 +58,7 @@ _ROWS = (
         base_url="https://api.x.ai/v1",
         key_variables=("XAI_API_KEY",),
         default_model="grok-4.3",
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
         "groq",
@@ -63,19 +71,21 @@ _ROWS = (
         base_url="https://api.together.xyz/v1",
         key_variables=("TOGETHER_API_KEY",),
         default_model="moonshotai/Kimi-K2.6",
-        quirks=frozenset({Quirk.REASONING_SWITCH}),
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT, Quirk.REASONING_SWITCH}),
     ),
     Provider(
         "fireworks",
         base_url="https://api.fireworks.ai/inference/v1",
         key_variables=("FIREWORKS_API_KEY",),
         default_model="accounts/fireworks/models/kimi-k2p6",
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
         "nebius",
         base_url="https://api.tokenfactory.nebius.com/v1",
         key_variables=("NEBIUS_API_KEY",),
         default_model="deepseek-ai/DeepSeek-V4-Pro",
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
         "zhipu",
@@ -103,12 +113,14 @@ _ROWS = (
         base_url="http://localhost:11434/v1",
         key_variables=("OLLAMA_API_KEY",),
         key_required=False,
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
         "lmstudio",
         base_url="http://127.0.0.1:1234/v1",
         key_variables=("LMSTUDIO_API_KEY",),
         key_required=False,
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
         "openai-compatible",

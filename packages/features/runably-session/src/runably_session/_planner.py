@@ -1,6 +1,7 @@
 """Turns a host's options, and what a conversation remembers, into a run."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
@@ -16,6 +17,7 @@ from runably_models import (
     Conversation,
     ConversationId,
     ModelRef,
+    RunablyError,
     RunId,
     RunInfo,
     Session,
@@ -137,6 +139,9 @@ class Planner(Struct, frozen=True, kw_only=True):
     ) -> BoundModel:
         if isinstance(model, ModelRef):
             client = await self.resolver.resolve(model, session.credential)
+            if config.cost_budget and not await self.catalog.lookup(model):
+                with suppress(RunablyError):  # A first run has no copy of the catalog yet.
+                    await self.catalog.refresh()
             bound = BoundModel(client, str(model), await self.catalog.lookup(model))
         else:
             bound = BoundModel(model)

@@ -64,6 +64,10 @@ class ModelCatalog(Protocol):
 
     async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]: ...
 
+    async def refresh(self) -> None:
+        """Learn what there is to know, now. Raises a `RunablyError` if that fails."""
+        ...
+
 
 class NoCatalog:
     async def lookup(self, model: ModelRef) -> ModelInfo | None:
@@ -71,3 +75,6 @@ class NoCatalog:
 
     async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
         return ()
+
+    async def refresh(self) -> None:
+        pass

@@ -9,6 +9,7 @@ from runably_llm_http._json import EventDecoder, SplitText, encode_json, json_bo
 from runably_llm_http._names import nine_character_id, safe_call_id, safe_tool_name, tool_names
 from runably_llm_http._retry import MAX_RETRY_DELAY
 from runably_llm_http._sse import MAX_EVENT_BYTES
+from runably_llm_http._turns import Turns
 
 __all__ = [
     "MAX_ATTACHMENT_BYTES",
@@ -23,6 +24,7 @@ __all__ = [
     "ProviderError",
     "ReplyDecoder",
     "SplitText",
+    "Turns",
     "WireRequest",
     "classify",
     "data_url",

@@ -96,7 +96,7 @@ def _kind(status: int, evidence: str) -> ErrorKind:
         return ErrorKind.INVALID_REQUEST
     if status >= _CANCELLED:
         return ErrorKind.SERVER
-    if status in (401, 403) or says(_BAD_KEY):
+    if status in (401, 403, 498) or says(_BAD_KEY):
         return ErrorKind.AUTH
     if status == 404 or says(_UNKNOWN_MODEL):
         return ErrorKind.MODEL_NOT_FOUND

@@ -35,7 +35,7 @@ def _without_key(text: str, key: str) -> str:
 
 def _advice(failure: ProviderError, endpoint: Endpoint) -> str | None:
     if failure.kind is ErrorKind.AUTH:
-        sources = " or ".join((*endpoint.provider.key_variables, "`api_key`"))
+        sources = ", ".join((*endpoint.provider.key_variables, "`api_key`")) + " or `runably login`"
         return f"Check the key in {sources}." if endpoint.api_key else f"Give a key in {sources}."
     if failure.kind is ErrorKind.MODEL_NOT_FOUND:
         return f"Check the model's name, {endpoint.model!r}, and the base URL."

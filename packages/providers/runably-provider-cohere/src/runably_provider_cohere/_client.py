@@ -4,12 +4,11 @@ from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
 from runably_llm import EncodingCache, Endpoint, LlmRequest
-from runably_llm_http import DialectClient, WireRequest, encode_json, json_body
+from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
 from runably_provider_cohere._messages import GO_ON, MessageEncoder
 from runably_provider_cohere._names import tool_name
 from runably_provider_cohere._reply import CohereReply
 from runably_provider_cohere._request import request_fields
-from runably_provider_cohere._turns import Turns
 
 
 class CohereDialect:

@@ -42,16 +42,22 @@ class Counts(_Shape, frozen=True):
 
 class Tokens(_Shape, frozen=True):
     tokens: Counts | None = None
+    billed_units: Counts | None = None
     cached_tokens: int | None = None
 
     def usage(self) -> Usage | None:
-        """What filled the context. The `billed_units` beside it leave out Cohere's own prompt."""
+        """What filled the context."""
         return self.tokens and Usage(
             input_tokens=self.tokens.input_tokens or 0,
             output_tokens=self.tokens.output_tokens or 0,
             cache_read_tokens=self.cached_tokens or 0,
             reasoning_tokens=self.tokens.reasoning_tokens or 0,
         )
+
+    def billed(self) -> Usage | None:
+        """Much less than `usage`, since Cohere does not charge for its own prompt."""
+        units = self.billed_units
+        return units and Usage(units.input_tokens or 0, units.output_tokens or 0)
 
 
 class Delta(_Shape, frozen=True):

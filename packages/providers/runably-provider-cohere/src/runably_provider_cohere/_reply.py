@@ -117,4 +117,5 @@ class CohereReply:
         if finish in _WHOLE:
             events += [event for call in self._calls for event in call.finish()]
         detail = f"Cohere's finish reason was {reason!r}." if finish is FinishReason.OTHER else ""
-        return [*events, Completed(finish, delta.usage and delta.usage.usage(), detail)]
+        usage, billed = (delta.usage.usage(), delta.usage.billed()) if delta.usage else (None, None)
+        return [*events, Completed(finish, usage, detail, billed)]

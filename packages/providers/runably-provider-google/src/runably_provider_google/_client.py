@@ -5,12 +5,11 @@ from urllib.parse import quote, urlsplit
 from weakref import WeakKeyDictionary
 
 from runably_llm import EncodingCache, Endpoint, LlmRequest, Quirk
-from runably_llm_http import DialectClient, WireRequest, encode_json, json_body, tool_names
+from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body, tool_names
 from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
 from runably_provider_google._reply import GeminiReply
 from runably_provider_google._request import request_fields
-from runably_provider_google._turns import Turns
 
 _METHOD = ":streamGenerateContent?alt=sse"
 _VERSIONED = re.compile(r"/v\d+((alpha|beta)\d*)?(/publishers/google|/projects/.+)?/*$")

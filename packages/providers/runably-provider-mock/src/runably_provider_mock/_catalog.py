@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runably_llm import ModelInfo
+from runably_llm import ModelInfo, NoCatalog
 from runably_models import ModelRef
 
 
-class MockCatalog:
+class MockCatalog(NoCatalog):
     """A `ModelCatalog` that knows these models, at whatever base URL, and no other."""
 
     def __init__(self, *models: ModelInfo) -> None:

@@ -8,10 +8,19 @@ from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat
 from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
-from runably_loop._spec import BoundModel, Journal, LoopPorts, NextTurn, RunSpec, TurnPreparer
+from runably_loop._spec import (
+    BoundModel,
+    ContextLimitError,
+    Journal,
+    LoopPorts,
+    NextTurn,
+    RunSpec,
+    TurnPreparer,
+)
 
 __all__ = [
     "BoundModel",
+    "ContextLimitError",
     "History",
     "Journal",
     "Ledger",

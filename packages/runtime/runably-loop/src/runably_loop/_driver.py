@@ -24,7 +24,7 @@ from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._reply import Reply
 from runably_loop._run import Run
-from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
+from runably_loop._spec import ContextLimitError, Journal, LoopPorts, NextTurn, RunSpec
 from runably_models import (
     ErrorInfo,
     ErrorKind,
@@ -235,8 +235,11 @@ class _Driver:
             emit=run.emit,
         )
         async with UntilCancelled(run.cancellation):
-            for preparer in run.ports.preparers:
-                await preparer.prepare(turn)
+            try:
+                for preparer in run.ports.preparers:
+                    await preparer.prepare(turn)
+            except ContextLimitError as error:
+                run.fail(ErrorKind.CONTEXT_OVERFLOW, str(error))
 
     async def _take_turn(self, request: LlmRequest) -> Reply:
         run, number = self._run, self._transcript.spent.turns + 1

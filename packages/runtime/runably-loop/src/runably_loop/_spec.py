@@ -14,7 +14,16 @@ from runably_loop._control import RunControl
 from runably_loop._history import History
 from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat
-from runably_models import Clock, Entry, Message, RunInfo, SystemClock, SystemPrompt, Usage
+from runably_models import (
+    Clock,
+    Entry,
+    Message,
+    RunablyError,
+    RunInfo,
+    SystemClock,
+    SystemPrompt,
+    Usage,
+)
 from runably_tool import (
     AllowAll,
     AskAlways,
@@ -65,6 +74,10 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     flush: Callable[[], Awaitable[None]]
     """Return once all that was added is durable. Raises if it cannot be."""
     emit: Callable[[SessionEvent], None]
+
+
+class ContextLimitError(RunablyError):
+    """Raised by a turn preparer that cannot make the request fit. It ends the run."""
 
 
 class TurnPreparer(Protocol):

@@ -53,6 +53,7 @@ from runably_log import LogScope as LogScope
 from runably_log import get_logger as get_logger
 from runably_log import log_scope as log_scope
 from runably_loop import BoundModel as BoundModel
+from runably_loop import ContextLimitError as ContextLimitError
 from runably_loop import History as History
 from runably_loop import LoopConfig as LoopConfig
 from runably_loop import NextTurn as NextTurn

@@ -174,6 +174,10 @@ class Records:
         """What the catalog knows now."""
         return await self._runtime.catalog.list_models(provider)
 
+    async def refresh_catalog(self) -> None:
+        """Fetch the catalog now, and do not wait for that to happen in the background."""
+        await self._runtime.catalog.refresh()
+
 
 def session_id(session: Session | str) -> SessionId:
     return session.id if isinstance(session, Session) else SessionId(session)
