@@ -9,6 +9,7 @@ from harness import Probe, allow_all, calls, forever, until
 
 from runably_sdk import (
     Agent,
+    BusyError,
     ConfigurationError,
     ConversationState,
     ConversationStatus,
@@ -19,6 +20,7 @@ from runably_sdk import (
     PermissionMode,
     RunEnded,
     RunIncompleteError,
+    RunResult,
     RunStarted,
     SqliteStorage,
     ToolContext,
@@ -92,6 +94,28 @@ async def test_a_stored_conversation_takes_a_new_mode_but_no_new_workspace(tmp_p
     assert do.invocations == []
     with pytest.raises(InvalidInputError, match="not started in that workspace"):
         await Agent(script(), workspace=tmp_path, **options).prompt("Here.")
+
+
+async def test_a_prompt_that_is_refused_changes_nothing(rig, tmp_path):
+    r = rig(Turn().hang())
+    with pytest.raises(ConfigurationError):
+        await r.sdk.agent(agent="nobody", workspace=tmp_path).prompt("Go.")
+    assert await r.sdk.list_sessions() == []
+    running = r.start()
+    await until(lambda: r.model.open_streams)
+    with pytest.raises(BusyError):
+        await r.sdk.agent(conversation=r.conversation, mode=PermissionMode.BYPASS).prompt("Go.")
+    assert await r.sdk.list_sessions() == [r.session]
+    await r.sdk.close()
+    await running
+
+
+async def test_two_first_prompts_for_one_id_make_one_conversation(rig, tmp_path):
+    r = rig(model=MockLlmClient(default="Hi."), storage=SqliteStorage(tmp_path / "db"))
+    prompts = [r.sdk.agent(conversation="c").prompt("Hello.") for _ in range(2)]
+    outcomes = await asyncio.gather(*prompts, return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} <= {RunResult, BusyError}
+    assert len(await r.sdk.list_sessions()) == len(await r.sdk.list_conversations()) == 1
 
 
 def test_instructions_come_from_one_place():

@@ -8,7 +8,7 @@ from runably_session._live import LiveRuns
 from runably_session._planner import Model, Planner, RunOptions
 from runably_session._prompts import Prompt, segments_of
 from runably_session._runner import Runner
-from runably_session._sessions import ConversationState, Sessions, validated
+from runably_session._sessions import ConversationState, OwnSession, Sessions, validated
 from runably_session._started import StartedRun, StartedRuns
 from runably_session._stream import RunStream
 from runably_session._tree import Services
@@ -23,6 +23,7 @@ __all__ = [
     "Listener",
     "LiveRuns",
     "Model",
+    "OwnSession",
     "Planner",
     "Prompt",
     "RunOptions",

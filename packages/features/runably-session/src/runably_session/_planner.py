@@ -17,6 +17,7 @@ from runably_models import (
     Conversation,
     ConversationId,
     ModelRef,
+    PermissionMode,
     RunablyError,
     RunId,
     RunInfo,
@@ -52,6 +53,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     agent: str | AgentDefinition | None = None
     model: Model | None = None
     tools: Iterable[ToolLike] = ()
+    mode: PermissionMode | None = None
     output: type[object] = str
     context: object = None
     config: LoopConfig | None = None
@@ -74,6 +76,8 @@ class Planner(Struct, frozen=True, kw_only=True):
         self, session: Session, conversation: Conversation, options: RunOptions
     ) -> tuple[RunSpec, Conversation]:
         """The run, and the conversation as it should remember it. Nothing is changed yet."""
+        if options.mode:
+            session = validated(replace(session, mode=options.mode))
         root, trusted = None, dict[str, bytes]()
         if session.workspace:
             workspace = await self.workspaces.get_workspace(session.workspace)

@@ -1,7 +1,7 @@
 """Sends and resumes: finds the conversation, plans the run and sees its whole tree through."""
 
 from collections.abc import Awaitable, Callable, Generator, Iterable
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from runably_engine import Hold
 from runably_loop import RunControl, RunSpec, run_to_end
 from runably_models import (
-    AlreadyExistsError,
     Answer,
     BusyError,
     Conversation,
@@ -21,10 +20,9 @@ from runably_models import (
     ExitReason,
     InvalidInputError,
     Message,
-    NotFoundError,
     Role,
     RunResult,
-    Session,
+    SessionId,
     Spent,
     WaitId,
     new_message_id,
@@ -32,24 +30,27 @@ from runably_models import (
 from runably_session._bridge import SubagentBridge
 from runably_session._planner import RunOptions
 from runably_session._prompts import Prompt, segments_of
-from runably_session._sessions import validated
+from runably_session._sessions import OwnSession, Sessions, validated
 from runably_session._tree import Services, Tree
 from runably_storage import InputQueue
 from runably_tool import CancelReason
 
-_Step = Callable[[Tree, Hold, RunSpec], Awaitable[RunResult[Any]]]
+_Go = Callable[[], Awaitable[RunResult[Any]]]
+_Admit = Callable[[Tree, Hold, RunSpec], Awaitable[_Go]]
+"""Raises if the call is to be refused, and otherwise gives its first run."""
 
 
 class Runner:
-    def __init__(self, services: Services, queue: InputQueue) -> None:
+    def __init__(self, services: Services, sessions: Sessions, queue: InputQueue) -> None:
         self.live = services.live
         self._services = services
         self._store = services.store
+        self._sessions = sessions
         self._queue = queue
 
     async def send(
         self,
-        find_session: Callable[[], Awaitable[Session]],
+        place: SessionId | OwnSession,
         conversation_id: ConversationId,
         prompt: Prompt,
         key: str | None,
@@ -58,26 +59,25 @@ class Runner:
         now = self._services.clock.now()
         message = validated(Message(new_message_id(), Role.USER, segments_of(prompt), now, key=key))
 
-        async def step(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
+        async def admit(tree: Tree, hold: Hold, spec: RunSpec) -> _Go:
             await self._refuse_if_children_run(hold)
             await tree.save_rules(hold)
             _carry_over(tree, hold, spec, same_task=key in hold.transcript.keys)
-            return await hold.run(spec, message)
+            return partial(hold.run, spec, message)
 
         with self.live.track(conversation_id, options.control):
-            session = await find_session()
-            stored = await self._find(conversation_id, session)
-            new = Conversation(conversation_id, session.id, created_at=now)
-            spec, planned = await self._services.planner.plan(session, stored or new, options)
-            if not stored:
-                with suppress(AlreadyExistsError):
-                    await self._store.create_conversation(planned)
-                stored = await self._find(conversation_id, session)
-            return await self._drive(spec, options, None if planned == stored else planned, step)
+            while True:
+                session, stored = await self._sessions.locate(conversation_id, place)
+                new = Conversation(conversation_id, session.id, created_at=now)
+                spec, planned = await self._services.planner.plan(session, stored or new, options)
+                own_session = spec.info.session if isinstance(place, OwnSession) else None
+                if stored or await self._sessions.begin(planned, own_session):
+                    changed = planned if stored and planned != stored else None
+                    return await self._drive(spec, options, changed, admit)
 
     async def resume(
         self,
-        find_session: Callable[[], Awaitable[Session]],
+        place: OwnSession,
         conversation_id: ConversationId,
         answers: Iterable[Answer],
         options: RunOptions,
@@ -85,31 +85,36 @@ class Runner:
         """A child that its parent still waits for is resumed through its root."""
         given = list(answers)
 
-        async def step(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
+        async def admit(tree: Tree, hold: Hold, spec: RunSpec) -> _Go:
             if not given:
                 await self._refuse_if_children_run(hold)
             await self._claim(tree, hold, spec, given)
             _carry_over(tree, hold, spec, same_task=True)
             has_input = bool(await self._queue.list_queued(spec.info.conversation))
-            return await hold.drive_resume(spec, has_input=has_input)
+            return partial(hold.drive_resume, spec, has_input=has_input)
 
         with self.live.track(conversation_id, options.control):
             root = await self._services.lineage.root(conversation_id)
-            spec, planned = await self._services.planner.plan(await find_session(), root, options)
+            session, _ = await self._sessions.locate(root.id, place)
+            spec, planned = await self._services.planner.plan(session, root, options)
             with self.live.track(root.id, options.control):
-                return await self._drive(spec, options, None if planned == root else planned, step)
+                return await self._drive(spec, options, None if planned == root else planned, admit)
 
     async def _drive(
-        self, spec: RunSpec, options: RunOptions, changed: Conversation | None, step: _Step
+        self, spec: RunSpec, options: RunOptions, changed: Conversation | None, admit: _Admit
     ) -> RunResult[Any]:
         tree = Tree(self._services, spec, options)
         bridge, cancellation = SubagentBridge(tree, spec), spec.control.run
 
         async def first_run() -> RunResult[Any]:
             async with self._services.engine.hold(spec.info.conversation) as hold:
+                go = await admit(tree, hold, bridge.spec)
+                # Only now, so that a call that is refused changes nothing.
                 if changed:
                     await self._store.update_conversation(changed)
-                result = await step(tree, hold, bridge.spec)
+                if options.mode:
+                    await self._sessions.update(spec.info.session.id, mode=options.mode)
+                result = await go()
                 bridge.note(hold)
                 return result
 
@@ -151,15 +156,6 @@ class Runner:
         waits = hold.transcript.waits
         if ConversationStatus.RUNNING in await self._services.lineage.statuses(waits):
             raise BusyError(waits[0].conversation)
-
-    async def _find(self, conversation: ConversationId, session: Session) -> Conversation | None:
-        try:
-            stored = await self._store.get_conversation(conversation)
-        except NotFoundError:
-            return None
-        if stored.session != session.id:
-            raise InvalidInputError(f"Conversation {conversation!r} belongs to another session.")
-        return stored
 
 
 def _carry_over(tree: Tree, hold: Hold, spec: RunSpec, *, same_task: bool) -> None:

@@ -1,6 +1,6 @@
 """Sessions, and where their conversations stand. None of this needs a model."""
 
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -15,13 +15,11 @@ from runably_models import (
     InvalidInputError,
     Message,
     NotFoundError,
-    PermissionMode,
     Session,
     SessionId,
     Transcript,
     Wait,
     WorkspaceId,
-    derived_id,
     new_id,
     storable,
 )
@@ -39,6 +37,12 @@ class ConversationState(Struct, frozen=True):
     status: ConversationStatus = ConversationStatus.IDLE
     messages: tuple[Message, ...] = ()
     waits: tuple[Wait, ...] = ()
+
+
+class OwnSession(Struct, frozen=True):
+    """Wherever a conversation is already or, for a new one, a session for it alone."""
+
+    find_workspace: Callable[[], Awaitable[WorkspaceId]] | None = None
 
 
 class Sessions:
@@ -63,27 +67,40 @@ class Sessions:
             await self._store.update_session(updated)
         return updated
 
-    async def of_conversation(
-        self,
-        conversation: ConversationId,
-        workspace: WorkspaceId | None,
-        mode: PermissionMode | None,
-    ) -> Session:
-        """The session that a conversation is in, or a new one for it alone."""
+    async def locate(
+        self, conversation: ConversationId, place: SessionId | OwnSession
+    ) -> tuple[Session, Conversation | None]:
+        """A conversation, if it exists, and its session. A session of its own is not stored yet."""
         try:
-            session_id = (await self._store.get_conversation(conversation)).session
+            stored = await self._store.get_conversation(conversation)
         except NotFoundError:
-            # Derived, so that two first requests for one conversation agree on it.
-            session_id = SessionId(derived_id("ses", conversation))
-            new = Session(session_id, workspace, created_at=self._clock.now())
-            with suppress(AlreadyExistsError):
-                await self._store.create_session(validated(replace(new, mode=mode or new.mode)))
-        if workspace and workspace != (await self._store.get_session(session_id)).workspace:
+            stored = None
+        if not isinstance(place, OwnSession):
+            if stored and stored.session != place:
+                raise InvalidInputError(f"Conversation {conversation!r} is in another session.")
+            return await self._store.get_session(place), stored
+        workspace = await place.find_workspace() if place.find_workspace else None
+        if not stored:
+            return Session(SessionId(new_id("ses")), workspace, created_at=self._clock.now()), None
+        session = await self._store.get_session(stored.session)
+        if workspace and workspace != session.workspace:
             raise InvalidInputError(
                 f"Conversation {conversation!r} was not started in that workspace. "
                 "Leave the workspace out, or start a new conversation."
             )
-        return await self.update(session_id, mode=mode)
+        return session, stored
+
+    async def begin(self, conversation: Conversation, new_session: Session | None) -> bool:
+        """Store a conversation, and the session of its own. False if another came first."""
+        if new_session:
+            await self._store.create_session(new_session)
+        try:
+            await self._store.create_conversation(conversation)
+        except AlreadyExistsError:
+            if new_session:
+                await self._store.delete_session(new_session.id)
+            return False
+        return True
 
     async def rename(self, conversation: ConversationId, name: str) -> Conversation:
         renamed = validated(replace(await self._store.get_conversation(conversation), name=name))

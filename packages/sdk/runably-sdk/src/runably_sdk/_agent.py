@@ -18,7 +18,7 @@ from runably_models import (
     NotFoundError,
     PermissionMode,
     RunResult,
-    Session,
+    WorkspaceId,
     new_conversation_id,
 )
 from runably_routing import PROVIDERS
@@ -29,6 +29,7 @@ from runably_session import (
     ConversationState,
     Listener,
     Model,
+    OwnSession,
     Prompt,
     RunOptions,
     RunStream,
@@ -73,9 +74,10 @@ class Agent:
             model = ModelRef.parse(model, base_url)
         self.conversation = ConversationId(conversation or new_conversation_id())
         self._tools = ToolBox(tools)
-        self._options = RunOptions(agent=agent, model=model, tools=self._tools, config=config)
-        self._workspace = workspace
-        self._mode = mode
+        self._options = RunOptions(
+            agent=agent, model=model, tools=self._tools, mode=mode, config=config
+        )
+        self._session = OwnSession(None if workspace is None else partial(self._open, workspace))
         self._owns_runtime = runtime is None
         self._runtime = runtime or Runtime(
             Wiring(storage=storage, providers=_providers_for(model, api_key))
@@ -172,12 +174,8 @@ class Agent:
         runner = self._runtime.runner
         return await runner.send(self._session, self.conversation, prompt, key, options)
 
-    async def _session(self) -> Session:
-        workspace = None
-        if self._workspace is not None:
-            workspace = (await self._runtime.workspaces.open(self._workspace)).id
-        sessions = self._runtime.sessions
-        return await sessions.of_conversation(self.conversation, workspace, self._mode)
+    async def _open(self, folder: Folder) -> WorkspaceId:
+        return (await self._runtime.workspaces.open(folder)).id
 
 
 def _providers_for(model: Model | None, api_key: str | None) -> ProviderWiring:

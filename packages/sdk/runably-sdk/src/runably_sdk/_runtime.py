@@ -133,7 +133,7 @@ class Runtime:
             remember=self.grants.remember,
             clock=clock,
         )
-        self.runner = Runner(services, self.storage)
+        self.runner = Runner(services, self.sessions, self.storage)
         self.deletion = Deletion(
             store=self.storage,
             of_conversation=[self.stop, self.home.clear_scratch, self._remove_bookmark],

@@ -1,7 +1,6 @@
 """The runtime as a host uses it. Ids are enough for every call."""
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from runably_event import SessionEvent
@@ -27,6 +26,7 @@ from runably_session import (
     EventStream,
     Listener,
     Model,
+    OwnSession,
     Prompt,
     RunOptions,
     Snapshot,
@@ -90,8 +90,7 @@ class RunablySDK(Records):
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
-        find_session = partial(self._store.get_session, owner)
-        return await self._runner.send(find_session, target, prompt, key, options)
+        return await self._runner.send(owner, target, prompt, key, options)
 
     async def start(
         self,
@@ -113,8 +112,7 @@ class RunablySDK(Records):
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
-        find_session = partial(self._store.get_session, owner)
-        run = self._runner.send(find_session, target, prompt, key, options)
+        run = self._runner.send(owner, target, prompt, key, options)
         return await self._runtime.started.start(target, options.control, run)
 
     async def resume(
@@ -133,8 +131,7 @@ class RunablySDK(Records):
         options = RunOptions(
             model=model, tools=tools, output=output, context=context, config=config
         )
-        find_session = partial(self._runtime.sessions.of_conversation, conversation, None, None)
-        return await self._runner.resume(find_session, conversation, answers, options)
+        return await self._runner.resume(OwnSession(), conversation, answers, options)
 
     def agent(
         self,

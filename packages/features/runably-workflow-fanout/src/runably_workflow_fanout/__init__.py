@@ -1,0 +1,1 @@
+"""The Runably workflow that runs one task over many inputs."""

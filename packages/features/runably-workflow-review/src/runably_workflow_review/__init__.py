@@ -1,0 +1,1 @@
+"""The Runably workflow that reviews a working tree's changes."""

@@ -1,0 +1,1 @@
+"""Workflows for Runably: plain Python over agents, resumable step by step."""
