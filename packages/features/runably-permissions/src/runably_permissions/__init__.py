@@ -1,6 +1,7 @@
-"""Runably's permission modes and remembered answers."""
+"""Runably's permission modes, rules and remembered answers."""
 
 from runably_permissions._grants import Grants
-from runably_permissions._modes import ModePolicy
+from runably_permissions._policy import ModePolicy
+from runably_permissions._rules import PermissionRules
 
-__all__ = ["Grants", "ModePolicy"]
+__all__ = ["Grants", "ModePolicy", "PermissionRules"]

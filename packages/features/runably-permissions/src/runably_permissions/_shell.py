@@ -1,0 +1,218 @@
+"""What a shell command would do, as far as its text can tell.
+
+tree-sitter finds the tokens and says what constructs they form. It reads some text otherwise than
+bash does, and flags no error, so nothing else is taken on trust: a construct must be one of a few
+simple kinds, and each word and each gap between tokens must be one that bash reads the same way.
+Anything else makes the script opaque. Its commands are still collected, for the limits to catch.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from runably_permissions._programs import Part
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+# The parser's time and memory grow with the square of the punctuation in a malformed command.
+_MAX_LENGTH = 10_000
+_MAX_PUNCTUATION = 1_000
+_MAX_NESTING = 3
+
+_COMMANDS = {"command", "command_name", "declaration_command", "unset_command", "file_redirect"}
+_SIMPLE = _COMMANDS | {"program", "list", "pipeline", "subshell"}
+_SIMPLE |= {"redirected_statement", "variable_assignments"}
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_WORDS = _SUBSTITUTIONS | {"concatenation", "string", "translated_string", "variable_assignment"}
+_WORDS |= {"arithmetic_expansion", "brace_expression", "expansion", "simple_expansion"}
+_SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")"}
+_REDIRECTIONS = {"<", "<&", "<&-", ">", ">>", ">|", ">&", ">&-", "&>", "&>>"}
+
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\$`]|\\.|\$(?="))*+)\"""")
+_LITERAL = re.compile(rf"""(?!#)(?:{_QUOTED.pattern}|[^\s'"\\$`;&|<>()])++""")
+_GAP = re.compile(rb"(?:[ \t\n](?:\\\n)*)*")
+_DESCRIPTOR = re.compile(r"[0-9]{1,9}")
+_BRACES = re.compile(r"\{(?:[^,]*,|.*\.\.)|^\{(?!\}$)")
+"""Those that expand, as in `{a,b}`, group commands, or name a descriptor, as in `{fd}>file`."""
+
+
+class Redirection(Struct, frozen=True):
+    path: str | None
+    """As written, but with ./ before a ~ that is no home. None if only running it would tell."""
+    writes: bool
+
+
+class Script(Struct):
+    parts: list[Part] = []
+    redirections: list[Redirection] = []
+    opaque: bool = False
+    """Whether it may do more than its parts and redirections say."""
+
+
+def parse(command: str) -> Script:
+    """It blocks."""
+    script = Script()
+    _read_into(script, command, _MAX_NESTING)
+    if any(part.changes_folder for part in script.parts):
+        script.redirections = [
+            each if (each.path or "").startswith(("/", "~")) else Redirection(None, each.writes)
+            for each in script.redirections
+        ]
+    return script
+
+
+def _read_into(script: Script, command: str, depth: int) -> None:
+    from tree_sitter import Parser
+
+    if not depth or len(command) > _MAX_LENGTH or _punctuation(command) > _MAX_PUNCTUATION:
+        _give_up(script, command)
+        return
+    source, known = command.encode(errors="replace"), len(script.parts)
+    root = Parser(_bash()).parse(source).root_node
+    if root.has_error or "\0" in command:
+        _give_up(script, command)
+    pending = [root]
+    while pending:
+        pending += _Reader(script, source).read(pending.pop())
+    for part in script.parts[known:]:
+        code = part.code()
+        script.opaque |= part.hides_program or code is not None
+        if code:
+            # A program and its arguments, as for `eval`, or whole scripts, as for `bash -c`.
+            _read_into(script, " ".join(_statement(word) for word in code), depth - 1)
+
+
+def _statement(word: str) -> str:
+    return f"\n{word}\n" if word.startswith("-") or " " in word else word
+
+
+def _give_up(script: Script, command: str) -> None:
+    script.opaque = True
+    if "<" in command or ">" in command:
+        script.redirections.append(Redirection(None, writes=">" in command))
+
+
+def _punctuation(command: str) -> int:
+    return sum(map(command.count, "|&;<>(){}[]"))
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+class _Reader:
+    """Groups tokens into commands as bash does. The tree hangs some on the wrong command."""
+
+    def __init__(self, script: Script, source: bytes) -> None:
+        self._script = script
+        self._source = source
+        self._words: list[str] = []
+        self._redirection = ""
+        """An operator that waits for its target."""
+        self._touching: Literal["argument", "target"] | None = None
+        """The word, if any, that ends just where the next token starts."""
+
+    def read(self, root: "Node") -> list["Node"]:
+        """Returns the substitutions, which are scripts of their own."""
+        substitutions: list[Node] = []
+        end = 0 if root.parent is None else root.start_byte
+        for node, in_command in self._tokens(root):
+            text = self._source[node.start_byte : node.end_byte].decode(errors="replace")
+            gap, end = self._source[end : node.start_byte], node.end_byte
+            self._gap(gap)
+            if text in _REDIRECTIONS and in_command:
+                self._operator(text)
+            elif node.type == "comment":
+                self._script.opaque |= bool(self._touching)
+            elif text not in _SEPARATORS and (in_command or node.type == "variable_assignment"):
+                self._word(text)
+            else:
+                self._script.opaque |= text not in _SEPARATORS
+                self._end_command()
+            substitutions += _substitutions(node)
+        if root.parent is None:
+            self._gap(self._source[end:])
+        self._end_command()
+        return substitutions
+
+    def _tokens(self, root: "Node") -> Iterator[tuple["Node", bool]]:
+        # A stack, since a chain of commands nests deeper than Python's calls.
+        stack = [(child, root.type) for child in reversed(root.children)]
+        while stack:
+            node, parent = stack.pop()
+            if node.type in _WORDS or not node.child_count:
+                yield node, parent in _COMMANDS or parent == "ERROR"
+            else:
+                self._script.opaque |= node.type not in _SIMPLE
+                stack += [(child, node.type) for child in reversed(node.children)]
+
+    def _gap(self, gap: bytes) -> None:
+        self._script.opaque |= not _GAP.fullmatch(gap)
+        if gap:
+            self._touching = None
+        if b"\n" in gap.replace(b"\\\n", b""):
+            self._end_command()
+
+    def _operator(self, text: str) -> None:
+        if (
+            self._touching == "argument"
+            and text[0] != "&"
+            and _DESCRIPTOR.fullmatch(self._words[-1])
+        ):
+            self._words.pop()
+        self._script.opaque |= bool(self._redirection)
+        self._redirection = "" if text.endswith("-") else text
+        self._touching = None
+
+    def _word(self, text: str) -> None:
+        self._script.opaque |= bool(self._touching) or not _is_literal(text)
+        self._touching = "target" if self._redirection else "argument"
+        if not self._redirection:
+            self._words.append(text)
+            return
+        operator, self._redirection = self._redirection, ""
+        if not (operator.endswith("&") and (text == "-" or _DESCRIPTOR.fullmatch(text))):
+            self._script.redirections.append(Redirection(_path(text), writes=">" in operator))
+
+    def _end_command(self) -> None:
+        self._script.opaque |= bool(self._redirection)
+        if words := self._words:
+            globs = frozenset(position for position, word in enumerate(words) if _is_glob(word))
+            self._script.parts.append(Part(tuple(map(_unquoted, words)), globs))
+        self._words, self._redirection, self._touching = [], "", None
+
+
+def _substitutions(token: "Node") -> Iterator["Node"]:
+    stack = [token]
+    while stack:
+        if (node := stack.pop()).type in _SUBSTITUTIONS:
+            yield node
+        else:
+            stack += node.children
+
+
+def _is_literal(word: str) -> bool:
+    return bool(_LITERAL.fullmatch(word)) and not _BRACES.search(_QUOTED.sub("_", word))
+
+
+def _is_glob(word: str) -> bool:
+    return not {"*", "?", "["}.isdisjoint(_QUOTED.sub("", word))
+
+
+def _unquoted(word: str) -> str:
+    return _QUOTED.sub(lambda q: q[1] or q[2] or re.sub(r'\\([$`"\\])', r"\1", q[3] or ""), word)
+
+
+def _path(word: str) -> str | None:
+    if not _is_literal(word) or _is_glob(word) or re.match(r"~[^/]|.*[=:]~", word):
+        return None
+    path = _unquoted(word)
+    return f"./{path}" if path.startswith("~") and not word.startswith("~") else path

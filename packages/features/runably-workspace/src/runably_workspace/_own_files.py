@@ -1,0 +1,77 @@
+"""Reads a repository's own settings. Anyone may have written the repository."""
+
+import os
+import stat
+from collections.abc import Generator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from runably_models import InvalidInputError, clean_text
+
+_FILES = (".mcp.json", ".runably/settings.toml")
+_AGENTS = ".runably/agents"
+_MAX_BYTES = 256 * 1024
+_MAX_AGENTS = 200
+
+
+class UnusableFileError(InvalidInputError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name = name
+
+    def __str__(self) -> str:
+        return "{!r} cannot be trusted: {}. Mend or remove it.".format(*self.args)
+
+
+def read_own_files(root: Path) -> dict[str, bytes]:
+    """Each file's content by its relative path, in order. It blocks."""
+    files: dict[str, bytes] = {}
+    for name in sorted((*_FILES, *_agent_files(root))):
+        with _if_present(name):
+            files[name] = _read(root, name)
+    return files
+
+
+def _agent_files(root: Path) -> list[str]:
+    names: list[str] = []
+    with _if_present(_AGENTS), os.scandir(_resolve(root, _AGENTS)) as entries:
+        names = [entry.name for entry in islice(entries, _MAX_AGENTS + 1)]
+    if len(names) > _MAX_AGENTS:
+        raise UnusableFileError(_AGENTS, f"it holds more than {_MAX_AGENTS} files")
+    # As in a shell, `*.md` leaves out hidden names, which editors give to their lock files.
+    return [f"{_AGENTS}/{name}" for name in names if name[0] != "." and name[-3:].lower() == ".md"]
+
+
+def _read(root: Path, name: str) -> bytes:
+    if clean_text(name) != name:
+        raise UnusableFileError(clean_text(name), "its name is not UTF-8")
+    with open(_resolve(root, name), "rb", opener=_open_without_waiting) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise UnusableFileError(name, "it is not a regular file")
+        content = file.read(_MAX_BYTES + 1)
+    if len(content) > _MAX_BYTES:
+        raise UnusableFileError(name, f"it is larger than {_MAX_BYTES // 1024} KiB")
+    return content
+
+
+def _resolve(root: Path, name: str) -> Path:
+    path = Path(os.path.realpath(root / name, strict=True))
+    if not path.is_relative_to(root):
+        raise UnusableFileError(name, "a link leads it out of the workspace")
+    return path
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    """A plain open of a FIFO waits for a writer. Windows has neither FIFOs nor the flag."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+@contextmanager
+def _if_present(name: str) -> Generator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        raise UnusableFileError(name, f"it cannot be read ({error.strerror})") from error

@@ -1,0 +1,101 @@
+"""A repository's own settings count only once the user trusts them, and only while unchanged."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from runably_models import StaleRecordError, Workspace, WorkspaceId
+from runably_storage import RecordStore
+from runably_workspace._own_files import UnusableFileError, read_own_files
+
+_NAMESPACE = "workspace-trust"
+
+
+class TrustState(StrEnum):
+    NONE_NEEDED = "none_needed"
+    """The workspace has no settings of its own."""
+    UNTRUSTED = "untrusted"
+    TRUSTED = "trusted"
+    CHANGED = "changed"
+    """A file was edited, added or removed since the user trusted them, so none of them counts."""
+
+
+class TrustStatus(Struct, frozen=True):
+    state: TrustState
+    files: tuple[str, ...] = ()
+    """The relative paths of the settings or, if they have changed, of those that differ."""
+    problem: str | None = None
+    """Why the one path in `files` cannot be trusted as it is."""
+
+
+class Trust:
+    """Keeps a digest of each trusted file, in the store and so out of the repository's reach."""
+
+    def __init__(self, records: RecordStore) -> None:
+        self._records = records
+
+    async def trust(self, workspace: Workspace) -> list[str]:
+        """Trust the settings as they are now, and return their relative paths.
+
+        Raises `InvalidInputError`, and changes nothing, if one of them cannot be read safely.
+        """
+        _, digests = await asyncio.to_thread(_survey, workspace)
+        await self._save(workspace.id, digests)
+        return list(digests)
+
+    async def revoke(self, workspace: WorkspaceId) -> None:
+        await self._save(workspace, {})
+
+    async def status(self, workspace: Workspace) -> TrustStatus:
+        trusted = await self._load(workspace.id)
+        try:
+            _, now = await asyncio.to_thread(_survey, workspace)
+        except UnusableFileError as error:
+            state = TrustState.CHANGED if trusted else TrustState.UNTRUSTED
+            return TrustStatus(state, (error.name,), str(error))
+        if not trusted:
+            return TrustStatus(TrustState.UNTRUSTED if now else TrustState.NONE_NEEDED, tuple(now))
+        if changed := {name for name, _ in now.items() ^ trusted.items()}:
+            return TrustStatus(TrustState.CHANGED, tuple(sorted(changed)))
+        return TrustStatus(TrustState.TRUSTED, tuple(now))
+
+    async def files(self, workspace: Workspace) -> Mapping[str, bytes]:
+        """The very bytes that were trusted, by relative path, or none at all."""
+        if trusted := await self._load(workspace.id):
+            with suppress(UnusableFileError):
+                files, now = await asyncio.to_thread(_survey, workspace)
+                if now == trusted:
+                    return files
+        return {}
+
+    async def _load(self, workspace: WorkspaceId) -> dict[str, str]:
+        if record := await self._records.get_record(_NAMESPACE, workspace):
+            with suppress(msgspec.DecodeError, UnicodeDecodeError):  # A damaged one trusts nothing.
+                return msgspec.json.decode(record.value, type=dict[str, str])
+        return {}
+
+    async def _save(self, workspace: WorkspaceId, digests: dict[str, str]) -> None:
+        """Of two decisions that race, the one written last stands."""
+        records, value = self._records, msgspec.json.encode(digests)
+        while True:
+            record = await records.get_record(_NAMESPACE, workspace)
+            version = record.version if record else 0
+            with suppress(StaleRecordError):
+                if digests:
+                    await records.put_record(_NAMESPACE, workspace, value, expected=version)
+                else:
+                    await records.delete_record(_NAMESPACE, workspace, expected=version)
+                return
+
+
+def _survey(workspace: Workspace) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The files, and the digests of those same bytes."""
+    from hashlib import sha256
+
+    files = read_own_files(Path(workspace.root))
+    return files, {name: sha256(content).hexdigest() for name, content in files.items()}
