@@ -127,8 +127,8 @@ class TakesNoWaitsForNone(MemoryStorage):
 
 
 class SharesAttachments(MemoryStorage):
-    async def get_attachment(self, session, digest):
-        for anyone in await self.list_sessions():
+    async def get_attachment(self, conversation, digest):
+        for anyone in await self.list_conversations():
             with suppress(NotFoundError):
                 return await super().get_attachment(anyone.id, digest)
         raise NotFoundError("attachment", digest)
@@ -181,7 +181,7 @@ def failures(suite, backend, **settings):
         (SortsJsonKeys, suites.JournalSuite, "Keys keep their order"),
         (ListsById, suites.SessionStoreSuite, "in order of creation"),
         (TakesNoWaitsForNone, suites.WaitStoreSuite, "An empty list closes every wait"),
-        (SharesAttachments, suites.AttachmentStoreSuite, "opens nothing in another session"),
+        (SharesAttachments, suites.AttachmentStoreSuite, "nothing in another conversation"),
         (LeavesOrphans, suites.StorageSuite, "Children go with their parent"),
     ],
 )

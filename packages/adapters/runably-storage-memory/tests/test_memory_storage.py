@@ -60,9 +60,10 @@ async def test_a_write_on_another_loop_wakes_a_watcher():
 async def test_a_mutable_buffer_is_copied():
     store = MemoryStorage()
     await store.create_session(Session("session"))
+    await store.create_conversation(Conversation("chat", "session"))
     buffer = bytearray(b"before")
-    digest = await store.put_attachment("session", buffer)
+    digest = await store.put_attachment("chat", buffer)
     await store.put_record("space", "key", buffer, expected=0)
     buffer[:] = b"after"
-    assert await store.get_attachment("session", digest) == b"before"
+    assert await store.get_attachment("chat", digest) == b"before"
     assert (await store.get_record("space", "key")).value == b"before"

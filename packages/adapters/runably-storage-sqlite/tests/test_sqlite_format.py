@@ -1,6 +1,7 @@
 """Stores written by earlier releases open in this one. Never regenerate a fixture: add one."""
 
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from sqlite_support import TTL, marks, opened, outsider, sql, with_chat
@@ -16,7 +17,10 @@ DATA = m.ToolData("diff", {"lines": [1, 2.5, None, True]})
 ERROR = m.ErrorInfo(m.ErrorKind.RATE_LIMIT, "Slow down.")
 IMAGE = m.ImagePart("image/png", b"\x89PNG\0")
 FILE = m.FilePart("a.pdf", "application/pdf", b"%PDF")
+DIGEST = attachment_digest(b"\0\xff")
+SET_ASIDE = (m.ImagePart("image/png", b"", DIGEST), m.FilePart("b.bin", "font/ttf", b"", DIGEST))
 USAGE = m.Usage(50, 40, 30, 20, 10)
+SPENT = m.Spent(2, 90, 0.25, unmetered=True)
 RESOURCES = [
     m.ReadPath("/repo/a"),
     m.WritePath("/repo/b"),
@@ -29,7 +33,7 @@ REQUESTS = [
     m.Approval("code", None, "Edit a", m.Preview("-a +b", DATA, "basis"), "It writes."),
     m.RetryChoice("Timed out.", ("longer",)),
     m.Question("Which?", ("this", "that")),
-    m.Delegation("conv_2"),
+    m.Delegation("conv_2", "Look around."),
     *(m.Approval("code", resource) for resource in RESOURCES),
 ]
 WAITS = [
@@ -54,16 +58,18 @@ CALL = m.ToolPart(
     started=True,
     wait=WAITS[1],
     answered=(m.AnsweredWait(WAITS[2], m.Answer.reply("wait_2", "this")),),
+    child="conv_2",
 )
 SEGMENTS = (m.TextPart(TEXT), IMAGE, FILE)
+SUMMARY = m.Message("msg_5", m.Role.ASSISTANT, SET_ASIDE, model="a/b", cost=0.5)
 ENTRIES = [
-    m.RunOpened("run_1"),
+    m.RunOpened("run_1", "msg_1"),
     m.MessageAdded(m.Message("msg_1", m.Role.USER, SEGMENTS, 4.5, key="key", synthetic=True)),
     m.MessageAdded(m.Message("msg_2", m.Role.ASSISTANT, finish=m.FinishReason.STOP, usage=USAGE)),
     m.PartAdded(m.ReasoningPart("Hmm.", m.Opaque("anthropic", "claude", {"signature": "abc"}))),
     m.PartAdded(CALL),
     m.PartAdded(m.ErrorPart(ERROR)),
-    m.ReplyFinished(m.FinishReason.TOOL_CALLS, USAGE),
+    m.ReplyFinished(m.FinishReason.TOOL_CALLS, USAGE, 0.5),
     m.CallParked(WAITS[0]),
     m.CallAnswered(ANSWER),
     m.CallAnswered(m.Answer.deny("wait_1", "Leave it.")),
@@ -71,12 +77,15 @@ ENTRIES = [
     m.CallSettled("part_1", m.ToolSuccess(TEXT, DATA, (IMAGE, FILE))),
     m.CallSettled("part_2", m.ToolFailure("No.", DATA, recoverable=True, retry_options=("force",))),
     m.CallSettled("part_3", m.ToolAborted("Unknown.", reason=m.AbortReason.OUTCOME_UNKNOWN)),
+    m.CallAnswered(m.Answer("wait_3", m.Verdict.REPLY, result=m.ToolSuccess("Seen."), spent=SPENT)),
+    m.UsageAdded(USAGE, 0.125),
+    m.HistoryReplaced((SUMMARY,), SPENT, ("key",), (CALL,)),
     m.RunClosed(m.ExitReason.ERROR, ERROR),
 ]
 WORKSPACE = m.Workspace("ws_1", "/repo", "Repo", 1.5)
 SESSIONS = [
     m.Session("ses_1", "ws_1", TEXT, m.PermissionMode.ACCEPT_EDITS, "deny", {"owner": "ann"}, 2.5),
-    m.Session("ses_2"),
+    m.Session("ses_2", credential="ann", agents=("code",)),
 ]
 POLICY = m.ToolPolicy(allow=("read",), deny=("bash",), read_only=True)
 CONVERSATIONS = [
@@ -84,12 +93,15 @@ CONVERSATIONS = [
         "conv_1", "ses_1", "code", m.ModelRef("ollama", "qwen3", "http://localhost/v1"), "Fix", 3.5
     ),
     m.Conversation(
-        "conv_2", "ses_2", m.AgentDefinition("mine", "Be brief.", "Mine", "a/b", POLICY)
+        "conv_2",
+        "ses_2",
+        m.AgentDefinition("mine", "Be brief.", "Mine", "a/b", POLICY, ("code",)),
+        parent=m.Parent("conv_1", "part_1", 1),
     ),
 ]
 QUEUE = [
     QueuedInput("msg_3", "conv_1", "steer", SEGMENTS),
-    QueuedInput("msg_4", "conv_1", "follow_up", ()),
+    QueuedInput("msg_4", "conv_1", "follow_up", (), synthetic=True),
 ]
 
 
@@ -113,7 +125,7 @@ async def test_a_version_1_store_is_read_whole(version_1):
         assert await store.read_entries("conv_1") == ENTRIES
         assert await store.list_waits() == WAITS
         assert await store.list_queued("conv_1") == QUEUE
-        assert await store.get_attachment("ses_1", attachment_digest(b"\0\xff")) == b"\0\xff"
+        assert await store.get_attachment("conv_1", DIGEST) == b"\0\xff"
         assert await store.list_records("rules") == [Record("ses_1/edit", b"\0allow", 1)]
 
 
@@ -133,6 +145,10 @@ async def test_an_old_store_ends_up_with_the_schema_of_a_new_one(version_1, tmp_
             await store.list_sessions()
         schemas.append(sql(path, "SELECT name, sql FROM sqlite_master ORDER BY name"))
     assert schemas[0] == schemas[1]
+
+
+def test_the_fixture_has_every_kind_of_entry():
+    assert set(map(type, ENTRIES)) == set(get_args(m.Entry))
 
 
 def test_every_version_has_a_fixture():

@@ -49,9 +49,9 @@ def test_a_count_fits_a_database_integer():
 
 async def test_no_attachments_keeps_none():
     with pytest.raises(m.ConfigurationError, match="keeps no attachments"):
-        await NoAttachments().put_attachment("session", b"data")
+        await NoAttachments().put_attachment("chat", b"data")
     with pytest.raises(m.NotFoundError):
-        await NoAttachments().get_attachment("session", "digest")
+        await NoAttachments().get_attachment("chat", "digest")
 
 
 async def empty():

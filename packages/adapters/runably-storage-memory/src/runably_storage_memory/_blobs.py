@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-from runably_models import NotFoundError, SessionId, StaleRecordError
+from runably_models import ConversationId, NotFoundError, StaleRecordError
 from runably_storage import Record, attachment_digest, check_text
 from runably_storage_memory._state import State
 
 
 class Blobs(State):
-    async def put_attachment(self, session: SessionId, data: bytes) -> str:
+    async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
         digest = attachment_digest(data)
         with self._lock:
-            self._sessions.get(session).attachments[digest] = bytes(data)
+            self._conversations.get(conversation).attachments[digest] = bytes(data)
         return digest
 
-    async def get_attachment(self, session: SessionId, digest: str) -> bytes:
+    async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
         check_text(digest)
         with self._lock:
-            row = self._sessions.find(session)
+            row = self._conversations.find(conversation)
             if row is None or digest not in row.attachments:
                 raise NotFoundError("attachment", digest)
             return row.attachments[digest]

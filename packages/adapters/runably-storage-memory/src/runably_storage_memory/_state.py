@@ -38,6 +38,7 @@ class ConversationRow(Row):
     journal: list[bytes] = field(default_factory=list[bytes])
     waits: list[tuple[WaitId, bytes]] = field(default_factory=list[tuple[WaitId, bytes]])
     queue: dict[MessageId, bytes] = field(default_factory=dict[MessageId, bytes])
+    attachments: dict[str, bytes] = field(default_factory=dict[str, bytes])
 
     def status_at(self, now: float) -> ConversationStatus:
         return ConversationStatus.RUNNING if self.lease and now < self.expires_at else self.status
@@ -49,7 +50,6 @@ class SessionRow(Row):
     conversations: dict[ConversationId, ConversationRow] = field(
         default_factory=dict[ConversationId, ConversationRow]
     )
-    attachments: dict[str, bytes] = field(default_factory=dict[str, bytes])
 
 
 @dataclass(slots=True)

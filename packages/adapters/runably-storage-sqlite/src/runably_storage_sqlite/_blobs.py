@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from runably_models import NotFoundError, SessionId, StaleRecordError
+from runably_models import ConversationId, NotFoundError, StaleRecordError
 from runably_storage import Record, attachment_digest, check_text
 from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._role import SqliteRole
@@ -11,15 +11,15 @@ _RECORDS = "SELECT key, CAST(value AS BLOB), version FROM records WHERE namespac
 
 
 class Blobs(SqliteRole):
-    async def put_attachment(self, session: SessionId, data: bytes) -> str:
-        check_text(session)
+    async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
+        check_text(conversation)
         data = bytes(data)
 
         def put(db: Database) -> str:
             digest = attachment_digest(data)
             db.run(
-                "INSERT OR IGNORE INTO attachments (session, digest, data) VALUES (?, ?, ?)",
-                db.get("session", session),
+                "INSERT OR IGNORE INTO attachments (conversation, digest, data) VALUES (?, ?, ?)",
+                db.get("conversation", conversation),
                 digest,
                 data,
             )
@@ -27,13 +27,13 @@ class Blobs(SqliteRole):
 
         return await self._worker.write(put)
 
-    async def get_attachment(self, session: SessionId, digest: str) -> bytes:
-        check_text(session, digest)
+    async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
+        check_text(conversation, digest)
         query = (
-            "SELECT CAST(data AS BLOB) FROM attachments JOIN sessions ON seq = session"
+            "SELECT CAST(data AS BLOB) FROM attachments JOIN conversations ON seq = conversation"
             " WHERE id = ? AND digest = ?"
         )
-        data = await self._worker.read(lambda db: db.value(query, session, digest))
+        data = await self._worker.read(lambda db: db.value(query, conversation, digest))
         if data is None:
             raise NotFoundError("attachment", digest)
         return data

@@ -34,12 +34,6 @@ _VERSION_1 = (
         PRIMARY KEY (session, key)
     ) WITHOUT ROWID""",
     "CREATE INDEX metadata_by_pair ON metadata (key, value)",
-    """CREATE TABLE attachments (
-        session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
-        digest TEXT NOT NULL,
-        data BLOB NOT NULL,
-        UNIQUE (session, digest)
-    )""",
     """CREATE TABLE conversations (
         seq INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -73,6 +67,12 @@ _VERSION_1 = (
         id TEXT NOT NULL,
         body TEXT NOT NULL,
         UNIQUE (conversation, id)
+    )""",
+    """CREATE TABLE attachments (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        digest TEXT NOT NULL,
+        data BLOB NOT NULL,
+        UNIQUE (conversation, digest)
     )""",
     """CREATE TABLE records (
         version INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -25,15 +25,19 @@ class ReasoningPart(Struct, frozen=True, tag="reasoning", omit_defaults=True):
     opaque: Opaque | None = None
 
 
-class ImagePart(Struct, frozen=True, tag="image"):
+class ImagePart(Struct, frozen=True, tag="image", omit_defaults=True):
     media_type: str
     data: bytes
+    digest: str | None = None
+    """Set only inside a store, where it names the attachment that stands in for `data`."""
 
 
-class FilePart(Struct, frozen=True, tag="file"):
+class FilePart(Struct, frozen=True, tag="file", omit_defaults=True):
     name: str
     media_type: str
     data: bytes
+    digest: str | None = None
+    """As in `ImagePart`."""
 
 
 class ErrorPart(Struct, frozen=True, tag="error"):

@@ -1,6 +1,6 @@
 """How attachments are named, and the store of a host that wants none."""
 
-from runably_models import ConfigurationError, NotFoundError, SessionId
+from runably_models import ConfigurationError, ConversationId, NotFoundError
 
 
 def attachment_digest(data: bytes) -> str:
@@ -10,8 +10,8 @@ def attachment_digest(data: bytes) -> str:
 
 
 class NoAttachments:
-    async def put_attachment(self, session: SessionId, data: bytes) -> str:
+    async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
         raise ConfigurationError("This store keeps no attachments. Use a backend that does.")
 
-    async def get_attachment(self, session: SessionId, digest: str) -> bytes:
+    async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
         raise NotFoundError("attachment", digest)

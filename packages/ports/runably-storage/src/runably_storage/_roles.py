@@ -139,7 +139,7 @@ class SessionStore(Protocol):
         ...
 
     async def delete_session(self, session: SessionId) -> None:
-        """Its conversations and attachments go with it."""
+        """Its conversations go with it."""
         ...
 
 
@@ -170,7 +170,10 @@ class ConversationStore(Protocol):
         ...
 
     async def delete_conversation(self, conversation: ConversationId) -> None:
-        """Its journal, waits and queue go with it. Its lease stays lost if the id is used again."""
+        """Its journal, waits, queue and attachments go with it.
+
+        Its lease stays lost if the id is used again.
+        """
         ...
 
 
@@ -187,11 +190,11 @@ class InputQueue(Protocol):
 
 
 class AttachmentStore(Protocol):
-    async def put_attachment(self, session: SessionId, data: bytes) -> str:
-        """Keep bytes for as long as the session lasts. Returns their SHA-256, in hex."""
+    async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
+        """Keep bytes for as long as the conversation lasts. Returns their SHA-256, in hex."""
         ...
 
-    async def get_attachment(self, session: SessionId, digest: str) -> bytes: ...
+    async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes: ...
 
 
 class RecordStore(Protocol):

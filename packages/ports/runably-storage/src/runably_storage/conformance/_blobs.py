@@ -2,41 +2,50 @@
 
 import hashlib
 from collections.abc import Awaitable
+from itertools import product
 
-from runably_models import InvalidInputError, NotFoundError, StaleRecordError
+from runably_models import ConversationId, InvalidInputError, NotFoundError, StaleRecordError
 from runably_storage._roles import AttachmentStore, RecordStore
 from runably_storage._values import Record
-from runably_storage.conformance._samples import (
-    EVERY_BYTE,
-    LOOKALIKES,
-    NOT_UNICODE,
-    OTHER_SESSION,
-    SESSION,
-)
+from runably_storage.conformance._samples import CHAT, EVERY_BYTE, LOOKALIKES, NOT_UNICODE
 from runably_storage.conformance._suite import Suite, case, expect, expect_list, expect_refusal
 
 
 class AttachmentStoreSuite(Suite):
     @case
     async def test_an_attachment_is_named_by_its_bytes(self, store: AttachmentStore) -> None:
-        await self.given_session(store, SESSION)
+        await self.given_conversation(store, CHAT)
         for data in (b"", EVERY_BYTE, EVERY_BYTE * 8192):
             digest = hashlib.sha256(data).hexdigest()
-            digests = await self._race(store, lambda h, _, d=data: h.put_attachment(SESSION, d))
+            digests = await self._race(store, lambda h, _, d=data: h.put_attachment(CHAT, d))
             expect(set(digests.values()), {digest}, "Each put returns the SHA-256, in hex.")
-            expect(await store.get_attachment(SESSION, digest), data, "Bytes come back exactly.")
+            expect(await store.get_attachment(CHAT, digest), data, "Bytes come back exactly.")
 
     @case
-    async def test_an_attachment_belongs_to_its_session(self, store: AttachmentStore) -> None:
-        orphan = store.put_attachment(SESSION, b"data")
-        await expect_refusal(orphan, NotFoundError, "An attachment needs a session.")
-        await self.given_session(store, SESSION)
-        await self.given_session(store, OTHER_SESSION)
-        digest = await store.put_attachment(SESSION, b"data")
-        foreign = store.get_attachment(OTHER_SESSION, digest)
-        await expect_refusal(foreign, NotFoundError, "A digest opens nothing in another session.")
-        as_path = store.get_attachment(OTHER_SESSION, f"../{SESSION}/{digest}")
-        await expect_refusal(as_path, NotFoundError, "A digest is not a path.")
+    async def test_an_attachment_belongs_to_its_conversation(self, store: AttachmentStore) -> None:
+        digests: dict[ConversationId, str] = {}
+        for chat in map(ConversationId, LOOKALIKES):
+            await self.given_conversation(store, chat)
+            digests[chat] = await store.put_attachment(chat, chat.encode())
+        for chat, (owner, digest) in product(digests, digests.items()):
+            read = store.get_attachment(chat, digest)
+            if chat == owner:
+                expect(await read, chat.encode(), "Any text will do as a conversation's id.")
+            else:
+                rule = "A digest opens nothing in another conversation."
+                await expect_refusal(read, NotFoundError, rule)
+
+    @case
+    async def test_only_its_digest_opens_an_attachment(self, store: AttachmentStore) -> None:
+        await self.given_conversation(store, CHAT)
+        digest = await store.put_attachment(CHAT, b"data")
+        for wrong in ("", ".", "\0", digest.upper(), f"./{digest}", f"../{CHAT}/{digest}"):
+            read = store.get_attachment(CHAT, wrong)
+            await expect_refusal(read, NotFoundError, "A digest is exact, and is not a path.")
+        read = store.get_attachment(CHAT, NOT_UNICODE)
+        await expect_refusal(read, InvalidInputError, "A digest must be Unicode.")
+        put = store.put_attachment(ConversationId(NOT_UNICODE), b"data")
+        await expect_refusal(put, InvalidInputError, "An id must be Unicode.")
 
 
 class RecordStoreSuite(Suite):

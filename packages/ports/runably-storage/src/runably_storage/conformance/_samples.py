@@ -60,7 +60,7 @@ def every_entry() -> list[m.Entry]:
         m.Approval(m.AgentId("agent"), m.WritePath("/a"), preview=m.Preview("diff", data, "basis")),
         m.RetryChoice("failure", ("again",)),
         m.Question(AWKWARD),
-        m.Delegation(OTHER_CHAT),
+        m.Delegation(OTHER_CHAT, AWKWARD),
     )
     return [
         m.RunOpened(m.RunId("run")),
@@ -76,5 +76,7 @@ def every_entry() -> list[m.Entry]:
         m.CallSettled(part, m.ToolSuccess(AWKWARD, data, (image,))),
         m.CallSettled(part, m.ToolFailure("failed", recoverable=True, retry_options=("again",))),
         m.CallSettled(part, m.ToolAborted("stopped", reason=m.AbortReason.OUTCOME_UNKNOWN)),
+        m.UsageAdded(m.Usage(2, 1), 0.1),
+        m.HistoryReplaced((m.Message(m.MessageId("summary"), m.Role.USER, segments),)),
         m.RunClosed(m.ExitReason.ERROR, error),
     ]

@@ -92,27 +92,24 @@ class StorageSuite(
 
     @case
     async def test_deleting_a_workspace_leaves_nothing(self, store: Storage) -> None:
-        await self._check_deletion(store, lambda: store.delete_workspace(WORKSPACE), session=True)
+        await self._check_deletion(store, lambda: store.delete_workspace(WORKSPACE))
 
     @case
     async def test_deleting_a_session_leaves_nothing(self, store: Storage) -> None:
-        await self._check_deletion(store, lambda: store.delete_session(SESSION), session=True)
+        await self._check_deletion(store, lambda: store.delete_session(SESSION))
 
     @case
     async def test_deleting_a_conversation_leaves_nothing(self, store: Storage) -> None:
-        await self._check_deletion(store, lambda: store.delete_conversation(CHAT), session=False)
+        await self._check_deletion(store, lambda: store.delete_conversation(CHAT))
 
-    async def _check_deletion(
-        self, store: Storage, delete: Callable[[], Awaitable[None]], *, session: bool
-    ) -> None:
-        """`session` is whether the session goes too."""
+    async def _check_deletion(self, store: Storage, delete: Callable[[], Awaitable[None]]) -> None:
         await store.create_session(m.Session(OTHER_SESSION))
         await store.create_conversation(m.Conversation(OTHER_CHAT, OTHER_SESSION))
         await store.create_workspace(m.Workspace(WORKSPACE, "/"))
         await store.create_session(m.Session(SESSION, WORKSPACE))
-        shared = await store.put_attachment(OTHER_SESSION, b"shared")
-        await store.put_attachment(SESSION, b"shared")
         lease = await self._leased(store)
+        shared = await store.put_attachment(OTHER_CHAT, b"shared")
+        await store.put_attachment(CHAT, b"shared")
         await store.append(lease, marks("old"), status=Status.WAITING, waits=[wait("a")])
         await store.enqueue(queued("a"))
 
@@ -123,8 +120,10 @@ class StorageSuite(
             await delete()
         left = [conversation.id for conversation in await store.list_conversations()]
         expect(left, [OTHER_CHAT], "Children go with their parent, and nothing else does.")
-        kept = await store.get_attachment(OTHER_SESSION, shared)
-        expect(kept, b"shared", "Another session keeps its copy of an attachment.")
+        kept = await store.get_attachment(OTHER_CHAT, shared)
+        expect(kept, b"shared", "Another conversation keeps its copy of an attachment.")
+        orphan = store.put_attachment(CHAT, b"late")
+        await expect_refusal(orphan, m.NotFoundError, "An attachment needs a conversation.")
 
         await self.given_conversation(store, CHAT)
         expect(await store.get_status(CHAT), Status.IDLE, "An id that is used again starts idle.")
@@ -134,9 +133,8 @@ class StorageSuite(
         await store.acquire_lease(CHAT, LONG_TTL)
         stale = store.append(lease, marks("stale"))
         await expect_refusal(stale, m.LeaseLostError, "The old lease stays lost.")
-        if session:
-            attachment = store.get_attachment(SESSION, shared)
-            await expect_refusal(attachment, m.NotFoundError, "Attachments went with the session.")
+        attachment = store.get_attachment(CHAT, shared)
+        await expect_refusal(attachment, m.NotFoundError, "Attachments went with the conversation.")
 
     @case
     async def test_closing_loses_nothing(self, store: Storage) -> None:
