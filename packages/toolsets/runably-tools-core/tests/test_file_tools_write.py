@@ -169,7 +169,7 @@ def test_the_basis_follows_the_content_alone(ws):
     assert basis("one") == basis("one")
 
 
-def test_a_file_too_large_to_load_can_be_replaced_and_still_has_a_basis(ws):
+def test_a_file_too_large_to_copy_is_left_alone_and_still_has_a_basis(ws):
     ws.add({"a": "old"})
     os.truncate(ws / "a", 2**30)
     preview = ws.preview("write", **change("write"))
@@ -177,8 +177,8 @@ def test_a_file_too_large_to_load_can_be_replaced_and_still_has_a_basis(ws):
     os.truncate(ws / "a", 2**30 + 1)
     assert ws.preview("write", **change("write")).basis != preview.basis
     assert "too large" in ws.failure("edit", **change("edit"))
-    ws.ok("write", **change("write"))
-    assert contents(ws) == {"a": "new"}
+    assert "too large to keep a copy" in ws.failure("write", **change("write"))
+    assert (ws / "a").stat().st_size == 2**30 + 1
 
 
 @both_tools

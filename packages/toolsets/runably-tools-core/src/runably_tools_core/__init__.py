@@ -1,5 +1,6 @@
-"""Runably's file tools: read, write, edit, list and search."""
+"""Runably's core tools: read, write, edit, list, search and ask_user."""
 
+from runably_tools_core._ask_user import AskUserTool
 from runably_tools_core._edit import EditTool
 from runably_tools_core._list import ListTool
 from runably_tools_core._read import ReadTool
@@ -7,4 +8,12 @@ from runably_tools_core._search import SearchTool
 from runably_tools_core._toolset import file_tools
 from runably_tools_core._write import WriteTool
 
-__all__ = ["EditTool", "ListTool", "ReadTool", "SearchTool", "WriteTool", "file_tools"]
+__all__ = [
+    "AskUserTool",
+    "EditTool",
+    "ListTool",
+    "ReadTool",
+    "SearchTool",
+    "WriteTool",
+    "file_tools",
+]

@@ -17,8 +17,8 @@ from runably_models import (
     ToolSuccess,
     WritePath,
 )
-from runably_tool import Tool, ToolContext, run_in_thread
-from runably_tools_core._target import Target, resolve
+from runably_tool import Tool, ToolContext
+from runably_tools_core._target import Target, with_target
 from runably_tools_core._wording import printable
 
 _MAX_LABEL_LENGTH = 200
@@ -54,7 +54,7 @@ class FileTool(Tool):
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         given = arguments.get("path") or "."
         try:
-            return await run_in_thread(lambda: self._run(resolve(given, ctx), arguments))
+            return await with_target(given, ctx, lambda target: self._run(target, arguments))
         except InvalidInputError as error:
             return ToolFailure(str(error))
         except FileNotFoundError:
@@ -67,8 +67,8 @@ class FileTool(Tool):
         return self._read_only
 
     async def permission_resource(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Resource:
-        target = await run_in_thread(lambda: resolve(arguments.get("path"), ctx))
-        return (ReadPath if self._read_only else WritePath)(str(target.path))
+        path = await with_target(arguments.get("path"), ctx, lambda target: str(target.path))
+        return (ReadPath if self._read_only else WritePath)(path)
 
     def on_early_param(self, name: str, value: Any) -> EarlyAction:
         if name == self._main_argument and isinstance(value, str):
@@ -83,4 +83,4 @@ class FileTool(Tool):
 
     async def preview(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Preview | None:
         given = arguments.get("path")
-        return await run_in_thread(lambda: self._preview(resolve(given, ctx), arguments))
+        return await with_target(given, ctx, lambda target: self._preview(target, arguments))

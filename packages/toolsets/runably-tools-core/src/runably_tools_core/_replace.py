@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
-from runably_models import InvalidInputError
+from runably_models import InvalidInputError, derived_id
 from runably_tools_core._target import Target
-from runably_tools_core._text import open_file
+from runably_tools_core._text import open_file, refuse_live_database
 from runably_tools_core._wording import counted
 
 MAX_LOADED_BYTES = 32 * 1024 * 1024
@@ -71,14 +71,22 @@ def replace(target: Target, rewrite: Callable[[Version], bytes]) -> Change:
         before = load(target)
         after = rewrite(before)
         if before.status is None:
+            refuse_live_database(target.path)  # SQLite would take a new companion for its own.
+            target.record(None, after)
             target.path.parent.mkdir(parents=True, exist_ok=True)
             _swap_in(target, before, after)
+        elif before.content is None:
+            raise InvalidInputError(
+                f"{target.name} is over {MAX_LOADED_BYTES >> 20} MiB, too large to keep a copy of "
+                "for undo, so it was left as it is. If it is meant to go, move or remove it first."
+            )
         elif after != before.content:
             # A rename needs no leave from the file, and root needs none at all.
             if not (before.status.st_mode & 0o222 and os.access(target.path, os.W_OK)):
                 raise InvalidInputError(
                     f"{target.name} is read-only. If it is meant to change, make it writable first."
                 )
+            target.record(before.content, after)
             _swap_in(target, before, after)
         return Change(before, after)
 
@@ -90,7 +98,9 @@ def _lock_for(path: Path) -> threading.Lock:
 
 
 def _swap_in(target: Target, before: Version, content: bytes) -> None:
-    temporary = target.path.with_name(f".runably-{os.urandom(8).hex()}.tmp")
+    # By this prefix, an undo of the conversation finds one that a killed process left behind.
+    prefix = derived_id(".runably", target.conversation)
+    temporary = target.path.with_name(f"{prefix}.{os.urandom(8).hex()}.tmp")
     # A private file's new content is private from the start.
     mode = 0o600 if before.status else 0o666
     try:

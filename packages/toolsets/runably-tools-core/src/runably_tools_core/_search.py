@@ -12,7 +12,7 @@ from runably_tools_core._glob import GLOB_PARAMETER, Glob
 from runably_tools_core._omissions import Omission, Omissions
 from runably_tools_core._scanner import MAX_SHOWN, Hit, Scanner
 from runably_tools_core._target import Target
-from runably_tools_core._text import CHUNK_BYTES, open_file, require_text
+from runably_tools_core._text import CHUNK_BYTES, LiveDatabaseError, open_file, require_text
 from runably_tools_core._walk import Kind, Walk
 from runably_tools_core._wording import with_notes
 
@@ -121,6 +121,8 @@ class _Search:
                     self._saw_a_file = True
                     try:
                         yield from self._scanner.scan(path)
+                    except LiveDatabaseError:
+                        self.omissions.add(Omission.BINARY)
                     except OSError as error:
                         self._walk.unreadable(path, error)
                 case Kind.LINK:

@@ -1,16 +1,19 @@
 """The path that a call is about."""
 
 import asyncio
+import concurrent.futures
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from runably_models import ConfigurationError, InvalidInputError, clean_text
-from runably_tool import Cancellation, ToolContext
+from runably_models import ConfigurationError, ConversationId, InvalidInputError, clean_text
+from runably_tool import Cancellation, FileChange, ToolContext, run_in_thread
 from runably_tools_core._wording import printable
+
+T = TypeVar("T")
 
 _MAX_PATH_LENGTH = 4096
 
@@ -20,8 +23,11 @@ class Target(Struct, frozen=True):
 
     path: Path
     root: Path
+    conversation: ConversationId
     may_read: Callable[[Path], bool]
     cancellation: Cancellation
+    record_change: Callable[[FileChange], Awaitable[None]]
+    loop: asyncio.AbstractEventLoop
 
     @property
     def name(self) -> str:
@@ -37,8 +43,33 @@ class Target(Struct, frozen=True):
         if self.cancellation.cancelled:
             raise asyncio.CancelledError
 
+    def record(self, before: bytes | None, after: bytes) -> None:
+        """Block until the change is recorded for undo, which happens on the call's event loop."""
 
-def resolve(given: str | None, ctx: ToolContext[Any]) -> Target:
+        async def record() -> None:
+            await self.record_change(FileChange(str(self.path), before, after))
+
+        recording = asyncio.run_coroutine_threadsafe(record(), self.loop)
+        stop_listening = self.cancellation.on_cancel(lambda _: recording.cancel())
+        try:
+            recording.result()
+        except concurrent.futures.CancelledError:
+            raise asyncio.CancelledError from None
+        except Exception as error:
+            raise InvalidInputError(
+                f"{self.name} was not changed, since no copy could be kept for undo. {error}"
+            ) from error
+        finally:
+            stop_listening()
+
+
+async def with_target(given: str | None, ctx: ToolContext[Any], work: Callable[[Target], T]) -> T:
+    """Resolve a path and work on it, in a thread."""
+    loop = asyncio.get_running_loop()
+    return await run_in_thread(lambda: work(_resolve(given, ctx, loop)))
+
+
+def _resolve(given: str | None, ctx: ToolContext[Any], loop: asyncio.AbstractEventLoop) -> Target:
     """Follow every link in a path that the model gave. With none, it is the workspace's root."""
     if ctx.root is None:
         raise ConfigurationError("File tools need a workspace. Give the session one.")
@@ -56,4 +87,12 @@ def resolve(given: str | None, ctx: ToolContext[Any]) -> Target:
         raise InvalidInputError(f"{printable(given)} goes through a loop of links. Fix the links.")
     if clean_text(resolved) != resolved:
         raise InvalidInputError(f"{printable(given)} leads to a name that is not UTF-8. Rename it.")
-    return Target(Path(resolved), ctx.root, ctx.may_read, ctx.cancellation)
+    return Target(
+        Path(resolved),
+        ctx.root,
+        ctx.conversation,
+        ctx.may_read,
+        ctx.cancellation,
+        ctx.record_change,
+        loop,
+    )

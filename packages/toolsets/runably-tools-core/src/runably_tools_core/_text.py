@@ -1,5 +1,6 @@
 """What a text file is, to every tool: UTF-8, with lines that end in LF or CRLF."""
 
+import errno
 import os
 import stat
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runably_models import InvalidInputError
+from runably_tools_core._databases import is_live_database
 from runably_tools_core._target import Target
 
 CHUNK_BYTES = 64 * 1024
@@ -17,8 +19,26 @@ _READ_FLAGS = os.O_RDONLY | sum(
 )
 
 
+class LiveDatabaseError(OSError):
+    def __init__(self) -> None:
+        super().__init__(
+            errno.EBUSY,
+            "It belongs to a SQLite database in use, which could lose writes if it were opened as "
+            "a file. Use a SQLite client",
+        )
+
+
+def refuse_live_database(path: str | Path) -> None:
+    if is_live_database(str(path)):
+        raise LiveDatabaseError
+
+
 def open_for_reading(path: str | Path) -> int:
-    """Should a link or a pipe have taken the file's place, it is not followed or waited on."""
+    """The one way in which these tools open a file that is there.
+
+    Should a link or a pipe have taken the file's place, it is not followed or waited on.
+    """
+    refuse_live_database(path)
     return os.open(path, _READ_FLAGS)
 
 
