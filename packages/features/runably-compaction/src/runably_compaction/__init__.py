@@ -1,1 +1,6 @@
 """Keeps a long Runably conversation within its model's window."""
+
+from runably_compaction._config import CompactionConfig
+from runably_compaction._plugin import CompactionPlugin
+
+__all__ = ["CompactionConfig", "CompactionPlugin"]

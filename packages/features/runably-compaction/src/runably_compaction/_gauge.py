@@ -1,0 +1,90 @@
+"""How full the window is, for one model in one run."""
+
+import math
+
+from runably_compaction import _sizes
+from runably_loop import BoundModel, History, NextTurn
+from runably_models import Message
+
+# Added to both sides of the ratio, so that a provider's framing of a short request hardly moves it.
+_BALLAST = 500
+_LEAST_SCALE, _MOST_SCALE = 0.5, 4.0
+
+
+class Gauge:
+    """Measures each message once. Sizes are in rough tokens, and the window is scaled to match."""
+
+    def __init__(self, turn: NextTurn, limit: int | None, threshold: float) -> None:
+        self.model: BoundModel = turn.model
+        self.preamble = _sizes.of_preamble(turn.spec)
+        self.size = self.preamble
+        """Of the request that is about to go out."""
+        self.overflows = 0
+        """How many requests in a row the provider has refused for their size."""
+        self._limit = limit or math.inf
+        self._threshold = threshold
+        self._scale = 1.0
+        self._refused = math.inf
+        self._left = 0.0
+        self._seen = 0
+        self._rewrites = turn.history.rewrites
+
+    @property
+    def window(self) -> float:
+        return min(self._limit / self._scale, self._refused)
+
+    @property
+    def mark(self) -> float:
+        return self.window * self._threshold
+
+    @property
+    def room(self) -> float:
+        """For the history. An overflow does not say by how much, so each in a row halves it."""
+        return (self.mark - self.preamble) / 2 ** max(self.overflows - 1, 0)
+
+    @property
+    def most(self) -> float:
+        """The largest history that may still fit."""
+        return self.room if self.overflows else self.window - self.preamble
+
+    @property
+    def too_big(self) -> bool:
+        return bool(self.overflows) or self.size > self.window
+
+    @property
+    def due(self) -> bool:
+        """A history that stayed near the mark must use half of what was left before another go."""
+        return self.too_big or self.size > max(self.mark, (self._left + self.window) / 2)
+
+    def tokens(self, size: float) -> int:
+        """A size as the model would count it."""
+        return round(size * self._scale)
+
+    def read(self, turn: NextTurn) -> None:
+        self._catch_up(turn.history)
+        self.overflows = self.overflows + 1 if turn.overflowed else 0
+        if turn.overflowed:
+            self._refused = min(self._refused, self.size)
+
+    def note_success(self, history: History) -> None:
+        self._catch_up(history)
+        self._left = self.size
+
+    def note_failure(self) -> None:
+        """Nothing is due again until the window is full."""
+        self._left = self.window
+
+    def _catch_up(self, history: History) -> None:
+        if history.rewrites != self._rewrites:
+            self._rewrites, self._seen, self.size = history.rewrites, 0, self.preamble
+        messages = history.messages
+        for message in messages[self._seen :]:
+            self._calibrate(message)
+            self.size += _sizes.of_message(message)
+        self._seen = len(messages)
+
+    def _calibrate(self, message: Message) -> None:
+        """A reply's usage is the true size of all that came before it."""
+        if message.usage and message.usage.input_tokens and message.model == self.model.name:
+            ratio = (message.usage.input_tokens + _BALLAST) / (self.size + _BALLAST)
+            self._scale = min(max(ratio, _LEAST_SCALE), _MOST_SCALE)
