@@ -1,0 +1,95 @@
+"""A job's output: a little of it in memory, and up to a cap in a file."""
+
+import codecs
+import io
+import threading
+import time
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from runably_tools_shell._logs import Log
+
+HEAD_LENGTH = 10_000
+TAIL_LENGTH = 20_000
+_PROGRESS_SECONDS = 0.1
+
+
+class Excerpt(Struct, frozen=True):
+    text: str
+    left_out: int
+    """How many characters of the middle `text` lacks."""
+
+
+class _Ends:
+    """The head and tail of a text of any length."""
+
+    def __init__(self) -> None:
+        self.head = ""
+        self.tail = ""
+        self.length = 0
+
+    @property
+    def left_out(self) -> int:
+        return self.length - len(self.head) - len(self.tail)
+
+    def add(self, text: str) -> None:
+        room = HEAD_LENGTH - len(self.head)
+        self.head += text[:room]
+        self.tail = (self.tail + text[room:][-TAIL_LENGTH:])[-TAIL_LENGTH:]
+        self.length += len(text)
+
+    def excerpt(self, advice: str = "") -> Excerpt:
+        gap = f"\n[{self.left_out:,} characters are left out here.{advice}]\n"
+        return Excerpt(self.head + (gap if self.left_out else "") + self.tail, self.left_out)
+
+
+class Output:
+    """The job's thread adds to it, and the event loop takes from it."""
+
+    def __init__(self, log: Log, progress: Callable[[str], None] | None) -> None:
+        self.log = log
+        self.progress = progress
+        # A progress bar's CR ends a line too, since `read` pages by lines.
+        self._decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder("utf-8")("replace"), translate=True
+        )
+        self._lock = threading.Lock()
+        self._unread = _Ends()
+        self._lines = 0
+        self._lines_read = 0
+        self._unshown = _Ends()
+        self._next_progress = 0.0
+
+    def add(self, data: bytes, *, final: bool = False) -> None:
+        # `read` would take a file with a NUL for binary.
+        text = self._decoder.decode(data, final).replace("\0", "␀")
+        self.log.write(text)
+        if self.progress:
+            self._unshown.add(text)
+        with self._lock:
+            self._unread.add(text)
+            self._lines += text.count("\n")
+
+    def show_progress(self) -> float | None:
+        """Pass on what is new, unless it is too soon. Then, the seconds until it is not."""
+        if (progress := self.progress) and self._unshown.length:
+            if (early := self._next_progress - time.monotonic()) > 0:
+                return early
+            progress(self._unshown.excerpt().text)
+            self._unshown = _Ends()
+            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+        return None
+
+    def close(self) -> None:
+        self.add(b"", final=True)
+        self.log.close()
+        self._next_progress = 0.0
+        self.show_progress()
+
+    def take(self) -> Excerpt:
+        """What has come since the last time."""
+        with self._lock:
+            unread, self._unread = self._unread, _Ends()
+            lines_before, self._lines_read = self._lines_read, self._lines
+        return unread.excerpt(self.log.advice(lines_before + unread.head.count("\n") + 1))
