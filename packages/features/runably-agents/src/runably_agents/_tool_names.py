@@ -1,0 +1,7 @@
+"""The built-in tools, by name. Their wheels are not this one's to import."""
+
+SHELL = ("bash", "job_output", "job_stop")
+"""`bash`, and the tools for the jobs that it starts."""
+LOOKING = ("read", "list", "search")
+CHANGING = ("write", "edit", *SHELL)
+BUILT_IN_TOOLS = (*LOOKING, *CHANGING, "fetch", "agent", "skill", "ask_user")
