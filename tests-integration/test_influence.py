@@ -173,12 +173,17 @@ async def test_a_snapshot_is_taken_after_approval_and_before_the_call(rig):
         async def capture(self, call, path):
             taken.append((call.tool, path, len(do.invocations)))
 
+        async def finish(self, call):
+            taken.append(len(do.invocations))
+            raise OSError("No room.")
+
     taken, do = [], Early({"path": CaptureSnapshot("a.py")}, resource=Custom("do"))
     r = rig(calls(("do", {"path": "a.py"})), "Done.", tools=[do], snapshots=Snapshots())
     run = await r.send()
     assert taken == []
     await r.resume(allow_all(run))
-    assert taken == [("do", "a.py", 0)]
+    assert taken == [("do", "a.py", 0), 1]
+    assert await r.results() == [ToolSuccess("do done")]
 
 
 class Preparing:

@@ -1,6 +1,8 @@
 """Sessions and conversations for Runably: send, resume, interrupt and watch."""
 
+from runably_session._attachments import AttachingStore
 from runably_session._bridge import SubagentBridge
+from runably_session._calls import calls_since
 from runably_session._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_session._fork import fork, position_of
 from runably_session._lineage import Lineage
@@ -16,6 +18,7 @@ from runably_session._watch import Snapshot, watch
 
 __all__ = [
     "DEFAULT_BUFFER",
+    "AttachingStore",
     "Broadcaster",
     "ConversationState",
     "EventStream",
@@ -35,6 +38,7 @@ __all__ = [
     "StartedRun",
     "StartedRuns",
     "SubagentBridge",
+    "calls_since",
     "fork",
     "position_of",
     "segments_of",

@@ -88,8 +88,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         model = _parsed(options.model or remembered or agent.model or self.default_model)
         config = options.config or self.default_config
         models = [
-            await self._bind(_parsed(each), session, config)
-            for each in (model, *config.fallback_models)
+            await self.bind(each, session, config) for each in (model, *config.fallback_models)
         ]
         info = RunInfo(
             RunId(new_id("run")),
@@ -138,10 +137,8 @@ class Planner(Struct, frozen=True, kw_only=True):
             raise ConfigurationError(f"There is no agent {chosen!r}. The agents are: {known}.")
         return agent
 
-    async def _bind(
-        self, model: ModelRef | LlmClient, session: Session, config: LoopConfig
-    ) -> BoundModel:
-        if isinstance(model, ModelRef):
+    async def bind(self, given: Model, session: Session, config: LoopConfig) -> BoundModel:
+        if isinstance(model := _parsed(given), ModelRef):
             client = await self.resolver.resolve(model, session.credential)
             if config.cost_budget and not await self.catalog.lookup(model):
                 with suppress(RunablyError):  # A first run has no copy of the catalog yet.

@@ -20,6 +20,10 @@ class SnapshotPort(Protocol):
         """Keep a file for a `CaptureSnapshot`. The call is allowed, and runs once this returns."""
         ...
 
+    async def finish(self, call: CallInfo) -> None:
+        """The call that files were captured for is over. Note what it left in them."""
+        ...
+
     async def record(self, call: CallInfo, change: FileChange) -> None:
         """Keep a change, durably, before the tool makes it."""
         ...
@@ -27,6 +31,9 @@ class SnapshotPort(Protocol):
 
 class NoSnapshots:
     async def capture(self, call: CallInfo, path: str) -> None:
+        pass
+
+    async def finish(self, call: CallInfo) -> None:
         pass
 
     async def record(self, call: CallInfo, change: FileChange) -> None:

@@ -79,7 +79,7 @@ class Call:
         return True
 
     async def _proceed(self) -> ToolResult | None:
-        scope, checks = self._scope, Checks(self._scope)
+        scope, checks, snapshots = self._scope, Checks(self._scope), self._run.ports.snapshots
         if scope.call.wait:
             return None
         async with self._unless_cancelled():
@@ -95,10 +95,17 @@ class Call:
                 return None
             if not await self._ask_early_questions(clearance) or self._place.held:
                 return None
-            for action in scope.call.early_actions:
-                if isinstance(action, CaptureSnapshot):
-                    await self._run.ports.snapshots.capture(scope.info, action.path)
-        return await self._try_until_done(clearance)
+            paths = [a.path for a in scope.call.early_actions if isinstance(a, CaptureSnapshot)]
+            for path in paths:
+                await snapshots.capture(scope.info, path)
+        try:
+            return await self._try_until_done(clearance)
+        finally:
+            if paths:
+                try:
+                    await snapshots.finish(scope.info)
+                except Exception:  # The call has had its effect, and must keep its result.
+                    _log.warning("A call's changes cannot be undone", exc_info=True)
 
     async def _try_until_done(self, clearance: Clearance) -> ToolResult | None:
         chosen = self._scope.last_answer(RetryChoice)

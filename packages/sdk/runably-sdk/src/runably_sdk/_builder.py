@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from runably_compaction import CompactionConfig
 from runably_engine import Plugin
 from runably_event import EventSink
 from runably_hooks import LoopHooks
@@ -12,6 +13,7 @@ from runably_llm import LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_oauth import CredentialStore
+from runably_permissions import PermissionRules
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_sdk._sdk import RunablySDK
@@ -21,6 +23,8 @@ from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike
 
 if TYPE_CHECKING:
     import httpx
+
+_PORT_OR_RULES = "A permission port of your own would ignore the rules. Give one or the other."
 
 
 class SDKBuilder:
@@ -94,7 +98,20 @@ class SDKBuilder:
 
     def with_permissions(self, permissions: PermissionPort) -> Self:
         """Decide every call yourself. Of the modes, only read-only still applies."""
+        if self._wiring.rules:
+            raise InvalidInputError(_PORT_OR_RULES)
         self._wiring.permissions = permissions
+        return self
+
+    def with_rules(self, rules: PermissionRules) -> Self:
+        """What to allow, ask about and deny, whatever the session's mode."""
+        if self._wiring.permissions:
+            raise InvalidInputError(_PORT_OR_RULES)
+        self._wiring.rules = rules
+        return self
+
+    def with_compaction(self, config: CompactionConfig) -> Self:
+        self._wiring.compaction = config
         return self
 
     def with_recovery(self, recovery: RecoveryPort) -> Self:
@@ -102,6 +119,7 @@ class SDKBuilder:
         return self
 
     def with_snapshots(self, snapshots: SnapshotPort) -> Self:
+        """Keep changed files your own way or, with `NoSnapshots()`, not at all."""
         self._wiring.snapshots = snapshots
         return self
 

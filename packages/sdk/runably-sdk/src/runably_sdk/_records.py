@@ -1,6 +1,7 @@
 """The part of the SDK that manages what is stored. None of it needs a model."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 from runably_llm import ModelInfo
@@ -11,6 +12,7 @@ from runably_models import (
     ConversationId,
     MessageId,
     PermissionMode,
+    Resource,
     Session,
     SessionId,
     Wait,
@@ -19,6 +21,9 @@ from runably_models import (
 )
 from runably_sdk._runtime import Folder, Runtime
 from runably_session import ConversationState
+from runably_snapshots import UndoResult
+from runably_tools_skill import find_skills
+from runably_workspace import TrustStatus
 
 
 class Records:
@@ -64,6 +69,10 @@ class Records:
         """A new conversation with a copy of the messages up to and including `at`, or of all."""
         message = None if at is None else MessageId(at)
         return await self._runtime.fork(ConversationId(conversation), message)
+
+    async def undo(self, conversation: str, to: str) -> UndoResult:
+        """Restore the files that `write` and `edit` changed after a message. History stays."""
+        return await self._runtime.undo.to(ConversationId(conversation), MessageId(to))
 
     async def delete_conversation(self, conversation: str) -> None:
         """Its subagents' conversations go with it."""
@@ -154,7 +163,33 @@ class Records:
         """Its sessions, remembered approvals and trust go with it. The folder is not touched."""
         await self._runtime.deletion.workspace(WorkspaceId(workspace))
 
+    # Trust and remembered approvals
+
+    async def trust(self, folder: Folder) -> Sequence[str]:
+        """Let a workspace's own settings count, for as long as they are as they are now."""
+        return await self._runtime.trust.trust(await self.open_workspace(folder))
+
+    async def distrust(self, folder: Folder) -> None:
+        await self._runtime.trust.revoke((await self.open_workspace(folder)).id)
+
+    async def trust_status(self, folder: Folder) -> TrustStatus:
+        return await self._runtime.trust.status(await self.open_workspace(folder))
+
+    async def list_grants(self, owner: str) -> Sequence[Resource]:
+        """The approvals that are remembered for a session or a workspace, given its id."""
+        return await self._runtime.grants.list(SessionId(owner))
+
+    async def revoke_grant(self, owner: str, resource: Resource) -> None:
+        await self._runtime.grants.revoke(SessionId(owner), resource)
+
     # Agents and models
+
+    async def problems(self, folder: Folder) -> Sequence[str]:
+        """The agent files and skills that a run in this folder would skip, and why."""
+        workspace, runtime = await self.open_workspace(folder), self._runtime
+        agents = await runtime.agents.problems(await runtime.trust.files(workspace))
+        skills = await find_skills(Path(workspace.root), await runtime.home.folder())
+        return [*agents, *skills.problems]
 
     async def list_agents(self) -> Sequence[AgentDefinition]:
         return await self._runtime.agents.list()

@@ -10,12 +10,14 @@ from msgspec import Struct, field
 
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
+from runably_compaction import CompactionConfig, CompactionPlugin
 from runably_engine import DEFAULT_LEASE_TTL, Bookmark, EngineBuilder
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
-from runably_loop import LoopConfig, LoopPorts
+from runably_loop import BoundModel, LoopConfig, LoopPorts
 from runably_models import (
     AgentDefinition,
+    AgentId,
     CallInfo,
     Clock,
     Conversation,
@@ -25,16 +27,16 @@ from runably_models import (
     RunInfo,
     SystemClock,
     SystemPrompt,
-    Workspace,
     new_message_id,
 )
 from runably_oauth import CredentialStore, FileCredentialStore
-from runably_permissions import Grants, ModePolicy
+from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
 from runably_sdk._deletion import Deletion
 from runably_sdk._home import HomeFolder, runably_home
 from runably_sdk._prompting import system_prompt
 from runably_sdk._providers import ProviderWiring
+from runably_sdk._undo import Undo
 from runably_session import (
     Broadcaster,
     Lineage,
@@ -49,11 +51,11 @@ from runably_session import (
     segments_of,
     validated,
 )
+from runably_snapshots import Snapshots
 from runably_storage import QueuedInput, Storage
 from runably_storage_memory import MemoryStorage
 from runably_tool import (
     AskAlways,
-    NoSnapshots,
     PermissionPort,
     PermissionRequest,
     RecoveryPort,
@@ -61,7 +63,7 @@ from runably_tool import (
     Tool,
     ToolBox,
 )
-from runably_workspace import Workspaces
+from runably_workspace import Trust, Workspaces
 
 Folder: TypeAlias = str | os.PathLike[str]
 
@@ -77,8 +79,10 @@ class Wiring(Struct, kw_only=True):
     catalog: ModelCatalog | None = None
     credentials: CredentialStore | None = None
     permissions: PermissionPort | None = None
+    rules: PermissionRules | None = None
+    compaction: CompactionConfig = CompactionConfig()
     recovery: RecoveryPort = field(default_factory=AskAlways)
-    snapshots: SnapshotPort = field(default_factory=NoSnapshots)
+    snapshots: SnapshotPort | None = None
     user_input: UserInputPort = field(default_factory=NoInput)
     clock: Clock = field(default_factory=SystemClock)
     agents: tuple[AgentDefinition, ...] = ()
@@ -100,14 +104,19 @@ class Runtime:
         self.lineage = Lineage(self.storage)
         self.workspaces = Workspaces(self.storage, clock)
         self.sessions = Sessions(self.storage, self.lineage, clock)
-        self._permissions = wiring.permissions or ModePolicy(self.grants)
+        self._permissions = wiring.permissions or ModePolicy(
+            self.grants, wiring.rules or PermissionRules()
+        )
+        self.trust = Trust(self.storage)
+        snapshots = Snapshots(self.storage, self.storage)
+        compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
         ports = LoopPorts(
             permissions=self._permissions,
             recovery=wiring.recovery,
-            snapshots=wiring.snapshots,
+            snapshots=wiring.snapshots or snapshots,
             user_input=wiring.user_input,
             sink=self.broadcaster,
-            preparers=[self.queue],
+            preparers=[self.queue, compaction],
             clock=clock,
         )
         self._engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
@@ -120,7 +129,7 @@ class Runtime:
             tools=self._engine.tools,
             system_prompt=self._system_prompt,
             home=self.home,
-            trusted_files=self._trusted_files,
+            trusted_files=self.trust.files,
             default_model=wiring.model,
             default_config=wiring.config,
         )
@@ -134,11 +143,17 @@ class Runtime:
             clock=clock,
         )
         self.runner = Runner(services, self.sessions, self.storage)
+        self.undo = Undo(self._engine, self.storage, self.lineage, snapshots)
         self.deletion = Deletion(
             store=self.storage,
-            of_conversation=[self.stop, self.home.clear_scratch, self._remove_bookmark],
+            of_conversation=[
+                self.stop,
+                self.home.clear_scratch,
+                self._remove_bookmark,
+                snapshots.forget,
+            ],
             of_session=[self.grants.forget],
-            of_workspace=[self.grants.forget],
+            of_workspace=[self.grants.forget, self.trust.revoke],
         )
 
     async def enqueue(
@@ -171,8 +186,11 @@ class Runtime:
         request = PermissionRequest(CallInfo(run, PartId(""), ""), {}, None, read_only=True)
         return self._permissions.may_read(request, path)
 
-    async def _trusted_files(self, workspace: Workspace) -> dict[str, bytes]:
-        return {}
+    async def _compaction_agent(self, run: RunInfo) -> AgentDefinition:
+        return await self.agents.get(AgentId("compaction"))
+
+    async def _bind(self, model: str, run: RunInfo) -> BoundModel:
+        return await self._planner.bind(model, run.session, LoopConfig())
 
     async def _remove_bookmark(self, conversation: ConversationId) -> None:
         await Bookmark(self.storage, self.storage, conversation).remove()
