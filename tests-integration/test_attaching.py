@@ -8,6 +8,7 @@ from harness import Probe, allow_all, calls, until
 
 from runably_sdk import (
     AbortReason,
+    AgentTool,
     BusyError,
     ConversationStatus,
     Custom,
@@ -125,6 +126,19 @@ async def test_a_watch_follows_a_conversation_from_process_to_process(rig):
     told = [event.result for event in screen.seen(RunEnded)[1:]]
     assert [(t.exit, t.usage, t.waits) for t in told] == [(e.exit, e.usage, e.waits) for e in ended]
     assert len(screen.seen(WaitOpened)) == len(screen.seen(WaitAnswered)) == 2
+
+
+async def test_a_watch_leaves_out_subagents(rig):
+    task = {"agent": "advisor", "prompt": "Advise."}
+    r, screen = (
+        rig("Hi.", calls(("agent", task)), "Advice.", "Done.", tools=[AgentTool()]),
+        Screen(),
+    )
+    await r.send()
+    watching = asyncio.create_task(screen.follow(r.sdk.watch(r.conversation), runs=2))
+    await until(lambda: screen.items)
+    await asyncio.gather(r.send(), watching)
+    await screen.check_against(r)
 
 
 async def test_a_cursor_leaves_out_only_what_can_no_longer_change(rig):

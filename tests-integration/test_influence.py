@@ -186,6 +186,21 @@ async def test_a_snapshot_is_taken_after_approval_and_before_the_call(rig):
     assert await r.results() == [ToolSuccess("do done")]
 
 
+async def test_a_tool_can_tell_the_model_news_and_is_closed_with_the_sdk(rig):
+    class Jobs(Probe):
+        def news(self, conversation):
+            return [f"Job {self.invocations.pop()['n']} has ended."] if self.invocations else []
+
+        async def aclose(self, conversation=None):
+            closed.append(conversation)
+
+    closed = []
+    r = rig(calls(("job", {"n": 7})), "Done.", tools=[Jobs("job")])
+    async with r.sdk:
+        await r.send()
+    assert (r.model.last_prompt, closed) == ("Job 7 has ended.", [None])
+
+
 class Preparing:
     name = "preparing"
 

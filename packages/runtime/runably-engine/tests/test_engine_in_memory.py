@@ -32,7 +32,7 @@ def spec(engine, model):
 
 
 def prompt():
-    return Message(new_message_id(), Role.USER, (TextPart("Go."),))
+    return Message(new_message_id(), Role.USER, (TextPart("Go."),), key="k")
 
 
 async def test_a_run_pauses_and_resumes_with_nothing_stored():
@@ -46,7 +46,8 @@ async def test_a_run_pauses_and_resumes_with_nothing_stored():
     async with engine.hold("c") as hold:
         [wait] = (await hold.run(spec(engine, model), prompt())).waits
         run = await hold.resume_from(spec(engine, model), [Answer.allow(wait.id)])
-    assert run.text == "Done."
+        again = await hold.run(spec(engine, model), prompt())
+    assert run.text == again.text == "Done."
     assert hold.transcript.messages[1].calls[0].result.text == "acted"
     async with engine.hold("c") as hold:
         assert hold.transcript.messages == []

@@ -65,13 +65,17 @@ class EngineBuilder:
         ports: LoopPorts | None = None,
         store: EngineStore | None = None,
         lease_ttl: float = DEFAULT_LEASE_TTL,
+        last: Iterable[TurnPreparer] = (),
     ) -> Engine:
-        """The registry's hooks, sinks and preparers follow any in `ports`."""
+        """The registry's hooks, sinks and preparers follow any in `ports`.
+
+        `last` are the preparers that must see the request as all the others have left it.
+        """
         ports, registry = ports or LoopPorts(), self.registry
         ports = replace(
             ports,
             hooks=HookChain([ports.hooks, *registry.hooks]),
             sink=EventFanout([ports.sink, *registry.sinks]),
-            preparers=(*ports.preparers, *registry.preparers),
+            preparers=(*ports.preparers, *registry.preparers, *last),
         )
         return Engine(registry.tools, ports, store, lease_ttl)

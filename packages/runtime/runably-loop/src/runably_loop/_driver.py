@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
+from msgspec.structs import replace
+
 from runably_event import (
     MessageEnded,
     RunEnded,
@@ -237,7 +239,10 @@ class _Driver:
         async with UntilCancelled(run.cancellation):
             try:
                 for preparer in run.ports.preparers:
+                    rewrites = self._history.rewrites
                     await preparer.prepare(turn)
+                    if self._history.rewrites != rewrites:
+                        turn = replace(turn, overflowed=False)
             except ContextLimitError as error:
                 run.fail(ErrorKind.CONTEXT_OVERFLOW, str(error))
 

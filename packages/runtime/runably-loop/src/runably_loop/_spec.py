@@ -64,7 +64,7 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     model: BoundModel
     history: History
     overflowed: bool
-    """The last request did not fit. Unless the history is replaced, the run ends."""
+    """The last request did not fit, and nobody has replaced the history since."""
     ending: bool
     """The model has answered, and there will be no request unless a message is added."""
     add_message: Callable[[Message], None]

@@ -116,10 +116,10 @@ class Runtime:
             snapshots=wiring.snapshots or snapshots,
             user_input=wiring.user_input,
             sink=self.broadcaster,
-            preparers=[self.queue, compaction],
+            preparers=[self.queue],
             clock=clock,
         )
-        self._engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl)
+        self._engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl, [compaction])
         resolver, self.catalog = _models(wiring)
         self._planner = Planner(
             workspaces=self.storage,
