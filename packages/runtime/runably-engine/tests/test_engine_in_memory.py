@@ -31,8 +31,8 @@ def spec(engine, model):
     return RunSpec(info=info, model=BoundModel(model), tools=engine.tools)
 
 
-def prompt():
-    return Message(new_message_id(), Role.USER, (TextPart("Go."),), key="k")
+def prompt(key=None):
+    return Message(new_message_id(), Role.USER, (TextPart("Go."),), key=key)
 
 
 async def test_a_run_pauses_and_resumes_with_nothing_stored():
@@ -44,9 +44,9 @@ async def test_a_run_pauses_and_resumes_with_nothing_stored():
     engine = builder.build(LoopPorts(permissions=AskFirst()))
     model = MockLlmClient.from_turns(Turn().tool_call("act"), "Done.")
     async with engine.hold("c") as hold:
-        [wait] = (await hold.run(spec(engine, model), prompt())).waits
+        [wait] = (await hold.run(spec(engine, model), prompt("k"))).waits
         run = await hold.resume_from(spec(engine, model), [Answer.allow(wait.id)])
-        again = await hold.run(spec(engine, model), prompt())
+        again = await hold.run(spec(engine, model), prompt("k"))
     assert run.text == again.text == "Done."
     assert hold.transcript.messages[1].calls[0].result.text == "acted"
     async with engine.hold("c") as hold:

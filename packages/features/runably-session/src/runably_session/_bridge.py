@@ -167,6 +167,8 @@ class SubagentBridge:
                 return _Report(None)
             bridge = SubagentBridge(self._tree, await self._tree.plan_child(stored, control))
             result = await bridge.see_through(bridge.advance((), delegation.prompt))
+            if not result.waits:  # Nobody is left to hear of its background jobs.
+                await asyncio.gather(*(tool.aclose(child) for tool in bridge.spec.tools))
             return _Report(result, bridge._spent)
 
 
