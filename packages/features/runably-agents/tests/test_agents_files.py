@@ -41,6 +41,7 @@ WRITER = AgentDefinition(
         ("", ""),
         ("\n", "\r\n"),
         ("\n", "\r"),
+        (": ", ":\xa0"),
         ("---\nname", "\ufeff\n---  \n\n# Mine\nname"),
         ("name: doc-writer", "Name: Doc Writer\ncolor: blue"),
         ("name: doc-writer", "name:"),

@@ -38,6 +38,7 @@ async def test_nowhere_has_no_skills_and_no_section(tmp_path):
     [
         ("\n", "\r\n"),
         ("\n", "\r"),
+        (": ", ":\xa0"),
         ("---\nname", "\ufeff\n--- \n\nname"),
         ("name: pdf", "Name: PDF"),
         ("name: pdf\n", ""),

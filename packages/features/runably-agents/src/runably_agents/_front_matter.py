@@ -22,7 +22,7 @@ def split(text: str) -> tuple[list[tuple[str, Value]], str]:
     """The settings in their order, repeats included, and the text below them."""
     if not (parts := _FENCED.match(text)):
         raise InvalidInputError("it must start with front matter between two lines of ---")
-    header, body = parts.groups()
+    header, body = parts[1].replace("\N{NO-BREAK SPACE}", " "), parts[2]
     if len(header) > _MAX_CHARACTERS:
         raise InvalidInputError(f"its front matter is over {_MAX_CHARACTERS:,} characters")
     try:

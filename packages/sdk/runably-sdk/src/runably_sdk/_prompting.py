@@ -1,11 +1,13 @@
 """Composes a run's system prompt from the slices that have something to say."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from runably_models import AgentDefinition, AgentId, RunInfo, SystemPrompt
 from runably_prompt import build_system_prompt
-from runably_tool import ToolBox
+from runably_tool import Tool, ToolBox
+from runably_tools_skill import SkillTool, describe_skills, find_skills
 from runably_tools_subagent import AgentTool, describe_agents
 
 
@@ -16,7 +18,16 @@ async def system_prompt(
     delegates: Callable[[RunInfo], Awaitable[Mapping[AgentId, AgentDefinition]]],
     may_read: Callable[[RunInfo, Path], bool],
 ) -> SystemPrompt:
-    sections = [*(await build_system_prompt(run)).sections]
-    if isinstance(tools.get("agent"), AgentTool) and run.agent.tools.offers("agent"):
+    """The agent, the environment, AGENTS.md, skills, and agents. Only what is there costs I/O."""
+
+    def offered(kind: type[Tool]) -> bool:
+        # By type, since a host may give the name to a tool of its own.
+        return isinstance(tools.get(kind.name), kind) and run.agent.tools.offers(kind.name)
+
+    readable = partial(may_read, run)
+    sections = [*(await build_system_prompt(run, readable)).sections]
+    if offered(SkillTool):
+        sections.append(describe_skills((await find_skills(run.root, run.home, readable)).skills))
+    if offered(AgentTool):
         sections.append(describe_agents((await delegates(run)).values()))
-    return SystemPrompt(tuple(sections))
+    return SystemPrompt(tuple(filter(None, sections)))
