@@ -1,0 +1,74 @@
+"""Files that are private, whole or absent, and on disk. All of this blocks, and takes no lock."""
+
+import errno
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from runably_models import new_id
+
+_RETRIES = 100
+
+
+def read_file(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def write_file(path: Path, data: bytes) -> None:
+    for _ in range(_RETRIES):
+        with suppress(FileNotFoundError):  # A `remove_folder` came in between.
+            return _write(path, data)
+    return _write(path, data)
+
+
+def remove_folder(folder: Path) -> None:
+    """The drafts that a crash left go too. A file that is written meanwhile may stay."""
+    try:
+        for file in folder.iterdir():
+            file.unlink(missing_ok=True)
+        folder.rmdir()
+        _flush(folder.parent)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+            raise
+
+
+def _write(path: Path, data: bytes) -> None:
+    if read_file(path) != data:
+        _make_folders(path)
+        draft = path.with_name(new_id("draft"))
+        try:
+            with open(draft, "xb", opener=_private) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    # Also for what was there already, since the process that made it may not have come this far.
+    _flush(path.parent)
+    _flush(path.parent.parent)
+
+
+def _make_folders(path: Path) -> None:
+    for folder in reversed(path.parents):
+        if not folder.is_dir():
+            with suppress(FileExistsError):
+                folder.mkdir(mode=0o700)
+            _flush(folder.parent)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _flush(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
