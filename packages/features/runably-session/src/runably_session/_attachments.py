@@ -1,0 +1,179 @@
+"""A journal whose large images and files are kept beside it, unknown to those who use it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar, cast
+
+from msgspec.structs import replace
+
+from runably_engine import EngineStore
+from runably_models import (
+    Answer,
+    AnsweredWait,
+    Attachment,
+    CallAnswered,
+    CallSettled,
+    ConfigurationError,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    FilePart,
+    HistoryReplaced,
+    ImagePart,
+    LeaseLostError,
+    Message,
+    MessageAdded,
+    NotFoundError,
+    PartAdded,
+    Segment,
+    TextPart,
+    ToolPart,
+    ToolSuccess,
+    Wait,
+)
+from runably_storage import AttachmentStore, ChangeFeed, ConversationStore, Lease, SessionStore
+
+T = TypeVar("T")
+
+_HOLDERS: dict[type, tuple[str, ...]] = {
+    Answer: ("result",),
+    AnsweredWait: ("answer",),
+    CallAnswered: ("answer",),
+    CallSettled: ("result",),
+    HistoryReplaced: ("messages", "in_doubt"),
+    Message: ("parts",),
+    MessageAdded: ("message",),
+    PartAdded: ("part",),
+    ToolPart: ("result", "answered"),
+    ToolSuccess: ("attachments",),
+}
+"""Every field through which an entry can reach an image or a file."""
+
+
+class JournalStore(EngineStore, ChangeFeed, ConversationStore, SessionStore, Protocol):
+    pass
+
+
+class AttachingStore:
+    """`store`, except that images and files of `threshold` bytes or more go to `attachments`.
+
+    The bytes are stored before the entry that names them, so a crash leaves no dangling name.
+    """
+
+    def __init__(
+        self, store: JournalStore, attachments: AttachmentStore, threshold: int = 64 * 1024
+    ) -> None:
+        self._store = store
+        self._attachments = attachments
+        self._threshold = threshold
+
+        self.wait_for_entries = store.wait_for_entries
+        self.list_waits = store.list_waits
+        self.acquire_lease = store.acquire_lease
+        self.renew_lease = store.renew_lease
+        self.release_lease = store.release_lease
+        self.get_record = store.get_record
+        self.list_records = store.list_records
+        self.put_record = store.put_record
+        self.delete_record = store.delete_record
+        self.create_session = store.create_session
+        self.get_session = store.get_session
+        self.list_sessions = store.list_sessions
+        self.update_session = store.update_session
+        self.delete_session = store.delete_session
+        self.create_conversation = store.create_conversation
+        self.get_conversation = store.get_conversation
+        self.get_status = store.get_status
+        self.list_conversations = store.list_conversations
+        self.update_conversation = store.update_conversation
+        self.delete_conversation = store.delete_conversation
+
+    async def append(
+        self,
+        lease: Lease,
+        entries: Sequence[Entry],
+        *,
+        status: ConversationStatus | None = None,
+        waits: Sequence[Wait] | None = None,
+    ) -> None:
+        entries = await self._set_aside(lease, entries)
+        await self._store.append(lease, entries, status=status, waits=waits)
+
+    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
+        await self._store.claim_waits(lease, await self._set_aside(lease, answers))
+
+    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+        entries = await self._store.read_entries(conversation, after)
+        digests = {part.digest for part in _attachments_in(entries) if part.digest}
+        if not digests:
+            return entries
+        found = {digest: await self._find(conversation, digest) for digest in digests}
+
+        def restored(part: Attachment) -> Segment:
+            data = found[part.digest] if part.digest else part.data
+            return _note_on_lost(part) if data is None else replace(part, data=data, digest=None)
+
+        return [_swapped(entry, restored) for entry in entries]
+
+    async def _set_aside(self, lease: Lease, values: Sequence[T]) -> Sequence[T]:
+        # A digest from outside is replaced too, or it would open bytes that its sender never had.
+        moving = [p for p in _attachments_in(values) if p.digest or len(p.data) >= self._threshold]
+        if not moving:
+            return values
+        await self._store.append(lease, ())  # An owner that was fenced off leaves no bytes behind.
+        stored = {id(part): await self._put(lease.conversation, part) for part in moving}
+        return [_swapped(value, lambda part: stored.get(id(part), part)) for value in values]
+
+    async def _put(self, conversation: ConversationId, part: Attachment) -> Attachment:
+        try:
+            digest = await self._attachments.put_attachment(conversation, part.data)
+        except NotFoundError as error:
+            raise LeaseLostError(conversation) from error
+        except ConfigurationError:  # `NoAttachments`: the journal is the only place there is.
+            return replace(part, digest=None)
+        return replace(part, data=b"", digest=digest)
+
+    async def _find(self, conversation: ConversationId, digest: str) -> bytes | None:
+        """Any other failure is raised: it may pass, and a fork would keep the note for good."""
+        try:
+            return await self._attachments.get_attachment(conversation, digest)
+        except NotFoundError:
+            return None
+
+
+def _attachments_in(values: Iterable[object]) -> list[Attachment]:
+    found: list[Attachment] = []
+    pending = [*values]
+    for value in pending:
+        if fields := _HOLDERS.get(type(value)):
+            for field in fields:
+                pending.append(getattr(value, field))
+        elif type(value) in (tuple, list):
+            pending += cast("Sequence[object]", value)
+        elif type(value) in (ImagePart, FilePart):
+            found.append(cast("Attachment", value))
+    return found
+
+
+def _swapped(value: Any, swap: Callable[[Attachment], Segment]) -> Any:
+    match value:
+        case ImagePart() | FilePart():
+            return swap(value)
+        case tuple() | list():
+            return tuple(_swapped(item, swap) for item in cast("Sequence[object]", value))
+        case ToolSuccess():  # It has no room for a text part, so a note joins its text.
+            segments = [swap(part) for part in value.attachments]
+            notes = [segment.text for segment in segments if isinstance(segment, TextPart)]
+            kept = tuple(segment for segment in segments if not isinstance(segment, TextPart))
+            return replace(value, text="\n".join([value.text, *notes]), attachments=kept)
+        case _:
+            fields = _HOLDERS.get(value.__class__, ())
+            changes = {field: _swapped(getattr(value, field), swap) for field in fields}
+            return replace(value, **changes) if changes else value
+
+
+def _note_on_lost(part: Attachment) -> TextPart:
+    what = f"The file {part.name!r}" if isinstance(part, FilePart) else "An image"
+    return TextPart(
+        f"[{what} ({part.media_type}) was attached here, but the store no longer has it. "
+        "If you need it, get it again or ask for it.]"
+    )
