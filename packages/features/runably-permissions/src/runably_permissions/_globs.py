@@ -8,6 +8,7 @@ folded text, since many file systems open a file by any spelling of its name.
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
@@ -51,7 +52,7 @@ class PathRule(Struct, frozen=True):
     @property
     def stem(self) -> tuple[str, ...]:
         """The steps before the first wildcard."""
-        return tuple(takewhile(lambda step: not {"*", "?"} & set(step), self.glob.parts))
+        return tuple(takewhile(lambda step: "*" not in step and "?" not in step, self.glob.parts))
 
     @property
     def tail(self) -> tuple[str, ...]:
@@ -67,9 +68,9 @@ class PathSet:
         self._entries: list[tuple[str | None, re.Pattern[str], PathRule]] = []
         for rule in rules:
             if rule.floats and (limits or root):
-                anywhere = _compile(map(spell, ("**", *rule.glob.parts)))
+                anywhere = _compile(spell(f"**/{rule.glob}"))
                 self._entries.append((None if limits else self._root, anywhere, rule))
-            below = _compile(map(spell, rule.tail))
+            below = _compile(spell("/".join(rule.tail)))
             for base in _bases(rule.stem, root, limits=limits):
                 self._entries.append((spell(as_prefix(base)), below, rule))
 
@@ -92,7 +93,7 @@ def _bases(stem: tuple[str, ...], root: Path | None, *, limits: bool) -> set[Pat
     elif not written.is_absolute():
         return set()
     if limits:
-        return {Path(os.path.normpath(written)), Path(os.path.realpath(written))}
+        return set(map(Path, {os.path.normpath(written), os.path.realpath(written)}))
     base = Path()
     for step in written.parts:
         inside = root and base.is_relative_to(root)
@@ -100,15 +101,16 @@ def _bases(stem: tuple[str, ...], root: Path | None, *, limits: bool) -> set[Pat
     return {base}
 
 
-def _compile(steps: Iterable[str]) -> re.Pattern[str]:
+@lru_cache(maxsize=4096)
+def _compile(glob: str) -> re.Pattern[str]:
     """Each wildcard takes the least that it can and keeps it, so no path makes this backtrack."""
     runs = [""]
-    for step in steps:
+    for step in filter(None, glob.split("/")):
         if step == "**":
             runs.append("")
         else:
             runs[-1] += _translate(step)
-    return re.compile(runs[0] + "".join(f"(?>(?:[^/]*+/)*?{run})" for run in runs[1:]))
+    return re.compile(runs[0] + "".join(f"(?>(?:[^/]*/)*?{run})" for run in runs[1:]))
 
 
 def _translate(step: str) -> str:

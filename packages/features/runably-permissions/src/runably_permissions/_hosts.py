@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from runably_models import InvalidInputError
 
+_MAX_LENGTH = 253
+
 
 class HostRule(Struct, frozen=True):
     text: str
@@ -54,11 +56,11 @@ def _canonical(host: str) -> str | None:
     with suppress(ValueError):
         address = ip_address(host)
         return str((isinstance(address, IPv6Address) and address.ipv4_mapped) or address)
-    # A name has at most 253 characters, and the two versions of IDNA differ where it changes one.
     with suppress(UnicodeError):
-        name = host[:253].encode("idna")
+        name = host[:_MAX_LENGTH].encode("idna")
         # One that ends in a number, such as 0x7f.1, is an address in disguise.
         plain = re.fullmatch(rb"(?:[\w-]+\.)*(?!(?:\d+|0x\w*)$)[\w-]+", name)
+        # The two versions of IDNA disagree about a name that does not come back as it was.
         if plain and (host == name.decode() or host == name.decode("idna")):
             return name.decode()
     return None

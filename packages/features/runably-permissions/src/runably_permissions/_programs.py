@@ -7,13 +7,14 @@ that the program runs, behind whatever wrappers, and is given the rule's other w
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from fnmatch import fnmatchcase
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
 from runably_models import InvalidInputError
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 # Where a wrapper's own options end differs for each, so any later word may be the program.
 _WRAPPER = re.compile(
     r"builtin|busybox|bunx|caffeinate|chroot|chrt|command|coproc|doas|env|exec|fakeroot|flock"
@@ -25,8 +26,8 @@ _RUNS = frozenset({"run", "exec", "dlx", "-exec", "-execdir", "-ok", "-okdir"})
 _SHELL = re.compile(r"(?:a|ba|c|da|fi|k|mk|tc|z)?sh|source|\.")
 # These take shell code, or the name of a variable, in which a subscript is code.
 _EVALUATES = re.compile(
-    r"alias|compgen|enable|eval|hash|let|mapfile|parallel|read|readarray|runuser|script|su|trap"
-    r"|watch"
+    r"alias|compgen|declare|enable|eval|hash|let|local|mapfile|parallel|read|readarray|runuser"
+    r"|script|su|trap|typeset|unset|watch"
 )
 _EVALUATES_WITH = {
     "env": {"-S", "--split-string"},
@@ -35,8 +36,12 @@ _EVALUATES_WITH = {
     "sudo": {"-i", "-s", "--login", "--shell"},
     "test": {"-v"},
 }
+_CODE_OPTION = re.compile(r"-[a-z]*[cS]|--command|--split-string")
 _ADDS_ARGUMENTS = frozenset({"find", "xargs"})
 _MOVES = frozenset({"cd", "popd", "pushd", "source", "."})
+# Only the shell's own wrappers can run these. After any other, they are ordinary arguments.
+_BUILTINS = _MOVES | {"enable", "eval", "hash", "let", "local", "read", "test"}
+_SHELL_WRAPPERS = frozenset({"builtin", "command", "coproc", "time"})
 
 
 class Part(Struct, frozen=True):
@@ -47,24 +52,31 @@ class Part(Struct, frozen=True):
     """The positions of the words that the shell may replace with names of files."""
 
     def programs(self) -> dict[str, int]:
-        """The name of each program that it may run, and the position where that first occurs."""
+        """The name of each program that it may run, in order, with its first position."""
         found: dict[str, int] = {}
         for position in self._starts():
-            found.setdefault(_name(self.words[position]), position)
+            name = _name(self.words[position])
+            if name not in _BUILTINS or not found or next(iter(found)) in _SHELL_WRAPPERS:
+                found.setdefault(name, position)
         return found
 
-    def code(self) -> Sequence[str] | None:
-        """The words that may be run as shell code, or None if it runs none."""
+    def code(self) -> str | None:
+        """The shell code that it is given, as far as it is written down. None if it runs none."""
         for name, position in self.programs().items():
             if name in _EVALUATES_WITH or _SHELL.fullmatch(name) or _EVALUATES.fullmatch(name):
                 arguments = self.words[position + 1 :]
-                if _evaluates(name, arguments, wrapped=position > min(self._starts())):
-                    return arguments
+                if _evaluates(name, arguments):
+                    return " ".join("\n" if _CODE_OPTION.fullmatch(a) else a for a in arguments)
         return None
+
+    def may_expand_to(self, program: str) -> bool:
+        """Whether a glob stands where a program may, and could become this one."""
+        patterns = (_name(self.words[at]) for at in self.globs.intersection(self._starts()))
+        return any("[" in pattern or fnmatchcase(program, pattern) for pattern in patterns)
 
     @property
     def hides_program(self) -> bool:
-        return not self.globs.isdisjoint(self._starts())
+        return next(self._starts(), None) in self.globs
 
     @property
     def hides_arguments(self) -> bool:
@@ -76,13 +88,14 @@ class Part(Struct, frozen=True):
 
     def _starts(self) -> Iterator[int]:
         wrapped = False
-        words = dropwhile(lambda each: _ASSIGNMENT.match(each[1]), enumerate(self.words))
+        words = islice(enumerate(self.words), count_assignments(self.words), None)
         for position, word in words:
             yield position
             name = _name(word)
             if wrapped or _WRAPPER.fullmatch(name):
                 wrapped = True
             elif _RUNNER.fullmatch(name):
+                # This also skips the words before its `run`.
                 wrapped = any(later in _RUNS for _, later in words)
             else:
                 return
@@ -92,6 +105,8 @@ class CommandRule(Struct, frozen=True):
     text: str
     words: tuple[str, ...]
     """Empty for every command."""
+    program: str = ""
+    traits: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, text: str, command: str) -> "CommandRule":
@@ -106,35 +121,36 @@ class CommandRule(Struct, frozen=True):
             words = tuple(shlex.split(command))
         except ValueError as error:
             raise InvalidInputError("a quote or an escape is not finished") from error
-        if not any(Part(words).programs()):
+        program, position = next(iter(Part(words).programs().items()), ("", 0))
+        if not program:
             raise InvalidInputError("it names no program")
-        return cls(text, words)
+        return cls(text, words, program, frozenset(_traits(words[position + 1 :])))
 
     def allows(self, part: Part) -> bool:
         return part.words[: len(self.words)] == self.words
 
     def catches(self, part: Part) -> bool:
-        wanted, given = self._arguments(Part(self.words)), self._arguments(part)
-        return wanted is not None and given is not None and _traits(wanted) <= _traits(given)
+        position = part.programs().get(self.program)
+        return position is not None and self.traits <= _traits(part.words[position + 1 :])
 
     def may_catch(self, part: Part) -> bool:
-        """Whether it runs the rule's program, with arguments that are not written down."""
-        return self._arguments(part) is not None and part.hides_arguments
+        """Whether it might, once the words that are not written down are filled in."""
+        runs_program = self.program in part.programs()
+        return (runs_program and part.hides_arguments) or part.may_expand_to(self.program)
 
-    def _arguments(self, part: Part) -> Sequence[str] | None:
-        position = part.programs().get(next(iter(Part(self.words).programs()), ""))
-        return None if position is None else part.words[position + 1 :]
+
+def count_assignments(words: Sequence[str]) -> int:
+    """Those that stand before the program."""
+    return len(list(takewhile(_ASSIGNMENT.match, words)))
 
 
 def _name(word: str) -> str:
     return word.rpartition("/")[2].lower()
 
 
-def _evaluates(name: str, arguments: Sequence[str], *, wrapped: bool) -> bool:
+def _evaluates(name: str, arguments: Sequence[str]) -> bool:
     if name in _EVALUATES_WITH:
         return not _EVALUATES_WITH[name].isdisjoint(_traits(arguments))
-    if name == "." and wrapped and not arguments:
-        return False  # This one is a folder.
     if _SHELL.fullmatch(name):
         # To run a script's file is to run a program like any other.
         return not arguments or arguments[0].startswith(("-", "+", "/dev/", "/proc/"))

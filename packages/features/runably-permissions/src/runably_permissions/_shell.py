@@ -9,11 +9,12 @@ Anything else makes the script opaque. Its commands are still collected, for the
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from runably_permissions._programs import Part
+from runably_permissions._programs import Part, count_assignments
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -21,19 +22,33 @@ if TYPE_CHECKING:
 # The parser's time and memory grow with the square of the punctuation in a malformed command.
 _MAX_LENGTH = 10_000
 _MAX_PUNCTUATION = 1_000
-_MAX_NESTING = 3
+_MAX_SCRIPTS = 8
 
 _COMMANDS = {"command", "command_name", "declaration_command", "unset_command", "file_redirect"}
-_SIMPLE = _COMMANDS | {"program", "list", "pipeline", "subshell"}
-_SIMPLE |= {"redirected_statement", "variable_assignments"}
+_SIMPLE = _COMMANDS | {
+    "program",
+    "list",
+    "pipeline",
+    "subshell",
+    "redirected_statement",
+    "variable_assignments",
+}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
-_WORDS = _SUBSTITUTIONS | {"concatenation", "string", "translated_string", "variable_assignment"}
-_WORDS |= {"arithmetic_expansion", "brace_expression", "expansion", "simple_expansion"}
+_WORDS = _SUBSTITUTIONS | {
+    "concatenation",
+    "string",
+    "translated_string",
+    "variable_assignment",
+    "arithmetic_expansion",
+    "brace_expression",
+    "expansion",
+    "simple_expansion",
+}
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")"}
 _REDIRECTIONS = {"<", "<&", "<&-", ">", ">>", ">|", ">&", ">&-", "&>", "&>>"}
 
-_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\$`]|\\.|\$(?="))*+)\"""")
-_LITERAL = re.compile(rf"""(?!#)(?:{_QUOTED.pattern}|[^\s'"\\$`;&|<>()])++""")
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\$`]|\\.|\$(?="))*)\"""")
+_LITERAL = re.compile(rf"""(?!#)(?:{_QUOTED.pattern}|[^\s'"\\$`;&|<>()])+""")
 _GAP = re.compile(rb"(?:[ \t\n](?:\\\n)*)*")
 _DESCRIPTOR = re.compile(r"[0-9]{1,9}")
 _BRACES = re.compile(r"\{(?:[^,]*,|.*\.\.)|^\{(?!\}$)")
@@ -55,9 +70,17 @@ class Script(Struct):
 
 def parse(command: str) -> Script:
     """It blocks."""
-    script = Script()
-    _read_into(script, command, _MAX_NESTING)
+    script, texts = Script(), [command]
+    # The list grows, by the code that is handed to `bash -c` or `eval`.
+    for text in islice(texts, _MAX_SCRIPTS):
+        known = len(script.parts)
+        _read_into(script, text)
+        texts += (code for part in script.parts[known:] if (code := part.code()) is not None)
+    for text in texts[_MAX_SCRIPTS:]:
+        _give_up(script, text)
+    script.opaque |= len(texts) > 1 or any(part.hides_program for part in script.parts)
     if any(part.changes_folder for part in script.parts):
+        # There is no telling where a relative path starts from.
         script.redirections = [
             each if (each.path or "").startswith(("/", "~")) else Redirection(None, each.writes)
             for each in script.redirections
@@ -65,39 +88,26 @@ def parse(command: str) -> Script:
     return script
 
 
-def _read_into(script: Script, command: str, depth: int) -> None:
+def _read_into(script: Script, command: str) -> None:
     from tree_sitter import Parser
 
-    if not depth or len(command) > _MAX_LENGTH or _punctuation(command) > _MAX_PUNCTUATION:
+    if len(command) > _MAX_LENGTH or sum(map(command.count, "|&;<>(){}[]")) > _MAX_PUNCTUATION:
         _give_up(script, command)
         return
-    source, known = command.encode(errors="replace"), len(script.parts)
+    source = command.encode(errors="replace")
     root = Parser(_bash()).parse(source).root_node
     if root.has_error or "\0" in command:
         _give_up(script, command)
-    pending = [root]
+    pending = _Reader(script, source).read(root.children, 0, len(source))
     while pending:
-        pending += _Reader(script, source).read(pending.pop())
-    for part in script.parts[known:]:
-        code = part.code()
-        script.opaque |= part.hides_program or code is not None
-        if code:
-            # A program and its arguments, as for `eval`, or whole scripts, as for `bash -c`.
-            _read_into(script, " ".join(_statement(word) for word in code), depth - 1)
+        node = pending.pop()
+        pending += _Reader(script, source).read(node.children, node.start_byte, node.end_byte)
 
 
-def _statement(word: str) -> str:
-    return f"\n{word}\n" if word.startswith("-") or " " in word else word
-
-
-def _give_up(script: Script, command: str) -> None:
+def _give_up(script: Script, text: str) -> None:
+    """Note a piece that cannot be read, and that may redirect to anywhere."""
     script.opaque = True
-    if "<" in command or ">" in command:
-        script.redirections.append(Redirection(None, writes=">" in command))
-
-
-def _punctuation(command: str) -> int:
-    return sum(map(command.count, "|&;<>(){}[]"))
+    script.redirections += (Redirection(None, writes=sign == ">") for sign in "<>" if sign in text)
 
 
 @cache
@@ -120,14 +130,13 @@ class _Reader:
         self._touching: Literal["argument", "target"] | None = None
         """The word, if any, that ends just where the next token starts."""
 
-    def read(self, root: "Node") -> list["Node"]:
+    def read(self, nodes: list["Node"], start: int, stop: int) -> list["Node"]:
         """Returns the substitutions, which are scripts of their own."""
         substitutions: list[Node] = []
-        end = 0 if root.parent is None else root.start_byte
-        for node, in_command in self._tokens(root):
+        for node, in_command in self._tokens(nodes):
             text = self._source[node.start_byte : node.end_byte].decode(errors="replace")
-            gap, end = self._source[end : node.start_byte], node.end_byte
-            self._gap(gap)
+            self._gap(self._source[start : node.start_byte])
+            start = node.end_byte
             if text in _REDIRECTIONS and in_command:
                 self._operator(text)
             elif node.type == "comment":
@@ -138,14 +147,14 @@ class _Reader:
                 self._script.opaque |= text not in _SEPARATORS
                 self._end_command()
             substitutions += _substitutions(node)
-        if root.parent is None:
-            self._gap(self._source[end:])
+        self._gap(self._source[start:stop])
         self._end_command()
         return substitutions
 
-    def _tokens(self, root: "Node") -> Iterator[tuple["Node", bool]]:
+    def _tokens(self, nodes: list["Node"]) -> Iterator[tuple["Node", bool]]:
+        """Each token, and whether it is part of a simple command."""
         # A stack, since a chain of commands nests deeper than Python's calls.
-        stack = [(child, root.type) for child in reversed(root.children)]
+        stack = [(node, "program") for node in reversed(nodes)]
         while stack:
             node, parent = stack.pop()
             if node.type in _WORDS or not node.child_count:
@@ -162,11 +171,8 @@ class _Reader:
             self._end_command()
 
     def _operator(self, text: str) -> None:
-        if (
-            self._touching == "argument"
-            and text[0] != "&"
-            and _DESCRIPTOR.fullmatch(self._words[-1])
-        ):
+        takes_descriptor = self._touching == "argument" and not text.startswith("&")
+        if takes_descriptor and _DESCRIPTOR.fullmatch(self._words[-1]):
             self._words.pop()
         self._script.opaque |= bool(self._redirection)
         self._redirection = "" if text.endswith("-") else text
@@ -179,14 +185,20 @@ class _Reader:
             self._words.append(text)
             return
         operator, self._redirection = self._redirection, ""
-        if not (operator.endswith("&") and (text == "-" or _DESCRIPTOR.fullmatch(text))):
+        if not operator.endswith("&"):
             self._script.redirections.append(Redirection(_path(text), writes=">" in operator))
+        elif text != "-" and not _DESCRIPTOR.fullmatch(text):
+            # Bash expands any other word here twice, and splits one that starts with a dash.
+            _give_up(self._script, operator)
 
     def _end_command(self) -> None:
         self._script.opaque |= bool(self._redirection)
         if words := self._words:
             globs = frozenset(position for position, word in enumerate(words) if _is_glob(word))
-            self._script.parts.append(Part(tuple(map(_unquoted, words)), globs))
+            part = Part(tuple(map(_unquoted, words)), globs)
+            self._script.parts.append(part)
+            # With a quote in its name, what looks like an assignment is a program.
+            self._script.opaque |= count_assignments(part.words) != count_assignments(words)
         self._words, self._redirection, self._touching = [], "", None
 
 
