@@ -1,0 +1,39 @@
+"""A workflow's input, from the JSON data that a command line or a request gives."""
+
+import inspect
+from types import SimpleNamespace
+from typing import Any, cast, get_type_hints
+
+from runably_models import InvalidInputError
+from runably_tool import json_type
+from runably_workflow._context import Workflow
+
+
+def typed_input(workflow: Workflow[Any, Any], value: object) -> object:
+    """JSON data as the type that `execute` names. Anything else is the caller's own, as it is."""
+    if not _is_json(value):
+        return value
+    try:
+        return json_type(_input_type(workflow)).convert(value)
+    except (InvalidInputError, NameError) as error:
+        raise InvalidInputError(
+            f"Workflow {workflow.name!r} cannot take that input: {str(error).rstrip('.')}."
+        ) from error
+
+
+def _input_type(workflow: Workflow[Any, Any]) -> object:
+    parameter = [*inspect.signature(workflow.execute).parameters.values()][1]
+    if parameter.annotation is parameter.empty:
+        return Any
+    # This one alone, since the others may name what is imported only for type checkers.
+    only = SimpleNamespace(__annotations__={"input": parameter.annotation})
+    names = inspect.unwrap(workflow.execute).__globals__
+    return get_type_hints(only, names, include_extras=True)["input"]
+
+
+def _is_json(value: object) -> bool:
+    if type(value) is dict:
+        return all(map(_is_json, cast("dict[object, object]", value).values()))
+    if type(value) is list:
+        return all(map(_is_json, cast("list[object]", value)))
+    return value is None or type(value) in (str, int, float, bool)
