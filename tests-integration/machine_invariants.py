@@ -105,8 +105,9 @@ def one_identity(known, job, fact):
             assert view.begun - view.open == view.ended, "An end is not both emitted and stored."
             assert view.open == {call.id for call in view.unsettled}, "Something never ended."
         case Ended(outcome) if job.seen(RunStarted):
-            (end,) = job.seen(RunEnded)
-            assert end.result == outcome or isinstance(outcome, asyncio.CancelledError)
+            results = [end.result for end in job.seen(RunEnded)]
+            assert len(results) == 1, "A run did not end exactly once."
+            assert results == [outcome] or isinstance(outcome, asyncio.CancelledError)
 
 
 def effects_keep_their_order(known, job, fact):
@@ -161,7 +162,7 @@ def a_pause_is_an_exit(known, job, fact):
             assert answer.wait in [wait.id for wait in known.waits], "A closed wait was answered."
         case Stored(_, CallParked(wait)):
             call = known.calls[wait.part]
-            assert wait.id not in [earlier.id for earlier, _ in call.answered]
+            assert wait.id not in [earlier.id for earlier, _ in call.answered], "An id is reused."
             if isinstance(wait.request, Approval):
                 assert not call.approval, "An approval was lost, and is asked for again."
                 needed = call.arguments["needs"] not in {None, *known.remembered}

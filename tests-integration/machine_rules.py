@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from machine_facts import Ended
 from machine_referee import Referee
-from machine_scenario import CHOICES, SCRIPTS, Scenario, answer
+from machine_scenario import CHOICES, PROBE, SCRIPTS, Scenario, answer
 from machine_store import CLAIM_FAULTS, FAULTS
 from machine_world import LEASE_TTL, World
 
@@ -19,9 +19,12 @@ _PASSES = st.sampled_from([None] * 100 + [*range(1, 10)] * 3 + [*range(10, 70)])
 _REQUESTS = st.sampled_from(["resume", "repeat", "new"])
 _STOPS = st.sampled_from(["run", "turn", "call", "task", "process"])
 _TROUBLE = st.none() | FAULTS | st.tuples(st.sampled_from(range(10, 70)), _STOPS)
-"""What becomes of a request: a fault of the store, or a stop after so many passes."""
+"""A fault of the store, or a stop after so many passes."""
+_RETRIES = st.sampled_from([None, "resume", "repeat", "new"])
+_FATES = st.tuples(_TROUBLE, _RETRIES)
+"""What befalls a request, and how the host carries on at once if that cuts it short."""
 _CHOICES = st.tuples(CHOICES, CHOICES, CHOICES)
-_PEOPLE = st.lists(st.tuples(_WORKERS, _CHOICES, _PASSES), min_size=1, max_size=3)
+_PEOPLE = st.lists(st.tuples(_WORKERS, _CHOICES, _PASSES), min_size=2, max_size=3)
 _CONFIGS = st.builds(
     LoopConfig,
     max_turns=st.sampled_from([200, 200, 200, 2]),
@@ -57,30 +60,30 @@ class Runtimes(RuleBasedStateMachine):
         self.world.run()
         self.session = made.result()
 
-    @initialize(config=_CONFIGS, script=SCRIPTS, trouble=_TROUBLE)
-    def begin(self, config, script, trouble):
+    @initialize(config=_CONFIGS, script=SCRIPTS, fate=_FATES)
+    def begin(self, config, script, fate):
         self.config = config
-        self.send(0, script, True, trouble)
+        self.world.scenario.script += script
+        self._suffer(self._send(0, keyed=True), *fate)
 
     @precondition(_free)
-    @rule(worker=_WORKERS, script=SCRIPTS, keyed=st.booleans(), trouble=_TROUBLE)
-    def send(self, worker, script, keyed, trouble):
-        self.world.scenario.script += script
-        self._suffer(self._send(worker, keyed=keyed), trouble)
+    @rule(worker=_WORKERS, heedful=st.sampled_from([True, True, True, False]), data=st.data())
+    def go_on(self, worker, heedful, data):
+        """One rule, since Hypothesis turns rules off at random and a search needs all of this."""
+        if heedful and self.known.waits:
+            job = self._answer(worker, self.known.waits, data.draw(_CHOICES))
+            fate = data.draw(st.tuples(CLAIM_FAULTS, _RETRIES) | _FATES)
+        elif heedful and self.known.at_rest:
+            self.world.scenario.script += data.draw(SCRIPTS)
+            job, fate = self._send(worker, keyed=data.draw(st.booleans())), data.draw(_FATES)
+        else:
+            job = self._request(worker, data.draw(_REQUESTS), data.draw(_PICKS))
+            fate = data.draw(_FATES)
+        self._suffer(job, *fate)
 
-    @precondition(lambda self: _free(self) and not self.known.at_rest)
-    @rule(worker=_WORKERS, how=_REQUESTS, trouble=_TROUBLE)
-    def carry_on(self, worker, how, trouble):
-        self._suffer(self._request(worker, how, 0), trouble)
-
-    @rule(
-        worker=_WORKERS,
-        how=_REQUESTS,
-        pick=_PICKS,
-        passes=_PASSES,
-    )
+    @precondition(_running)
+    @rule(worker=_WORKERS, how=_REQUESTS, pick=_PICKS, passes=_PASSES)
     def barge_in(self, worker, how, pick, passes):
-        """A request that takes no notice of where the conversation stands."""
         self._request(worker, how, pick)
         self.world.run(passes)
 
@@ -91,11 +94,6 @@ class Runtimes(RuleBasedStateMachine):
         for worker, choices, passes in people:
             self._answer(worker, waits, choices)
             self.world.run(passes)
-
-    @precondition(lambda self: self.known.waits and _free(self))
-    @rule(worker=_WORKERS, choices=_CHOICES, trouble=_TROUBLE | CLAIM_FAULTS)
-    def answer(self, worker, choices, trouble):
-        self._suffer(self._answer(worker, self.known.waits, choices), trouble)
 
     @precondition(lambda self: self.world.gates)
     @rule(pick=_PICKS, passes=_PASSES)
@@ -144,22 +142,27 @@ class Runtimes(RuleBasedStateMachine):
         self.config = LoopConfig()
         for worker in self.world.workers:
             worker.link.fault = None
-            worker.link.thaw()
         self._let_all_runs_end()
-        for prompt in self.keyed[-1:]:
-            self._send(0, prompt)
-            self._let_all_runs_end()
-        for _ in range(40 if self.known.messages else 0):
+        if self.keyed:
+            self._send(0, self.keyed[-1])
+            self._answer_to_the_end()
+        self.world.scenario.script.append(PROBE)
+        self._send(0)
+        self._answer_to_the_end()
+
+    def _answer_to_the_end(self):
+        self._let_all_runs_end()
+        for _ in range(40):
             job = self._answer(1, self.known.waits, ["yes"])
             self._let_all_runs_end()
             if job.seen(Ended)[0].outcome.exit is ExitReason.COMPLETED:
                 return
-        assert not self.known.messages, "The conversation never comes to an end."
+        raise AssertionError("The conversation never comes to an end.")
 
     def _let_all_runs_end(self):
         world = self.world
         for _ in range(200):
-            world.run()
+            self.thaw(None)
             self.referee.review()
             if world.gates:
                 world.open(next(iter(world.gates)))
@@ -172,7 +175,7 @@ class Runtimes(RuleBasedStateMachine):
                 return
         raise AssertionError("A run never ends.")
 
-    def _request(self, worker, how, pick):
+    def _request(self, worker, how, pick=0):
         if how == "resume":
             return self._resume(worker)
         return self._send(worker, _pick(reversed(self.keyed), pick) if how == "repeat" else None)
@@ -196,7 +199,7 @@ class Runtimes(RuleBasedStateMachine):
             worker, lambda sdk: sdk.resume(_CONVERSATION, answers, config=config), answers=answers
         )
 
-    def _suffer(self, job, trouble):
+    def _suffer(self, job, trouble, retry=None):
         match trouble:
             case (passes, what):
                 self.world.run(passes)
@@ -205,6 +208,10 @@ class Runtimes(RuleBasedStateMachine):
             case fault:
                 job.worker.link.fault = fault
         self.world.run()
+        self.referee.review()
+        if retry and not (self.world.live_jobs or self.known.at_rest):
+            self._request(0, retry)
+            self.world.run()
 
     def _stop(self, job, what, pick=0):
         world, sdk = self.world, job.worker.sdk

@@ -87,6 +87,8 @@ _STEP = st.sampled_from(["call"] * 14 + ["pause", "pause", *_PROSE]).flatmap(
 _REPLY = st.tuples(st.lists(_STEP, max_size=5), _often("complete", *list(_ENDINGS)[1:]))
 SCRIPTS = st.lists(_REPLY, min_size=1, max_size=3)
 """The model's next replies. When they run out, it says that it is done."""
+PROBE = ([Work("read", needs="door"), Work("read", needs="safe")], "complete")
+"""A reply that shows which approvals are remembered."""
 
 CHOICES = st.sampled_from(["yes", "yes", "always", "edit", "no", "later"])
 _RECOVERIES = {"retry": Retry("again"), "continue": Continue(), "fail": Fail(), "ask": Ask()}

@@ -2,7 +2,7 @@
 
 What is checked after every step is in `machine_invariants.py`. To search for longer:
 
-    RUNABLY_MACHINE_EXAMPLES=10000 uv run pytest tests-integration/test_state_machine.py --timeout=0
+    RUNABLY_MACHINE_EXAMPLES=10000 uv run pytest tests-integration/test_state_machine.py
 """
 
 import logging
@@ -16,6 +16,8 @@ from machine_rules import Runtimes
 from runably_sdk import CallStarted, MemoryStorage
 
 EXAMPLES = int(os.environ.get("RUNABLY_MACHINE_EXAMPLES", "200"))
+
+pytestmark = pytest.mark.timeout(3 * EXAMPLES)
 
 
 @pytest.fixture(autouse=True)
