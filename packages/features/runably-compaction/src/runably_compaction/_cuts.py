@@ -23,9 +23,7 @@ from runably_models import (
 
 LEAST = 64
 """No piece is cut to less, which leaves room for a note and a few words."""
-SKILL_TOOL = "skill"
 
-_NOT_MERE_OUTPUT = (SKILL_TOOL, "ask_user")
 _OLD_OUTPUT = "[Old output was dropped to save room. Look again if you need it; repeat no effect.]"
 _OUTPUT = "[Output was cut here to fit the context window. Ask for less at once; repeat no effect.]"
 _TEXT = "[Text was cut here to fit the context window. If you need it, ask for it in pieces.]"
@@ -33,11 +31,19 @@ _SLACK = 0.25
 """The share that a cut leaves free, for the turns that follow."""
 
 
+def is_skill(call: ToolPart) -> bool:
+    """Whether the call loaded a skill's instructions. Its other files are mere output."""
+    loaded = call.name == "skill" and isinstance(call.result, ToolSuccess)
+    return loaded and not call.arguments.get("file")
+
+
 def without_output(message: Message) -> Message:
+    """Skills stay, and so does what a person answered or gave as the reason for a denial."""
+
     def dropped(part: Part) -> Part:
         if not (isinstance(part, ToolPart) and part.result):
             return part
-        if part.name in _NOT_MERE_OUTPUT or isinstance(part.result, ToolAborted):
+        if is_skill(part) or part.name == "ask_user" or isinstance(part.result, ToolAborted):
             return part
         return replace(part, result=_cut_result(part.result, LEAST, _OLD_OUTPUT))
 
@@ -103,8 +109,7 @@ def _cut_result(result: ToolResult, cap: int, note: str) -> ToolResult:
 def _cut_attachment(attachment: Attachment, cap: int, note: str) -> Attachment | TextPart:
     if _sizes.of_attachment(attachment) <= cap:
         return attachment
-    if _sizes.is_text(attachment):
-        text = cut_text(attachment.data.decode(errors="replace"), cap, note)
-        return replace(attachment, data=text.encode())
+    if text := _sizes.text_in(attachment):
+        return replace(attachment, data=cut_text(text, cap, note).encode())
     label = attachment.name if isinstance(attachment, FilePart) else "an image"
     return TextPart(f"[Dropped to fit the context window: {label}. Ask for it if you need it.]")

@@ -6,8 +6,8 @@ from runably_compaction import _sizes
 from runably_loop import BoundModel, History, NextTurn
 from runably_models import Message
 
-# Added to both sides of the ratio, so that a provider's framing of a short request hardly moves it.
-_BALLAST = 500
+_FAIR_SAMPLE = 1000
+"""A shorter request is much the provider's own framing, so it counts for less in the scale."""
 _LEAST_SCALE, _MOST_SCALE = 0.5, 4.0
 
 
@@ -27,7 +27,7 @@ class Gauge:
         self._refused = math.inf
         self._left = 0.0
         self._seen = 0
-        self._rewrites = turn.history.rewrites
+        self._rewrites: int = turn.history.rewrites
 
     @property
     def window(self) -> float:
@@ -86,5 +86,6 @@ class Gauge:
     def _calibrate(self, message: Message) -> None:
         """A reply's usage is the true size of all that came before it."""
         if message.usage and message.usage.input_tokens and message.model == self.model.name:
-            ratio = (message.usage.input_tokens + _BALLAST) / (self.size + _BALLAST)
+            padding = max(_FAIR_SAMPLE - self.size, 0)
+            ratio = (message.usage.input_tokens + padding) / (self.size + padding)
             self._scale = min(max(ratio, _LEAST_SCALE), _MOST_SCALE)

@@ -4,13 +4,12 @@ A call and its result are one part of one message, so no split between messages 
 """
 
 from collections.abc import Sequence
-from itertools import chain
 
 from msgspec.structs import replace
 
 from runably_compaction import _cuts, _sizes
 from runably_compaction._config import CompactionConfig
-from runably_models import Message, MessageId, Role, TextPart, ToolPart, ToolSuccess, new_id
+from runably_models import Message, MessageId, Role, TextPart, ToolPart, new_id
 
 # Shares of the room that the history has.
 _AIM = 0.5
@@ -76,22 +75,23 @@ def _is_request(message: Message) -> bool:
     return message.role is Role.USER and not message.synthetic
 
 
-def _is_skill(call: ToolPart) -> bool:
-    return call.name == _cuts.SKILL_TOOL and isinstance(call.result, ToolSuccess)
-
-
 def _instructs(message: Message) -> bool:
     calls = message.calls
-    only_skills = bool(calls) and all(map(_is_skill, calls))
+    only_skills = bool(calls) and all(map(_cuts.is_skill, calls))
     return only_skills or _is_request(message) or is_summary(message)
+
+
+def _can_stay(messages: Sequence[Message], room: float) -> bool:
+    """Hundreds of calls or segments are too much however each is cut, and must be summarised."""
+    at_least = (_cuts.cut_message(message, _cuts.LEAST) for message in messages)
+    return _sizes.of_messages(at_least) <= room * _AIM
 
 
 def _start_of_recent(messages: Sequence[Message], room: float, share: float) -> int:
     """The last turn, whose results the model has yet to see, and what else fits in the share."""
     replies = (i for i in reversed(range(len(messages))) if messages[i].role is Role.ASSISTANT)
     start = next(replies, len(messages) - 1)
-    at_least = (_cuts.cut_message(message, _cuts.LEAST) for message in messages[start:])
-    if _sizes.of_messages(at_least) > room * _AIM:  # Hundreds of calls, say.
+    if not _can_stay(messages[start:], room):
         return len(messages)
     # A last turn that is too big for the share must not crowd out the turns before it.
     left = room * share - min(_sizes.of_messages(messages[start:]), room * share / 2)
@@ -107,17 +107,16 @@ def _requests(messages: Sequence[Message], start: int, room: float) -> list[Mess
     A steer looks like any other message. So of those since the last answer, the longest stays as
     well as the newest. The one before a "go on" matters too, so more stay while they are short.
     """
-    newest_first = [i for i in reversed(range(len(messages))) if _is_request(messages[i])]
-    sizes = {i: _sizes.of_message(messages[i]) for i in newest_first}
-    kept = set(newest_first[:1])
-    for newest in newest_first[:1]:
-        answered = max((i for i in range(newest) if messages[i].is_answer), default=-1)
-        kept.add(max((i for i in newest_first if i > answered), key=sizes.__getitem__))
+    sizes = {i: _sizes.of_message(each) for i, each in enumerate(messages) if _is_request(each)}
+    newest = max(sizes, default=0)
+    answered = max((i for i in range(newest) if messages[i].is_answer), default=-1)
+    task = [i for i in sizes if i > answered]
+    kept = {newest, max(task, key=sizes.__getitem__)} if task else set[int]()
     left = min(room * _EARLIER_REQUESTS, _EARLIER_REQUESTS_AT_MOST)
-    for i in newest_first:
+    for i in reversed(sizes):
         if i < start and i not in kept and (left := left - sizes[i]) >= 0:
             kept.add(i)
-    return [messages[i] for i in sorted(kept) if i < start]
+    return [messages[i] for i in sorted(kept) if i < start and _can_stay([messages[i]], room)]
 
 
 def _skills(
@@ -128,16 +127,16 @@ def _skills(
         call.fingerprint(): (i, call)
         for i, message in enumerate(messages)
         for call in message.calls
-        if _is_skill(call)
+        if _cuts.is_skill(call)
     }
     kept: dict[int, list[ToolPart]] = {}
-    unloaded: list[ToolPart] = []
+    unloaded: list[object] = []
     for i, call in sorted(loads.values(), key=lambda load: -load[0]):
         size = _sizes.of_message(replace(messages[i], parts=(call,)))
         if i < start and size <= room:
             room -= size
             kept.setdefault(i, []).append(call)
         elif i < start:
-            unloaded.append(call)
+            unloaded.append(call.arguments.get("name"))
     replies = [replace(messages[i], parts=tuple(calls)) for i, calls in sorted(kept.items())]
-    return replies, [*chain.from_iterable(call.arguments.values() for call in unloaded)]
+    return replies, unloaded

@@ -31,7 +31,8 @@ def of_text(text: str) -> int:
 
 
 def of_attachment(attachment: Attachment) -> int:
-    return len(attachment.data) // CHARACTERS_PER_TOKEN if is_text(attachment) else _PER_BINARY
+    text = text_in(attachment)
+    return _PER_BINARY if text is None else of_text(text)
 
 
 def of_message(message: Message) -> int:
@@ -71,9 +72,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
-def is_text(attachment: Attachment) -> bool:
+def text_in(attachment: Attachment) -> str | None:
+    """None unless providers send the attachment as text."""
     data = attachment.data
-    return isinstance(attachment, FilePart) and not (b"\0" in data or b"%PDF-" in data[:32])
+    binary = isinstance(attachment, ImagePart) or b"\0" in data or b"%PDF-" in data[:32]
+    return None if binary else data.decode(errors="replace")
 
 
 def attachments_of(result: ToolResult) -> tuple[Attachment, ...]:

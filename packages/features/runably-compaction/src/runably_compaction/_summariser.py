@@ -30,7 +30,7 @@ from runably_models import (
     new_message_id,
 )
 
-_INPUT = 0.7
+_INPUT = 0.8
 """The share of the summariser's window that a request may fill."""
 _SHORTEST_SLICE = 500
 _ASK = """\

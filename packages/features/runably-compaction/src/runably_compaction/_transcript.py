@@ -54,6 +54,6 @@ def _entries(message: Message) -> Iterator[JsonObject]:
 
 def _attachment(attachment: Attachment) -> JsonObject:
     entry = {"attachment": attachment.name if isinstance(attachment, FilePart) else "an image"}
-    if _sizes.is_text(attachment):
-        entry["text"] = _cuts.cut_text(attachment.data.decode(errors="replace"), _EXCERPT)
+    if text := _sizes.text_in(attachment):
+        entry["text"] = _cuts.cut_text(text, _EXCERPT)
     return entry
