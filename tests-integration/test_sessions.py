@@ -5,11 +5,15 @@ import os
 import pytest
 
 from runably_sdk import (
+    Ability,
     AgentDefinition,
     ConfigurationError,
     InvalidInputError,
+    MockCatalog,
     MockLlmClient,
+    ModelInfo,
     ModelRef,
+    ModelSettings,
     NotFoundError,
     PermissionMode,
     RunablySDK,
@@ -94,6 +98,22 @@ async def test_what_is_not_set_up_is_raised_before_anything_is_stored(sdk, optio
 class Naming:
     async def resolve(self, model, credential):
         return MockLlmClient(default=model.name)
+
+
+@pytest.mark.parametrize(
+    ("abilities", "chosen", "sent"),
+    [({Ability.REASONING}, None, "high"), ({Ability.REASONING}, "low", "low"), (None, None, None)],
+)
+async def test_an_agents_effort_goes_only_where_it_is_safe(rig, abilities, chosen, sent):
+    class Same:
+        async def resolve(self, model, credential):
+            return r.model
+
+    catalog = MockCatalog(ModelInfo(ModelRef("p", "m"), abilities=abilities))
+    config = {"settings": ModelSettings(reasoning_effort=chosen)}
+    r = rig("Hi.", resolver=Same(), catalog=catalog, config=config)
+    await r.send(agent="smart", model="p/m")
+    assert r.model.received[0].settings.reasoning_effort == sent
 
 
 async def test_a_conversation_remembers_its_agent_and_model(rig):

@@ -1,7 +1,7 @@
 """Skills under the real permission policy."""
 
 import pytest
-from harness import allow_all, calls
+from harness import calls
 
 from runably_sdk import AgentDefinition, ExitReason, SkillTool, ToolPolicy, default_tools
 
@@ -59,7 +59,6 @@ async def test_skills_are_listed_only_if_the_tool_is_offered(in_repo):
 async def test_the_users_own_skills_need_no_workspace(rig, own_home):
     install(own_home)
     r = rig(load(), "Done.", tools=[SkillTool()])
-    if (run := await r.send()).waits:
-        await r.resume(allow_all(run))
+    await r.send()
     assert "- release: " in r.model.received[0].system.text
     assert "Follow steps.md." in (await r.results())[0].text

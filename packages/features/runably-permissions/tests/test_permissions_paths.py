@@ -148,12 +148,15 @@ async def test_the_defaults_follow_links_at_the_root_and_ignore_folders_above_it
 
 @pytest.mark.parametrize("mode", PermissionMode)
 @pytest.mark.parametrize("home", ["repo/state", "state"])
-async def test_the_home_folder_always_asks_but_for_reads_of_scratch(root, mode, home):
+async def test_the_home_folder_always_asks_but_for_reads_of_scratch_and_skills(root, mode, home):
     home = root.parent / home
     desk = Desk(root, mode, home=home, allow=["read(/)", "write(/)"])
     assert await desk.read(home / "scratch/mine/output") == "allow"
     for path in (home, home / "credentials/a", home / "scratch/other/a", home.with_name("STATE")):
         assert (await desk.read(path), await desk.write(path)) == ("ask", "ask")
+    assert await desk.read(home / "skills/one/SKILL.md") == "allow"
+    assert await desk.read(home / "skills/one/.env") == "ask"
+    assert await desk.write(home / "skills/one/SKILL.md") == "ask"
     assert await desk.write(home / "scratch/mine/output") == "ask"
 
 

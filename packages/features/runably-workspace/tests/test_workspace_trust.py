@@ -55,7 +55,7 @@ async def test_settings_count_from_trust_until_it_is_revoked(trust, workspace, r
     assert await trust.files(workspace) == FILES
     assert await trust.files(Workspace("other", str(root))) == {}
     await asyncio.gather(trust.revoke(workspace.id), trust.revoke(workspace.id))
-    assert await trust.files(workspace) == {}
+    assert await trust.files(workspace) is None
 
 
 async def test_an_untrusted_workspace_costs_one_record_and_no_file(trust, records):
@@ -84,7 +84,7 @@ async def test_any_change_suspends_all_trust(trust, workspace, root, name, chang
     await trust.trust(workspace)
     change(root / name)
     assert await trust.status(workspace) == TrustStatus(TrustState.CHANGED, (name,))
-    assert await trust.files(workspace) == {}
+    assert await trust.files(workspace) is None
     assert await trust.trust(workspace) == list(await trust.files(workspace)) != []
 
 
@@ -114,7 +114,7 @@ async def test_what_cannot_be_read_safely_is_never_trusted(
 ):
     await trust.trust(workspace)
     spoil(root / name)
-    assert await trust.files(workspace) == {}
+    assert await trust.files(workspace) is None
     with pytest.raises(InvalidInputError, match=why) as caught:
         await trust.trust(workspace)
     assert name in str(caught.value)
@@ -129,12 +129,12 @@ async def test_a_link_within_the_workspace_counts_as_what_it_leads_to(trust, wor
     await trust.trust(workspace)
     assert await trust.files(workspace) == FILES
     (root / "servers.json").write_bytes(b"[]")
-    assert await trust.files(workspace) == {}
+    assert await trust.files(workspace) is None
 
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"\xff": ""}'])
 async def test_a_damaged_record_trusts_nothing(trust, records, workspace, damage):
     await records.put_record("workspace-trust", workspace.id, damage, expected=0)
-    assert await trust.files(workspace) == {}
+    assert await trust.files(workspace) is None
     await trust.trust(workspace)
     assert await trust.files(workspace) == FILES

@@ -76,6 +76,7 @@ BUILT_IN_AGENTS = (
         _prompts.SMART,
         "Reasons through a hard bug or design, with every tool. Slow: use it after a plain "
         "attempt has failed, and say what was tried.",
+        reasoning_effort="high",
     ),
     AgentDefinition(
         AgentId("pilot"),

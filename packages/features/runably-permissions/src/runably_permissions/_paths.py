@@ -61,6 +61,7 @@ class PathJudge:
         self._root = as_prefix(root) if root else None
         self._home = fold(as_prefix(run.home)) if run.home else None
         self._scratch = as_prefix(run.scratch) if run.scratch and not writes else None
+        self._skills = as_prefix(run.home / "skills") if run.home and not writes else None
         self._bypass = mode is PermissionMode.BYPASS
         self._free_inside = not writes or mode is PermissionMode.ACCEPT_EDITS
 
@@ -77,6 +78,9 @@ class PathJudge:
             return limited_by(rule, Level.ALWAYS_ASK)
         if self._scratch and path.startswith(self._scratch):
             return ALLOWED
+        if self._skills and path.startswith(self._skills):
+            secret = self._guard.names.search(fold(path[len(self._skills) - 1 :]))
+            return self._guard.finding if secret else ALLOWED
         if self._home and folded.startswith(self._home):
             return _HOME
         if self._bypass:

@@ -1,6 +1,6 @@
 """Turns a host's options, and what a conversation remembers, into a run."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeAlias
@@ -8,7 +8,7 @@ from typing import Protocol, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from runably_llm import LlmClient, LlmResolver, ModelCatalog
+from runably_llm import Ability, LlmClient, LlmResolver, ModelCatalog
 from runably_loop import BoundModel, LoopConfig, OutputFormat, RunControl, RunSpec
 from runably_models import (
     AgentDefinition,
@@ -28,7 +28,7 @@ from runably_models import (
 )
 from runably_session._sessions import validated
 from runably_storage import WorkspaceStore
-from runably_tool import ToolBox, ToolLike
+from runably_tool import ToolBox
 
 Model: TypeAlias = str | ModelRef | LlmClient
 
@@ -37,6 +37,8 @@ class Agents(Protocol):
     async def visible(
         self, session: Session, trusted_files: Mapping[str, bytes]
     ) -> Mapping[AgentId, AgentDefinition]: ...
+
+    async def problems(self, trusted_files: Mapping[str, bytes]) -> list[str]: ...
 
     def default_for(self, session: Session) -> AgentId | AgentDefinition: ...
 
@@ -52,7 +54,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
 
     agent: str | AgentDefinition | None = None
     model: Model | None = None
-    tools: Iterable[ToolLike] = ()
+    tools: ToolBox = field(default_factory=ToolBox)
     mode: PermissionMode | None = None
     output: type[object] = str
     context: object = None
@@ -68,7 +70,7 @@ class Planner(Struct, frozen=True, kw_only=True):
     tools: ToolBox
     system_prompt: Callable[[RunInfo, ToolBox], Awaitable[SystemPrompt]]
     home: Home
-    trusted_files: Callable[[Workspace], Awaitable[Mapping[str, bytes]]]
+    trusted_files: Callable[[Workspace], Awaitable[Mapping[str, bytes] | None]]
     default_model: Model | None
     default_config: LoopConfig
 
@@ -78,12 +80,12 @@ class Planner(Struct, frozen=True, kw_only=True):
         """The run, and the conversation as it should remember it. Nothing is changed yet."""
         if options.mode:
             session = validated(replace(session, mode=options.mode))
-        root, trusted = None, dict[str, bytes]()
+        root, trusted = None, None
         if session.workspace:
             workspace = await self.workspaces.get_workspace(session.workspace)
             root, trusted = Path(workspace.root), await self.trusted_files(workspace)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
-        agent = await self._agent(chosen, session, trusted)
+        agent = await self._agent(chosen, session, trusted or {})
         remembered = None if agent.model and chosen != conversation.agent else conversation.model
         model = _parsed(options.model or remembered or agent.model or self.default_model)
         config = options.config or self.default_config
@@ -100,9 +102,10 @@ class Planner(Struct, frozen=True, kw_only=True):
             context=options.context,
             home=await self.home.folder(),
             scratch=await self.home.scratch(conversation.id),
-            trusted_files=trusted,
+            trusted=trusted is not None,
+            trusted_files=trusted or {},
         )
-        tools = ToolBox([*self.tools, *options.tools])
+        tools = self.tools + options.tools
         system = await self.system_prompt(info, tools)
         output = None if options.output is str else OutputFormat(options.output)
         spec = RunSpec(
@@ -112,7 +115,7 @@ class Planner(Struct, frozen=True, kw_only=True):
             output=output,
             system=SystemPrompt((*system.sections, output.instruction)) if output else system,
             tools=tools,
-            config=config,
+            config=_for_agent(config, agent, models),
             control=options.control,
         )
         named = model if isinstance(model, ModelRef) else None
@@ -134,7 +137,8 @@ class Planner(Struct, frozen=True, kw_only=True):
         agents = await self.agents.visible(session, trusted)
         if not (agent := agents.get(AgentId(chosen))):
             known = ", ".join(agents) or "none"
-            raise ConfigurationError(f"There is no agent {chosen!r}. The agents are: {known}.")
+            message = f"There is no agent {chosen!r}. The agents are: {known}."
+            raise ConfigurationError(" ".join([message, *await self.agents.problems(trusted)]))
         return agent
 
     async def bind(self, given: Model, session: Session, config: LoopConfig) -> BoundModel:
@@ -152,6 +156,16 @@ class Planner(Struct, frozen=True, kw_only=True):
                 "cannot be kept. Use `token_budget`, or give the builder a catalog that has it."
             )
         return bound
+
+
+def _for_agent(config: LoopConfig, agent: AgentDefinition, models: list[BoundModel]) -> LoopConfig:
+    """An agent's own effort counts unless the host set one, or a model might refuse it."""
+    abilities = [(model.info and model.info.abilities) or () for model in models]
+    if config.settings.reasoning_effort or not all(Ability.REASONING in each for each in abilities):
+        return config
+    return replace(
+        config, settings=replace(config.settings, reasoning_effort=agent.reasoning_effort)
+    )
 
 
 def _parsed(model: Model | None) -> ModelRef | LlmClient:

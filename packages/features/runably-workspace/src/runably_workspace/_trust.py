@@ -18,7 +18,7 @@ _NAMESPACE = "workspace-trust"
 
 class TrustState(StrEnum):
     NONE_NEEDED = "none_needed"
-    """The workspace has no settings of its own."""
+    """It is not trusted, and has no settings of its own. Only language servers would need it."""
     UNTRUSTED = "untrusted"
     TRUSTED = "trusted"
     CHANGED = "changed"
@@ -49,44 +49,44 @@ class Trust:
         return list(digests)
 
     async def revoke(self, workspace: WorkspaceId) -> None:
-        await self._save(workspace, {})
+        await self._save(workspace, None)
 
     async def status(self, workspace: Workspace) -> TrustStatus:
         trusted = await self._load(workspace.id)
         try:
             _, now = await asyncio.to_thread(_survey, workspace)
         except UnusableFileError as error:
-            state = TrustState.CHANGED if trusted else TrustState.UNTRUSTED
+            state = TrustState.UNTRUSTED if trusted is None else TrustState.CHANGED
             return TrustStatus(state, (error.name,), str(error))
-        if not trusted:
+        if trusted is None:
             return TrustStatus(TrustState.UNTRUSTED if now else TrustState.NONE_NEEDED, tuple(now))
         if changed := {name for name, _ in now.items() ^ trusted.items()}:
             return TrustStatus(TrustState.CHANGED, tuple(sorted(changed)))
         return TrustStatus(TrustState.TRUSTED, tuple(now))
 
-    async def files(self, workspace: Workspace) -> Mapping[str, bytes]:
-        """The very bytes that were trusted, by relative path, or none at all."""
-        if trusted := await self._load(workspace.id):
+    async def files(self, workspace: Workspace) -> Mapping[str, bytes] | None:
+        """The very bytes that were trusted, by relative path. None unless trusted and unchanged."""
+        if (trusted := await self._load(workspace.id)) is not None:
             with suppress(UnusableFileError):
                 files, now = await asyncio.to_thread(_survey, workspace)
                 if now == trusted:
                     return files
-        return {}
+        return None
 
-    async def _load(self, workspace: WorkspaceId) -> dict[str, str]:
+    async def _load(self, workspace: WorkspaceId) -> dict[str, str] | None:
         if record := await self._records.get_record(_NAMESPACE, workspace):
             with suppress(msgspec.DecodeError, UnicodeDecodeError):  # A damaged one trusts nothing.
                 return msgspec.json.decode(record.value, type=dict[str, str])
-        return {}
+        return None
 
-    async def _save(self, workspace: WorkspaceId, digests: dict[str, str]) -> None:
+    async def _save(self, workspace: WorkspaceId, digests: dict[str, str] | None) -> None:
         """Of two decisions that race, the one written last stands."""
         records, value = self._records, msgspec.json.encode(digests)
         while True:
             record = await records.get_record(_NAMESPACE, workspace)
             version = record.version if record else 0
             with suppress(StaleRecordError):
-                if digests:
+                if digests is not None:
                     await records.put_record(_NAMESPACE, workspace, value, expected=version)
                 else:
                     await records.delete_record(_NAMESPACE, workspace, expected=version)

@@ -1,6 +1,6 @@
 """The values that every part of Runably shares: messages, events, waits and errors."""
 
-from runably_models._agents import AgentDefinition, ModelRef, ModelSettings, ToolPolicy
+from runably_models._agents import AgentDefinition, Effort, ModelRef, ModelSettings, ToolPolicy
 from runably_models._calls import CallInfo, RunInfo
 from runably_models._clock import Clock, SystemClock, Timer, sleep
 from runably_models._content import (
@@ -150,6 +150,7 @@ __all__ = [
     "Custom",
     "Delegation",
     "EarlyAction",
+    "Effort",
     "Entry",
     "Error",
     "ErrorInfo",

@@ -1,12 +1,14 @@
 """Agent definitions and the models they are bound to."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from runably_models._errors import InvalidInputError
 from runably_models._ids import AgentId
 from runably_models._json import JsonObject
+
+Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "max"]
 
 
 class ModelRef(Struct, frozen=True, omit_defaults=True):
@@ -35,7 +37,7 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     max_output_tokens: int | None = None
     temperature: float | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "max"] | None = None
+    reasoning_effort: Effort | None = None
     tool_choice: Literal["auto", "none", "required"] | None = None
     extra: JsonObject = {}
     """Fields to put in the request body as they are."""
@@ -61,3 +63,5 @@ class AgentDefinition(Struct, frozen=True, omit_defaults=True):
     tools: ToolPolicy = ToolPolicy()
     delegates: tuple[AgentId, ...] | None = None
     """The agents that it may hand work to. None means all."""
+    reasoning_effort: Effort | None = None
+    """For a model that the catalog says can reason, unless the run's settings give one."""

@@ -26,6 +26,8 @@ class RunInfo(Struct, frozen=True):
     """The user's own Runably folder, with every link resolved. It may not exist yet."""
     scratch: Path | None = None
     """The conversation's own folder, for output too long for a result. It may not exist yet."""
+    trusted: bool = False
+    """Whether the user has trusted the workspace, and its own settings are as they were then."""
     trusted_files: Mapping[str, bytes] = {}
     """The workspace's own settings, by relative path: none unless trusted and unchanged since."""
 

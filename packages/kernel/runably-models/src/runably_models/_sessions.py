@@ -17,7 +17,7 @@ class PermissionMode(StrEnum):
     READ_ONLY = "read-only"
     """Whatever is not read-only is denied."""
     BYPASS = "bypass"
-    """Everything runs, except that a tool marked `approval=True` still asks."""
+    """Everything runs. Deny and ask rules, `approval=True` and Runably's own folder still hold."""
 
 
 class Workspace(Struct, frozen=True, omit_defaults=True):

@@ -138,6 +138,12 @@ class HookFailed(_Event, frozen=True, tag="hook_failed"):
     error: HookError
 
 
+class ToolsMissing(_Event, frozen=True, tag="tools_missing"):
+    """A toolset cannot give all its tools, and says why. Each reason comes once in a run."""
+
+    reason: str
+
+
 class CompactionStarted(_Event, frozen=True, tag="compaction_started"):
     pass
 
@@ -174,6 +180,7 @@ SessionEvent: TypeAlias = (
     | RetryScheduled
     | UsageReported
     | HookFailed
+    | ToolsMissing
     | CompactionStarted
     | CompactionEnded
     | QueueDelivered

@@ -28,6 +28,7 @@ from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import Presentable, Tool
 from runably_tool._toolbox import ToolBox, ToolLike
+from runably_tool._toolset import Offer, Toolset
 
 __all__ = [
     "Allow",
@@ -44,6 +45,7 @@ __all__ = [
     "FunctionTool",
     "JsonType",
     "NoSnapshots",
+    "Offer",
     "PermissionDecision",
     "PermissionPort",
     "PermissionRequest",
@@ -58,6 +60,7 @@ __all__ = [
     "ToolBox",
     "ToolContext",
     "ToolLike",
+    "Toolset",
     "json_type",
     "run_in_thread",
     "tool",

@@ -6,19 +6,25 @@ from typing import Any, TypeAlias
 from runably_models import InvalidInputError
 from runably_tool._functions import FunctionTool
 from runably_tool._tool import Tool
+from runably_tool._toolset import Toolset
 
-ToolLike: TypeAlias = Tool | Callable[..., Any]
+ToolLike: TypeAlias = Tool | Toolset | Callable[..., Any]
 
 
 class ToolBox:
     """Tools by name, in the order given. It never changes, and it wraps plain functions."""
 
-    __slots__ = ("_tools",)
+    __slots__ = ("_tools", "toolsets")
 
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         self._tools: dict[str, Tool] = {}
         sources: dict[str, ToolLike] = {}
+        self.toolsets: tuple[Toolset, ...] = ()
+        """Their tools are known only during a run, so they are not among those listed here."""
         for source in tools:
+            if isinstance(source, Toolset):
+                self.toolsets += () if source in self.toolsets else (source,)
+                continue
             tool = source if isinstance(source, Tool) else FunctionTool(source)
             # By equality, since each `instance.method` is a new object.
             if sources.setdefault(tool.name, source) != source:
@@ -27,6 +33,9 @@ class ToolBox:
                     "Leave one out, or rename it with `tool(function, name=...)`."
                 )
             self._tools.setdefault(tool.name, tool)
+
+    def __add__(self, other: "ToolBox") -> "ToolBox":
+        return ToolBox([*self, *self.toolsets, *other, *other.toolsets])
 
     def get(self, name: str) -> Tool | None:
         return self._tools.get(name)

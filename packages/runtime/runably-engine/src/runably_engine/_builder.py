@@ -27,7 +27,7 @@ class Registry:
         self.preparers: list[TurnPreparer] = []
 
     def add_tools(self, tools: Iterable[ToolLike]) -> None:
-        self.tools = ToolBox([*self.tools, *tools])
+        self.tools += ToolBox(tools)
 
     def add_hooks(self, hooks: LoopHooks) -> None:
         self.hooks.append(hooks)

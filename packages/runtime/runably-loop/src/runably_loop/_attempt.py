@@ -1,8 +1,11 @@
 """One attempt at a call: record it, invoke the tool, and stop it if need be."""
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from runably_event import ToolRunning
 from runably_hooks import PostTool
@@ -10,8 +13,17 @@ from runably_log import Component, get_logger
 from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._context import CallScope
-from runably_models import CallStarted, ErrorKind, HookError, ToolOutcome, ToolWait
-from runably_tool import CancelReason
+from runably_models import (
+    CallStarted,
+    ErrorKind,
+    HookError,
+    ToolOutcome,
+    ToolSuccess,
+    ToolWait,
+    WritePath,
+    clean_text,
+)
+from runably_tool import CancelReason, PermissionRequest
 
 _log = get_logger(Component.TOOL)
 
@@ -74,7 +86,18 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
         except (Exception, SystemExit) as error:
             _log.info("%s raised", scope.info.tool, exc_info=True)
             outcome = _results.crashed(error)
+    if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
+        outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
     return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))
+
+
+async def _with_notes(
+    scope: CallScope, request: PermissionRequest, result: ToolSuccess, path: Path
+) -> ToolSuccess:
+    notes: list[str] = []
+    with suppress(asyncio.CancelledError):  # The file is written, and the result must say so.
+        notes = await scope.run.tools.notes_on_write(path, scope.context(request))
+    return replace(result, text=clean_text("\n\n".join([result.text, *notes])))
 
 
 async def _run_hooks(scope: CallScope, state: PostTool) -> ToolOutcome:

@@ -104,9 +104,9 @@ class Checks:
 
     def _find_tool(self) -> Tool:
         name = self._scope.call.name
-        if tool := self._run.spec.tools.get(name):
+        if tool := self._run.tools.known.get(name):
             return tool
-        known = ", ".join(self._run.offered) or "none"
+        known = ", ".join(self._run.tools.offered) or "none"
         raise RefusedError(ToolFailure(f"There is no tool named {name!r}. The tools are: {known}."))
 
     async def _run_hooks(self, tool: Tool, arguments: JsonObject) -> JsonObject:
@@ -122,7 +122,7 @@ class Checks:
     def _check_offered(self, tool: Tool) -> None:
         if tool.requires_workspace_root and not self._run.spec.info.root:
             raise RefusedError(ToolFailure(f"{tool.name} needs a workspace, and there is none."))
-        if tool.name not in self._run.offered:
+        if tool.name not in self._run.tools.offered:
             raise RefusedError(_results.denied("policy", f"This agent may not use {tool.name}."))
 
     async def _authorise(self, tool: Tool, proposed: JsonObject) -> Clearance:

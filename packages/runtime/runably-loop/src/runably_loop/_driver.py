@@ -111,6 +111,8 @@ class _Driver:
         calls = transcript.unsettled
         # A new message overtakes calls, but not a full set of answers that a crash left unused.
         if not message or (not transcript.waits and any(call.answered for call in calls)):
+            if calls:
+                await self._refresh_tools()
             async with self._call_batch() as batch:
                 for call in calls:
                     batch.expect(call.id)
@@ -202,7 +204,8 @@ class _Driver:
         """None if the run must stop instead."""
         run, spec, history = self._run, self._run.spec, self._history
         overflow, rewrites = self._faults.overflow, history.rewrites
-        for tool in run.offered.values():
+        await self._refresh_tools()
+        for tool in run.tools.offered.values():
             for news in tool.news(run.conversation):
                 run.steer(news)
         await self._run_preparers(ending=False)
@@ -216,18 +219,23 @@ class _Driver:
         return LlmRequest(
             messages=tuple(history.messages),
             system=spec.system,
-            tools=[tool.spec for tool in run.offered.values()],
+            tools=[tool.spec for tool in run.tools.offered.values()],
             settings=self._config.settings,
             output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
             cache=self._cache,
         )
 
+    async def _refresh_tools(self) -> None:
+        async with UntilCancelled(self._run.cancellation):
+            await self._run.tools.refresh(self._transcript.messages)
+
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
         turn = NextTurn(
             spec=run.spec,
             model=run.model,
+            tools=[tool.spec for tool in run.tools.offered.values()],
             history=self._history,
             overflowed=self._faults.overflow is not None,
             ending=ending,

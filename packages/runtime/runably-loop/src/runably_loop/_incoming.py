@@ -64,7 +64,7 @@ class IncomingCalls:
 
     def offer_param(self, index: int, name: str, value: Any) -> None:
         call = self._by_index[index]
-        tool = self._run.offered.get(call.name)
+        tool = self._run.tools.offered.get(call.name)
         if not tool or name in call.seen:
             return
         call.seen.add(name)

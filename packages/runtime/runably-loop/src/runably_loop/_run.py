@@ -7,6 +7,7 @@ from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded, U
 from runably_hooks import HookState
 from runably_loop._ledger import Ledger
 from runably_loop._spec import Journal, LoopPorts, RunSpec
+from runably_loop._tools import RunTools
 from runably_models import (
     CallSettled,
     Entry,
@@ -27,7 +28,7 @@ from runably_models import (
     clean_text,
     new_message_id,
 )
-from runably_tool import CancelReason, Tool
+from runably_tool import CancelReason
 
 
 class Run:
@@ -49,13 +50,7 @@ class Run:
         """Once set, the run ends with this error at the end of the turn."""
         self.held_results: dict[PartId, ToolResult] = {}
         """Results that must not be stored ahead of a call that waits."""
-        self.offered: dict[str, Tool] = {
-            tool.name: tool
-            for tool in spec.tools
-            if spec.info.agent.tools.offers(tool.name)
-            and (spec.info.root or not tool.requires_workspace_root)
-        }
-        """The tools that the model is told of."""
+        self.tools = RunTools(spec, self.emit)
 
     @property
     def stopping(self) -> bool:

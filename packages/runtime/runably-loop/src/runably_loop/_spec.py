@@ -22,6 +22,7 @@ from runably_models import (
     RunInfo,
     SystemClock,
     SystemPrompt,
+    ToolSpec,
     Usage,
 )
 from runably_tool import (
@@ -62,6 +63,7 @@ class NextTurn(Struct, frozen=True, kw_only=True):
 
     spec: RunSpec
     model: BoundModel
+    tools: Sequence[ToolSpec]
     history: History
     overflowed: bool
     """The last request did not fit, and nobody has replaced the history since."""

@@ -20,6 +20,7 @@ from runably_event import SessionEvent as SessionEvent
 from runably_event import ToolEnded as ToolEnded
 from runably_event import ToolProgress as ToolProgress
 from runably_event import ToolRunning as ToolRunning
+from runably_event import ToolsMissing as ToolsMissing
 from runably_event import ToolStarted as ToolStarted
 from runably_event import ToolUpdate as ToolUpdate
 from runably_event import ToolUpdated as ToolUpdated
@@ -87,6 +88,7 @@ from runably_models import Created as Created
 from runably_models import Custom as Custom
 from runably_models import Delegation as Delegation
 from runably_models import EarlyAction as EarlyAction
+from runably_models import Effort as Effort
 from runably_models import Entry as Entry
 from runably_models import Error as Error
 from runably_models import ErrorInfo as ErrorInfo
@@ -267,6 +269,7 @@ from runably_tool import ForceReject as ForceReject
 from runably_tool import FunctionTool as FunctionTool
 from runably_tool import JsonType as JsonType
 from runably_tool import NoSnapshots as NoSnapshots
+from runably_tool import Offer as Offer
 from runably_tool import PermissionDecision as PermissionDecision
 from runably_tool import PermissionPort as PermissionPort
 from runably_tool import PermissionRequest as PermissionRequest
@@ -281,6 +284,7 @@ from runably_tool import Tool as Tool
 from runably_tool import ToolBox as ToolBox
 from runably_tool import ToolContext as ToolContext
 from runably_tool import ToolLike as ToolLike
+from runably_tool import Toolset as Toolset
 from runably_tool import json_type as json_type
 from runably_tool import run_in_thread as run_in_thread
 from runably_tool import tool as tool
@@ -295,6 +299,8 @@ from runably_tools_shell import sandbox_problem as sandbox_problem
 from runably_tools_shell import shell_tools as shell_tools
 from runably_tools_skill import SkillTool as SkillTool
 from runably_tools_subagent import AgentTool as AgentTool
+from runably_tools_web import FetchTool as FetchTool
+from runably_tools_web import Resolver as Resolver
 from runably_workflow import AgentInvocation as AgentInvocation
 from runably_workflow import AgentInvoker as AgentInvoker
 from runably_workflow import BestEffort as BestEffort

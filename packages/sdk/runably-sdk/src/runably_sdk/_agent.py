@@ -1,5 +1,6 @@
 """The shortest way in: one conversation, on the full runtime."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Self, TypeVar
@@ -159,6 +160,7 @@ class Agent:
         """Interrupt a run in progress, wait for it, and let go of the agent's own store."""
         await self._runtime.stop(self.conversation, self._tools)
         if self._owns_runtime:
+            await asyncio.gather(*(toolset.aclose() for toolset in self._tools.toolsets))
             await self._runtime.close()
 
     async def __aenter__(self) -> Self:

@@ -19,7 +19,7 @@ from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_sdk._sdk import RunablySDK
 from runably_session import Model
 from runably_storage import Storage
-from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike
+from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike, Toolset
 
 if TYPE_CHECKING:
     import httpx
@@ -78,10 +78,10 @@ class SDKBuilder:
         self._wiring.config = config
         return self
 
-    def with_toolsets(self, *toolsets: Iterable[ToolLike]) -> Self:
-        """Add lists of tools, each a `Tool` or a typed function."""
+    def with_toolsets(self, *toolsets: Toolset | Iterable[ToolLike]) -> Self:
+        """Add `Toolset`s, or lists of tools, each a `Tool` or a typed function."""
         for tools in toolsets:
-            self._wiring.engine.registry.add_tools(tools)
+            self._wiring.engine.registry.add_tools([tools] if isinstance(tools, Toolset) else tools)
         return self
 
     def with_agents(self, *agents: AgentDefinition) -> Self:

@@ -187,7 +187,7 @@ class Records:
     async def problems(self, folder: Folder) -> Sequence[str]:
         """The agent files and skills that a run in this folder would skip, and why."""
         workspace, runtime = await self.open_workspace(folder), self._runtime
-        agents = await runtime.agents.problems(await runtime.trust.files(workspace))
+        agents = await runtime.agents.problems(await runtime.trust.files(workspace) or {})
         skills = await find_skills(Path(workspace.root), await runtime.home.folder())
         return [*agents, *skills.problems]
 

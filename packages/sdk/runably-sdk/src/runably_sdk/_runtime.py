@@ -98,7 +98,8 @@ class Runtime:
         self.home = HomeFolder(wiring.home)
         self.broadcaster = Broadcaster()
         self.started = StartedRuns()
-        self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents")
+        tool_names = [tool.name for tool in wiring.engine.registry.tools]
+        self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents", tool_names)
         self.grants = Grants(self.storage)
         self.queue = QueuePlugin(self.storage, clock)
         self.lineage = Lineage(self.storage)
@@ -174,6 +175,7 @@ class Runtime:
     async def close(self) -> None:
         try:
             await self.stop(None)
+            await asyncio.gather(*(toolset.aclose() for toolset in self._engine.tools.toolsets))
         finally:
             await self.storage.aclose()
 

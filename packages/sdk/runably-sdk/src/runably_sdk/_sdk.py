@@ -34,7 +34,7 @@ from runably_session import (
     watch,
 )
 from runably_storage import QueuedInput
-from runably_tool import ToolLike
+from runably_tool import ToolBox, ToolLike
 
 if TYPE_CHECKING:
     from runably_sdk._builder import SDKBuilder
@@ -86,7 +86,12 @@ class RunablySDK(Records):
         with the same `key` is the same message, so a send can be retried safely.
         """
         options = RunOptions(
-            agent=agent, model=model, tools=tools, output=output, context=context, config=config
+            agent=agent,
+            model=model,
+            tools=ToolBox(tools),
+            output=output,
+            context=context,
+            config=config,
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
@@ -108,7 +113,12 @@ class RunablySDK(Records):
     ) -> StartedRun[T]:
         """`send`, owned by the SDK and not by the caller. It returns once the run has begun."""
         options = RunOptions(
-            agent=agent, model=model, tools=tools, output=output, context=context, config=config
+            agent=agent,
+            model=model,
+            tools=ToolBox(tools),
+            output=output,
+            context=context,
+            config=config,
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
@@ -129,7 +139,7 @@ class RunablySDK(Records):
         """Answer some or all of a conversation's waits or, with no answers, just carry on."""
         conversation = ConversationId(conversation)
         options = RunOptions(
-            model=model, tools=tools, output=output, context=context, config=config
+            model=model, tools=ToolBox(tools), output=output, context=context, config=config
         )
         return await self._runner.resume(OwnSession(), conversation, answers, options)
 

@@ -1,0 +1,66 @@
+"""The tools of one run: the host's own, and what its toolsets have to offer at the moment."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from runably_event import SessionEvent, ToolsMissing
+from runably_log import Component, get_logger
+from runably_loop._spec import RunSpec
+from runably_models import Message, clean_text
+from runably_tool import Offer, Tool, ToolContext, Toolset
+
+_log = get_logger(Component.TOOL)
+
+
+class RunTools:
+    """A toolset that fails costs only its own tools and notes."""
+
+    def __init__(self, spec: RunSpec, emit: Callable[[SessionEvent], None]) -> None:
+        self._spec = spec
+        self._emit = emit
+        self._reported: set[str] = set()
+        self._take(())
+
+    async def refresh(self, messages: Sequence[Message]) -> None:
+        if toolsets := self._spec.tools.toolsets:
+            offers = await asyncio.gather(*(self._offer(each, messages) for each in toolsets))
+            self._take(tool for offer in offers for tool in offer.tools)
+            for problem in (problem for offer in offers for problem in offer.problems):
+                self._report(problem)
+
+    async def notes_on_write(self, path: Path, ctx: ToolContext[Any]) -> list[str]:
+        notes: list[str] = []
+        for toolset in self._spec.tools.toolsets:
+            try:
+                notes += filter(None, [await toolset.after_write(path, ctx)])
+            except Exception:
+                _log.exception("%s raised after a write", type(toolset).__name__)
+        return notes
+
+    def _take(self, from_toolsets: Iterable[Tool]) -> None:
+        info = self._spec.info
+        self.known = {tool.name: tool for tool in self._spec.tools}
+        for tool in from_toolsets:
+            if self.known.setdefault(tool.name, tool) is not tool:
+                self._report(f"A toolset's {tool.name!r} is left out, since that name is taken.")
+        self.offered = {
+            name: tool
+            for name, tool in self.known.items()
+            if info.agent.tools.offers(name) and (info.root or not tool.requires_workspace_root)
+        }
+        """Those that the model is told of."""
+
+    async def _offer(self, toolset: Toolset, messages: Sequence[Message]) -> Offer:
+        try:
+            return await toolset.offer(self._spec.info, messages)
+        except Exception as error:
+            _log.exception("%s raised", type(toolset).__name__)
+            return Offer(problems=[f"{type(toolset).__name__} raised {error!r}."])
+
+    def _report(self, problem: str) -> None:
+        if problem not in self._reported:
+            self._reported.add(problem)
+            _log.warning("%s", problem)
+            self._emit(ToolsMissing(self._spec.info.conversation, clean_text(problem)))
