@@ -1,0 +1,1 @@
+"""Language servers' tools for Runably."""
