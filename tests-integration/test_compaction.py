@@ -603,7 +603,7 @@ async def test_a_cancel_leaves_everything_as_it_was(compacting):
     await r.sdk.interrupt(r.conversation)
     run = await task
     assert (run.exit, run.error, run.usage) == (ExitReason.INTERRUPTED, None, r.model.usage)
-    assert outcomes(r) == [ErrorKind.UNEXPECTED_FINISH]
+    assert outcomes(r) == [ErrorKind.CANCELLED]
     entries = await storage.read_entries(r.conversation)
     assert not any(isinstance(entry, HistoryReplaced) for entry in entries)
     r.model.summary = None
@@ -660,7 +660,7 @@ async def test_summarising_stops_when_the_budget_is_spent(compacting):
     await roomy.send()
     r = compacting(Model(), storage=storage, config={"token_budget": 10_000}).take_over(roomy)
     run = await r.send("And now?")
-    assert (run.exit, outcomes(r)) == (ExitReason.BUDGET, [ErrorKind.QUOTA])
+    assert (run.exit, outcomes(r)) == (ExitReason.BUDGET, [ErrorKind.BUDGET])
     assert 10_000 <= run.usage.input_tokens + run.usage.output_tokens < 10_000 + WINDOW
 
 

@@ -53,23 +53,25 @@ async def test_settings_count_from_trust_until_it_is_revoked(trust, workspace, r
     assert await trust.trust(workspace) == list(FILES)
     assert await trust.status(workspace) == TrustStatus(TrustState.TRUSTED, tuple(FILES))
     assert await trust.files(workspace) == FILES
-    assert await trust.files(Workspace("other", str(root))) == {}
+    assert await trust.files(Workspace("other", str(root))) is None
     await asyncio.gather(trust.revoke(workspace.id), trust.revoke(workspace.id))
     assert await trust.files(workspace) is None
 
 
 async def test_an_untrusted_workspace_costs_one_record_and_no_file(trust, records):
-    assert await trust.files(Workspace("ws", None)) == {}
+    assert await trust.files(Workspace("ws", None)) is None
     assert records.reads == 1
 
 
 async def test_to_trust_an_empty_workspace_is_not_to_trust_what_comes_later(trust, tmp_path):
     workspace = Workspace("ws", str(tmp_path.resolve()))
     (tmp_path / ".runably").touch()
-    assert await trust.trust(workspace) == []
     assert await trust.status(workspace) == TrustStatus(TrustState.NONE_NEEDED)
+    assert await trust.trust(workspace) == []
+    assert await trust.status(workspace) == TrustStatus(TrustState.TRUSTED)
+    assert await trust.files(workspace) == {}
     (tmp_path / ".mcp.json").touch()
-    assert (await trust.status(workspace)).state is TrustState.UNTRUSTED
+    assert (await trust.status(workspace)).state is TrustState.CHANGED
 
 
 @pytest.mark.parametrize(

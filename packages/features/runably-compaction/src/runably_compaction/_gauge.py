@@ -16,7 +16,7 @@ class Gauge:
 
     def __init__(self, turn: NextTurn, limit: int | None, threshold: float) -> None:
         self.model: BoundModel = turn.model
-        self.preamble = _sizes.of_preamble(turn.spec)
+        self.preamble = _sizes.of_preamble(turn)
         self.size = self.preamble
         """Of the request that is about to go out."""
         self.overflows = 0

@@ -16,7 +16,7 @@ from runably_models import AgentDefinition, ErrorInfo, ErrorKind, RunInfo, clean
 
 _DEFAULTS = CompactionConfig()
 _MOST_OVERFLOWS = 4
-_STOPPED = ErrorInfo(ErrorKind.UNEXPECTED_FINISH, "The run was stopped during the compaction.")
+_STOPPED = ErrorInfo(ErrorKind.CANCELLED, "The run was stopped during the compaction.")
 _NOTHING_TO_CUT = ErrorInfo(ErrorKind.CONTEXT_OVERFLOW, "Nothing more can be left out.")
 
 

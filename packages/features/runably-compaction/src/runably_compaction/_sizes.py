@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from runably_loop import RunSpec
+from runably_loop import NextTurn
 from runably_models import (
     Attachment,
     FilePart,
@@ -57,15 +57,9 @@ def of_pieces(message: Message) -> Iterator[int]:
             yield from map(of_attachment, attachments_of(part.result))
 
 
-def of_preamble(spec: RunSpec) -> int:
+def of_preamble(turn: NextTurn) -> int:
     """What every request of a run holds beside the history."""
-    tools = [
-        tool.spec
-        for tool in spec.tools
-        if spec.info.agent.tools.offers(tool.name)
-        and (spec.info.root or not tool.requires_workspace_root)
-    ]
-    return of_text(spec.system.text) + of_text(as_text(tools))
+    return of_text(turn.spec.system.text) + of_text(as_text(turn.tools))
 
 
 def as_text(value: object) -> str:

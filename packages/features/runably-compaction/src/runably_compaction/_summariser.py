@@ -65,7 +65,7 @@ class Summariser:
         step = max(int(room * len(text) / (_sizes.of_text(text) + 1)), _SHORTEST_SLICE)
         while True:
             if budget_is_spent(self._turn):
-                return ErrorInfo(ErrorKind.QUOTA, "The run's budget is spent.")
+                return ErrorInfo(ErrorKind.BUDGET, "The run's budget is spent.")
             piece = text[done : done + step]
             so_far = earlier_summary(summary) if summary else ""
             reply = await self._ask(_ASK.format(so_far + piece, size // 2))

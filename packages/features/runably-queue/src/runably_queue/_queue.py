@@ -36,7 +36,9 @@ class QueuePlugin:
     async def prepare(self, turn: NextTurn) -> None:
         """Every steer before a request, and one follow-up each time that the run would end."""
         queued = await self._store.list_queued(turn.spec.info.conversation)
-        steered = [await self._deliver(item, turn) for item in queued if item.delivery == "steer"]
+        # One that a crash left on the queue is cleared now, while the history still shows it.
+        due = [item for item in queued if item.delivery == "steer" or _is_in(turn, item)]
+        steered = [await self._deliver(item, turn) for item in due]
         if turn.ending and not any(steered):
             for item in queued:
                 if item.delivery == "follow_up" and await self._deliver(item, turn):
@@ -54,7 +56,7 @@ class QueuePlugin:
         if not await self._seal(item.id, _DELIVERED):
             return False
         still_queued = item in await self._store.list_queued(item.conversation)
-        new = still_queued and all(message.id != item.id for message in turn.history.messages)
+        new = still_queued and not _is_in(turn, item)
         if new:
             now = self._clock.now()
             turn.add_message(
@@ -79,3 +81,7 @@ class QueuePlugin:
         if fate := await self._store.get_record(_FATES, item):
             with suppress(StaleRecordError):
                 await self._store.delete_record(_FATES, item, expected=fate.version)
+
+
+def _is_in(turn: NextTurn, item: QueuedInput) -> bool:
+    return any(message.id == item.id for message in turn.history.messages)

@@ -37,6 +37,8 @@ class ErrorKind(StrEnum):
     REFUSAL = "refusal"
     UNEXPECTED_FINISH = "unexpected_finish"
     # From the runtime.
+    BUDGET = "budget"
+    CANCELLED = "cancelled"
     CYCLE = "cycle"
     HOOK = "hook"
     INTERNAL = "internal"

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from runably_models._errors import ErrorInfo
-from runably_models._ids import MessageId, PartId, RunId
+from runably_models._ids import ConversationId, MessageId, PartId, RunId
 from runably_models._messages import FinishReason, Message, Part, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tool_results import ToolResult
@@ -78,6 +78,7 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     spent: Spent = Spent()
     keys: tuple[str, ...] = ()
     in_doubt: tuple[ToolPart, ...] = ()
+    abandoned_children: tuple[ConversationId, ...] = ()
 
 
 class RunClosed(_Entry, frozen=True, tag="run_closed"):

@@ -103,7 +103,13 @@ class Transcript:
     def replacement(self, messages: Iterable[Message]) -> HistoryReplaced:
         """The entry that shows the model these messages in place of the history so far."""
         in_doubt = {call.id: call for call in self._in_doubt.values()}.values()
-        return HistoryReplaced((*messages,), self.spent, (*sorted(self.keys),), (*in_doubt,))
+        return HistoryReplaced(
+            (*messages,),
+            self.spent,
+            (*sorted(self.keys),),
+            (*in_doubt,),
+            (*sorted(self.abandoned_children),),
+        )
 
     def apply(self, entry: Entry) -> None:
         if self.closed and self.closed.exit is not ExitReason.WAITING_FOR_INPUT:
@@ -173,6 +179,7 @@ class Transcript:
                 self._add(message)
             self._start_task()
             self.spent, self.keys, self._in_doubt = entry.spent, set(entry.keys), {}
+            self.abandoned_children = set(entry.abandoned_children)
             for call in entry.in_doubt:
                 self._track_doubt(call)
         self.view = entry.messages, len(self._messages)

@@ -2,6 +2,7 @@
 
 from runably_tool._cancellation import Cancellation, CancelReason
 from runably_tool._context import ToolContext
+from runably_tool._databases import is_live_database
 from runably_tool._functions import FunctionTool, tool
 from runably_tool._json_types import JsonType, json_type
 from runably_tool._permission import (
@@ -28,7 +29,7 @@ from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import Presentable, Tool
 from runably_tool._toolbox import ToolBox, ToolLike
-from runably_tool._toolset import Offer, Toolset
+from runably_tool._toolset import Offer, Toolset, ToolsetStatus
 
 __all__ = [
     "Allow",
@@ -61,6 +62,8 @@ __all__ = [
     "ToolContext",
     "ToolLike",
     "Toolset",
+    "ToolsetStatus",
+    "is_live_database",
     "json_type",
     "run_in_thread",
     "tool",

@@ -19,6 +19,14 @@ class Offer(Struct, frozen=True):
     problems: Sequence[str] = ()
 
 
+class ToolsetStatus(Struct, frozen=True):
+    """How one server or index of a toolset is. For a fault, `detail` says how to mend it."""
+
+    name: str
+    ok: bool
+    detail: str
+
+
 class Toolset(ABC):
     """Making one does no I/O. It starts what it needs on first need, for any number of runs."""
 

@@ -209,9 +209,10 @@ class _Driver:
             for news in tool.news(run.conversation):
                 run.steer(news)
         await self._run_preparers(ending=False)
+        if run.stopping or self._limit_reached():  # A preparer may have spent the budget.
+            return None
         if overflow and history.rewrites == rewrites:
             run.fail(overflow.kind, overflow.message)
-        if self._reason_to_stop():
             return None
         last = history.messages[-1]
         if last.role is Role.ASSISTANT and not last.calls and last.finish is not FinishReason.PAUSE:

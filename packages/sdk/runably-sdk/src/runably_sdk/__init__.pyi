@@ -285,6 +285,8 @@ from runably_tool import ToolBox as ToolBox
 from runably_tool import ToolContext as ToolContext
 from runably_tool import ToolLike as ToolLike
 from runably_tool import Toolset as Toolset
+from runably_tool import ToolsetStatus as ToolsetStatus
+from runably_tool import is_live_database as is_live_database
 from runably_tool import json_type as json_type
 from runably_tool import run_in_thread as run_in_thread
 from runably_tool import tool as tool

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runably_models import InvalidInputError
-from runably_tools_core._databases import is_live_database
+from runably_tool import is_live_database
 from runably_tools_core._target import Target
 
 CHUNK_BYTES = 64 * 1024
