@@ -41,7 +41,7 @@ class ReviewWorkflow:
             raise ConfigurationError("A review needs a session with a workspace. Give it a folder.")
         changes = await run_in_thread(lambda: read_changes(workspace, ctx.cancellation))
         if not changes.patches:
-            return _paragraphs("There are no changes to review.", _caveats(changes))
+            return _caveats(changes) or "There are no changes to review."
         briefing = _paragraphs(_briefing(changes), wanted.instructions)
 
         async def review(ctx: WorkflowContext, focus: str) -> StepOutcome[str]:
