@@ -80,31 +80,16 @@ class Planner(Struct, frozen=True, kw_only=True):
         """The run, and the conversation as it should remember it. Nothing is changed yet."""
         if options.mode:
             session = validated(replace(session, mode=options.mode))
-        root, trusted = None, None
-        if session.workspace:
-            workspace = await self.workspaces.get_workspace(session.workspace)
-            root, trusted = Path(workspace.root), await self.trusted_files(workspace)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
-        agent = await self._agent(chosen, session, trusted or {})
+        depth = conversation.parent.depth + 1 if conversation.parent else 0
+        info = await self.describe(session, conversation.id, chosen, depth, options.context)
+        agent = info.agent
         remembered = None if agent.model and chosen != conversation.agent else conversation.model
         model = _parsed(options.model or remembered or agent.model or self.default_model)
         config = options.config or self.default_config
         models = [
             await self.bind(each, session, config) for each in (model, *config.fallback_models)
         ]
-        info = RunInfo(
-            RunId(new_id("run")),
-            session,
-            conversation.id,
-            agent,
-            root,
-            depth=conversation.parent.depth + 1 if conversation.parent else 0,
-            context=options.context,
-            home=await self.home.folder(),
-            scratch=await self.home.scratch(conversation.id),
-            trusted=trusted is not None,
-            trusted_files=trusted or {},
-        )
         tools = self.tools + options.tools
         system = await self.system_prompt(info, tools)
         output = None if options.output is str else OutputFormat(options.output)
@@ -120,6 +105,32 @@ class Planner(Struct, frozen=True, kw_only=True):
         )
         named = model if isinstance(model, ModelRef) else None
         return spec, validated(replace(conversation, agent=chosen, model=named))
+
+    async def describe(
+        self,
+        session: Session,
+        conversation: ConversationId,
+        agent: str | AgentDefinition,
+        depth: int = 0,
+        context: object = None,
+    ) -> RunInfo:
+        root, trusted = None, None
+        if session.workspace:
+            workspace = await self.workspaces.get_workspace(session.workspace)
+            root, trusted = Path(workspace.root), await self.trusted_files(workspace)
+        return RunInfo(
+            RunId(new_id("run")),
+            session,
+            conversation,
+            await self._agent(agent, session, trusted or {}),
+            root,
+            depth,
+            context,
+            home=await self.home.folder(),
+            scratch=await self.home.scratch(conversation),
+            trusted=trusted is not None,
+            trusted_files=trusted or {},
+        )
 
     async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:
         """The agents that a run may hand work to."""

@@ -7,7 +7,10 @@ imported from where that list says when it is first used.
 import ast
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+
+_EXTRAS = {"runably_tools_code_index": "index"}
 
 
 @cache
@@ -22,9 +25,18 @@ def __getattr__(name: str) -> object:
         return __dir__()
     if name not in _homes():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if extra := _missing_extra(name):
+        from runably_models import ConfigurationError
+
+        raise ConfigurationError(f"{name} is not installed. Install runably-sdk[{extra}].")
     value = globals()[name] = getattr(import_module(_homes()[name]), name)
     return value
 
 
 def __dir__() -> list[str]:
-    return sorted(_homes())
+    return sorted(name for name in _homes() if not _missing_extra(name))
+
+
+def _missing_extra(name: str) -> str | None:
+    home = _homes()[name]
+    return _EXTRAS[home] if home in _EXTRAS and not find_spec(home) else None

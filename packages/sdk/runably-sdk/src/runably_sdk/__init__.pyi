@@ -286,7 +286,6 @@ from runably_tool import ToolContext as ToolContext
 from runably_tool import ToolLike as ToolLike
 from runably_tool import Toolset as Toolset
 from runably_tool import ToolsetStatus as ToolsetStatus
-from runably_tool import is_live_database as is_live_database
 from runably_tool import json_type as json_type
 from runably_tool import run_in_thread as run_in_thread
 from runably_tool import tool as tool
@@ -302,7 +301,6 @@ from runably_tools_shell import shell_tools as shell_tools
 from runably_tools_skill import SkillTool as SkillTool
 from runably_tools_subagent import AgentTool as AgentTool
 from runably_tools_web import FetchTool as FetchTool
-from runably_tools_web import Resolver as Resolver
 from runably_workflow import AgentInvocation as AgentInvocation
 from runably_workflow import AgentInvoker as AgentInvoker
 from runably_workflow import BestEffort as BestEffort

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from runably_compaction import CompactionConfig
 from runably_engine import Plugin
@@ -15,7 +15,7 @@ from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_oauth import CredentialStore
 from runably_permissions import PermissionRules
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
-from runably_sdk._runtime import Folder, Runtime, Wiring
+from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
 from runably_sdk._sdk import RunablySDK
 from runably_session import Model
 from runably_storage import Storage
@@ -23,6 +23,8 @@ from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike, T
 
 if TYPE_CHECKING:
     import httpx
+
+    from runably_workflow import Workflow
 
 _PORT_OR_RULES = "A permission port of your own would ignore the rules. Give one or the other."
 
@@ -94,6 +96,16 @@ class SDKBuilder:
             raise InvalidInputError(f"lease_ttl must be more than 0, not {lease_ttl}.")
         self._wiring.storage = storage
         self._wiring.lease_ttl = lease_ttl or self._wiring.lease_ttl
+        return self
+
+    def with_attachments(self, attachments: SeparateAttachments) -> Self:
+        """Keep large images and files, and the copies for undo, outside the backend."""
+        self._wiring.attachments = attachments
+        return self
+
+    def with_workflows(self, *workflows: "Workflow[Any, Any]") -> Self:
+        """Each replaces any other of its name."""
+        self._wiring.workflows += workflows
         return self
 
     def with_permissions(self, permissions: PermissionPort) -> Self:

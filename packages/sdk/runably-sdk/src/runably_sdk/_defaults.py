@@ -10,11 +10,13 @@ def default_tools(*, sandbox: bool = False) -> list[Tool]:
     from runably_tools_shell import shell_tools
     from runably_tools_skill import SkillTool
     from runably_tools_subagent import AgentTool
+    from runably_tools_web import FetchTool
 
     keys = [variable for row in PROVIDERS.values() for variable in row.key_variables]
     return [
         *file_tools(),
         *shell_tools(sandbox=sandbox, hidden_variables=keys),
+        FetchTool(),
         AgentTool(),
         SkillTool(),
         AskUserTool(),

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct, field
 
@@ -25,6 +26,8 @@ from runably_models import (
     MessageId,
     PartId,
     RunInfo,
+    Session,
+    SessionId,
     SystemClock,
     SystemPrompt,
     new_message_id,
@@ -38,6 +41,7 @@ from runably_sdk._prompting import system_prompt
 from runably_sdk._providers import ProviderWiring
 from runably_sdk._undo import Undo
 from runably_session import (
+    AttachingStore,
     Broadcaster,
     Lineage,
     Model,
@@ -52,7 +56,7 @@ from runably_session import (
     validated,
 )
 from runably_snapshots import Snapshots
-from runably_storage import QueuedInput, Storage
+from runably_storage import AttachmentStore, QueuedInput, Storage
 from runably_storage_memory import MemoryStorage
 from runably_tool import (
     AskAlways,
@@ -62,10 +66,20 @@ from runably_tool import (
     SnapshotPort,
     Tool,
     ToolBox,
+    is_live_database,
 )
 from runably_workspace import Trust, Workspaces
 
+if TYPE_CHECKING:
+    from runably_workflow import Workflow
+
 Folder: TypeAlias = str | os.PathLike[str]
+
+
+class SeparateAttachments(AttachmentStore, Protocol):
+    """Attachments outside the backend, which must be told when a conversation is deleted."""
+
+    async def delete_attachments(self, conversation: ConversationId) -> None: ...
 
 
 class Wiring(Struct, kw_only=True):
@@ -73,6 +87,7 @@ class Wiring(Struct, kw_only=True):
 
     engine: EngineBuilder = field(default_factory=EngineBuilder)
     storage: Storage | None = None
+    attachments: SeparateAttachments | None = None
     home: Path = field(default_factory=runably_home)
     providers: ProviderWiring = field(default_factory=ProviderWiring)
     resolver: LlmResolver | None = None
@@ -86,6 +101,7 @@ class Wiring(Struct, kw_only=True):
     user_input: UserInputPort = field(default_factory=NoInput)
     clock: Clock = field(default_factory=SystemClock)
     agents: tuple[AgentDefinition, ...] = ()
+    workflows: "tuple[Workflow[Any, Any], ...]" = ()
     model: Model | None = None
     config: LoopConfig = LoopConfig()
     lease_ttl: float = DEFAULT_LEASE_TTL
@@ -93,8 +109,11 @@ class Wiring(Struct, kw_only=True):
 
 class Runtime:
     def __init__(self, wiring: Wiring) -> None:
-        self._clock = clock = wiring.clock
+        self.clock = clock = wiring.clock
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
+        attachments = wiring.attachments or self.storage
+        self.journals = AttachingStore(self.storage, attachments)
+        self.workflows = wiring.workflows
         self.home = HomeFolder(wiring.home)
         self.broadcaster = Broadcaster()
         self.started = StartedRuns()
@@ -104,12 +123,12 @@ class Runtime:
         self.queue = QueuePlugin(self.storage, clock)
         self.lineage = Lineage(self.storage)
         self.workspaces = Workspaces(self.storage, clock)
-        self.sessions = Sessions(self.storage, self.lineage, clock)
+        self.sessions = Sessions(self.journals, self.lineage, clock)
         self._permissions = wiring.permissions or ModePolicy(
             self.grants, wiring.rules or PermissionRules()
         )
         self.trust = Trust(self.storage)
-        snapshots = Snapshots(self.storage, self.storage)
+        snapshots = Snapshots(self.storage, attachments)
         compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
         ports = LoopPorts(
             permissions=self._permissions,
@@ -120,7 +139,7 @@ class Runtime:
             preparers=[self.queue],
             clock=clock,
         )
-        self._engine = wiring.engine.build(ports, self.storage, wiring.lease_ttl, [compaction])
+        self._engine = wiring.engine.build(ports, self.journals, wiring.lease_ttl, [compaction])
         resolver, self.catalog = _models(wiring)
         self._planner = Planner(
             workspaces=self.storage,
@@ -152,8 +171,9 @@ class Runtime:
                 self.home.clear_scratch,
                 self._remove_bookmark,
                 snapshots.forget,
+                *([wiring.attachments.delete_attachments] if wiring.attachments else []),
             ],
-            of_session=[self.grants.forget],
+            of_session=[self.grants.forget, self._forget_workflows],
             of_workspace=[self.grants.forget, self.trust.revoke],
         )
 
@@ -165,7 +185,7 @@ class Runtime:
         return item.id
 
     async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
-        return await fork(self.storage, conversation, at, self._clock.now())
+        return await fork(self.journals, conversation, at, self.clock.now())
 
     async def stop(self, conversation: ConversationId | None, tools: Iterable[Tool] = ()) -> None:
         """End the runs of a conversation, or of all, and whatever their tools left running."""
@@ -179,6 +199,13 @@ class Runtime:
         finally:
             await self.storage.aclose()
 
+    async def read_rules(self, session: Session, root: Path) -> Callable[[Path], bool]:
+        """Which paths `read` could open unasked in a session, outside any run."""
+        run = await self._planner.describe(
+            session, ConversationId(""), AgentDefinition(AgentId(""))
+        )
+        return partial(self._may_read, run)
+
     async def _system_prompt(self, run: RunInfo, tools: ToolBox) -> SystemPrompt:
         delegates = self._planner.delegates
         return await system_prompt(run, tools, delegates=delegates, may_read=self._may_read)
@@ -186,13 +213,18 @@ class Runtime:
     def _may_read(self, run: RunInfo, path: Path) -> bool:
         """For what goes into a prompt: as for a call that was allowed nothing of its own."""
         request = PermissionRequest(CallInfo(run, PartId(""), ""), {}, None, read_only=True)
-        return self._permissions.may_read(request, path)
+        return self._permissions.may_read(request, path) and not is_live_database(str(path))
 
     async def _compaction_agent(self, run: RunInfo) -> AgentDefinition:
         return await self.agents.get(AgentId("compaction"))
 
     async def _bind(self, model: str, run: RunInfo) -> BoundModel:
         return await self._planner.bind(model, run.session, LoopConfig())
+
+    async def _forget_workflows(self, session: SessionId) -> None:
+        from runably_workflow import forget_steps
+
+        await forget_steps(self.storage, session)
 
     async def _remove_bookmark(self, conversation: ConversationId) -> None:
         await Bookmark(self.storage, self.storage, conversation).remove()

@@ -1,7 +1,8 @@
 """The runtime as a host uses it. Ids are enough for every call."""
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Self, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from runably_event import SessionEvent
 from runably_loop import LoopConfig
@@ -38,6 +39,8 @@ from runably_tool import ToolBox, ToolLike
 
 if TYPE_CHECKING:
     from runably_sdk._builder import SDKBuilder
+    from runably_sdk._workflows import Workflows
+    from runably_workflow import Workflow, WorkflowBudget, WorkflowOutcome
 
 T = TypeVar("T")
 
@@ -168,6 +171,48 @@ class RunablySDK(Records):
             runtime=self._runtime,
         )
 
+    async def run_workflow(
+        self,
+        session: Session | str,
+        workflow: "str | Workflow[Any, T]",
+        input: object,
+        *,
+        run_id: str | None = None,
+        model: Model | None = None,
+        config: LoopConfig | None = None,
+        context: object = None,
+        budget: "WorkflowBudget | None" = None,
+    ) -> "WorkflowOutcome[T]":
+        """Run a workflow or, with the id of an earlier run, carry that on."""
+        return await self._workflows.run(
+            session,
+            workflow,
+            input,
+            run_id=run_id,
+            model=model,
+            config=config,
+            context=context,
+            budget=budget,
+        )
+
+    def list_workflows(self) -> "Sequence[Workflow[Any, Any]]":
+        return list(self._workflows.registry)
+
+    @cached_property
+    def _workflows(self) -> "Workflows":
+        from runably_sdk._workflows import Workflows, built_in_workflows
+        from runably_workflow import WorkflowRegistry
+
+        runtime = self._runtime
+        return Workflows(
+            self,
+            runtime.journals,
+            WorkflowRegistry([*built_in_workflows(), *runtime.workflows]),
+            read_rules=runtime.read_rules,
+            live=runtime.runner.live,
+            clock=runtime.clock,
+        )
+
     # Messages for a run in progress, from any process. If there is none, they await the next.
 
     async def steer(self, conversation: str, prompt: Prompt) -> MessageId:
@@ -221,7 +266,9 @@ class RunablySDK(Records):
         `after` is the `cursor` of an earlier snapshot, whose messages are then left out.
         """
         cursor = None if after is None else MessageId(after)
-        return watch(self._store, self._runtime.broadcaster, ConversationId(conversation), cursor)
+        return watch(
+            self._runtime.journals, self._runtime.broadcaster, ConversationId(conversation), cursor
+        )
 
 
 def _conversation_for(session: SessionId, named: str | None, key: str | None) -> ConversationId:
