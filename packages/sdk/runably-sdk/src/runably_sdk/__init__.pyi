@@ -289,6 +289,8 @@ from runably_tool import ToolsetStatus as ToolsetStatus
 from runably_tool import json_type as json_type
 from runably_tool import run_in_thread as run_in_thread
 from runably_tool import tool as tool
+from runably_tools_code_index import CodeIndexToolset as CodeIndexToolset
+from runably_tools_code_index import Embedder as Embedder
 from runably_tools_core import AskUserTool as AskUserTool
 from runably_tools_core import EditTool as EditTool
 from runably_tools_core import ListTool as ListTool
@@ -296,6 +298,9 @@ from runably_tools_core import ReadTool as ReadTool
 from runably_tools_core import SearchTool as SearchTool
 from runably_tools_core import WriteTool as WriteTool
 from runably_tools_core import file_tools as file_tools
+from runably_tools_lsp import LANGUAGE_SERVERS as LANGUAGE_SERVERS
+from runably_tools_lsp import LanguageServer as LanguageServer
+from runably_tools_lsp import LspToolset as LspToolset
 from runably_tools_shell import sandbox_problem as sandbox_problem
 from runably_tools_shell import shell_tools as shell_tools
 from runably_tools_skill import SkillTool as SkillTool
