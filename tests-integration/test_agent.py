@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -110,6 +112,23 @@ async def test_a_prompt_that_is_refused_changes_nothing(rig, tmp_path):
     await running
 
 
+async def test_an_agents_mode_is_its_conversations_alone(rig):
+    do = Probe("do")
+    r = rig("Hi.", "Hi.", calls("do"), "No.", tools=[do])
+    await r.send()
+    await r.sdk.agent(conversation=r.conversation, mode=PermissionMode.READ_ONLY).prompt("Hello.")
+    await r.send()
+    assert (do.invocations, await r.sdk.list_sessions()) == ([], [r.session])
+
+
+async def test_a_stream_can_be_steered_and_interrupted_from_its_first_line():
+    agent = Agent(script(Turn().hang()))
+    async with agent.stream("Go.") as stream:
+        await agent.steer("And this.")
+        assert await agent.interrupt()
+    assert stream.result.exit is ExitReason.INTERRUPTED
+
+
 async def test_two_first_prompts_for_one_id_make_one_conversation(rig, tmp_path):
     r = rig(model=MockLlmClient(default="Hi."), storage=SqliteStorage(tmp_path / "db"))
     prompts = [r.sdk.agent(conversation="c").prompt("Hello.") for _ in range(2)]
@@ -203,6 +222,23 @@ async def test_prompt_sync_works_inside_an_event_loop_and_can_be_interrupted_fro
     await until(lambda: model.open_streams)
     assert await agent.interrupt()
     assert (await blocked).exit is ExitReason.INTERRUPTED
+
+
+def test_a_keyboard_interrupt_in_a_tool_does_not_break_later_calls():
+    program = """
+import concurrent.futures, contextlib, time
+from runably_sdk import Agent, MockLlmClient, Turn
+
+async def press() -> None:
+    raise KeyboardInterrupt
+
+with contextlib.suppress(concurrent.futures.CancelledError, KeyboardInterrupt):
+    Agent(MockLlmClient(default=Turn().tool_call("press")), tools=[press]).prompt_sync("Go.")
+while len(__import__("threading").enumerate()) > 1:
+    time.sleep(0.01)
+print(Agent(MockLlmClient(default="Fine.")).prompt_sync("Go.").text)
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).stdout == b"Fine.\n"
 
 
 def test_an_async_tool_cannot_deadlock_on_prompt_sync():

@@ -21,7 +21,9 @@ from runably_sdk import (
     MockLlmClient,
     NotFoundError,
     RunEnded,
+    RunStarted,
     Snapshot,
+    SqliteStorage,
     TextDelta,
     ToolEnded,
     Turn,
@@ -81,6 +83,13 @@ async def test_a_started_run_outlives_whoever_started_it(rig):
     assert (await started.result()).text == "Done."
 
 
+async def test_a_run_has_started_only_once_its_prompt_is_stored(rig, tmp_path):
+    r = rig(Turn().hang(), storage=SqliteStorage(tmp_path / "db"))
+    started = await r.sdk.start(await r.sdk.create_session(), "Go.")
+    reader = rig(storage=SqliteStorage(tmp_path / "db"))
+    assert (await reader.sdk.state(started.conversation)).messages[0].text == "Go."
+
+
 async def test_closing_the_sdk_ends_what_it_started(rig):
     r = rig(Turn().hang())
     async with r.sdk:
@@ -135,10 +144,30 @@ async def test_a_watch_leaves_out_subagents(rig):
         Screen(),
     )
     await r.send()
-    watching = asyncio.create_task(screen.follow(r.sdk.watch(r.conversation), runs=2))
+    watching = asyncio.create_task(screen.follow(r.sdk.watch(r.conversation)))
     await until(lambda: screen.items)
     await asyncio.gather(r.send(), watching)
     await screen.check_against(r)
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+async def test_a_watch_shows_a_subagents_approval_and_one_run_for_each_call(rig, elsewhere):
+    storage, screen = MemoryStorage(), Screen()
+    turns = "Hi.", calls(("agent", {"agent": "general", "prompt": "Do."})), calls("do"), "A.", "B."
+    r = rig(*turns, tools=[AgentTool(), Probe("do", resource=Custom("do"))], storage=storage)
+    watcher = (rig(storage=storage) if elsewhere else r).sdk
+    await r.send()
+    watching = asyncio.create_task(screen.follow(watcher.watch(r.conversation), runs=2))
+    await until(lambda: screen.items)
+    paused = await r.send()
+    async with aclosing(watcher.watch(r.conversation)) as late:
+        assert (await anext(late)).waits == paused.waits
+    await r.resume(allow_all(paused))
+    await watching
+    await screen.check_against(r)
+    assert [event.result.waits for event in screen.seen(RunEnded)] == [paused.waits, ()]
+    assert tuple(event.wait for event in screen.seen(WaitOpened)) == paused.waits
+    assert len(screen.seen(RunStarted)) == 2
 
 
 async def test_a_cursor_leaves_out_only_what_can_no_longer_change(rig):

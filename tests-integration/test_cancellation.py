@@ -92,6 +92,8 @@ async def test_a_hook_that_hangs_can_be_interrupted(rig, phase):
     await reached.wait()
     await r.sdk.interrupt(r.conversation)
     assert (await running).exit is ExitReason.INTERRUPTED
+    said = {"pre_tool": "never started", "post_tool": "This call ran", "on_stop": "do done"}
+    assert said[phase] in (await r.results())[0].text
 
 
 async def test_an_interrupt_while_the_started_mark_is_written_runs_nothing(rig):

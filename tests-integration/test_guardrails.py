@@ -106,6 +106,18 @@ async def test_text_is_never_duplicated(rig, second, whole):
     assert "Continue from exactly where" in r.model.last_prompt
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "whole"),
+    [
+        ("1", "1 apples", "11 apples"),
+        ("The total is 40 and", "The total is 40, all told.", "The total is 40, all told."),
+    ],
+)
+async def test_a_continuation_is_told_from_a_fresh_start(rig, first, second, whole):
+    r = rig(Turn().text(first).end_abruptly(), second)
+    assert (await elapse(r, r.start())).text == whole
+
+
 async def test_retries_wait_longer_each_time_and_then_fail(rig):
     r = rig(*(Turn().text(letter).error(ErrorKind.NETWORK) for letter in "abcd"))
     run = await elapse(r, r.start())

@@ -6,6 +6,7 @@ import pytest
 from harness import Probe, calls, until
 
 from runably_sdk import (
+    CompactionConfig,
     Completed,
     ErrorKind,
     ErrorPart,
@@ -17,6 +18,7 @@ from runably_sdk import (
     MessageEnded,
     MockLlmClient,
     ModelSettings,
+    NoHooks,
     Opaque,
     ReasoningPart,
     RunIncompleteError,
@@ -128,7 +130,7 @@ def _raise(error):
     ("action", "text"),
     [
         (lambda *_: _raise(KeyError("k")), "KeyError: 'k'"),
-        (lambda *_: _raise(SystemExit(2)), "SystemExit: 2"),
+        (lambda *_: _raise(SystemExit(2)), "RuntimeError: SystemExit(2)"),
         (lambda *_: "plain", "TypeError: a tool must return a ToolOutcome, not str"),
         (lambda *_: ToolSuccess("", ToolData("k", {"v": object()})), "TypeError: Encoding"),
     ],
@@ -137,6 +139,28 @@ async def test_a_tool_that_misbehaves_gives_an_error_result(rig, action, text):
     r = rig(calls("look"), "Sorry.", tools=[Probe("look", action)])
     assert (await r.send()).text == "Sorry."
     assert (await r.results())[0].text.startswith(text)
+
+
+class Odd(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("error", [asyncio.CancelledError(), SystemExit(1), Odd()])
+@pytest.mark.parametrize("where", ["tool", "classify", "hook", "client"])
+async def test_nothing_that_a_host_raises_tears_a_run_apart(rig, where, error):
+    def fail(place):
+        return lambda *_: _raise(error) if place == where else None
+
+    class Hooks(NoHooks):
+        async def pre_tool(self, state):
+            fail("hook")()
+
+    do = Probe("do", fail("tool"), resource=fail("classify"))
+    r = rig(calls("do", "do").wait(fail("client")), "Done.", tools=[do], hooks=Hooks())
+    r.sdk.subscribe(lambda _: _raise(asyncio.CancelledError()))
+    run = await r.send()
+    assert run.exit is (ExitReason.ERROR if where in ("hook", "client") else ExitReason.COMPLETED)
+    assert all(await r.results())
 
 
 async def test_lone_surrogates_break_nothing(rig):
@@ -233,7 +257,8 @@ async def test_a_client_that_raises_ends_the_run_with_an_error(rig):
 
 
 async def test_an_overflow_that_nothing_can_fix_is_the_context_limit(rig):
-    run = await rig(Turn().error(ErrorKind.CONTEXT_OVERFLOW, "Too long.")).send()
+    overflow = Turn().error(ErrorKind.CONTEXT_OVERFLOW, "Too long.")
+    run = await rig(overflow, compaction=CompactionConfig(enabled=False)).send()
     assert (run.exit, run.error.message) == (ExitReason.CONTEXT_LIMIT, "Too long.")
 
 

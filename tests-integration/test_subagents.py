@@ -20,12 +20,14 @@ from runably_sdk import (
     InvalidInputError,
     MemoryStorage,
     MockLlmClient,
+    RunEnded,
     RunStarted,
     StorageError,
     ToolFailure,
     ToolPolicy,
     Turn,
     Usage,
+    WaitNotOpenError,
     WaitOpened,
 )
 
@@ -277,6 +279,48 @@ async def test_a_new_message_ends_the_children_that_were_waiting(tree):
     assert (await r.send("Never mind.")).text == "root done"
     assert [result.text[:10] for result in await r.results()] == ["This call ", "quick done"]
     assert (await r.sdk.waits(), do.invocations) == ([], [])
+
+
+async def test_an_abandoned_child_is_the_hosts_to_take_up(tree):
+    r = tree(script(root=calls(to("child")), child=[calls("do"), calls("do")]), guarded())
+    [wait] = (await r.send("root")).waits
+    await r.send("Never mind.")
+    own = await r.sdk.send(r.session, "Go on after all.", conversation=wait.conversation)
+    await r.send("Something else.")
+    assert tuple(await r.sdk.waits()) == own.waits != ()
+
+
+async def test_a_host_cannot_answer_for_a_child(tree):
+    r = tree(script(root=calls(to("child")), child=calls("do")), guarded())
+    await r.send("root")
+    with pytest.raises(WaitNotOpenError):
+        await r.resume([Answer.deny((await r.state()).messages[1].calls[0].id)])
+
+
+async def test_deleting_a_running_tree_lets_nothing_more_happen(tree):
+    do = Probe("do")
+    r = tree(script(root=[calls(to("child")), calls("do")], child=Turn().text("So").hang()), do)
+    running = r.start("root")
+    await until(lambda: r.streamed_text)
+    await r.sdk.delete_conversation(r.conversation)
+    assert (await running).exit is ExitReason.INTERRUPTED
+    assert (do.invocations, await r.sdk.list_conversations()) == ([], [])
+
+
+async def test_delegating_again_and_again_is_one_run_that_reads_nothing_twice(tree):
+    class Counting(MemoryStorage):
+        read = 0
+
+        async def read_entries(self, conversation, after=0):
+            entries = await super().read_entries(conversation, after)
+            self.read += len(entries)
+            return entries
+
+    model = script(root=[calls(to(f"child {n}")) for n in range(10)])
+    r = tree(model, storage=(storage := Counting()))
+    run = await r.send("root")
+    ends = [event.result for event in r.seen(RunEnded) if event.conversation == r.conversation]
+    assert (ends, storage.read) == ([run], 0)
 
 
 async def test_a_child_that_was_deleted_is_an_error(tree):

@@ -10,6 +10,7 @@ from runably_sdk import (
     AgentDefinition,
     Answer,
     Ask,
+    ConfigurationError,
     ConflictError,
     Continue,
     ConversationStatus,
@@ -18,6 +19,7 @@ from runably_sdk import (
     ExitReason,
     Fail,
     InvalidInputError,
+    LoopConfig,
     NoHooks,
     NotFoundError,
     Preview,
@@ -145,6 +147,22 @@ async def test_the_turn_budget_spans_pauses(rig):
     r = rig(calls("do"), calls("do"), tools=[guarded()], config={"max_turns": 2})
     run = await r.resume(allow_all(await r.send()))
     assert (await r.resume(allow_all(run))).exit is ExitReason.MAX_TURNS
+
+
+async def test_a_prompts_limits_hold_across_a_pause_and_end_with_it(rig):
+    r = rig(calls("do"), calls("do"), "Done.", tools=[guarded()])
+    paused = await r.send(config=LoopConfig(max_turns=1))
+    assert (await r.resume(allow_all(paused))).exit is ExitReason.MAX_TURNS
+    assert (await r.resume(allow_all(await r.send()))).text == "Done."
+
+
+async def test_an_approval_is_not_used_up_where_its_tool_is_missing(rig):
+    r, do = rig(calls("do"), "Done."), guarded()
+    paused = await r.send(tools=[do])
+    with pytest.raises(ConfigurationError, match="no tool 'do'"):
+        await r.resume(allow_all(paused))
+    await r.resume(allow_all(paused), tools=[do])
+    assert len(do.invocations) == 1
 
 
 class Rewrite(NoHooks):

@@ -8,11 +8,13 @@ from runably_models import (
     AgentDefinition,
     Answer,
     Conversation,
+    ErrorKind,
     LeaseLostError,
     Message,
     Role,
     RunInfo,
     Session,
+    StorageError,
     TextPart,
     new_message_id,
 )
@@ -31,14 +33,15 @@ def spec(engine, model):
     return RunSpec(info=info, model=BoundModel(model), tools=engine.tools)
 
 
+def act() -> str:
+    return "acted"
+
+
 def prompt(key=None):
     return Message(new_message_id(), Role.USER, (TextPart("Go."),), key=key)
 
 
 async def test_a_run_pauses_and_resumes_with_nothing_stored():
-    def act() -> str:
-        return "acted"
-
     builder = EngineBuilder()
     builder.registry.add_tools([act])
     engine = builder.build(LoopPorts(permissions=AskFirst()))
@@ -63,3 +66,16 @@ async def test_with_a_store_a_hold_ends_at_its_first_exit():
         with pytest.raises(LeaseLostError):
             await hold.run(spec(engine, model), prompt())
     assert model.call_count == 1
+
+
+async def test_a_store_that_fails_behind_a_port_ends_the_run():
+    class Failing(AllowAll):
+        async def check(self, request):
+            raise StorageError("Down.")
+
+    builder = EngineBuilder()
+    builder.registry.add_tools([act])
+    engine = builder.build(LoopPorts(permissions=Failing()))
+    async with engine.hold("c") as hold:
+        run = await hold.run(spec(engine, MockLlmClient(default=Turn().tool_call("act"))), prompt())
+    assert run.error.kind is ErrorKind.STORAGE

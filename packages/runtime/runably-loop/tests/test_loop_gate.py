@@ -49,7 +49,7 @@ def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
         assert any(m not in finished and not overlap(m, n) for m in range(n))
 
 
-@given(st.text("ab", max_size=4), st.lists(st.text("ab", max_size=3)))
+@given(st.text("ab", min_size=3, max_size=5), st.lists(st.text("ab", max_size=3)))
 def test_an_echo_is_dropped_however_it_is_cut(kept, pieces):
     echo = EchoFilter(kept)
     passed = "".join(map(echo.feed, pieces)) + echo.release()

@@ -8,7 +8,6 @@ crash at any step, the fate says what was under way.
 from contextlib import suppress
 from typing import Protocol
 
-from runably_engine import Registry
 from runably_event import QueueDelivered
 from runably_loop import NextTurn
 from runably_models import Clock, ConversationId, Message, MessageId, Role, StaleRecordError
@@ -24,14 +23,11 @@ class QueueStore(InputQueue, RecordStore, Protocol):
 
 
 class QueuePlugin:
-    name = "queue"
+    """A turn preparer. It must come before any that replaces the history."""
 
     def __init__(self, store: QueueStore, clock: Clock) -> None:
         self._store = store
         self._clock = clock
-
-    def register(self, registry: Registry) -> None:
-        registry.add_preparer(self)
 
     async def prepare(self, turn: NextTurn) -> None:
         """Every steer before a request, and one follow-up each time that the run would end."""

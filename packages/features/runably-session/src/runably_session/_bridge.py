@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from runably_engine import Hold
-from runably_loop import RunControl, RunSpec
+from runably_event import RunEnded
+from runably_loop import Ledger, RunControl, RunSpec
 from runably_models import (
     AbortReason,
     AlreadyExistsError,
     Answer,
     BusyError,
     CallInfo,
-    ConversationId,
-    ConversationStatus,
     Delegation,
     ErrorKind,
     ExitReason,
@@ -29,6 +28,7 @@ from runably_models import (
     NotFoundError,
     PartId,
     Role,
+    RunId,
     RunResult,
     Spent,
     TextPart,
@@ -39,6 +39,7 @@ from runably_models import (
     ToolSuccess,
     Verdict,
     Wait,
+    new_id,
     new_message_id,
 )
 from runably_session._tree import Tree
@@ -68,8 +69,7 @@ class SubagentBridge:
         self._services = tree.services
         self._cancellation = spec.control.run
         self._children: dict[PartId, _Child] = {}
-        self._spent = Spent()
-        self._unwanted: set[ConversationId] = set()
+        self._last_hold: Hold | None = None
 
     async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
         child = await self._tree.conceive(call, agent)
@@ -88,34 +88,45 @@ class SubagentBridge:
 
     async def see_through(self, first_run: Awaitable[RunResult[Any]]) -> RunResult[Any]:
         """Go on until the conversation has ended, or every branch left needs a person."""
+        spec = self.spec
+        result = RunResult[Any](spec.info.conversation, ExitReason.INTERRUPTED)
         try:
-            result = await first_run
-            while waits := _delegations(result.waits):
-                reports = await self._await_children(waits, result.waits)
-                results = [report.result for report in reports if report.result]
-                if lost := next(filter(_lost_its_store, results), None):
-                    return replace(result, exit=ExitReason.ERROR, error=lost.error, waits=())
-                answers = list(filter(None, map(_answer, waits, reports)))
-                if answers or self._cancellation.cancelled:
-                    result = await self.advance(answers)
-                    continue
-                open_now = await self._services.lineage.waits(self.spec.info.conversation)
-                if all(wait in open_now for child in results for wait in child.waits):
-                    return replace(result, waits=tuple(open_now))
-                self._children.clear()  # Someone has answered meanwhile, so look again.
-            return result
+            result = await self._deliver_ends(await first_run)
         finally:
             await self._stop_children(list(self._children))
-            await self.stop_unwanted()
+            await self._withdraw_questions()
+            result = replace(result, usage=spec.ledger.usage, cost=spec.ledger.cost)
+            if spec.continuity.announced:
+                self._services.engine.emit(RunEnded(result.conversation, spec.info.id, result))
+        return result
+
+    async def _deliver_ends(self, result: RunResult[Any]) -> RunResult[Any]:
+        while waits := _delegations(result.waits):
+            reports = await self._await_children(waits, result.waits)
+            results = [report.result for report in reports if report.result]
+            if lost := next(filter(_lost_its_store, results), None):
+                return replace(result, exit=ExitReason.ERROR, error=lost.error, waits=())
+            answers = list(filter(None, map(_answer, waits, reports)))
+            if answers or self._cancellation.cancelled:
+                result = await self.advance(answers)
+                continue
+            async with self._tree.hold_when_free(self.spec, self._last_hold) as hold:
+                self._last_hold = hold
+                open_now = await self._services.lineage.waits(self.spec.info.conversation)
+                if all(wait in open_now for child in results for wait in child.waits):
+                    hold.close_on(open_now)
+                    return replace(result, waits=tuple(open_now))
+            self._children.clear()  # Someone has answered meanwhile, so look again.
+        return result
 
     async def advance(self, answers: Sequence[Answer], prompt: str = "") -> RunResult[Any]:
         """Deliver the answers that are still awaited, and drive the conversation if it can go."""
         spec, tree = self.spec, self._tree
         async with (
             tree.slots if spec.info.depth else nullcontext(),
-            tree.hold_when_free(spec) as hold,
+            tree.hold_when_free(spec, self._last_hold) as hold,
         ):
-            tree.ledger.carry_over(spec.info.conversation, hold.transcript.spent)
+            spec.ledger.carry_over(spec.info.conversation, hold.transcript.spent)
             await tree.save_rules(hold)
             awaited = {wait.id for wait in hold.transcript.waits}
             await hold.claim_resume(spec, [each for each in answers if each.wait in awaited])
@@ -129,18 +140,29 @@ class SubagentBridge:
             return result
 
     def note(self, hold: Hold) -> None:
-        """Learn what the conversation has spent, and which children it has given up on."""
-        self._spent = hold.transcript.spent
-        self._unwanted |= hold.transcript.abandoned_children
+        """The conversation as its last run left it."""
+        self._last_hold = hold
 
-    async def stop_unwanted(self) -> None:
-        """End the children that nobody waits for any more, so that no question stays open."""
-        while self._unwanted:
-            child, control = self._unwanted.pop(), RunControl()
-            control.run.cancel()
-            with suppress(NotFoundError, BusyError):
-                if await self._services.store.get_status(child) is not ConversationStatus.IDLE:
-                    await self._run_child(Delegation(child, "(cancelled)"), control)
+    async def _withdraw_questions(self) -> None:
+        """End the children that were given up on while they waited, so that nobody answers them."""
+        services = self._services
+        abandoned = self._last_hold.transcript.abandoned_children if self._last_hold else ()
+        for child in sorted(abandoned):
+            if await services.store.list_waits(child):
+                # It never comes to a request, so it needs neither its own model nor its tools.
+                info = replace(self.spec.info, id=RunId(new_id("run")), conversation=child)
+                bridge = SubagentBridge(self._tree, RunSpec(info=info, model=self.spec.model))
+                bridge._cancellation.cancel()
+                with suppress(BusyError, NotFoundError):
+                    await bridge.see_through(bridge._abandon())
+
+    async def _abandon(self) -> RunResult[Any]:
+        async with self._services.engine.hold(self.spec.info.conversation) as hold:
+            if _still_on_its_task(hold.transcript.messages):
+                self.note(hold)
+                return await hold.continue_from(self.spec)
+        # The host has since taken it up as a conversation of its own.
+        return RunResult[Any](self.spec.info.conversation, ExitReason.INTERRUPTED)
 
     async def _await_children(self, waits: list[Wait], wanted: Iterable[Wait]) -> list[_Report]:
         await self._stop_children(self._children.keys() - {wait.part for wait in wanted})
@@ -165,15 +187,21 @@ class SubagentBridge:
                 stored = await services.store.get_conversation(child)
             except NotFoundError:
                 return _Report(None)
-            bridge = SubagentBridge(self._tree, await self._tree.plan_child(stored, control))
+            spec = await self._tree.plan_child(stored, control)
+            bridge = SubagentBridge(self._tree, replace(spec, ledger=Ledger(self.spec.ledger)))
             result = await bridge.see_through(bridge.advance((), delegation.prompt))
             if not result.waits:  # Nobody is left to hear of its background jobs.
                 await asyncio.gather(*(tool.aclose(child) for tool in bridge.spec.tools))
-            return _Report(result, bridge._spent)
+            assert bridge._last_hold
+            return _Report(result, bridge._last_hold.transcript.spent)
 
 
 def _delegations(waits: Iterable[Wait]) -> list[Wait]:
     return [wait for wait in waits if isinstance(wait.request, Delegation)]
+
+
+def _still_on_its_task(messages: Iterable[Message]) -> bool:
+    return sum(message.role is Role.USER and not message.synthetic for message in messages) <= 1
 
 
 def _lost_its_store(result: RunResult[Any]) -> bool:

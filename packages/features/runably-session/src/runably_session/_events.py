@@ -17,7 +17,9 @@ from runably_event import (
     RunEnded,
     RunStarted,
     SessionEvent,
+    ToolProgress,
     ToolUpdated,
+    WaitOpened,
 )
 from runably_log import Component, get_logger
 from runably_models import ConversationId, InvalidInputError, Role, ToolCallChunk
@@ -45,7 +47,7 @@ class Broadcaster:
         for listener in listeners + self._listeners.get(None, ()):
             try:
                 listener(event)
-            except Exception:
+            except (Exception, asyncio.CancelledError, SystemExit):
                 _log.exception("The subscriber %r raised", listener)
 
     def current_turn(self, conversation: ConversationId) -> Sequence[SessionEvent]:
@@ -72,7 +74,7 @@ class Broadcaster:
             self._turns[event.conversation] = [event]
         elif kind is RunEnded:
             self._turns.pop(event.conversation, None)
-        elif turn := self._turns.get(event.conversation):
+        elif (turn := self._turns.get(event.conversation)) and not _is_progress(event):
             turn.append(event)
 
     def subscribe(
@@ -119,6 +121,7 @@ class EventStream:
     def preload(self, events: Iterable[SessionEvent]) -> None:
         """Put earlier events first. Call it before any other has come."""
         self._buffer.extend(events)
+        self._limit += len(self._buffer)
 
     def close(self) -> None:
         """Take no more events. Those that have come can still be read."""
@@ -144,7 +147,7 @@ class EventStream:
         return Lagged(*self._missed.popitem()) if self._missed else self._buffer.popleft()
 
     def _push(self, event: SessionEvent) -> None:
-        if self._only and event.conversation != self._only:
+        if self._only and event.conversation != self._only and not isinstance(event, WaitOpened):
             return
         if not self._buffer:
             self._arrived.set()
@@ -157,6 +160,11 @@ class EventStream:
         while len(self._buffer) > self._limit // 2:  # Half, so that this is rarely needed.
             conversation = self._buffer.popleft().conversation
             self._missed[conversation] = self._missed.get(conversation, 0) + 1
+
+
+def _is_progress(event: SessionEvent) -> bool:
+    """It has no bound, and is stale by the time that a late watcher could ask for it."""
+    return isinstance(event, ToolUpdated) and isinstance(event.update, ToolProgress)
 
 
 def _delta_stream(event: SessionEvent) -> object:

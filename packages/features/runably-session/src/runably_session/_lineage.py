@@ -25,13 +25,18 @@ class Lineage:
 
     async def waits(self, conversation: ConversationId | None) -> list[Wait]:
         """What people must answer, in a conversation and all below it, or anywhere."""
-        waits: list[Wait] = []
-        for wait in await self._store.list_waits(conversation):
-            if not isinstance(wait.request, Delegation):
-                waits.append(wait)
-            elif conversation:
-                waits += await self.waits(wait.request.child)
-        return waits
+        stored = await self._store.list_waits(conversation)
+        if conversation:
+            return await self.below(stored)
+        return [wait for wait in stored if not isinstance(wait.request, Delegation)]
+
+    async def below(self, waits: Iterable[Wait]) -> list[Wait]:
+        """These, with each wait for a child replaced by what the child is waiting for."""
+        found: list[Wait] = []
+        for wait in waits:
+            request = wait.request
+            found += await self.waits(request.child) if isinstance(request, Delegation) else [wait]
+        return found
 
     async def status(self, conversation: ConversationId) -> ConversationStatus:
         """A parent that is parked is running if a child is, and waiting only if they all are."""

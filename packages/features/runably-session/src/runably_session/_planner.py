@@ -32,6 +32,10 @@ from runably_tool import ToolBox
 
 Model: TypeAlias = str | ModelRef | LlmClient
 
+_LIMITS = tuple(
+    name for name in LoopConfig.__struct_fields__ if name not in ("fallback_models", "settings")
+)
+
 
 class Agents(Protocol):
     async def visible(
@@ -78,8 +82,9 @@ class Planner(Struct, frozen=True, kw_only=True):
         self, session: Session, conversation: Conversation, options: RunOptions
     ) -> tuple[RunSpec, Conversation]:
         """The run, and the conversation as it should remember it. Nothing is changed yet."""
-        if options.mode:
-            session = validated(replace(session, mode=options.mode))
+        mode = options.mode or conversation.mode or session.mode
+        conversation = validated(replace(conversation, mode=None if mode == session.mode else mode))
+        session = replace(session, mode=conversation.mode or session.mode)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
         depth = conversation.parent.depth + 1 if conversation.parent else 0
         info = await self.describe(session, conversation.id, chosen, depth, options.context)
@@ -104,7 +109,16 @@ class Planner(Struct, frozen=True, kw_only=True):
             control=options.control,
         )
         named = model if isinstance(model, ModelRef) else None
-        return spec, validated(replace(conversation, agent=chosen, model=named))
+        limits = {
+            name: getattr(config, name)
+            for name in _LIMITS
+            if getattr(config, name) != getattr(self.default_config, name)
+        }
+        return spec, validated(replace(conversation, agent=chosen, model=named, limits=limits))
+
+    def config_of(self, conversation: Conversation) -> LoopConfig:
+        limits = conversation.limits.items()
+        return replace(self.default_config, **{k: v for k, v in limits if k in _LIMITS})
 
     async def describe(
         self,

@@ -24,7 +24,7 @@ from runably_models import (
     RunResult,
     SessionId,
     Spent,
-    WaitId,
+    WaitNotOpenError,
     new_message_id,
 )
 from runably_session._bridge import SubagentBridge
@@ -35,16 +35,14 @@ from runably_session._tree import Services, Tree
 from runably_storage import InputQueue
 from runably_tool import CancelReason
 
-_Go = Callable[[], Awaitable[RunResult[Any]]]
-_Admit = Callable[[Tree, Hold, RunSpec], Awaitable[_Go]]
-"""Raises if the call is to be refused, and otherwise gives its first run."""
-
 
 class Runner:
+    """A call that is refused changes nothing: what a conversation remembers is stored last."""
+
     def __init__(self, services: Services, sessions: Sessions, queue: InputQueue) -> None:
         self.live = services.live
         self._services = services
-        self._store = services.store
+        self._planner = services.planner
         self._sessions = sessions
         self._queue = queue
 
@@ -59,21 +57,25 @@ class Runner:
         now = self._services.clock.now()
         message = validated(Message(new_message_id(), Role.USER, segments_of(prompt), now, key=key))
 
-        async def admit(tree: Tree, hold: Hold, spec: RunSpec) -> _Go:
+        async def begin(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
             await self._refuse_if_children_run(hold)
             await tree.save_rules(hold)
-            _carry_over(tree, hold, spec, same_task=key in hold.transcript.keys)
-            return partial(hold.run, spec, message)
+            await self._remember(planned, stored or planned)
+            _carry_over(hold, spec, same_task=key in hold.transcript.keys)
+            return await hold.run(spec, message)
 
         with self.live.track(conversation_id, options.control):
-            while True:
+            while True:  # Once more if another first send stores the conversation meanwhile.
                 session, stored = await self._sessions.locate(conversation_id, place)
+                new_session = None
+                if isinstance(place, OwnSession) and not stored:
+                    session = new_session = validated(
+                        replace(session, mode=options.mode or session.mode)
+                    )
                 new = Conversation(conversation_id, session.id, created_at=now)
-                spec, planned = await self._services.planner.plan(session, stored or new, options)
-                own_session = spec.info.session if isinstance(place, OwnSession) else None
-                if stored or await self._sessions.begin(planned, own_session):
-                    changed = planned if stored and planned != stored else None
-                    return await self._drive(spec, options, changed, admit)
+                spec, planned = await self._planner.plan(session, stored or new, options)
+                if stored or await self._sessions.begin(planned, new_session):
+                    return await self._see_through(spec, options, begin)
 
     async def resume(
         self,
@@ -85,42 +87,43 @@ class Runner:
         """A child that its parent still waits for is resumed through its root."""
         given = list(answers)
 
-        async def admit(tree: Tree, hold: Hold, spec: RunSpec) -> _Go:
-            if not given:
+        async def begin(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
+            if given:
+                await self._claim(tree, hold, spec, given)
+            else:
                 await self._refuse_if_children_run(hold)
-            await self._claim(tree, hold, spec, given)
-            _carry_over(tree, hold, spec, same_task=True)
-            has_input = bool(await self._queue.list_queued(spec.info.conversation))
-            return partial(hold.drive_resume, spec, has_input=has_input)
+                await tree.save_rules(hold)
+            await self._remember(planned, root)
+            _carry_over(hold, spec, same_task=True)
+            has_input = bool(await self._queue.list_queued(root.id))
+            return await hold.drive_resume(spec, has_input=has_input)
 
         with self.live.track(conversation_id, options.control):
             root = await self._services.lineage.root(conversation_id)
             session, _ = await self._sessions.locate(root.id, place)
-            spec, planned = await self._services.planner.plan(session, root, options)
+            options = replace(options, config=options.config or self._planner.config_of(root))
+            spec, planned = await self._planner.plan(session, root, options)
             with self.live.track(root.id, options.control):
-                return await self._drive(spec, options, None if planned == root else planned, admit)
+                return await self._see_through(spec, options, begin)
 
-    async def _drive(
-        self, spec: RunSpec, options: RunOptions, changed: Conversation | None, admit: _Admit
+    async def _see_through(
+        self,
+        spec: RunSpec,
+        options: RunOptions,
+        begin: Callable[[Tree, Hold, RunSpec], Awaitable[RunResult[Any]]],
     ) -> RunResult[Any]:
         tree = Tree(self._services, spec, options)
-        bridge, cancellation = SubagentBridge(tree, spec), spec.control.run
+        bridge = SubagentBridge(tree, spec)
 
         async def first_run() -> RunResult[Any]:
             async with self._services.engine.hold(spec.info.conversation) as hold:
-                go = await admit(tree, hold, bridge.spec)
-                # Only now, so that a call that is refused changes nothing.
-                if changed:
-                    await self._store.update_conversation(changed)
-                if options.mode:
-                    await self._sessions.update(spec.info.session.id, mode=options.mode)
-                result = await go()
+                result = await begin(tree, hold, bridge.spec)
                 bridge.note(hold)
                 return result
 
         with self._deadline(spec):
-            result = await run_to_end(bridge.see_through(first_run()), cancellation.cancel)
-        return _with_output(replace(result, usage=tree.ledger.usage, cost=tree.ledger.cost), spec)
+            result = await run_to_end(bridge.see_through(first_run()), spec.control.run.cancel)
+        return _with_output(result, spec)
 
     @contextmanager
     def _deadline(self, spec: RunSpec) -> Generator[None]:
@@ -133,15 +136,18 @@ class Runner:
 
     async def _claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
         """Every conversation is held, and every answer is checked, before any is taken."""
-        below: dict[ConversationId, list[Answer]] = {}
-        homes = await self._homes(spec.info.conversation) if root.transcript.waits else {}
+        services, here = self._services, spec.info.conversation
+        homes = {wait.id: wait.conversation for wait in await services.lineage.waits(here)}
+        by_home: dict[ConversationId, list[Answer]] = {}
         for answer in answers:
-            below.setdefault(homes.get(answer.wait, spec.info.conversation), []).append(answer)
+            if answer.wait not in homes:
+                raise WaitNotOpenError(answer.wait)
+            by_home.setdefault(homes[answer.wait], []).append(answer)
         async with AsyncExitStack() as stack:
-            claims = [(root, spec, below.pop(spec.info.conversation, []))]
-            for conversation, own in below.items():
-                child = await self._store.get_conversation(conversation)
-                hold = await stack.enter_async_context(self._services.engine.hold(conversation))
+            claims = [(root, spec, by_home.pop(here, []))]
+            for conversation, own in by_home.items():
+                child = await services.store.get_conversation(conversation)
+                hold = await stack.enter_async_context(services.engine.hold(conversation))
                 claims.append((hold, await tree.plan_child(child, RunControl()), own))
             for hold, planned, own in claims:
                 hold.check(planned, own)
@@ -149,8 +155,9 @@ class Runner:
                 await hold.claim_resume(planned, own)
                 await tree.save_rules(hold)
 
-    async def _homes(self, root: ConversationId) -> dict[WaitId, ConversationId]:
-        return {wait.id: wait.conversation for wait in await self._services.lineage.waits(root)}
+    async def _remember(self, planned: Conversation, stored: Conversation) -> None:
+        if planned != stored:
+            await self._services.store.update_conversation(planned)
 
     async def _refuse_if_children_run(self, hold: Hold) -> None:
         waits = hold.transcript.waits
@@ -158,10 +165,10 @@ class Runner:
             raise BusyError(waits[0].conversation)
 
 
-def _carry_over(tree: Tree, hold: Hold, spec: RunSpec, *, same_task: bool) -> None:
+def _carry_over(hold: Hold, spec: RunSpec, *, same_task: bool) -> None:
     """A budget spans pauses and crashes, and starts again after any other exit."""
     spent = hold.transcript.spent if same_task and not hold.ending() else Spent()
-    tree.ledger.carry_over(spec.info.conversation, spent)
+    spec.ledger.carry_over(spec.info.conversation, spent)
 
 
 def _with_output(result: RunResult[Any], spec: RunSpec) -> RunResult[Any]:

@@ -33,7 +33,7 @@ class StartedRuns:
         control: RunControl,
         run: Coroutine[Any, Any, RunResult[T]],
     ) -> StartedRun[T]:
-        """Returns once the run has the conversation. Whatever keeps it from that is raised."""
+        """Returns once the prompt is stored. Whatever keeps it from that is raised."""
         task = asyncio.create_task(run)
         self._tasks.add(task)
         task.add_done_callback(self._forget)
@@ -41,6 +41,8 @@ class StartedRuns:
         await control.started.wait()
         if task.done():
             task.result()
+        if control.flush:
+            await control.flush()
         return StartedRun(conversation, task)
 
     def _forget(self, task: asyncio.Task[Any]) -> None:

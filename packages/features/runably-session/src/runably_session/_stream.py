@@ -31,16 +31,20 @@ class RunStream(Generic[T]):
         events = EventStream(self._source, self._conversation)
         task = asyncio.create_task(self._run(self._control))
         task.add_done_callback(lambda _: events.close())
+        task.add_done_callback(lambda _: self._control.started.set())
         self._started = events, task
+        try:
+            await self._control.started.wait()
+            if task.done():
+                task.result()  # A run that could not start says why.
+        except BaseException:
+            await self.__aexit__()
+            raise
         return self
 
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        _events, task = self._running()
+    async def __aexit__(self, *_: object) -> None:
         self._control.run.cancel()
-        await run_to_end(asyncio.wait([task]))
-        # A run that could not start emits nothing, and says why here.
-        if not task.cancelled() and (error := task.exception()) and kind is None:
-            raise error
+        await run_to_end(asyncio.wait([self._running()[1]]))
 
     def __aiter__(self) -> AsyncIterator[SessionEvent]:
         return self._running()[0]

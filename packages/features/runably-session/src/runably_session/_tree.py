@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from runably_engine import Engine, Hold
-from runably_loop import Ledger, RunControl, RunSpec
+from runably_loop import RunControl, RunSpec
 from runably_models import (
     AgentId,
     AnsweredWait,
@@ -24,10 +24,9 @@ from runably_models import (
     derived_id,
 )
 from runably_session._events import Broadcaster
-from runably_session._lineage import Lineage
+from runably_session._lineage import Lineage, LineageStore
 from runably_session._live import LiveRuns
 from runably_session._planner import Planner, RunOptions
-from runably_storage import ConversationStore
 
 _LEASE_POLL = 0.05
 
@@ -37,7 +36,7 @@ class Services(Struct, frozen=True, kw_only=True):
 
     engine: Engine
     planner: Planner
-    store: ConversationStore
+    store: LineageStore
     lineage: Lineage
     broadcaster: Broadcaster
     remember: Callable[[Session, AnsweredWait], Awaitable[None]]
@@ -48,7 +47,6 @@ class Services(Struct, frozen=True, kw_only=True):
 class Tree:
     def __init__(self, services: Services, root: RunSpec, options: RunOptions) -> None:
         self.services = services
-        self.ledger: Ledger = root.ledger
         self.slots = asyncio.Semaphore(root.config.subagent_concurrency)
         """Held only while a child drives, not while it waits for its own, so none can deadlock."""
         self._root = root
@@ -64,18 +62,18 @@ class Tree:
             control=control,
         )
         spec, _ = await self.services.planner.plan(self._root.info.session, child, options)
-        return replace(spec, ledger=self.ledger)
+        return spec
 
     async def conceive(self, call: CallInfo, agent_id: str) -> Conversation:
         """The conversation for a call's child, with no right that its parent lacks."""
         run, store = call.run, self.services.store
+        self._children += 1
+        if self._children > (limit := self._root.config.max_subagents):
+            raise ConfigurationError(f"This run has used up its {limit} subagents.")
         agents = await self.services.planner.delegates(run)
         if not (agent := agents.get(AgentId(agent_id))):
             known = ", ".join(agents) or "none"
             raise ConfigurationError(f"There is no agent {agent_id!r}. The agents are: {known}.")
-        self._children += 1
-        if self._children > (limit := self._root.config.max_subagents):
-            raise ConfigurationError(f"This run has used up its {limit} subagents.")
         # An allow list only says which tools suit an agent, so it is not handed down.
         own, ceiling = agent.tools, run.agent.tools
         deny = tuple(dict.fromkeys(own.deny + ceiling.deny))
@@ -92,12 +90,12 @@ class Tree:
         )
 
     @asynccontextmanager
-    async def hold_when_free(self, spec: RunSpec) -> AsyncGenerator[Hold]:
+    async def hold_when_free(self, spec: RunSpec, after: Hold | None) -> AsyncGenerator[Hold]:
         """Someone who answered another branch may be driving the same tree. Take turns."""
         async with AsyncExitStack() as stack:
             while True:
                 try:
-                    holding = self.services.engine.hold(spec.info.conversation)
+                    holding = self.services.engine.hold(spec.info.conversation, after=after)
                     hold = await stack.enter_async_context(holding)
                     break
                 except BusyError:

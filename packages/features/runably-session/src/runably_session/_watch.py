@@ -20,16 +20,16 @@ from runably_models import (
     MessageId,
     NotFoundError,
     Role,
-    RunClosed,
     RunOpened,
     Wait,
 )
 from runably_session._events import Broadcaster, EventStream
+from runably_session._lineage import Lineage, LineageStore
 from runably_session._narrator import Narrator
 from runably_storage import ChangeFeed, MessageReader
 
 
-class WatchStore(MessageReader, ChangeFeed, Protocol):
+class WatchStore(MessageReader, ChangeFeed, LineageStore, Protocol):
     pass
 
 
@@ -82,23 +82,17 @@ class _Watch:
         position = next((n for n, e in enumerate(entries) if self._handover(e)), len(entries))
         for entry in entries[:position]:
             self._narrator.absorb(entry)
-        yield self._snapshot(after)
-        told = False
+        yield await self._snapshot(after)
         while True:
             await self._store.wait_for_entries(self._conversation, position)
             for entry in await self._store.read_entries(self._conversation, position):
                 position += 1
                 if beginning := self._handover(entry):
+                    self._narrator.absorb(entry)
                     async for event in self._rest_of_run(beginning):
                         if isinstance(event, Lagged):
                             return
                         yield event
-                    told = True
-                elif isinstance(entry, RunOpened):
-                    told = False
-                if told:
-                    self._narrator.absorb(entry)
-                    told = not isinstance(entry, RunClosed)
                 else:
                     for event in self._narrator.tell(entry):
                         yield event
@@ -115,16 +109,22 @@ class _Watch:
                 return None
 
     async def _rest_of_run(self, beginning: str) -> AsyncIterator[SessionEvent]:
-        self._handovers.remove(beginning)
-        begun = False
+        """It goes on through any other run of this process that overlaps with it."""
+        running, begun = {self._narrator.run}, False
         async for event in self._local:
             begun = begun or _beginning_of(event) == beginning
             if begun or isinstance(event, Lagged):
                 yield event
-                if isinstance(event, RunEnded):
-                    return
+                if isinstance(event, RunStarted):
+                    running.add(event.run)
+                elif isinstance(event, RunEnded):
+                    self._narrator.told.add(event.run)
+                    self._handovers.discard(event.run)
+                    running.discard(event.run)
+                    if not running:
+                        return
 
-    def _snapshot(self, after: MessageId | None) -> Snapshot:
+    async def _snapshot(self, after: MessageId | None) -> Snapshot:
         transcript = self._narrator.transcript
         messages: Sequence[Message] = transcript.messages
         ids = [message.id for message in messages]
@@ -136,7 +136,8 @@ class _Watch:
         final = ids[:-1] if changing else ids
         start = 0 if after is None else min(ids.index(after) + 1, len(final))
         cursor = final[-1] if final else None
-        return Snapshot(self._conversation, tuple(messages[start:]), transcript.waits, cursor)
+        waits = await Lineage(self._store).below(transcript.waits)
+        return Snapshot(self._conversation, tuple(messages[start:]), tuple(waits), cursor)
 
 
 def _beginning_of(event: SessionEvent) -> str | None:

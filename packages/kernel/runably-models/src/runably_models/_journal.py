@@ -84,6 +84,8 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
 class RunClosed(_Entry, frozen=True, tag="run_closed"):
     exit: ExitReason
     error: ErrorInfo | None = None
+    waits_below: tuple[Wait, ...] = ()
+    """A run that parked on subagents closes once more, with these, if they all need people."""
 
 
 Entry: TypeAlias = (

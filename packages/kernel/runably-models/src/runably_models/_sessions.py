@@ -60,6 +60,10 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     created_at: float = 0.0
     parent: Parent | None = None
+    mode: PermissionMode | None = None
+    """Its own, in place of its session's."""
+    limits: dict[str, int | float | None] = {}
+    """The fields of the `LoopConfig` that its last prompt was given, for a resume with none."""
 
 
 class ConversationStatus(StrEnum):

@@ -26,6 +26,7 @@ from runably_models._usage import Spent, Usage
 from runably_models._waits import AnsweredWait, Delegation, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
+_SAME_START = 12
 _WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
 
 
@@ -79,6 +80,10 @@ class Transcript:
         return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
 
     @property
+    def awaits_children(self) -> bool:
+        return any(isinstance(wait.request, Delegation) for wait in self._waits.values())
+
+    @property
     def reply_text(self) -> str:
         """The last reply's text. A reply that broke off and was continued counts as one."""
         pieces: list[str] = []
@@ -90,7 +95,12 @@ class Transcript:
                 pieces.append(message.text)
             else:
                 break
-        return "".join(reversed(pieces))
+        text = ""
+        for piece in reversed(pieces):
+            # A model that was asked to go on may start again instead, in slightly other words.
+            restarted = len(text) >= _SAME_START and piece.startswith(text[:_SAME_START])
+            text = piece if restarted else text + piece
+        return text
 
     def call(self, part: PartId) -> ToolPart:
         """An unsettled call as it stands now."""

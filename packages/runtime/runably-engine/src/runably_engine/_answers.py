@@ -6,6 +6,7 @@ from runably_loop import RunSpec, argument_problems
 from runably_models import (
     Answer,
     Approval,
+    ConfigurationError,
     Delegation,
     InvalidInputError,
     Question,
@@ -25,6 +26,13 @@ def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer
     for answer in answers:
         if not (wait := unanswered.pop(answer.wait, None)):
             raise WaitNotOpenError(answer.wait)
+        if answer.verdict is not Verdict.DENY and not (
+            spec.tools.get(wait.tool) or spec.tools.toolsets
+        ):
+            raise ConfigurationError(
+                f"No answer was taken, since this runtime has no tool {wait.tool!r} to act on it. "
+                "Give it that tool, or deny the call."
+            )
         try:
             checked.append(storable(answer))
             problem = _wrong_verdict(wait, answer) or _wrong_extras(spec, wait, checked[-1])

@@ -1,10 +1,12 @@
 """Many hooks as one, and many sinks as one."""
 
+from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterable
 
 from runably_event import EventSink, SessionEvent
 from runably_hooks import HookState, LoopHooks, OnStop, PostTool, PreTool
 from runably_log import Component, get_logger
+from runably_loop import contained
 from runably_models import HookError, clean_text
 
 _log = get_logger(Component.ENGINE)
@@ -28,7 +30,8 @@ class HookChain:
     async def _each(self, state: HookState, call: Callable[[LoopHooks], Awaitable[None]]) -> None:
         for hooks in self._hooks:
             try:
-                await call(hooks)
+                with contained():
+                    await call(hooks)
             except Exception as error:
                 message = clean_text(f"The hook {type(hooks).__name__} raised {error!r}.")
                 _log.exception(message)
@@ -45,5 +48,5 @@ class EventFanout:
         for sink in self._sinks:
             try:
                 sink.emit(event)
-            except Exception:
+            except (Exception, CancelledError, SystemExit):
                 _log.exception("The sink %r raised", sink)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from runably_engine._answers import check_answers
-from runably_engine._journal import EngineStore, MemoryJournal, StoredJournal
+from runably_engine._journal import EngineStore, HeldJournal, MemoryJournal, StoredJournal
 from runably_event import WaitAnswered
 from runably_loop import LoopPorts, RunSpec, drive, run_to_end
 from runably_models import (
@@ -22,6 +22,7 @@ from runably_models import (
     RunOpened,
     RunResult,
     Transcript,
+    Wait,
 )
 from runably_tool import ToolBox
 
@@ -31,19 +32,25 @@ class Engine:
         self, tools: ToolBox, ports: LoopPorts, store: EngineStore | None, lease_ttl: float
     ) -> None:
         self.tools = tools
+        self.emit = ports.sink.emit
         self._ports = ports
         self._store = store
         self._lease_ttl = lease_ttl
 
     @asynccontextmanager
-    async def hold(self, conversation: ConversationId) -> AsyncGenerator["Hold"]:
+    async def hold(
+        self, conversation: ConversationId, *, after: "Hold | None" = None
+    ) -> AsyncGenerator["Hold"]:
         """Take a conversation and load it, or raise `BusyError`.
 
         With a store, the hold ends at its first exit. Without one, the conversation starts empty,
-        and lasts for as many runs as the block makes.
+        and lasts for as many runs as the block makes. What was loaded for the hold
+        `after` is not read again.
         """
         journal = (
-            StoredJournal(self._store, conversation, self._lease_ttl)
+            StoredJournal(
+                self._store, conversation, self._lease_ttl, after.journal if after else None
+            )
             if self._store
             else MemoryJournal()
         )
@@ -58,18 +65,18 @@ class Hold:
     """Cancelling a caller interrupts its run, and is raised once the exit is stored."""
 
     def __init__(
-        self, conversation: ConversationId, ports: LoopPorts, journal: MemoryJournal
+        self, conversation: ConversationId, ports: LoopPorts, journal: HeldJournal
     ) -> None:
         self.transcript = journal.transcript
         self._conversation = conversation
         self._ports = ports
-        self._journal = journal
+        self.journal = journal
 
     async def run(self, spec: RunSpec, message: Message) -> RunResult[Any]:
         """Send a message. One whose key has been seen is that same message, not a new one."""
         if message.key not in self.transcript.keys:
             return await self._drive(spec, message)
-        entries = await self._journal.read_all()
+        entries = await self.journal.read_all()
         sent = {e.message.id: e.message for e in entries if isinstance(e, MessageAdded)}
         original = next(earlier for earlier in sent.values() if earlier.key == message.key)
         if original.parts != message.parts:
@@ -86,8 +93,8 @@ class Hold:
         match self.transcript.closed:
             case RunClosed(ExitReason.COMPLETED) as closed if not has_input:
                 return self._report(closed)
-            case RunClosed(ExitReason.WAITING_FOR_INPUT) as closed if (
-                not spec.control.run.cancelled
+            case RunClosed(ExitReason.WAITING_FOR_INPUT) as closed if not (
+                spec.control.run.cancelled or self.transcript.awaits_children
             ):
                 return self._report(closed)
             case _:
@@ -95,6 +102,12 @@ class Hold:
         if not self.transcript.messages:
             raise InvalidInputError(f"{self._conversation!r} has no message yet. Send one.")
         return await self._drive(spec)
+
+    def close_on(self, waits_below: Sequence[Wait]) -> None:
+        """Record that a run which is parked on its subagents has ended, since they need people."""
+        entry = RunClosed(ExitReason.WAITING_FOR_INPUT, waits_below=tuple(waits_below))
+        self.transcript.apply(entry)
+        self.journal.record(entry)
 
     def ending(self) -> RunResult[Any] | None:
         """How the conversation has ended, unless it is paused or was cut short by a crash."""
@@ -112,10 +125,11 @@ class Hold:
     async def claim_resume(self, spec: RunSpec, answers: Sequence[Answer]) -> None:
         """Store all of the answers or, with an error, none. Only one claim of a wait succeeds."""
         if answers := self.check(spec, answers):
-            await run_to_end(self._journal.claim(answers))
+            await run_to_end(self.journal.claim(answers))
             for answer in answers:
                 self.transcript.apply(CallAnswered(answer))
-                self._ports.sink.emit(WaitAnswered(self._conversation, answer))
+                if not answer.result:
+                    self._ports.sink.emit(WaitAnswered(self._conversation, answer))
 
     drive_resume = continue_from
     """Claimed answers are part of the record, so acting on them is just carrying on."""
@@ -125,9 +139,9 @@ class Hold:
         return RunResult(self._conversation, closed.exit, text, waits=waits, error=closed.error)
 
     async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult[Any]:
-        self._journal.check_open()
-        self._journal.broken.on_cancel(spec.control.run.cancel)
-        run = drive(spec, self._ports, self.transcript, self._journal, message)
+        self.journal.check_open()
+        self.journal.broken.on_cancel(spec.control.run.cancel)
+        run = drive(spec, self._ports, self.transcript, self.journal, message)
         return await run_to_end(run, on_cancel=spec.control.run.cancel)
 
     def _result_if_overtaken(

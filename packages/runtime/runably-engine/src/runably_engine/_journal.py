@@ -6,12 +6,12 @@ from typing import Protocol
 
 from runably_engine._bookmark import Bookmark
 from runably_log import Component, get_logger
+from runably_loop import Journal
 from runably_models import (
     Answer,
     CallAnswered,
     ConversationId,
     ConversationStatus,
-    Delegation,
     Entry,
     ExitReason,
     HistoryReplaced,
@@ -32,6 +32,22 @@ class EngineStore(MessageWriter, MessageReader, WaitStore, LeaseStore, RecordSto
     """The roles that make a run durable."""
 
 
+class HeldJournal(Journal, Protocol):
+    transcript: Transcript
+    broken: Cancellation
+    """Cancelled once nothing more can be stored."""
+
+    async def open(self) -> None: ...
+
+    def check_open(self) -> None: ...
+
+    async def read_all(self) -> Sequence[Entry]:
+        """The whole journal. `open` loads only what the model needs."""
+        ...
+
+    async def claim(self, answers: Sequence[Answer]) -> None: ...
+
+
 class MemoryJournal:
     """The transcript is all there is."""
 
@@ -39,13 +55,11 @@ class MemoryJournal:
         self.transcript = Transcript()
         self._entries: list[Entry] = []
         self.broken = Cancellation()
-        """Cancelled once nothing more can be stored."""
 
     async def open(self) -> None:
         pass
 
     async def read_all(self) -> Sequence[Entry]:
-        """The whole journal. `open` loads only what the model needs."""
         return self._entries
 
     def check_open(self) -> None:
@@ -67,19 +81,29 @@ class MemoryJournal:
         pass
 
 
-class StoredJournal(MemoryJournal):
+class StoredJournal:
     """Holds the lease from `open` to `close`, and writes what gathers while it last wrote.
 
     After one failed write it writes nothing more, so the store always holds a prefix of the run.
     """
 
-    def __init__(self, store: EngineStore, conversation: ConversationId, lease_ttl: float) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        store: EngineStore,
+        conversation: ConversationId,
+        lease_ttl: float,
+        earlier: HeldJournal | None = None,
+    ) -> None:
+        """What an `earlier` journal of the conversation holds is not read again."""
+        self.transcript = Transcript()
+        self.broken = Cancellation()
         self._store = store
         self._conversation = conversation
         self._lease_ttl = lease_ttl
         self._bookmark = Bookmark(store, store, conversation)
         self._length = 0
+        if isinstance(earlier, StoredJournal) and not earlier.broken.cancelled:
+            self.transcript, self._length = earlier.transcript, earlier._length
         self._lease: Lease | None = None
         self._renewer: asyncio.Task[None] | None = None
         self._writer: asyncio.Task[None] | None = None
@@ -91,9 +115,13 @@ class StoredJournal(MemoryJournal):
     async def open(self) -> None:
         self._lease = await self._store.acquire_lease(self._conversation, self._lease_ttl)
         self._renewer = asyncio.create_task(self._renew(self._lease))
-        skipped, entries = await self._bookmark.read_from_it()
-        self._length = skipped + len(entries)
-        self.transcript = Transcript(entries)
+        if self._length:
+            entries = await self._store.read_entries(self._conversation, self._length)
+        else:
+            self._length, entries = await self._bookmark.read_from_it()
+        self._length += len(entries)
+        for entry in entries:
+            self.transcript.apply(entry)
         self._stored_waits = self.transcript.waits
 
     async def read_all(self) -> Sequence[Entry]:
@@ -121,7 +149,7 @@ class StoredJournal(MemoryJournal):
         _log.error("The conversation cannot be stored", exc_info=error)
         known = isinstance(error, RunablyError)
         self._failure = error if known else StorageError(f"The store raised {error!r}.")
-        super().abort(error)
+        self.broken.cancel(CancelReason.FAILURE)
 
     async def close(self) -> None:
         if not (self._lease and self._renewer):
@@ -175,7 +203,7 @@ class StoredJournal(MemoryJournal):
 
 
 def _status_of(transcript: Transcript) -> ConversationStatus:
-    if any(isinstance(wait.request, Delegation) for wait in transcript.waits):
+    if transcript.awaits_children:
         return ConversationStatus.UNFINISHED  # No person will come for a child's end.
     match transcript.closed:
         case RunClosed(ExitReason.COMPLETED):

@@ -1,6 +1,7 @@
 """Runably's streaming tool loop, with no I/O of its own."""
 
 from runably_loop._config import LoopConfig
+from runably_loop._contained import contained
 from runably_loop._control import RunControl, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
@@ -33,6 +34,7 @@ __all__ = [
     "TurnPreparer",
     "abandoned",
     "argument_problems",
+    "contained",
     "drive",
     "run_to_end",
 ]

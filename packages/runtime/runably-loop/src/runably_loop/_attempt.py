@@ -12,6 +12,7 @@ from runably_hooks import PostTool
 from runably_log import Component, get_logger
 from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
+from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_models import (
     CallStarted,
@@ -81,9 +82,10 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
             cleanup.callback(timer.cancel)
         try:
             ctx = scope.context(request, retry_option)
-            outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
+            with contained():
+                outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
             outcome = _results.checked(outcome)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             _log.info("%s raised", scope.info.tool, exc_info=True)
             outcome = _results.crashed(error)
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
@@ -104,7 +106,10 @@ async def _run_hooks(scope: CallScope, state: PostTool) -> ToolOutcome:
     if not scope.open:  # The tool ignored every cancel, and the run has gone on without it.
         return state.outcome
     original = state.outcome
-    await scope.run.ports.hooks.post_tool(state)
+    try:
+        await scope.run.ports.hooks.post_tool(state)
+    except asyncio.CancelledError:
+        return _results.WITHHELD
     if state.outcome is not original and ToolWait in (type(original), type(state.outcome)):
         state.errors.append(HookError("post_tool may not add, change or remove a wait."))
         state.outcome = original

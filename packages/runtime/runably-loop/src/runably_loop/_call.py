@@ -7,6 +7,7 @@ from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._attempt import attempt
 from runably_loop._checks import Checks, Clearance, RefusedError
+from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import UntilCancelled
 from runably_loop._gate import READERS, Place
@@ -48,7 +49,8 @@ class Call:
         halts = False
         with log_scope(LogScope(call=self._scope.info.part)):
             try:
-                result = await self._proceed()
+                with contained():
+                    result = await self._proceed()
             except RefusedError as refusal:
                 result, halts = refusal.result, refusal.halts
             except StorageError as error:  # Not the call's fault: it stays as stored, for a resume.

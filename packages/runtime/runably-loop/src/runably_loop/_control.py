@@ -1,7 +1,7 @@
 """Stopping things: a run, its turn or one call."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -17,6 +17,9 @@ class RunControl:
     def __init__(self) -> None:
         self.run = Cancellation()
         self.started = asyncio.Event()
+        """Set once the prompt is recorded."""
+        self.flush: Callable[[], Awaitable[None]] | None = None
+        """From then on, how to wait until it is durable."""
         self.turn: Cancellation | None = None
         self.calls: dict[PartId, Cancellation] = {}
 

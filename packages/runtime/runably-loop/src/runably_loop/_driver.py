@@ -16,10 +16,11 @@ from runably_event import (
     WaitOpened,
 )
 from runably_hooks import OnStop
-from runably_llm import EncodingCache, LlmRequest
+from runably_llm import LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._batch import CallBatch
+from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
@@ -28,6 +29,7 @@ from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, NextTurn, RunSpec
 from runably_models import (
+    Delegation,
     ErrorInfo,
     ErrorKind,
     ExitReason,
@@ -75,7 +77,6 @@ class _Driver:
         self._transcript = run.transcript
         self._config = run.spec.config
         self._history = History(run.transcript, run.record)
-        self._cache = EncodingCache()
         self._faults = Faults(run)
         self._wrong_answers = 0
         self._dropped_text = ""
@@ -83,8 +84,9 @@ class _Driver:
     async def drive(self, message: Message | None) -> RunResult[Any]:
         run = self._run
         run.record(RunOpened(run.spec.info.id, message.id if message else None))
-        run.emit(RunStarted(run.conversation, run.spec.info.id))
-        run.spec.control.started.set()
+        if not run.spec.continuity.announced:
+            run.spec.continuity.announced = True
+            run.emit(RunStarted(run.conversation, run.spec.info.id))
         with ExitStack() as cleanup:
             if limit := self._config.total_deadline:
                 deadline = run.ports.clock.call_later(
@@ -92,8 +94,11 @@ class _Driver:
                 )
                 cleanup.callback(deadline.cancel)
             try:
-                await self._pick_up(message)
-                exit_reason = await self._loop()
+                with contained():
+                    await self._pick_up(message)
+                    run.spec.control.flush = run.journal.flush
+                    run.spec.control.started.set()
+                    exit_reason = await self._loop()
             except Exception as error:
                 _log.exception("The run failed")
                 kind = ErrorKind.STORAGE if isinstance(error, StorageError) else ErrorKind.INTERNAL
@@ -224,7 +229,7 @@ class _Driver:
             settings=self._config.settings,
             output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
-            cache=self._cache,
+            cache=spec.continuity.cache,
         )
 
     async def _refresh_tools(self) -> None:
@@ -298,20 +303,22 @@ class _Driver:
         except RunablyError as failure:
             exit_reason, waits = ExitReason.ERROR, ()
             error = ErrorInfo(ErrorKind.STORAGE, str(failure))
-        text = self._transcript.reply_text + self._dropped_text
-        hook_errors = tuple(run.hook_errors)
+        spec, text = run.spec, self._transcript.reply_text + self._dropped_text
         result = RunResult[Any](
             run.conversation,
             exit_reason,
             text,
-            run.ledger.usage,
+            spec.ledger.usage,
             waits,
             error,
-            hook_errors,
-            run.ledger.cost,
+            tuple(spec.continuity.hook_errors),
+            spec.ledger.cost,
         )
-        for wait in waits:
+        for_people = [wait for wait in waits if not isinstance(wait.request, Delegation)]
+        for wait in for_people:
             if wait.id not in announced:
                 run.emit(WaitOpened(run.conversation, wait))
-        run.emit(RunEnded(run.conversation, run.spec.info.id, result))
+        if len(for_people) == len(waits):  # Otherwise whoever runs the children ends the run.
+            spec.continuity.announced = False
+            run.emit(RunEnded(run.conversation, spec.info.id, result))
         return result

@@ -1,11 +1,14 @@
 """Keeps text from being duplicated when a model that was asked to continue starts again."""
 
+_SHORTEST_ECHO = 3
+"""Anything shorter may well come twice in a row, as in "11"."""
+
 
 class EchoFilter:
     """Holds a reply back for as long as it could be a repeat of the text that is already kept."""
 
     def __init__(self, kept: str) -> None:
-        self._kept = kept
+        self._kept = kept if len(kept) >= _SHORTEST_ECHO else ""
         self._matched = 0
 
     def feed(self, text: str) -> str:

@@ -11,6 +11,7 @@ from runably_event import (
 from runably_llm import LlmRequest
 from runably_log import Component, get_logger
 from runably_loop._batch import CallBatch
+from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._echo import EchoFilter
 from runably_loop._incoming import IncomingCalls
@@ -79,8 +80,9 @@ class Reply:
 
     async def read(self, request: LlmRequest) -> None:
         try:
-            async with UntilCancelled(self._cancellation):
-                await self._consume(request)
+            with contained():
+                async with UntilCancelled(self._cancellation):
+                    await self._consume(request)
         except SilentStreamError as error:
             self._break_off(ErrorKind.NETWORK, str(error))
         except Exception as error:

@@ -35,7 +35,7 @@ OUTCOME_UNKNOWN = ToolAborted(
     "It may or may not have had its effect: check before repeating it.",
     reason=AbortReason.OUTCOME_UNKNOWN,
 )
-WITHHELD = ToolFailure("This call ran, but its result is withheld because a hook failed on it.")
+WITHHELD = ToolFailure("This call ran, but its result is withheld because a hook did not clear it.")
 
 
 def denied(by: str, feedback: str = "") -> ToolAborted:

@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded, UsageReported
 from runably_hooks import HookState
-from runably_loop._ledger import Ledger
 from runably_loop._spec import Journal, LoopPorts, RunSpec
 from runably_loop._tools import RunTools
 from runably_models import (
@@ -13,7 +12,6 @@ from runably_models import (
     Entry,
     ErrorInfo,
     ErrorKind,
-    HookError,
     Message,
     MessageAdded,
     PartId,
@@ -43,9 +41,6 @@ class Run:
         self.cancellation = spec.control.run
         self.emit = ports.sink.emit
         self.model = spec.model
-        self.ledger = Ledger()
-        """This run's own. That of `spec` is the whole tree's."""
-        self.hook_errors: list[HookError] = []
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
         self.held_results: dict[PartId, ToolResult] = {}
@@ -97,15 +92,14 @@ class Run:
         self.tally(usage, cost)
 
     def tally(self, usage: Usage | None, cost: float | None) -> None:
-        for ledger in self.ledger, self.spec.ledger:
-            ledger.add(usage or Usage(), cost)
+        self.spec.ledger.add(usage or Usage(), cost)
         if usage:
-            self.emit(UsageReported(self.conversation, usage, self.ledger.usage))
+            self.emit(UsageReported(self.conversation, usage, self.spec.ledger.usage))
 
     def review_hooks(self, state: HookState) -> bool:
         """Take note of the trouble that hooks reported. False if any was fatal."""
         for error in state.errors:
-            self.hook_errors.append(error)
+            self.spec.continuity.hook_errors.append(error)
             self.emit(HookFailed(self.conversation, error))
             if error.fatal:
                 self.fail(ErrorKind.HOOK, error.message)

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from runably_event import EventSink, NoEvents, SessionEvent
 from runably_hooks import LoopHooks, NoHooks
 from runably_input import NoInput, UserInputPort
-from runably_llm import LlmClient, ModelInfo
+from runably_llm import EncodingCache, LlmClient, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
@@ -17,6 +17,7 @@ from runably_loop._output import OutputFormat
 from runably_models import (
     Clock,
     Entry,
+    HookError,
     Message,
     RunablyError,
     RunInfo,
@@ -45,6 +46,16 @@ class BoundModel(Struct, frozen=True):
     info: ModelInfo | None = None
 
 
+class Continuity:
+    """What a run keeps while it is parked on its subagents. To its host it is one run."""
+
+    def __init__(self) -> None:
+        self.announced = False
+        """`RunStarted` has been emitted, and `RunEnded` has not."""
+        self.hook_errors: list[HookError] = []
+        self.cache = EncodingCache()
+
+
 class RunSpec(Struct, frozen=True, kw_only=True):
     info: RunInfo
     model: BoundModel
@@ -55,6 +66,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     config: LoopConfig = LoopConfig()
     spawner: SubagentSpawner | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    continuity: Continuity = field(default_factory=Continuity)
     control: RunControl = field(default_factory=RunControl)
 
 

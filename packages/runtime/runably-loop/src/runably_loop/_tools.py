@@ -7,6 +7,7 @@ from typing import Any
 
 from runably_event import SessionEvent, ToolsMissing
 from runably_log import Component, get_logger
+from runably_loop._contained import contained
 from runably_loop._spec import RunSpec
 from runably_models import Message, clean_text
 from runably_tool import Offer, Tool, ToolContext, Toolset
@@ -34,7 +35,8 @@ class RunTools:
         notes: list[str] = []
         for toolset in self._spec.tools.toolsets:
             try:
-                notes += filter(None, [await toolset.after_write(path, ctx)])
+                with contained():
+                    notes += filter(None, [await toolset.after_write(path, ctx)])
             except Exception:
                 _log.exception("%s raised after a write", type(toolset).__name__)
         return notes
@@ -54,7 +56,8 @@ class RunTools:
 
     async def _offer(self, toolset: Toolset, messages: Sequence[Message]) -> Offer:
         try:
-            return await toolset.offer(self._spec.info, messages)
+            with contained():
+                return await toolset.offer(self._spec.info, messages)
         except Exception as error:
             _log.exception("%s raised", type(toolset).__name__)
             return Offer(problems=[f"{type(toolset).__name__} raised {error!r}."])

@@ -17,6 +17,8 @@ T = TypeVar("T")
 def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
     """Ctrl-C cancels the work, and is raised once the work has ended cleanly."""
     with _starting:
+        if not _background(os.getpid()).thread.is_alive():  # A KeyboardInterrupt ends a loop.
+            _background.cache_clear()
         background = _background(os.getpid())
     if threading.current_thread() is background.thread:
         raise InvalidInputError("An async tool cannot wait on a `_sync` method. Await the other.")
@@ -43,7 +45,6 @@ class _Background:
     def __init__(self) -> None:
         started: Future[asyncio.AbstractEventLoop] = Future()
         self._stop = asyncio.Event()
-        self._process = os.getpid()
         self.thread = threading.Thread(
             target=lambda: asyncio.run(self._serve(started)), name="runably", daemon=True
         )
@@ -56,7 +57,7 @@ class _Background:
         await self._stop.wait()
 
     def _shut_down(self) -> None:
-        if self._process == os.getpid():
+        if self.thread.is_alive():
             self.loop.call_soon_threadsafe(self._stop.set)
             self.thread.join()
 

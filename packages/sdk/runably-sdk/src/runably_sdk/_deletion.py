@@ -14,11 +14,14 @@ class Deletion(Struct, frozen=True, kw_only=True):
     """The owner goes last, so that a deletion that was cut short can be made again."""
 
     store: Storage
+    stop: Callable[[ConversationId], Awaitable[object]]
+    """It comes first, and for a parent first, which would otherwise go on without its child."""
     of_conversation: Sequence[Callable[[ConversationId], Awaitable[object]]]
     of_session: Sequence[Callable[[SessionId], Awaitable[object]]]
     of_workspace: Sequence[Callable[[WorkspaceId], Awaitable[object]]]
 
     async def conversation(self, conversation: ConversationId) -> None:
+        await self.stop(conversation)
         with suppress(NotFoundError):
             session = (await self.store.get_conversation(conversation)).session
             children: defaultdict[ConversationId, list[ConversationId]] = defaultdict(list)
@@ -32,6 +35,8 @@ class Deletion(Struct, frozen=True, kw_only=True):
                 await self._one_conversation(member)
 
     async def session(self, session: SessionId) -> None:
+        for conversation in await self.store.list_conversations(session=session):
+            await self.stop(conversation.id)
         for conversation in await self.store.list_conversations(session=session):
             await self._one_conversation(conversation.id)
         for forget in self.of_session:

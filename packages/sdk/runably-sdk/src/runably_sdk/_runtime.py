@@ -166,6 +166,7 @@ class Runtime:
         self.undo = Undo(self._engine, self.storage, self.lineage, snapshots)
         self.deletion = Deletion(
             store=self.storage,
+            stop=self.stop,
             of_conversation=[
                 self.stop,
                 self.home.clear_scratch,
