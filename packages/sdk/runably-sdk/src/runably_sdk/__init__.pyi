@@ -301,6 +301,13 @@ from runably_tools_core import file_tools as file_tools
 from runably_tools_lsp import LANGUAGE_SERVERS as LANGUAGE_SERVERS
 from runably_tools_lsp import LanguageServer as LanguageServer
 from runably_tools_lsp import LspToolset as LspToolset
+from runably_tools_mcp import McpError as McpError
+from runably_tools_mcp import McpHttpServer as McpHttpServer
+from runably_tools_mcp import McpOAuth as McpOAuth
+from runably_tools_mcp import McpServer as McpServer
+from runably_tools_mcp import McpStdioServer as McpStdioServer
+from runably_tools_mcp import McpToolset as McpToolset
+from runably_tools_mcp import read_mcp_config as read_mcp_config
 from runably_tools_shell import sandbox_problem as sandbox_problem
 from runably_tools_shell import shell_tools as shell_tools
 from runably_tools_skill import SkillTool as SkillTool
