@@ -70,7 +70,8 @@ class Call:
     def _settle(self, result: ToolResult | None) -> bool:
         scope = self._scope
         del self._run.spec.control.calls[scope.info.part]
-        if scope.cancellation.cancelled and not self._turn.cancelled:
+        ending = self._turn.cancelled or (self._place.held and self._run.failure)
+        if scope.cancellation.cancelled and not ending:
             result = result or _results.abandoned(scope.call)
         elif result is None:
             return False
