@@ -18,6 +18,11 @@ def call(name, /, **arguments):
     return name, arguments
 
 
+def scripted(name, /, **arguments):
+    """A call, as a scenario file has it."""
+    return {"type": "tool_call", "name": name, "arguments": arguments}
+
+
 def edit(old="Helo", new="Hello", path="README.md"):
     return call("edit", path=path, old_string=old, new_string=new)
 
@@ -25,7 +30,11 @@ def edit(old="Helo", new="Hello", path="README.md"):
 class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{self.origin}/v1"
+        self.pages = {}
+        """JSON to give for other paths."""
+        self.visits = []
         self.requests = []
         self.keys = []
         self.replies = []
@@ -55,9 +64,19 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self, body=b""):
+        self.server.visits.append((self.path, body.decode()))
+        page = self.server.pages.get(self.path)
+        self.send_response(200 if page else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps(page).encode())
+
     def do_POST(self):
-        server = self.server
-        server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path in server.pages:
+            self.do_GET(body)
+            return
+        server.requests.append(json.loads(body))
         server.keys.append(self.headers["Authorization"])
         steps = server.replies.pop(0) if server.replies else (400, "No reply is scripted.")
         with suppress(ConnectionError):

@@ -6,7 +6,9 @@ import re
 import select
 import shlex
 import subprocess
+import sys
 import sysconfig
+import termios
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -53,11 +55,13 @@ class Cli:
         self.readme = self.project / "README.md"
         self.readme.write_text("Helo\n")
         self._cleanup = cleanup
+        self._program = [RUNABLY]
         self.server = self.another_server()
         self.model = ["-m", "openai-compatible/tiny", "--base-url", self.server.url]
         kept = ("PATH", "LD_LIBRARY_PATH", "COVERAGE_", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITE")
         self.env = {name: value for name, value in os.environ.items() if name.startswith(kept)} | {
             "HOME": str(folder / "user"),
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             "PYTHONUTF8": "1",
             "PYTHONWARNINGS": "error",
             "RUNABLY_HOME": str(self.home),
@@ -75,9 +79,37 @@ class Cli:
         data = content.encode() if isinstance(content, str) else content
         (self.home / "settings.toml").write_bytes(data)
 
+    def preload(self, code):
+        """Run `code` in the command's process first, to change what only code can change."""
+        self._program = [sys.executable, "-c", f"{code}\nimport runably_cli.__main__"]
+
+    def write(self, name, content):
+        (path := self.project / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+        return path
+
+    def scenario(self, **script):
+        """The options for a model that follows a script, whatever order its requests come in."""
+        (path := self.folder / "scenario.json").write_text(json.dumps(script))
+        return ["-m", f"test/{path}"]
+
+    def with_catalog(self, catalog):
+        """Let the command fetch its catalog, from the loopback server."""
+        self.server.pages["/api.json"] = catalog
+        self.preload(
+            "import os, runably_sdk\n"
+            "defaults = runably_sdk.ModelsDevCatalog.__init__.__kwdefaults__\n"
+            "assert 'url' in defaults\n"
+            f"defaults['url'] = '{self.server.origin}/api.json'\n"
+            "del os.environ['RUNABLY_OFFLINE']"
+        )
+
+    def pipe(self, content, *arguments):
+        return finish(self.start(*arguments, stdin=PIPE), input=content)
+
     def start(self, *arguments, shell=None, **options):
         """`shell` is a line for sh, in which "$@" is the command."""
-        command = [*(["sh", "-c", shell, "sh"] if shell else []), RUNABLY, *arguments]
+        command = [*(["sh", "-c", shell, "sh"] if shell else []), *self._program, *arguments]
         defaults = {"cwd": self.project, "stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE}
         process = subprocess.Popen(command, env=self.env, bufsize=0, **defaults | options)
         self._cleanup.enter_context(process)
@@ -120,6 +152,10 @@ class Terminal:
     def text(self):
         return re.sub(r"\x1b\[[0-9;]*m", "", self.raw)
 
+    @property
+    def local_modes(self):
+        return termios.tcgetattr(self._descriptor)[3]
+
     def type(self, keys):
         os.write(self._descriptor, keys.encode())
 
@@ -147,8 +183,8 @@ class Terminal:
         return data
 
 
-def finish(process, already=b""):
-    out, err = process.communicate(timeout=PATIENCE)
+def finish(process, already=b"", input=None):
+    out, err = process.communicate(input, PATIENCE)
     return Done(process.returncode, already + (out or b""), err or b"")
 
 

@@ -60,6 +60,16 @@ def test_a_real_model_may_change_the_one_file_and_its_code_sees_no_key(cli):
     assert "scripted" not in done.out
 
 
+def test_a_real_model_gets_no_shell_and_no_web_by_itself_or_through_a_subagent(cli):
+    touch = call("bash", command=f"touch {cli.project}/made")
+    cli.server.reply(touch, call("fetch", url=cli.server.origin), call("ask_user", question="Hm?"))
+    cli.server.reply(call("agent", agent="general", prompt="Try it.")).reply(touch).reply("No.")
+    cli.server.reply(FIX).reply("Done.")
+    done = cli("demo", *cli.model)
+    assert (done.status, cli.server.visits) == (0, [])
+    assert (done.out.count("⊘ bash touch"), done.out.count("⊘ fetch")) == (2, 1)
+
+
 def test_a_model_that_only_claims_a_fix_fails(cli):
     cli.server.reply("Fixed it!")
     done = cli("demo", *cli.model)

@@ -3,7 +3,7 @@
 import stat
 
 import pytest
-from cli_server import call, edit
+from cli_server import call, edit, scripted
 from cli_support import cli as cli
 
 from runably_sdk import PermissionMode
@@ -34,6 +34,7 @@ def test_a_write_waits_for_the_printed_command_from_another_process(cli):
         "text": "A typo.",
         "error": None,
         "usage": usage(2),
+        "cost": None,
         "waits": [{"id": wait, "kind": "permission", "tool": "edit", "arguments": edit()[1]}],
     }
     assert first.commands == [
@@ -209,6 +210,7 @@ def test_a_refusal_is_a_result_too(cli, arguments, kind, words):
             "text": "",
             "error": {"kind": kind, "message": message},
             "usage": NO_USAGE,
+            "cost": 0,
             "waits": [],
         }
     ]
@@ -238,6 +240,8 @@ def test_a_working_folder_that_is_gone_gives_no_traceback(cli):
         ["run"],
         ["run", "Hi", "--mode", "all"],
         ["run", "Hi", "--js"],
+        ["models", "--ability", "flying"],
+        ["login", "openai", "--api-key", "--client-id", "mine"],
         ["run", "Hi", "-c", ""],
         ["run", "Hi", "-C", ""],
         ["run", "Hi", "-c=-x"],
@@ -263,3 +267,19 @@ def test_only_what_is_needed_is_loaded(cli):
     assert "argparse" in loaded(helped)
     assert not {"rich", "runably_sdk"} & loaded(helped)
     assert {"rich", "runably_sdk"} & loaded(cli.run("--json")) == {"runably_sdk"}
+
+
+def test_a_scenario_file_is_found_again_from_any_folder(cli):
+    cli.scenario(turns=[[scripted("write", path="new", content="x")], "Done."])
+    assert cli("run", "Hi", "-c", "c", "-m", "test/../scenario.json").status == 3
+    assert cli("answer", "c", "--allow-all", cwd=cli.folder).out == "Done.\n"
+
+
+def test_an_agents_own_model_comes_after_the_option_and_before_the_settings(cli):
+    cli.settings(f'model = "openai-compatible/usual"\nbase_url = "{cli.server.url}"')
+    _, own = cli.scenario(default="Mine.")
+    (cli.home / "agents").mkdir()
+    (cli.home / "agents/smart.md").write_text(f"---\nmodel: {own}\n---\nThink.")
+    cli.server.reply("Theirs.")
+    assert cli("run", "Hi", "-a", "smart").out == "Mine.\n"
+    assert cli.run("-a", "smart").out == "Theirs.\n"

@@ -6,7 +6,7 @@ import pytest
 from cli_server import call, edit
 from cli_support import cli as cli
 
-QUESTION = "Allow? [y]es, [n]o, [a]lways for this session, or feedback: "
+QUESTION = "Allow? [y]es, [n]o, [a]lways, or feedback: "
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_an_approval_is_asked_on_the_spot(cli, typed, content, result):
     assert result in cli.server.tool_results()[0]
     assert "\x1b[31m-Helo\x1b[0m" in terminal.raw
     assert "\x1b[32m+Hello\x1b[0m" in terminal.raw
-    assert terminal.text.endswith("\nDone.\n200 tokens in, 20 out\n")
+    assert terminal.text.endswith("\nDone.\n200 tokens in (80 cached), 20 out, cost unknown\n")
 
 
 def test_no_color(cli):

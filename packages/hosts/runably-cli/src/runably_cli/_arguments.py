@@ -3,17 +3,32 @@
 Each subcommand here has a module of the same name in `_commands`.
 """
 
-from argparse import ArgumentParser, ArgumentTypeError
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
 _MODES = ("default", "accept-edits", "read-only", "bypass")
+_ABILITIES = ("images", "pdfs", "reasoning", "structured_output", "temperature", "tools")
 _STATUSES = (
     "Exit status: 0 completed, 1 failed or hit a limit, 2 bad usage, 3 waiting for input, "
     "4 busy or already answered, 130 interrupted."
 )
 
 
-def build_parser() -> ArgumentParser:
+def parse_arguments() -> Namespace:
+    parser = _build_parser()
+    # These are caught before the parser can repeat them, in case one is a key.
+    if sys.argv[1:2] == ["login"] and (
+        any(word.startswith("--api-key=") for word in sys.argv) or parser.parse_known_args()[1]
+    ):
+        parser.error(
+            "login takes no such argument. A key is typed or piped in, since arguments are seen "
+            "by other users and kept in the shell's history."
+        )
+    return parser.parse_args()
+
+
+def _build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="runably",
         description="Run an agent that asks before it acts, and carries on after any crash. "
@@ -33,6 +48,12 @@ def build_parser() -> ArgumentParser:
     add("run", "give an agent a task in a folder", _run)
     add("answer", "answer what a conversation is waiting for, and go on", _answer)
     add("resume", "carry on after a crash or an interrupt", _conversation)
+    add("workflow", "list the workflows, run one, or carry one on", _workflow)
+    add("login", "store a provider's key, or sign in to a subscription", _login)
+    add("logout", "remove what login stored", _provider)
+    add("models", "list models, with their limits, prices and abilities", _models)
+    add("trust", "let a folder's own rules and agents count", _trust)
+    add("doctor", "show what is set up, and how to mend what is not", _folder)
     add("demo", "watch an agent fix a bug in a temporary project", _model)
     return parser
 
@@ -40,10 +61,24 @@ def build_parser() -> ArgumentParser:
 def _run(parser: ArgumentParser) -> None:
     option = parser.add_argument
     option("prompt", metavar="PROMPT", help="what to do")
-    _model(parser)
-    option("-C", dest="folder", metavar="DIR", type=_filled, help="the workspace (default: here)")
     option("-a", "--agent", type=_filled, help="the agent (default: code)")
     option("-c", "--conversation", type=_id, help="go on with this conversation, or start it")
+    _run_options(parser)
+
+
+def _workflow(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("workflow", metavar="WORKFLOW", nargs="?", type=_filled, help="a name, or FILE.py:NAME")
+    option("--input", metavar="JSON", type=_filled, help="its input, or - to read that from a pipe")
+    option("--id", metavar="RUN", type=_id, help="carry on this run, or start it")
+    option("--concurrency", metavar="N", type=int, help="agents at work at once (default: 3)")
+    _run_options(parser)
+
+
+def _run_options(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    _model(parser)
+    option("-C", dest="folder", metavar="DIR", type=_filled, help="the workspace (default: here)")
     option("--mode", choices=_MODES, help="what may happen without asking")
     option("--max-turns", metavar="N", type=int, help="stop after this many model requests")
     option("--max-retries", metavar="N", type=int, help="retries of a failed request; 0 for none")
@@ -63,6 +98,45 @@ def _answer(parser: ArgumentParser) -> None:
         "--allow-all", action="store_true", help="allow every other waiting call or retry"
     )
     _conversation(parser)
+
+
+def _login(parser: ArgumentParser) -> None:
+    _provider(parser)
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--api-key", action="store_true", help="ask for a key, or read one from a pipe")
+    either("--client-id", metavar="ID", type=_filled, help="the OAuth client to sign in with")
+    parser.add_argument("--keyring", action="store_true", help="encrypt it with the OS keyring")
+
+
+def _provider(parser: ArgumentParser) -> None:
+    parser.add_argument("provider", metavar="PROVIDER", help="as in openai")
+
+
+def _models(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("words", metavar="TEXT", nargs="*", help="only those whose name has this")
+    option("-p", "--provider", type=_filled, help="only this provider's")
+    option(
+        "--ability",
+        action="append",
+        default=[],
+        choices=_ABILITIES,
+        type=lambda name: name.lower().replace("-", "_"),
+        help="only those that have it; may be repeated",
+    )
+    option("--refresh", action="store_true", help="fetch the catalog first")
+    option("--json", action="store_true", help="print one model per line")
+
+
+def _trust(parser: ArgumentParser) -> None:
+    _folder(parser)
+    parser.add_argument("--revoke", action="store_true", help="stop trusting it")
+
+
+def _folder(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", default=".", type=_filled, help="default: here"
+    )
 
 
 def _model(parser: ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from rich.text import Text
 from runably_cli._text import one_line, visible
 from runably_sdk import (
     Approval,
+    Command,
     Delegation,
     Question,
     ReadPath,
@@ -21,22 +22,44 @@ from runably_sdk import (
 )
 
 _MAX_DETAIL = 200
+_OUTPUT_LINES = 5
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def draw_call(call: ToolEnded) -> Text:
-    match call.result:
-        case ToolSuccess(data=data):
-            return _heading("✓", "green", call.tool, call.label, _summary(data))
-        case ToolFailure(text=text):
-            return _heading("✗", "red", call.tool, call.label, _start_of(text))
-        case ToolAborted(text=text):
-            return _heading("⊘", "yellow", call.tool, call.label, _start_of(text))
+def draw_call(call: ToolEnded, *, announced: bool) -> Text:
+    """`announced` says that `draw_command` has shown its start."""
+    match result := call.result:
+        case ToolSuccess():
+            mark, colour, detail = "✓", "green", _summary(call.tool, result)
+        case ToolFailure():
+            mark, colour, detail = "✗", "red", _start_of(result.text)
+        case ToolAborted():
+            mark, colour, detail = "⊘", "yellow", _start_of(result.text)
+    if not (result.data and result.data.kind == "command"):
+        return _heading(mark, colour, call.tool, call.label, detail)
+    *output, ending = result.text.split("\n")  # The tool's own words come last, in brackets.
+    heading = [] if announced else [_heading("▸", "cyan", call.tool, call.label, "")]
+    last = Text.assemble("  ", (mark, colour), " ", (one_line(ending.strip("[]")), "dim"))
+    return Text("\n").join([*heading, *_rows(_tail(output)), last])
+
+
+def draw_command(command: str) -> Text:
+    return _heading("▸", "cyan", "bash", _start_of(command), "")
+
+
+def draw_words(mark: str, text: str) -> Text | None:
+    """The start of what a subagent or a step was asked, or of what it answered."""
+    return Text(f"{mark} {one_line(_start_of(text.strip()))}", "dim") if text.strip() else None
 
 
 def draw_wait(wait: Wait) -> Text:
     label = detail = ""
     match request := wait.request:
+        case Approval(resource=Command(command)):
+            # The label may be cut, and nobody can approve what they have not seen.
+            options = {name: value for name, value in wait.arguments.items() if name != "command"}
+            detail = json.dumps(options) if options else ""
+            body = _lines(command, "bold") + _lines(request.reason, "yellow")
         case Approval(label=label):
             # The label is the path as the model wrote it, and a link may lead elsewhere.
             if isinstance(request.resource, ReadPath | WritePath):
@@ -46,8 +69,16 @@ def draw_wait(wait: Wait) -> Text:
             options = () if isinstance(request, Delegation) else request.options
             body = _lines("\n".join([text, *(f"- {option}" for option in options)]))
     heading = _heading("?", "yellow", wait.tool, label, detail)
-    rows = [Text.assemble(("  │ ", "dim"), line) for line in body]
-    return Text("\n").join([heading, *rows, Text(f"  ╰ {wait.id}", "dim")])
+    return Text("\n").join([heading, *_rows(body), Text(f"  ╰ {wait.id}", "dim")])
+
+
+def _rows(lines: list[Text]) -> list[Text]:
+    return [Text.assemble(("  │ ", "dim"), line) for line in lines]
+
+
+def _tail(output: list[str]) -> list[Text]:
+    cut = ["…"] if len(output) > _OUTPUT_LINES else []
+    return [Text(one_line(_start_of(line)), "dim") for line in cut + output[-_OUTPUT_LINES:]]
 
 
 def _heading(mark: str, colour: str, tool: str, label: str, detail: str) -> Text:
@@ -59,8 +90,8 @@ def _heading(mark: str, colour: str, tool: str, label: str, detail: str) -> Text
     return heading
 
 
-def _summary(data: ToolData | None) -> str:
-    match data:
+def _summary(tool: str, result: ToolSuccess) -> str:
+    match result.data:
         case ToolData("diff", {"added": added, "removed": removed}):
             return f"+{added} -{removed}"
         case ToolData("file", {"lines": lines}):
@@ -69,8 +100,12 @@ def _summary(data: ToolData | None) -> str:
             return _count(len(entries), "entry", "entries")
         case ToolData("matches", {"matches": matches}):
             return _count(len(matches), "match", "matches")
+        case ToolData("page", {"media_type": media_type}):
+            return f"{media_type}, {_count(len(result.text), 'character', 'characters')}"
+        case ToolData("redirect", {"url": url}):
+            return _start_of(f"redirects to {url}, which was not fetched")
         case _:
-            return ""
+            return _start_of(result.text) if tool == "ask_user" else ""
 
 
 def _count(number: int, one: str, many: str) -> str:

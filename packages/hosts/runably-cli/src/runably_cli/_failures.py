@@ -27,6 +27,11 @@ class NothingWaitingError(ConflictError):
         )
 
 
+class StartedTwiceError(ConflictError):
+    def __str__(self) -> str:
+        return f"Another process has just started run {self.args[0]!r}. Use that, or a new id."
+
+
 class Failure(Struct, frozen=True):
     status: Status
     kind: str

@@ -1,116 +1,114 @@
-"""Output for people. The model's text goes to standard output, and all else to standard error."""
+"""Output for people. The root's text goes to standard output, and all else to standard error."""
+
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import asynccontextmanager
 
 from rich.text import Text
 
-from runably_cli._console import console_on
-from runably_cli._drawing import draw_call, draw_wait
-from runably_cli._failures import Failure
-from runably_cli._next_steps import answer_commands, command_line
+from runably_cli._activity import Activity
+from runably_cli._drawing import draw_wait
 from runably_cli._questions import ask_about
+from runably_cli._screen import Screen
+from runably_cli._speakers import Speaker, Speakers
+from runably_cli._standing import Standing
 from runably_cli._streams import Streams
+from runably_cli._tally import Tally
 from runably_cli._text import one_line, visible
-from runably_sdk import (
-    Answer,
-    ExitReason,
-    MessageUpdated,
-    ReasoningDelta,
-    RetryScheduled,
-    RunResult,
-    SessionEvent,
-    TextDelta,
-    ToolEnded,
-    ToolStarted,
-    Wait,
-)
+from runably_sdk import Answer, ConversationId, ExitReason, RunablySDK, Wait
 
 _STOPS = {
     ExitReason.INTERRUPTED: "Interrupted.",
     ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
+    ExitReason.BUDGET: "Stopped, since the budget in the settings is spent.",
 }
+_LEAST_COST = 0.0001
 
 
 class HumanView:
-    def __init__(self, streams: Streams, *, attended: bool) -> None:
+    _speakers: Speakers
+
+    def __init__(self, streams: Streams, root: ConversationId | None, *, attended: bool) -> None:
         self._streams = streams
-        self._console = console_on(streams.err)
+        self._screen = Screen(streams)
+        self._root = root
         self._attended = attended
-        self._wrote_text = False
-        self._mid_line = False
-        self._thinking_in = ""
         self._unanswered: Wait | None = None
 
-    def note(self, text: str) -> None:
-        self._print(Text(one_line(text), "dim"))
+    @asynccontextmanager
+    async def watching(self, sdk: RunablySDK) -> AsyncGenerator[None]:
+        self._speakers = Speakers(sdk, self._root, Activity(self._screen).show)
+        stop = sdk.subscribe(self._speakers.hear)
+        try:
+            yield
+        finally:
+            stop()
+            await self._speakers.caught_up()
 
-    def show(self, event: SessionEvent) -> None:
-        match event:
-            case MessageUpdated(delta=TextDelta(text)):
-                self._write(text)
-            case MessageUpdated(delta=ReasoningDelta()) if event.message != self._thinking_in:
-                self._thinking_in = event.message
-                self.note("Thinking…")
-            case ToolStarted():
-                self._end_line()
-            case ToolEnded():
-                self._print(draw_call(event))
-            case RetryScheduled(delay=delay, error=error):
-                warning = f"{visible(error.message)} Trying again in {delay:.1f} s."
-                self._print(Text(warning, "yellow"))
-            case _:
-                pass
+    def introduce(self, workflow: str, run_id: str) -> None:
+        self._screen.remark(Text(one_line(f"{workflow} · {run_id}"), "dim"))
+
+    def warn(self, text: str) -> None:
+        self._screen.remark(Text(one_line(text), "yellow"))
 
     async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
         """One question at a time, so that each answer is stored as soon as it is given."""
+        await self._speakers.caught_up()
+        for wait in waits:  # Now, since the store is closed by the time that they are listed.
+            await self._speakers.of(wait.conversation)
         if not (self._attended and waits):
             return []
         wait, *later = waits
-        self._end_line()
-        self._print(draw_wait(wait))
+        self._screen.end_line()
+        self._show_wait(wait)
         self._unanswered = wait
-        return await ask_about(wait, later, self._console, self._streams)
+        return await ask_about(wait, later, self._screen.console, self._streams)
 
-    def finish(self, result: RunResult[str]) -> None:
-        if result.exit is ExitReason.COMPLETED and not self._wrote_text:
-            self._write(result.text)  # The conversation had finished earlier.
-        self._end_line()
-        if result.waits:
-            self._show_waits(result)
-        elif result.exit is not ExitReason.COMPLETED:
-            self._show_stop(result)
-        if (usage := result.usage).input_tokens or usage.output_tokens:
-            self.note(f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out")
+    def finish(self, standing: Standing, tally: Tally) -> None:
+        if standing.exit is ExitReason.COMPLETED and not self._screen.wrote_text:
+            self._screen.write(standing.answer)
+        self._screen.end_line()
+        if standing.waits:
+            self._show_waits(standing)
+        elif standing.exit is not ExitReason.COMPLETED:
+            self._screen.remark(_why(standing))
+            self._offer("To go on:", standing.commands)
+        self._show_tally(tally)
 
-    def fail(self, result: RunResult[str], failure: Failure) -> None:
-        self._end_line()
+    def fail(self, standing: Standing, tally: Tally) -> None:
+        self._screen.end_line()
+        self._show_tally(tally)
 
-    def _show_waits(self, result: RunResult[str]) -> None:
-        for wait in result.waits:
+    def _show_waits(self, standing: Standing) -> None:
+        for wait in standing.waits:
             if wait != self._unanswered:
-                self._print(draw_wait(wait))
-        commands = answer_commands(result.conversation, result.waits)
-        self._offer(Text("Waiting for input.", "yellow"), commands)
+                self._show_wait(wait)
+        self.warn("Waiting for input.")
+        self._offer("To go on:", standing.commands)
+        if standing.then:
+            self._offer("And then:", [standing.then])
 
-    def _show_stop(self, result: RunResult[str]) -> None:
-        if error := result.error:
-            why = Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
-        else:
-            why = Text(_STOPS.get(result.exit, f"Stopped: {result.exit}."), "yellow")
-        self._offer(why, [command_line("runably", "resume", result.conversation)])
+    def _show_wait(self, wait: Wait) -> None:
+        self._screen.remark(draw_wait(wait), self._speakers.known.get(wait.conversation, Speaker()))
 
-    def _offer(self, why: Text, commands: list[str]) -> None:
-        self._print(Text.assemble(why, "\nTo go on:"))
+    def _offer(self, heading: str, commands: Iterable[str]) -> None:
+        self._screen.remark(Text(heading))
         for command in commands:
-            self._print(Text(f"  {command}", "cyan"))
+            self._screen.remark(Text(f"  {command}", "cyan"))
 
-    def _write(self, text: str) -> None:
-        if text:
-            self._streams.out.write(visible(text))
-            self._wrote_text, self._mid_line = True, not text.endswith("\n")
+    def _show_tally(self, tally: Tally) -> None:
+        if (usage := tally.usage).input_tokens or usage.output_tokens:
+            cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
+            tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+            self._screen.remark(Text(f"{tokens}, {_dollars(tally.cost)}", "dim"))
 
-    def _end_line(self) -> None:
-        if self._mid_line:
-            self._write("\n")
 
-    def _print(self, text: Text) -> None:
-        # The break goes to standard error, so that a reply saved to a file stays as it was.
-        self._console.print(Text.assemble("\n" if self._mid_line else "", text))
+def _why(standing: Standing) -> Text:
+    if error := standing.error:
+        return Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
+    return Text(_STOPS.get(standing.exit, f"Stopped: {standing.exit}."), "yellow")
+
+
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"under ${_LEAST_COST}" if 0 < cost < _LEAST_COST else f"${cost:,.4f}"

@@ -1,53 +1,66 @@
 """Output for programs: one event per line, and then the result."""
 
 import json
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 
 from msgspec import to_builtins
 
-from runably_cli._failures import Failure
-from runably_cli._next_steps import answer_commands
+from runably_cli._standing import Standing
 from runably_cli._streams import Streams
-from runably_sdk import Answer, RunResult, SessionEvent, Wait
+from runably_cli._tally import Tally
+from runably_cli._text import one_line
+from runably_sdk import Answer, JsonObject, RunablySDK, Wait
+
+
+def json_line(value: object) -> str:
+    # Plain ASCII: no terminal obeys it, and no reader finds a line break inside it.
+    return f"{json.dumps(to_builtins(value))}\n"
 
 
 class JsonView:
     def __init__(self, streams: Streams) -> None:
         self._streams = streams
 
-    def note(self, text: str) -> None:
-        pass
+    @asynccontextmanager
+    async def watching(self, sdk: RunablySDK) -> AsyncGenerator[None]:
+        sdk.subscribe(self._print)
+        yield
 
-    def show(self, event: SessionEvent) -> None:
-        self._print(event)
+    def introduce(self, workflow: str, run_id: str) -> None:
+        self._print({"type": "workflow_started", "workflow": workflow, "run": run_id})
+
+    def warn(self, text: str) -> None:
+        self._streams.err.write(f"{one_line(text)}\n")
 
     async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
         return []
 
-    def finish(self, result: RunResult[str]) -> None:
-        for command in answer_commands(result.conversation, result.waits):
-            self._streams.err.write(f"{command}\n")
-        self._print_result(result, result.error)
+    def finish(self, standing: Standing, tally: Tally) -> None:
+        if standing.waits:
+            for command in filter(None, (*standing.commands, standing.then)):
+                self.warn(command)
+        self.fail(standing, tally)
 
-    def fail(self, result: RunResult[str], failure: Failure) -> None:
-        self._print_result(result, {"kind": failure.kind, "message": failure.message})
-
-    def _print_result(self, result: RunResult[str], error: object) -> None:
-        waits = [
-            {"id": wait.id, "kind": wait.kind, "tool": wait.tool, "arguments": wait.arguments}
-            for wait in result.waits
-        ]
+    def fail(self, standing: Standing, tally: Tally) -> None:
+        # In a workflow, only the wait can say in which conversation to answer it.
+        located = "conversation" not in standing.fields
         self._print(
             {
                 "type": "result",
-                "conversation": result.conversation,
-                "exit": result.exit,
-                "text": result.partial_text,
-                "error": error,
-                "usage": result.usage,
-                "waits": waits,
+                "exit": standing.exit,
+                **standing.fields,
+                "error": standing.error,
+                "usage": tally.usage,
+                "cost": tally.cost,
+                "waits": [_brief(wait, located=located) for wait in standing.waits],
             }
         )
 
     def _print(self, value: object) -> None:
-        # Plain ASCII: no terminal obeys it, and no reader finds a line break inside it.
-        self._streams.out.write(f"{json.dumps(to_builtins(value))}\n")
+        self._streams.out.write(json_line(value))
+
+
+def _brief(wait: Wait, *, located: bool) -> JsonObject:
+    brief = {"id": wait.id, "kind": wait.kind, "tool": wait.tool, "arguments": wait.arguments}
+    return brief | {"conversation": wait.conversation} if located else brief

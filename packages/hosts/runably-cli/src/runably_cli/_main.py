@@ -2,7 +2,7 @@
 
 from contextlib import redirect_stdout
 
-from runably_cli._arguments import build_parser
+from runably_cli._arguments import parse_arguments
 from runably_cli._interrupts import Interrupts
 from runably_cli._status import Status
 from runably_cli._streams import Streams
@@ -13,7 +13,7 @@ def main() -> int:
     interrupts = Interrupts()
     with Streams(on_broken=interrupts.request) as streams:
         with redirect_stdout(streams.out):
-            arguments = build_parser().parse_args()
+            arguments = parse_arguments()
 
         from runably_cli._dispatch import dispatch
 

@@ -1,6 +1,7 @@
 """The exact commands that go on with a conversation."""
 
 import shlex
+from collections.abc import Sequence
 
 from runably_cli._text import one_line
 from runably_sdk import Approval, Delegation, Question, RetryChoice, Wait
@@ -10,7 +11,7 @@ def can_allow(wait: Wait) -> bool:
     return isinstance(wait.request, Approval | RetryChoice)
 
 
-def answer_commands(conversation: str, waits: tuple[Wait, ...]) -> list[str]:
+def answer_commands(conversation: str, waits: Sequence[Wait]) -> list[str]:
     choices = [choice for wait in waits for choice in _choices(wait)]
     if sum(map(can_allow, waits)) > 1:
         choices.append(["--allow-all"])

@@ -1,31 +1,48 @@
 """Asks the person at the terminal about a wait."""
 
 import asyncio
-import os
 import sys
 import termios
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from rich.console import Console
 from rich.text import Text
 
+from runably_cli._input import typed_line
 from runably_cli._streams import Streams
-from runably_sdk import Answer, Approval, Custom, Question, Remember, Resource, RetryChoice, Wait
-
-_LONGEST_LINE = 65536
+from runably_cli._text import one_line
+from runably_sdk import (
+    Answer,
+    Approval,
+    Command,
+    Custom,
+    Mcp,
+    Question,
+    ReadPath,
+    Remember,
+    Resource,
+    RetryChoice,
+    Url,
+    Wait,
+    WritePath,
+)
 
 
 async def ask_about(
     wait: Wait, later: Sequence[Wait], console: Console, streams: Streams
 ) -> list[Answer]:
     """No answers if the person ends the input. "Always" answers the `later` waits it covers."""
+    if always := _standing_approval(wait):
+        extent = f'"Always" allows {one_line(always[1])}, for every agent in this session.'
+        console.print(Text(extent, "dim"))
     question = Text(_question(wait), "bold")
     while True:
         await asyncio.wrap_future(streams.written())
         # What was typed before the question could be seen is no answer to it.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         console.print(question, end=" ")
-        line = await _read_line(console.line)
+        line = await typed_line(streams)
         if line is None:
             return []
         if line and (answers := _answers(wait, later, line)):
@@ -39,7 +56,7 @@ def _question(wait: Wait) -> str:
         case RetryChoice(options=options):
             return f"Try again? [y]es, [n]o, {'an option, ' if options else ''}or feedback:"
         case _:
-            always = "[a]lways for this session, " if _rememberable(wait) else ""
+            always = "[a]lways, " if _standing_approval(wait) else ""
             return f"Allow? [y]es, [n]o, {always}or feedback:"
 
 
@@ -55,34 +72,32 @@ def _answers(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
         case "n" | "no":
             return [Answer.deny(wait.id)]
         case "a" | "always":
-            resource = _rememberable(wait)
-            covered = [each for each in (wait, *later) if _rememberable(each) == resource]
+            extent = _standing_approval(wait)
+            covered = [each for each in (wait, *later) if _standing_approval(each) == extent]
             always = [Answer.allow(each.id, remember=Remember.SESSION) for each in covered]
-            return always if resource else []
+            return always if extent else []
         case _:
             return [Answer.deny(wait.id, line)]
 
 
-def _rememberable(wait: Wait) -> Resource | None:
-    """What a standing approval would cover. A call with a reason of its own is always asked."""
-    match wait.request:
-        case Approval(resource=Custom(always_ask=True)):
+def _standing_approval(wait: Wait) -> tuple[Resource, str] | None:
+    """What "always" would cover, also in words. A call with a reason of its own is always asked."""
+    request = wait.request
+    if not isinstance(request, Approval) or request.reason:
+        return None
+    match resource := request.resource:
+        case None | Custom(always_ask=True):
             return None
-        case Approval(resource=resource, reason=""):
-            return resource
-        case _:
-            return None
-
-
-async def _read_line(end_line: Callable[[], None]) -> str | None:
-    """None at the end of input. No thread waits for the line, so Ctrl-C leaves none behind."""
-    loop, typed, line = asyncio.get_running_loop(), asyncio.Event(), b""
-    loop.add_reader(sys.stdin, typed.set)
-    try:
-        await typed.wait()
-        line = os.read(sys.stdin.fileno(), _LONGEST_LINE)
-    finally:
-        loop.remove_reader(sys.stdin)
-        if not line.endswith(b"\n"):
-            end_line()
-    return line.decode(sys.stdin.encoding, "replace").strip() if line else None
+        case ReadPath():
+            return resource, "reading exactly this path"
+        case WritePath():
+            return resource, "any change to this file"
+        case Command():
+            return resource, "exactly this command"
+        case Url(url):
+            site = "{0.scheme}://{0.netloc}".format(urlsplit(url))
+            return Url(site), f"every URL on {site}"
+        case Mcp(server, tool):
+            return resource, f"{server}'s tool {tool}, with any arguments"
+        case Custom(name):
+            return resource, f"{name}, with any arguments"

@@ -1,75 +1,119 @@
-"""The user's own folder, and the defaults in it. No file of a workspace is ever read for these."""
+"""The user's defaults. No file of a workspace is ever read for these."""
 
-import os
 import tomllib
+from collections.abc import Generator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from runably_sdk import ConfigurationError, InvalidInputError, ModelRef, PermissionMode
+from runably_sdk import (
+    ConfigurationError,
+    InvalidInputError,
+    ModelRef,
+    PermissionMode,
+    PermissionRules,
+    runably_home,
+)
+
+_Count = Annotated[int, Meta(ge=1)]
 
 
 class Settings(Struct, frozen=True):
     model: str | None = None
     base_url: str | None = None
+    fallback_models: tuple[str, ...] = ()
+    context_limit: _Count | None = None
     agent: str | None = None
     mode: PermissionMode = PermissionMode.DEFAULT
-    max_turns: Annotated[int, Meta(ge=1)] | None = None
+    sandbox: bool = False
+    max_turns: _Count | None = None
     max_retries: Annotated[int, Meta(ge=0)] | None = None
+    token_budget: _Count | None = None
+    cost_budget: Annotated[float, Meta(gt=0)] | None = None
+    permissions: PermissionRules = PermissionRules()
 
     @property
     def model_ref(self) -> ModelRef | None:
-        return None if self.model is None else ModelRef.parse(self.model, self.base_url)
+        return None if self.model is None else model_named(self.model, self.base_url)
+
+    @property
+    def fallbacks(self) -> list[ModelRef]:
+        usual = self.model_ref
+        return [
+            ModelRef(each.provider, each.name, base_url_for(each, usual))
+            for each in map(model_named, self.fallback_models)
+        ]
 
 
 _EXPECTED = {
     "model": 'PROVIDER/MODEL, as in "ollama/qwen3"',
     "base_url": "a URL in quotes",
+    "fallback_models": 'a list of PROVIDER/MODEL, as in ["ollama/qwen3"]',
+    "context_limit": "a whole number of tokens, 1 or more",
     "agent": "an agent's name in quotes",
     "mode": f"one of {', '.join(PermissionMode)}",
+    "sandbox": "true or false",
     "max_turns": "a whole number, 1 or more",
     "max_retries": "a whole number, 0 or more",
+    "token_budget": "a whole number of tokens, 1 or more",
+    "cost_budget": "a number of US dollars, more than 0",
 }
 
 
-def home() -> Path:
-    if chosen := os.environ.get("RUNABLY_HOME", "").strip():
-        return Path(chosen).expanduser()
+def model_named(name: str, base_url: str | None = None) -> ModelRef:
+    """A scenario file gets its absolute path, since it is remembered and used from any folder."""
+    model = ModelRef.parse(name, base_url)
+    if model.provider == "test":
+        return ModelRef(model.provider, str(Path(model.name).absolute()), base_url)
+    return model
 
-    from platformdirs import user_data_path
 
-    return user_data_path("runably", appauthor=False)
+def base_url_for(model: ModelRef, *known: ModelRef | None) -> str | None:
+    """A base URL stays with its provider, whose key goes there. The preferred comes first."""
+    return next((each.base_url for each in known if each and each.provider == model.provider), None)
 
 
 def settings_path() -> Path:
-    return home() / "settings.toml"
+    return runably_home() / "settings.toml"
 
 
 def load_settings() -> Settings:
-    path = settings_path()
+    with toml_file(settings_path()) as table:
+        return _checked(table)
+
+
+@contextmanager
+def toml_file(path: Path) -> Generator[dict[str, Any]]:
+    """Its table, which is empty if there is no file. A mistake found in the block names it too."""
     try:
-        return _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        yield _read(path)
+    except InvalidInputError as error:
+        raise ConfigurationError(f"{path}: {error}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
-        return Settings()
+        return {}
     except OSError as error:
         problem = f"It cannot be read: {error.strerror}."
     except UnicodeDecodeError:
         problem = "It is not UTF-8 text. Save it as UTF-8."
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         problem = f"It is not valid TOML: {error}."
-    except InvalidInputError as error:
-        problem = str(error)
-    raise ConfigurationError(f"{path}: {problem}")
+    raise InvalidInputError(problem)
 
 
 def _checked(table: dict[str, Any]) -> Settings:
     values: dict[str, Any] = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")
-        if name not in _EXPECTED:
-            known = ", ".join(_EXPECTED)
+        if name not in Settings.__struct_fields__:
+            known = ", ".join(Settings.__struct_fields__)
             raise InvalidInputError(f"There is no setting {key!r}. The settings are: {known}.")
         if name in values:
             raise InvalidInputError(f"{name} is set twice. Remove one.")
@@ -82,13 +126,15 @@ def _checked(table: dict[str, Any]) -> Settings:
 
 
 def _checked_value(name: str, given: object) -> Any:
+    if name == "permissions":
+        return PermissionRules.from_table(given)
     value = given.strip() if isinstance(given, str) else given
     if name == "mode":
         value = str(value).lower()
     try:
-        value = getattr(msgspec.convert({name: value}, Settings), name)
-        if name == "model":
-            ModelRef.parse(value)
+        alone = msgspec.convert({name: value}, Settings)
+        for model in alone.fallback_models if alone.model is None else [alone.model]:
+            ModelRef.parse(model)
     except ValueError:
         raise InvalidInputError(f"{name} must be {_EXPECTED[name]}, not {given!r}.") from None
-    return value
+    return getattr(alone, name)

@@ -2,28 +2,29 @@
 
 from argparse import Namespace
 
-from runably_cli._converse import Invocation, converse
+from runably_cli._converse import converse
+from runably_cli._driver import Invocation
 from runably_cli._failures import NothingWaitingError
 from runably_cli._next_steps import can_allow
 from runably_cli._status import Status
 from runably_cli._streams import Streams
-from runably_sdk import Answer, InvalidInputError, RunResult, WaitId
+from runably_sdk import Answer, ConversationId, InvalidInputError, RunResult, WaitId
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
     return await converse(arguments.conversation, arguments, streams, _answer)
 
 
-async def _answer(this: Invocation) -> RunResult[str]:
+async def _answer(this: Invocation, conversation: ConversationId) -> RunResult[str]:
     answers = _named_answers(this.arguments)
     if this.arguments.allow_all:
-        await this.sdk.get_conversation(this.conversation)  # An unknown id is another mistake.
-        if not (waits := await this.sdk.waits(this.conversation)):
-            raise NothingWaitingError(this.conversation)
+        await this.sdk.get_conversation(conversation)  # An unknown id is another mistake.
+        if not (waits := await this.sdk.waits(conversation)):
+            raise NothingWaitingError(conversation)
         answers = {wait.id: Answer.allow(wait.id) for wait in waits if can_allow(wait)} | answers
     elif not answers:
         raise InvalidInputError("Give an answer: --allow, --deny, --reply or --allow-all.")
-    return await this.sdk.resume(this.conversation, answers.values())
+    return await this.sdk.resume(conversation, answers.values())
 
 
 def _named_answers(arguments: Namespace) -> dict[WaitId, Answer]:

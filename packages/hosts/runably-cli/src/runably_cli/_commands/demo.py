@@ -15,11 +15,11 @@ from rich.text import Text
 from runably_cli import _demo_project as project
 from runably_cli._console import console_on
 from runably_cli._next_steps import command_line
-from runably_cli._runtime import build_sdk
+from runably_cli._runtime import credentials_path, with_store
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._text import one_line, visible
-from runably_sdk import Approval, InvalidInputError, LoopConfig, Wait, WritePath
+from runably_sdk import Approval, InvalidInputError, Wait, WritePath, runably_home
 
 _CONVERSATION = "demo"
 _MOST_PAUSES = 10
@@ -46,6 +46,9 @@ class _Demo:
 
     async def play(self, model: str | None, base_url: str | None) -> Status:
         self._introduce(model)
+        # The user's rules and modes stay out of the demo, but what they logged in with must work.
+        self._home.mkdir(0o700)
+        credentials_path(self._home).symlink_to(credentials_path(runably_home()))
         self._step("A tiny project splits a bill, and loses money.")
         await self._check()
 
@@ -87,7 +90,7 @@ class _Demo:
             "That process has exited. Its question is safe in SQLite, for a second or a month. "
             "A new process answers it, and the agent goes on."
         )
-        async with build_sdk(self._home, LoopConfig()) as sdk:
+        async with with_store(self._home).build() as sdk:
             waits = await sdk.waits(_CONVERSATION)
         answers = [word for wait in waits for word in (self._verdict(wait), wait.id)]
         return await self._runably("answer", _CONVERSATION, *answers)

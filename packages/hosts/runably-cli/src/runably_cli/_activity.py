@@ -1,0 +1,93 @@
+"""What a person sees of each event."""
+
+from rich.text import Text
+
+from runably_cli._drawing import draw_call, draw_command, draw_words
+from runably_cli._screen import Screen
+from runably_cli._speakers import Speaker
+from runably_cli._text import one_line, visible
+from runably_sdk import (
+    CompactionEnded,
+    CompactionStarted,
+    ConversationId,
+    ErrorInfo,
+    MessageEnded,
+    MessageId,
+    MessageUpdated,
+    PartId,
+    ReasoningDelta,
+    RetryScheduled,
+    Role,
+    RunEnded,
+    RunResult,
+    RunStarted,
+    SessionEvent,
+    TextDelta,
+    ToolEnded,
+    ToolRunning,
+    ToolsMissing,
+    ToolStarted,
+    ToolUpdated,
+)
+
+
+class Activity:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._introduced = False
+        self._thinking_in: dict[ConversationId, MessageId] = {}
+        self._commands: dict[PartId, bool] = {}
+        """The `bash` calls under way, and whether each one's command has been shown."""
+
+    def show(self, event: SessionEvent, speaker: Speaker) -> None:
+        if not speaker.name:
+            self._follow_root(event, speaker)
+        if remark := self._remark(event, speaker):
+            self._screen.remark(remark, speaker)
+
+    def _follow_root(self, event: SessionEvent, root: Speaker) -> None:
+        match event:
+            case MessageUpdated(delta=TextDelta(text)):
+                self._screen.write(text)
+            case ToolStarted():
+                self._screen.end_line()
+            case RunStarted() if root.model and not self._introduced:
+                self._introduced = True
+                self._screen.remark(Text(one_line(f"{root.model} · {event.conversation}"), "dim"))
+            case _:
+                pass
+
+    def _remark(self, event: SessionEvent, speaker: Speaker) -> Text | None:
+        match event:
+            case MessageUpdated(delta=ReasoningDelta()):
+                if self._thinking_in.get(event.conversation) != event.message:
+                    self._thinking_in[event.conversation] = event.message
+                    return Text("Thinking…", "dim")
+            case MessageEnded(message=message) if speaker.name and not message.calls:
+                return draw_words("→" if message.role is Role.USER else "←", message.text)
+            case ToolStarted(tool="bash"):
+                self._commands[event.part] = False
+            case ToolUpdated(update=ToolRunning(arguments)) if event.part in self._commands:
+                self._commands[event.part] = True
+                return draw_command(arguments["command"])
+            case ToolEnded():
+                return draw_call(event, announced=self._commands.pop(event.part, False))
+            case RunEnded(result=RunResult(error=ErrorInfo() as error)) if speaker.name:
+                return Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
+            case RetryScheduled(error=error, fallback=str(model)):
+                return _warning(f"{error.message} Switching to {model}.")
+            case RetryScheduled(error=error, delay=delay):
+                return _warning(f"{error.message} Trying again in {delay:.1f} s.")
+            case CompactionStarted():
+                return Text("Compacting the conversation to fit the model's window…", "dim")
+            case CompactionEnded(error=error) if error:
+                return _warning(f"It was not compacted. {error.message}")
+            case ToolsMissing(reason=reason):
+                return _warning(reason)
+            case _:
+                pass
+        return None
+
+
+def _warning(text: str) -> Text:
+    return Text(visible(text), "yellow")

@@ -1,0 +1,110 @@
+"""What the commands that run agents share: take the work as far as it goes, and report."""
+
+import asyncio
+from argparse import Namespace
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runably_cli._failures import report
+from runably_cli._input import attended
+from runably_cli._json_view import JsonView
+from runably_cli._models import usual_model
+from runably_cli._runtime import for_runs
+from runably_cli._settings import Settings, load_settings
+from runably_cli._standing import Problem, Standing
+from runably_cli._status import Status
+from runably_cli._streams import Streams
+from runably_cli._tally import Tally
+from runably_sdk import Answer, ConversationId, ExitReason, ModelRef, RunablySDK, Wait
+
+_STATUSES = {
+    ExitReason.COMPLETED: Status.COMPLETED,
+    ExitReason.WAITING_FOR_INPUT: Status.WAITING,
+    ExitReason.INTERRUPTED: Status.INTERRUPTED,
+}
+
+
+class View(Protocol):
+    def watching(self, sdk: RunablySDK) -> AbstractAsyncContextManager[None]:
+        """Show the events of the block. All have been shown by its end."""
+        ...
+
+    def introduce(self, workflow: str, run_id: str) -> None:
+        """Before a run of a workflow starts, so that its id is known even after a crash."""
+
+    def warn(self, text: str) -> None: ...
+
+    async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
+        """Answers to some of the waits, or none if nobody is there to give them."""
+        ...
+
+    def finish(self, standing: Standing, tally: Tally) -> None: ...
+
+    def fail(self, standing: Standing, tally: Tally) -> None:
+        """End in place of `finish`. The error is on standard error already."""
+
+
+class Invocation(Struct, frozen=True):
+    arguments: Namespace
+    settings: Settings
+    usual_model: ModelRef | None
+    sdk: RunablySDK
+    view: View
+
+
+class Work(Protocol):
+    """A conversation, or a run of a workflow."""
+
+    @property
+    def root(self) -> ConversationId | None:
+        """The conversation whose text is the command's output, if there is one."""
+        ...
+
+    @property
+    def standing(self) -> Standing:
+        """While the work is under way, this is what an interrupt would leave."""
+        ...
+
+    async def begin(self, this: Invocation) -> None: ...
+
+    async def go_on(self, this: Invocation, answers: list[Answer]) -> None: ...
+
+
+async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
+    view, tally = _view(work, arguments, streams), Tally()
+    try:
+        await _see_through(work, arguments, view, tally)
+        standing = work.standing
+    except asyncio.CancelledError:
+        standing = replace(work.standing, exit=ExitReason.INTERRUPTED)
+    except Exception as error:
+        failure = report(error, streams)
+        problem = Problem(failure.kind, failure.message)
+        view.fail(replace(work.standing, exit=ExitReason.ERROR, error=problem), tally)
+        return failure.status
+    view.finish(standing, tally)
+    return _STATUSES.get(standing.exit, Status.FAILED)
+
+
+async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tally) -> None:
+    settings = load_settings()
+    builder, usual = for_runs(settings, arguments), settings.model_ref
+    if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
+        builder.with_model(usual)
+    async with builder.build() as sdk, tally.counting(sdk), view.watching(sdk):
+        this = Invocation(arguments, settings, usual, sdk, view)
+        await work.begin(this)
+        while answers := await view.ask(work.standing.waits):
+            await work.go_on(this, answers)
+
+
+def _view(work: Work, arguments: Namespace, streams: Streams) -> View:
+    if arguments.json:
+        return JsonView(streams)
+
+    from runably_cli._human_view import HumanView
+
+    return HumanView(streams, work.root, attended=attended(streams))

@@ -1,0 +1,30 @@
+"""Providers, and where their keys come from."""
+
+import os
+
+from runably_cli._runtime import credentials_path
+from runably_sdk import (
+    PROVIDERS,
+    Credential,
+    FileCredentialStore,
+    InvalidInputError,
+    Provider,
+    runably_home,
+)
+
+
+def provider_named(name: str) -> Provider:
+    """Any that is reached with a key. A wrong name is not repeated, in case it is a key."""
+    keyed = {each.id: each for each in PROVIDERS.values() if each.key_variables}
+    if provider := keyed.get(name.strip().lower()):
+        return provider
+    raise InvalidInputError(f"There is no such provider. The providers are: {', '.join(keyed)}.")
+
+
+def key_variable(provider: Provider) -> str | None:
+    """The name of the variable that gives the provider's key now, if one does."""
+    return next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
+
+
+async def stored_credential(provider: Provider) -> Credential | None:
+    return await FileCredentialStore(credentials_path(runably_home())).get(provider.id)

@@ -1,0 +1,23 @@
+"""Where the work of a command stands, in the terms that both views need."""
+
+from msgspec import Struct
+
+from runably_sdk import ExitReason, JsonObject, Wait
+
+
+class Problem(Struct, frozen=True):
+    kind: str
+    message: str
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    exit: ExitReason
+    fields: JsonObject
+    """For the result line: what the work is called, and what it has produced."""
+    answer: str = ""
+    error: Problem | None = None
+    waits: tuple[Wait, ...] = ()
+    commands: tuple[str, ...] = ()
+    """Those that go on from here."""
+    then: str = ""
+    """One more, for after the waits have been answered."""

@@ -1,0 +1,43 @@
+"""A repository's own files: what they grant, and when they do not count."""
+
+from pathlib import Path
+
+from runably_cli._driver import Invocation
+from runably_cli._next_steps import command_line
+from runably_cli._settings import toml_file
+from runably_sdk import PermissionRules, Session, TrustState, TrustStatus
+
+OWN_SETTINGS = ".runably/settings.toml"
+
+
+async def warn_of_what_is_ignored(this: Invocation, folder: str) -> None:
+    if notice := distrust_notice(await this.sdk.trust_status(folder), folder):
+        this.view.warn(notice)
+    for problem in await this.sdk.problems(folder):
+        this.view.warn(problem)
+
+
+async def folder_of(this: Invocation, session: Session) -> str | None:
+    return session.workspace and (await this.sdk.get_workspace(session.workspace)).root
+
+
+def distrust_notice(status: TrustStatus, folder: str) -> str | None:
+    if status.state not in (TrustState.UNTRUSTED, TrustState.CHANGED):
+        return None
+    first, *others = status.files
+    files = f"{first} and {len(others)} more" if others else first
+    changed = status.state is TrustState.CHANGED
+    why = f"{files} changed since you trusted them" if changed else f"you have not trusted {files}"
+    remedy = status.problem or f"To use them: {trust_command(folder)}"
+    return f"Ignoring this folder's own settings: {why}. {remedy}"
+
+
+def trust_command(folder: str, *options: str) -> str:
+    path = str(Path(folder).expanduser().absolute())
+    return command_line("runably", "trust", *([] if folder == "." else [path]), *options)
+
+
+def own_rules(root: str) -> tuple[PermissionRules, list[str]]:
+    """The rules in a repository's settings, and the other keys there. It must be safe to read."""
+    with toml_file(Path(root, OWN_SETTINGS)) as table:
+        return PermissionRules.from_table(table.pop("permissions", {})), [*table]
