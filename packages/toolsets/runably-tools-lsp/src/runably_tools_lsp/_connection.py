@@ -92,7 +92,7 @@ class Connection:
         try:
             async with started(self._launch, root) as process:
                 self._rpc.set_writer(process.stdin)  # pyright: ignore[reportArgumentType]
-                self._wake()
+                self.wake()
                 reading = asyncio.create_task(self._read(process.stdout))
                 ends = [reading, process.exited, self._ending]
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -107,7 +107,7 @@ class Connection:
         if not self.failure:
             self.failure = f"The language server {self._name} {reason}"
             self._ending.set_result(None)
-            self._wake()
+            self.wake()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for what the server says to make the condition true."""
@@ -157,12 +157,13 @@ class Connection:
                 self._send(id=message.id, error={"code": error.code, "message": str(error)})
         else:
             self._rpc.settle(message)
-        self._wake()
+        self.wake()
 
     def _send(self, **fields: object) -> None:
         if not self.failure:
             self._rpc.send(**fields)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
+        """Have each `until` look at its condition again."""
         self._changed.set()
         self._changed.clear()

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from runably_models import InvalidInputError
 from runably_tools_lsp._files import Survey, read_source, resolve, survey
+from runably_tools_lsp._protocol import FileEvent
 from runably_tools_lsp._table import LanguageServer
 
 _MAX_OPEN = 20
@@ -29,7 +30,7 @@ class Documents:
     ) -> None:
         self.open: dict[Path, Document] = {}
         self.surveyed = Survey()
-        self.hidden: Sequence[Path] = ()
+        self.hidden: set[Path] = set()
         self.changed_at = 0
         """Diagnostics for an earlier version than this predate a change to some file."""
         self._root = root
@@ -46,6 +47,8 @@ class Documents:
         others = [path for path in self.open if path != target and path not in self.hidden]
         surveyed, hidden, texts = await asyncio.to_thread(self._look, others[-_MAX_OPEN:], may_read)
         changes = surveyed.changes_since(self.surveyed)
+        toggled = hidden ^ self.hidden
+        changes = dict.fromkeys(map(str, toggled), FileEvent.CHANGED) | changes
         self.surveyed, self.hidden = surveyed, hidden
         # Shown as empty, a file cannot leak through an inferred type or a message.
         texts |= dict.fromkeys(hidden, "")
@@ -54,6 +57,8 @@ class Documents:
         for path in closing:
             self.close(path)
         for path, text in sending.items():
+            if path not in self.open:  # Some take what is opened to be what they read from disk.
+                self.send(path, "\n")
             self.send(path, text)
         if changes:
             events = [{"uri": Path(path).as_uri(), "type": kind} for path, kind in changes.items()]
@@ -83,7 +88,7 @@ class Documents:
 
     def _look(
         self, others: Sequence[Path], may_read: Callable[[Path], bool]
-    ) -> tuple[Survey, list[Path], dict[Path, str]]:
+    ) -> tuple[Survey, set[Path], dict[Path, str]]:
         surveyed = survey(self._root, self._server)
         texts: dict[Path, str] = {}
         for path in others:
@@ -91,7 +96,7 @@ class Documents:
                 if resolve(path, self._root) == path and may_read(path):
                     texts[path] = read_source(path, self._root)
         sources = map(Path, surveyed.sources)
-        return surveyed, [path for path in sources if not may_read(_behind(path))], texts
+        return surveyed, {path for path in sources if not may_read(_behind(path))}, texts
 
 
 def _behind(path: Path) -> Path:

@@ -1,5 +1,6 @@
 """The workspace's files, as a server is told of them. All of it blocks."""
 
+import glob
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -43,7 +44,8 @@ def survey(root: Path, server: LanguageServer) -> Survey:
     walk, suffixes = _walk(str(root)), tuple(server.languages)
     sources = tuple(path for path in islice(walk, MAX_SURVEYED) if path.lower().endswith(suffixes))
     stamps: dict[str, tuple[int, ...]] = {}
-    for path in chain(sources, *(map(str, root.glob(pattern)) for pattern in server.watched)):
+    globs = (f"{glob.escape(str(root))}{os.sep}{pattern}" for pattern in server.watched)
+    for path in chain(sources, *(glob.iglob(each, recursive=True) for each in globs)):  # noqa: PTH207
         with suppress(OSError):
             status = os.stat(path)  # noqa: PTH116
             stamps[path] = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -1,7 +1,7 @@
 """What a server has said of its own accord, and the answers to its own questions."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
@@ -63,5 +63,5 @@ class News:
     def _setting(self, section: str | None) -> object:
         value: object = self._settings
         for key in section.split(".") if section else ():
-            value = cast(JsonObject, value).get(key) if isinstance(value, dict) else None
+            value = value.get(key) if isinstance(value, dict) else None
         return value

@@ -45,15 +45,15 @@ class Session:
         self.documents = Documents(root, launch.server, self.connection.notify)
         self.root = root
         self._greeted = False
-        self._settled = asyncio.Event()
         self._built_at: int | None = None
         self.life = asyncio.create_task(self._live())
 
     async def show(self, path: Path, may_read: Callable[[Path], bool]) -> str:
         """Bring the server up to date with this file open, and give the text that it has."""
-        await self._settled.wait()
-        if not self._greeted:
-            raise ServerError(f"{self.connection.failure}{how_to_install(self.server)}")
+        try:
+            await self.connection.until(lambda: self._greeted)
+        except ServerError as error:
+            raise ServerError(f"{error}{how_to_install(self.server)}") from error
         await self.documents.refresh(path, may_read)
         text = await asyncio.to_thread(read_source, path, self.root)
         if not self.documents.holds(path, text):
@@ -97,13 +97,9 @@ class Session:
         await asyncio.wait([self.life])
 
     async def _live(self) -> None:
-        try:
-            await self.documents.take_stock()
+        await self.documents.take_stock()
+        if not self.connection.failure:
             await asyncio.gather(self.connection.serve(self.root), self._greet())
-        except ValueError as error:
-            self.connection.end(f"has a `watched` glob that is not valid: {error}.")
-        finally:
-            self._settled.set()
 
     async def _greet(self) -> None:
         params = {
@@ -120,7 +116,7 @@ class Session:
             self.connection.notify("initialized", {})
             await self._catch_up()
             self._greeted = True
-            self._settled.set()
+            self.connection.wake()
         except ServerError as error:
             self.connection.end(f"did not start. {error}")
 

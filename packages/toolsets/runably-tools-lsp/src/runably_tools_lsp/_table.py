@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from runably_models import ConfigurationError, JsonObject
 
@@ -39,32 +39,19 @@ class LanguageServer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
                 raise ConfigurationError(
                     f"{self.name} has the suffix {suffix!r}. Write it in lower case, like '.rb'."
                 )
-        for pattern in self.watched:
-            if not pattern or PurePath(pattern).is_absolute():
-                raise ConfigurationError(
-                    f"{self.name} watches {pattern!r}. Write a glob from the workspace's root."
-                )
 
     def language_of(self, path: PurePath) -> str | None:
         return self.languages.get(path.suffix.lower())
 
 
-_TY = LanguageServer(
-    name="ty",
-    command=("ty", "server"),
-    languages={".py": "python", ".pyi": "python"},
-    install="uv tool install ty",
-    watched=("pyproject.toml", "ty.toml", "pyrightconfig.json", ".venv/lib/*/site-packages/*"),
-    variables=("CONDA_PREFIX", "PYTHONPATH", "VIRTUAL_ENV"),
-)
-
 LANGUAGE_SERVERS: tuple[LanguageServer, ...] = (
-    _TY,
-    structs.replace(
-        _TY,
-        name="pyright",
-        command=("pyright-langserver", "--stdio"),
-        install="npm install --global pyright",
+    LanguageServer(
+        name="ty",
+        command=("ty", "server"),
+        languages={".py": "python", ".pyi": "python"},
+        install="uv tool install ty",
+        watched=("pyproject.toml", "ty.toml", ".venv/lib/*/site-packages/*"),
+        variables=("CONDA_PREFIX", "PYTHONPATH", "VIRTUAL_ENV"),
     ),
     LanguageServer(
         name="typescript",
