@@ -61,6 +61,11 @@ class Bench:
         self.toolset = LspToolset([self.server(on, style, **row or {})], **options)
         self.toolsets.append(self.toolset)
 
+    async def start_then_limit(self, seconds):
+        """A busy machine may take longer than a short timeout to start the server."""
+        await self.says("document_symbols")
+        self.toolset._timeout = seconds
+
     def after_gate(self, *steps):
         return {"when": str(self.gate), "then": steps}
 

@@ -60,10 +60,9 @@ async def test_only_recent_conversations_are_remembered(bench, monkeypatch):
 
 @pytest.mark.parametrize("style", ["behind", "silent"])
 async def test_stale_or_absent_diagnostics_never_pass_for_none(bench, style):
-    bench.serve(style=style, timeout=0.5, write_timeout=0.1)
-    async with asyncio.timeout(60):
-        while not bench.heard("textDocument/didOpen"):
-            assert "has not checked this yet" in await bench.write("error")
+    bench.serve(style=style, write_timeout=0.5)
+    await bench.start_then_limit(0.5)
+    assert "has not checked this yet" in await bench.write("error")
     assert "is not ready" in await bench.fails()
 
 
@@ -118,6 +117,8 @@ async def test_a_build_on_save_is_waited_for_and_not_repeated(bench):
     await until(lambda: bench.heard("textDocument/didSave"))
     bench.gate.touch()
     assert await asking == await bench.says() == "a.toy:1:1: error: moved \ufffd[0m value (7)"
+    secret = bench.put("secret.toy")
+    assert "its errors are missing" in await bench.says(may_read=lambda path: path != secret)
     assert len(bench.heard("textDocument/didSave")) == 1
 
 

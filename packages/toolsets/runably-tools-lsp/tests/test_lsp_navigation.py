@@ -145,8 +145,9 @@ async def test_symbols_come_as_an_outline_or_with_the_exact_match_first(bench):
 
 
 async def test_an_answer_given_while_the_server_loads_says_so(bench):
-    bench.serve({"initialized": [progress("begin")]}, timeout=2)
-    for _ in range(30):  # A busy machine may need more than one call to start the server.
+    bench.serve({"textDocument/documentSymbol": [progress("begin"), "usual"]})
+    await bench.start_then_limit(1)
+    for _ in range(60):  # On a busy machine the whole call may time out.
         if "not ready" not in (text := (await bench.call("document_symbols")).text):
             break
     assert text.endswith("[The server is still loading, so this may be incomplete. Ask again.]")

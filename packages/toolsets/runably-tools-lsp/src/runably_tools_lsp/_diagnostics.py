@@ -58,8 +58,11 @@ class Diagnostics:
 
 async def _problems(inquiry: Inquiry) -> list[Diagnostic]:
     """Worst first, and with no hints, which are for an editor to draw."""
-    found = await inquiry.session.diagnostics(inquiry.path)
-    if not (inquiry.session.news.pulls or inquiry.session.news.versioned):
+    session = inquiry.session
+    found = await session.diagnostics(inquiry.path)
+    if session.server.checks_on_save and session.documents.hidden:
+        inquiry.notes.append("The compiler would read those, so its errors are missing here.")
+    if not (session.news.pulls or session.news.versioned):
         inquiry.notes.append("This server does not say which text it checked, so it may be behind.")
     problems = (each for each in dict.fromkeys(found) if each.level in SEVERITIES)
     return sorted(problems, key=lambda each: (each.level, each.range))

@@ -1,7 +1,7 @@
 """What a server has said of its own accord, and the answers to its own questions."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -63,5 +63,9 @@ class News:
     def _setting(self, section: str | None) -> object:
         value: object = self._settings
         for key in section.split(".") if section else ():
-            value = value.get(key) if isinstance(value, dict) else None
+            value = _child(value, key)
         return value
+
+
+def _child(value: object, key: str) -> object:
+    return cast(JsonObject, value).get(key) if isinstance(value, dict) else None

@@ -45,7 +45,7 @@ class Session:
         self.documents = Documents(root, launch.server, self.connection.notify)
         self.root = root
         self._greeted = False
-        self._built_at: int | None = None
+        self._built_at: tuple[int, int] | None = None
         self.life = asyncio.create_task(self._live())
 
     async def show(self, path: Path, may_read: Callable[[Path], bool]) -> str:
@@ -79,7 +79,9 @@ class Session:
     async def diagnostics(self, path: Path) -> list[Diagnostic]:
         """For the text last shown. It waits for as long as the server has none for that."""
         document = {"textDocument": {"uri": path.as_uri()}}
-        built = await self._build(path, document) if self.server.checks_on_save else []
+        # A build reads the disk, where a hidden file is not empty.
+        builds = self.server.checks_on_save and not self.documents.hidden
+        built = await self._build(path, document) if builds else []
         if not self.news.pulls and (published := await self._pushed(path)):
             return published.diagnostics
         await self.idle()
@@ -158,7 +160,8 @@ class Session:
     async def _build(self, path: Path, document: JsonObject) -> list[Diagnostic]:
         """What the build that a save starts has to say. It is one of the server's jobs."""
         news = self.news
-        if self._built_at != self.documents.changed_at:
+        state = (self.documents.changed_at, self.documents.open[path].version)
+        if self._built_at != state:
             await self.idle()
             begun = news.jobs_begun
             self.connection.notify("textDocument/didSave", document)
@@ -167,5 +170,5 @@ class Session:
                 await asyncio.sleep(_QUIET)
                 if not news.jobs:
                     break
-            self._built_at = self.documents.changed_at
+            self._built_at = state
         return news.published[path].diagnostics if path in news.published else []

@@ -92,7 +92,8 @@ LANGUAGE_SERVERS: tuple[LanguageServer, ...] = (
     ),
     LanguageServer(
         name="clangd",
-        command=("clangd",),
+        # Otherwise it reads headers from disk, those that may not be read too.
+        command=("clangd", "--use-dirty-headers"),
         languages={
             **dict.fromkeys((".c", ".h"), "c"),
             **dict.fromkeys((".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"), "cpp"),
