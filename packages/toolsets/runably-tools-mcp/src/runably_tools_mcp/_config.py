@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from runably_models import ConfigurationError
 
@@ -28,6 +29,7 @@ class McpStdioServer(_Settings, frozen=True):
     def __post_init__(self) -> None:
         if isinstance(self.args, str):
             raise ConfigurationError("`args` is a list, with one item for each argument.")
+        force_setattr(self, "args", tuple(self.args))  # So that equal settings compare equal.
         check_timeout("timeout", self.timeout)
 
 
@@ -42,6 +44,9 @@ class McpOAuth(_Settings, frozen=True):
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
 
     def __post_init__(self) -> None:
+        if isinstance(self.scopes, str):
+            raise ConfigurationError("`scopes` is a list, with one item for each scope.")
+        force_setattr(self, "scopes", None if self.scopes is None else tuple(self.scopes))
         if (self.client_id or self.client_secret) and not (self.client_id and self.issuer):
             raise ConfigurationError(
                 "An OAuth client needs its ID and its `issuer`, which alone is sent its secret."

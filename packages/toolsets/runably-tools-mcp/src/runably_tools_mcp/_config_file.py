@@ -13,7 +13,10 @@ from runably_tool import is_live_database
 from runably_tools_mcp._config import McpHttpServer, McpOAuth, McpServer, McpStdioServer
 
 _MAX_BYTES = 256 * 1024
-_SHAPE = 'Write {"mcpServers": {"NAME": {"command": "...", "args": [...]}}}.'
+_SHAPE = (
+    'Write {"mcpServers": {"NAME": {"command": "...", "args": [...]}}} in UTF-8, '
+    "with no comments or trailing commas."
+)
 _TRANSPORTS: dict[str, type[McpServer]] = {
     "stdio": McpStdioServer,
     "http": McpHttpServer,

@@ -1,7 +1,5 @@
 """What the errors of the `mcp` package mean."""
 
-from typing import cast
-
 import httpx2
 from mcp import MCPError
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
@@ -20,7 +18,7 @@ def wording(error: Exception, server: str, cause: str | None) -> str:
     """`cause` is what the transport knows."""
     match error:
         case ExceptionGroup():
-            return wording(cast("ExceptionGroup[Exception]", error).exceptions[0], server, cause)
+            return wording(error.exceptions[0], server, cause)
         case AuthorizationRequiredError():
             return f"It needs a sign-in: call the toolset's `sign_in({server!r})`."
         case OAuthError():

@@ -69,14 +69,19 @@ class HttpLink:
             status = f"It answered with HTTP status {response.status_code}. {advice}"
             self._cause = status if refused else None
         if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
-            response.stream = _Bounded(cast("httpx2.AsyncByteStream", response.stream))
+            response.stream = _Bounded(response)
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
+    """A body that is read whole. The `mcp` package bounds only a stream's events."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        self._stream = cast("httpx2.AsyncByteStream", response.stream)
+        self._encoding = response.headers.get("Content-Encoding", "identity")
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        if self._encoding.lower() != "identity":  # It could unpack to any size.
+            raise httpx2.StreamError("It compressed its answer, though it was asked not to.")
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:

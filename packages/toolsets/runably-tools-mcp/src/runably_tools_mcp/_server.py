@@ -182,6 +182,8 @@ class Server:
             self._idle = asyncio.get_running_loop().call_later(seconds, self._rest)
 
     def _rest(self) -> None:
-        connection = self._open_connection()
-        if connection and not (connection.is_busy or self._is_syncing()):
-            connection.close()
+        if connection := self._open_connection():
+            if connection.is_busy or self._is_syncing():
+                self._put_off_idling()
+            else:
+                connection.close()

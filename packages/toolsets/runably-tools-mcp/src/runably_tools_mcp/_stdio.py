@@ -35,7 +35,7 @@ class StdioLink:
         variables: Variables,
         on_end: Callable[[], None],
     ) -> None:
-        self._command = os.path.expanduser(variables.expand(config.command))  # noqa: PTH111
+        self._command = os.path.expanduser(variables.expand(config.command).strip())  # noqa: PTH111
         self._args = [variables.expand(argument) for argument in config.args]
         self._env = get_default_environment() | variables.expand_secrets(config.env)
         self._cwd = (root or Path()) / os.path.expanduser(variables.expand(config.cwd or ""))  # noqa: PTH111
