@@ -17,5 +17,7 @@ def test_a_long_prompt_is_priced_whole_at_its_tier():
 
 
 async def test_the_default_catalog_knows_nothing():
-    assert await NoCatalog().lookup(ModelRef("p", "m")) is None
-    assert await NoCatalog().list_models() == ()
+    catalog = NoCatalog()
+    await catalog.refresh()
+    assert await catalog.lookup(ModelRef("p", "m")) is None
+    assert await catalog.list_models() == ()

@@ -60,6 +60,14 @@ def test_a_failure_leaves_the_cache_usable():
     assert encoder([A, C]) == b"ac"
 
 
+def test_state_is_made_once_for_each_key_of_each_run():
+    cache = EncodingCache()
+    kept = cache.state("one", list)
+    assert cache.state("one", list) is kept
+    assert cache.state("two", list) is not kept
+    assert EncodingCache().state("one", list) is not kept
+
+
 def test_requests_share_no_cache_by_default():
     assert LlmRequest(messages=[]).cache is not LlmRequest(messages=[]).cache
 

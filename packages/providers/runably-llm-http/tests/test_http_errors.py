@@ -34,6 +34,7 @@ def gemini_quota(quota_id):
         "prompt token count of 9 exceeds the limit of 8",
         "The number of tokens to keep is greater than the context length",
         "Prompt exceeds max length",
+        "The total length of all messages is too long.",
     ],
 )
 def test_an_overflow_is_known_by_its_wording(wording):
@@ -69,6 +70,7 @@ def test_an_overflow_is_known_by_its_wording(wording):
         (409, {}, "invalid_request", True),
         (422, {}, "invalid_request", False),
         (503, error("model not found on this replica"), "server", True),
+        (500, error("image input is not supported"), "server", True),
         (529, error(type="overloaded_error"), "server", True),
         (None, error(type="overloaded_error"), "server", True),
         (None, error(type="rate_limit_error"), "rate_limit", True),

@@ -49,7 +49,9 @@ class HistoryClient(DialectClient):
 class Model:
     """Refuses any request that holds one of the parts in `refuses`, or an output schema."""
 
-    def __init__(self, abilities=None, *, quirks=(), refuses=(), says="Bad image.", status=400):
+    def __init__(
+        self, abilities=None, *, name="small", quirks=(), refuses=(), says="Bad image.", status=400
+    ):
         def answer(request):
             messages = msgspec.json.decode(request.content, type=list[Message])
             self.seen.append([part for message in messages for part in message.parts])
@@ -60,7 +62,7 @@ class Model:
         self.seen = []
         info = ModelInfo(ModelRef("acme", "small"), abilities=abilities)
         provider = Provider("acme", quirks=frozenset(quirks))
-        to = Endpoint(provider, "small", "http://127.0.0.1/v1", info=info)
+        to = Endpoint(provider, name, "http://127.0.0.1/v1", info=info)
         http = httpx.AsyncClient(transport=httpx.MockTransport(answer))
         self.client = HistoryClient(to, http_client=http, clock=InstantClock())
 
@@ -120,6 +122,12 @@ async def test_each_message_is_filtered_once_unless_history_is_rewritten():
         (400, "messages[1].content must be a string"),
         (400, "Output of tool call should be 'Input text'"),
         (400, "small is not a multimodal model"),
+        (400, "Request contains an invalid argument."),
+        (400, "unsupported content[].type"),
+        (400, "The image exceeds the limit of 10 MB."),
+        (413, "Request exceeds the maximum size"),
+        (500, "failed to process inputs: image: unknown format"),
+        (500, "Failed to load image or audio file"),
         (404, "No endpoints found that support image input"),
         (500, "image input is not supported - hint: you may need to provide the mmproj"),
     ],
@@ -132,19 +140,54 @@ async def test_a_refused_attachment_stays_out_for_the_rest_of_the_run(status, sa
 
 
 @pytest.mark.parametrize(
-    ("parts", "max_retries", "accepted"),
+    ("parts", "accepted"),
     [
-        ([GOOD, BAD], 3, [GOOD, REFUSED]),
-        ([BAD, GOOD], 3, [REFUSED, GOOD]),
-        ([BAD, NOTES, BAD], 3, [REFUSED, NOTES, REFUSED]),
-        ([BAD, GOOD], 1, [REFUSED, REFUSED]),
-        ([BAD, call("", GOOD)], 3, [REFUSED, call("", GOOD)]),
+        ([GOOD, BAD], [GOOD, REFUSED]),
+        ([BAD, GOOD], [REFUSED, GOOD]),
+        ([BAD, NOTES, BAD], [REFUSED, NOTES, REFUSED]),
+        ([BAD, call("", GOOD)], [REFUSED, call("", GOOD)]),
     ],
 )
-async def test_one_bad_image_hides_as_little_as_the_retries_allow(parts, max_retries, accepted):
+async def test_one_bad_image_hides_little_else_even_with_retries_off(parts, accepted):
     model = Model(refuses=[BAD])
-    assert (await model.turn(*parts, max_retries=max_retries))[-1] is Completed
+    assert (await model.turn(*parts, max_retries=0))[-1] is Completed
     assert model.seen[-1] == accepted
+
+
+@pytest.mark.parametrize(
+    ("status", "says"),
+    [(413, "No."), (400, "Too many images."), (400, "Request payload size exceeds the limit")],
+)
+async def test_when_there_are_too_many_the_newest_is_still_shown(status, says):
+    model = Model(refuses=[BAD], says=says, status=status)
+    assert await model.turn(BAD, BAD, GOOD) == [Retrying, Completed]
+    assert model.seen[-1] == [REFUSED, REFUSED, GOOD]
+
+
+async def test_attachments_that_were_not_the_cause_come_back():
+    model, cache = Model(refuses=[NOTES], status=413), EncodingCache()
+    assert await model.turn(NOTES, GOOD, cache=cache) == [Retrying, Error]
+    assert await model.turn(GOOD, cache=cache) == [Completed]
+    assert model.seen[-1] == [GOOD]
+
+
+async def test_mending_leaves_the_retries_for_an_outage():
+    statuses = iter([400, 503, 503])
+    http = httpx.AsyncClient(
+        transport=httpx.MockTransport(lambda _: httpx.Response(next(statuses)))
+    )
+    model = Model()
+    model.client = HistoryClient(model.client.endpoint, http_client=http, clock=InstantClock())
+    assert await model.turn(BAD, max_retries=1) == [Retrying, Retrying, Error]
+
+
+async def test_what_was_refused_outlasts_a_client_but_binds_no_other_model():
+    first, cache = Model(refuses=[BAD]), EncodingCache()
+    await first.turn(BAD, cache=cache)
+    assert await Model(refuses=[BAD]).turn(BAD, cache=cache) == [Completed]
+    other = Model(name="large")
+    await other.turn(BAD, cache=cache)
+    assert other.seen == [[BAD]]
 
 
 async def test_a_second_bad_image_in_a_run_is_left_out_too():
@@ -154,16 +197,28 @@ async def test_a_second_bad_image_in_a_run_is_left_out_too():
     assert model.seen[-1] == [REFUSED, GOOD, REFUSED]
 
 
-async def test_a_refused_output_schema_stays_out_for_the_rest_of_the_run():
-    model = Model(says="'response_format' of type 'json_schema' is not supported with this model.")
+@pytest.mark.parametrize(
+    "says", ["'response_format' is not supported.", "Schema is too complex for compilation."]
+)
+async def test_a_refused_output_schema_stays_out_for_the_rest_of_the_run(says):
+    model = Model(says=says)
     request = {"cache": EncodingCache(), "output_schema": {"type": "object"}}
     assert await model.turn(GOOD, **request) == [Retrying, Completed]
     assert await model.turn(GOOD, **request) == [Completed]
     assert model.seen[-1] == [GOOD]
 
 
-async def test_refused_reasoning_stays_out_and_later_reasoning_goes():
-    model = Model(refuses=[SIGNED], says="The encrypted content could not be verified.")
+@pytest.mark.parametrize(
+    "says",
+    [
+        "The encrypted content could not be verified.",
+        "Item 'rs_1' of type 'reasoning' was provided without its required following item.",
+        "`thinking` or `redacted_thinking` blocks cannot be modified.",
+        "The block is bound to a different conversation.",
+    ],
+)
+async def test_refused_reasoning_stays_out_and_later_reasoning_goes(says):
+    model = Model(refuses=[SIGNED], says=says)
     cache, later = EncodingCache(), ReasoningPart("", Opaque("acme", "small", {}))
     assert await model.turn(SIGNED, GOOD, cache=cache) == [Retrying, Completed]
     await model.turn(SIGNED, GOOD, later, cache=cache)
@@ -173,9 +228,11 @@ async def test_refused_reasoning_stays_out_and_later_reasoning_goes():
 @pytest.mark.parametrize(
     ("parts", "refusal", "max_retries", "events"),
     [
-        ([BAD], {}, 0, [Error]),
-        ([BAD], {"says": "Bad profile."}, 3, [Error]),
+        ([BAD], {"status": 502, "says": "<img src='/images/down.png'>"}, 0, [Error]),
+        ([BAD], {"says": "prompt is too long"}, 3, [Error]),
         ([BAD], {"status": 401}, 3, [Error]),
+        ([BAD], {"status": 408}, 0, [Error]),
+        ([BAD], {"status": 429, "says": "Too much image input."}, 0, [Error]),
         ([NOTES], {"says": "Bad image signature."}, 3, [Error]),
         ([NOTES], {"says": "Bad response_format."}, 3, [Error]),
         ([NOTES, GOOD], {}, 3, [Retrying, Error]),
@@ -188,8 +245,10 @@ async def test_a_refusal_that_leaving_out_cannot_mend_stands(parts, refusal, max
 
 async def test_the_client_keeps_nothing_of_a_run_that_is_over():
     model, cache = Model(refuses=[BAD]), EncodingCache()
-    await model.turn(BAD, cache=cache)
-    omissions = weakref.ref(model.client._runs[cache])
+    with patch.object(Omissions, "begin", autospec=True, side_effect=Omissions.begin) as begin:
+        await model.turn(BAD, cache=cache)
+    omissions = weakref.ref(begin.call_args.args[0])
+    begin.reset_mock()
     del cache
     gc.collect()
     assert omissions() is None

@@ -119,8 +119,8 @@ async def test_an_error_says_who_failed_why_and_what_to_do():
         ]
     who = f"acme at {server.address} answered HTTP"
     assert messages == [
-        f"{who} 401: No. (Check the key in ACME_API_KEY or `api_key`.)",
-        f"{who} 401: No. (Give a key in ACME_API_KEY or `api_key`.)",
+        f"{who} 401: No. (Check the key in ACME_API_KEY, `api_key` or `runably login`.)",
+        f"{who} 401: No. (Give a key in ACME_API_KEY, `api_key` or `runably login`.)",
         f"{who} 404: No. (Check the model's name, 'small', and the base URL.)",
     ]
 

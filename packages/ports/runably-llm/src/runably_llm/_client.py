@@ -24,7 +24,7 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     """The shape of the final answer, with an object at its root. A client enforces it where its
     provider can. The system prompt asks for it too, and the loop checks it."""
     max_retries: int = 0
-    """How often the client may send the request again, before any content has come."""
+    """How often the client may send the same request again, before any content has come."""
     cache: EncodingCache = field(default_factory=EncodingCache)
     """The same object for every turn of a run."""
 

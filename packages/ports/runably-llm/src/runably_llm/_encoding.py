@@ -1,15 +1,28 @@
 """Keeps a turn's cost from growing with history: each message is encoded once."""
 
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
 from runably_models import Message
 
+T = TypeVar("T")
+
 
 class EncodingCache:
-    """The wire form of a run's history, for each dialect that has sent it."""
+    """All that clients keep for one run, chiefly the wire form of its history in each dialect."""
 
     def __init__(self) -> None:
         self._histories: dict[Hashable, tuple[list[Message], list[bytes]]] = {}
+        self._states: dict[Hashable, Any] = {}
+
+    def state(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gave when this run first asked for `key`. It lasts as long as the run.
+
+        `key` must stand for the kind of state, and for everything that `make` depends on.
+        """
+        if key not in self._states:
+            self._states[key] = make()
+        return self._states[key]
 
     def encode(
         self, dialect: Hashable, messages: Sequence[Message], encode: Callable[[Message], bytes]

@@ -3,9 +3,8 @@
 from collections.abc import AsyncGenerator, Callable
 from itertools import count
 from typing import TYPE_CHECKING, ClassVar
-from weakref import WeakKeyDictionary
 
-from runably_llm import EncodingCache, Endpoint, LlmRequest
+from runably_llm import Endpoint, LlmRequest
 from runably_llm_http._attempt import Attempt
 from runably_llm_http._dialect import Dialect, WireRequest
 from runably_llm_http._errors import ProviderError
@@ -55,12 +54,12 @@ class HttpLlmClient:
         self._clock = clock or SystemClock()
         self._silence_timeout = silence_timeout
         self._headers = endpoint_headers(endpoint)
-        self._runs = WeakKeyDictionary[EncodingCache, Omissions]()  # A cache stands for a run.
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
-        omissions = self._runs.setdefault(request.cache, Omissions(self.endpoint))
+        omissions = Omissions.of(request, self.endpoint)
         sent = omissions.begin(request)
         wire = self._encode(sent)
+        retries = 0
         for number in count(1):
             attempt = Attempt(self._dialect.decoder(sent), self._clock, self._silence_timeout)
             try:
@@ -74,18 +73,20 @@ class HttpLlmClient:
             finally:
                 await attempt.close()
             error = report(failure, self.endpoint)
-            if attempt.had_content or number > request.max_retries:
+            if attempt.had_content:
                 yield Error(error)
                 return
-            if mended := omissions.mend(request, failure, last=number == request.max_retries):
+            # A mended request is another request, so it goes out however few retries are allowed.
+            if mended := omissions.mend(request, failure):
                 sent, wire = mended, self._encode(mended)
                 yield Retrying(number, 0, error)
-            elif (delay := retry_delay(failure, number)) is not None:
-                yield Retrying(number, delay, error)
-                await sleep(self._clock, delay)
-            else:
+                continue
+            retries += 1
+            if retries > request.max_retries or (delay := retry_delay(failure, retries)) is None:
                 yield Error(error)
                 return
+            yield Retrying(number, delay, error)
+            await sleep(self._clock, delay)
 
     def _encode(self, request: LlmRequest) -> WireRequest:
         wire = self._dialect.encode(request)

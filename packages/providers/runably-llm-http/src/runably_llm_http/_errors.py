@@ -29,10 +29,12 @@ class ProviderError(RunablyError):
 # These are searched for in lower-case text.
 _RATE_LIMIT = r"rate.?limit|too many requests|per.?minute|resource_exhausted"
 _OVERFLOW = (
-    r"prompt (is )?too long|context.length.exceeded|exceeds the maximum number of tokens"
+    r"(prompt|input|messages) (is |are )?too long|context.length.exceeded"
+    r"|exceeds the maximum number of tokens"
     r"|maximum (context|prompt) length|too.many.tokens|exceed_context_size_error"
     r"|reduce the length of the messages|than the (model's )?context length"
-    r"|exceeds the limit of|prompt exceeds max length"
+    r"|exceeds the limit of(?! [\d.,]+ ?([kmg]i?b|bytes|images|pages|pixels))"
+    r"|prompt exceeds max length"
     r"|exceeds? (the )?(model's |available )?context (window|size|limit)"
     r"|model_max_prompt_tokens_exceeded"
 )
@@ -48,8 +50,6 @@ _UNKNOWN_MODEL = (
     r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
 )
 _BAD_GENERATION = r"tool_use_failed|invalid_tool_generation"
-# llama.cpp and Ollama say this with a 500, and OpenRouter with a 404.
-_NO_IMAGES = r"image input"
 
 # An error inside a stream has no HTTP status, so its label stands in for one.
 _STATUS_BY_LABEL = (
@@ -92,8 +92,6 @@ def _kind(status: int, evidence: str) -> ErrorKind:
         return ErrorKind.RATE_LIMIT
     if says(_BAD_GENERATION):
         return ErrorKind.BAD_GENERATION
-    if says(_NO_IMAGES):
-        return ErrorKind.INVALID_REQUEST
     if status >= _CANCELLED:
         return ErrorKind.SERVER
     if status in (401, 403, 498) or says(_BAD_KEY):

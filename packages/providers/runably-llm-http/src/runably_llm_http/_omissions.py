@@ -27,12 +27,15 @@ from runably_models import (
 )
 
 _MEDIA = frozenset({Ability.IMAGES, Ability.PDFS})
-_ABOUT_REASONING = re.compile(r"(?i)encrypted.content|signature")
-_ABOUT_OUTPUT = re.compile(r"(?i)response.?format|json.?schema|text\.format|output.(config|format)")
-_ABOUT_MEDIA = re.compile(
-    r"(?i)(?<![a-z])(images?|pdfs?|documents?|files?|media|mime|vision|multi.?modal)(?![a-z])"
-    r"|content.type|content\W* must be a string|should be 'input text'"
+_TOO_LARGE = 413
+_ABOUT_REASONING = re.compile(
+    r"(?i)encrypted.content|signature|thinking\W+blocks?|type 'reasoning'|different conversation"
 )
+_ABOUT_OUTPUT = re.compile(r"(?i)response.?format|schema|text\.format|output.(config|format)")
+_ABOUT_AMOUNT = re.compile(r"(?i)too many|payload")
+# llama.cpp and Ollama refuse an image with a 500, and OpenRouter with a 404.
+_MISLABELS = (ErrorKind.SERVER, ErrorKind.MODEL_NOT_FOUND)
+_ABOUT_AN_IMAGE = re.compile(r"(?i)image input|image: unknown format|(load|decode|process) image")
 
 
 class Omissions:
@@ -47,24 +50,33 @@ class Omissions:
         self._seen: list[Message] = []
         self._view: list[Message] = []
 
+    @classmethod
+    def of(cls, request: LlmRequest, endpoint: Endpoint) -> "Omissions":
+        """Those of this run and model, whichever client or token it is reached with."""
+        key = (cls, endpoint.provider, endpoint.model, endpoint.base_url)
+        return request.cache.state(key, lambda: cls(endpoint))
+
     def begin(self, request: LlmRequest) -> LlmRequest:
         """The request to send first in this turn."""
         self._guesses = None
         return self._filtered(request)
 
-    def mend(self, request: LlmRequest, failure: ProviderError, *, last: bool) -> LlmRequest | None:
+    def mend(self, request: LlmRequest, failure: ProviderError) -> LlmRequest | None:
         """The request without what was refused, or None if leaving things out cannot help."""
-        if failure.kind is not ErrorKind.INVALID_REQUEST:
-            return None
         said = failure.message
-        if not (
-            (_ABOUT_OUTPUT.search(said) and self._drop_schema(request))
-            or (_ABOUT_REASONING.search(said) and self._drop_reasoning(request.messages))
-            or (_ABOUT_MEDIA.search(said) and self._drop_media(request.messages, last))
-        ):
-            return None
+        invalid = failure.kind is ErrorKind.INVALID_REQUEST and not failure.retry
+        mislabelled = failure.kind in _MISLABELS and _ABOUT_AN_IMAGE.search(said)
+        # Many refuse an attachment without naming it, as Gemini does with "an invalid argument".
+        may_be_media = invalid or mislabelled or failure.status == _TOO_LARGE
+        mended = (
+            (invalid and _ABOUT_OUTPUT.search(said) and self._drop_schema(request))
+            or (
+                invalid and _ABOUT_REASONING.search(said) and self._drop_reasoning(request.messages)
+            )
+            or (may_be_media and self._drop_media(request.messages, failure))
+        )
         self._seen, self._view = [], []
-        return self._filtered(request)
+        return self._filtered(request) if mended else None
 
     def _drop_schema(self, request: LlmRequest) -> bool:
         """The system prompt still asks for the answer's shape, and the loop checks it."""
@@ -79,16 +91,20 @@ class Omissions:
         before, self._refused_reasoning = self._refused_reasoning, self._refused_reasoning | signed
         return self._refused_reasoning != before
 
-    def _drop_media(self, messages: Sequence[Message], last: bool) -> bool:
+    def _drop_media(self, messages: Sequence[Message], failure: ProviderError) -> bool:
         """Try without the newest, the others, then all: one bad image must not hide the rest."""
         if self._guesses is None:
             shown = [message.id for message in messages if self._shows_media(message)]
-            groups = dict.fromkeys(map(frozenset, (shown[-1:], shown[:-1], shown)))
-            self._guesses = [self._refused_media | group for group in groups if group]
-        if not self._guesses:
-            return False
-        self._refused_media = self._guesses.pop(-1 if last else 0)
-        return True
+            suspects = [shown[-1:], shown[:-1]]
+            if failure.status == _TOO_LARGE or _ABOUT_AMOUNT.search(failure.message):
+                suspects.reverse()  # Or else the model would never see a new one again.
+            groups = dict.fromkeys(map(frozenset, (*suspects, shown)))
+            before = self._refused_media
+            # If no guess helps, the attachments were not at fault, and it ends as it began.
+            self._guesses = [*(before | group for group in groups if group), before]
+        if self._guesses:
+            self._refused_media = self._guesses.pop(0)
+        return bool(self._guesses)
 
     def _shows_media(self, message: Message) -> bool:
         needs = {ability_for(each) for part in message.parts for each in _attachments(part)}

@@ -1,17 +1,12 @@
 """The Messages dialect, which Anthropic and some gateways and local servers speak."""
 
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
-from runably_llm import EncodingCache, Endpoint, LlmRequest, Quirk
+from runably_llm import Endpoint, LlmRequest, Quirk
 from runably_llm_http import DialectClient, WireRequest, tool_names
 from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._reply import MessagesReply
 from runably_provider_anthropic._request import RequestWriter
-
-# Here a message's bytes depend on what came before it, which a run's cache cannot express. So
-# each cache has writers of its own, which last exactly as long as it does.
-_writers = WeakKeyDictionary[EncodingCache, dict[Model, RequestWriter]]()
 
 
 class MessagesDialect:
@@ -32,10 +27,8 @@ class MessagesDialect:
         return MessagesReply(self._model, tool_names(request.tools), prefix)
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
-        writers = _writers.setdefault(request.cache, {})
-        if not (writer := writers.get(self._model)):
-            writer = writers[self._model] = RequestWriter(self._model)
-        return writer
+        """A message's bytes depend on what came before it, which `cache.encode` cannot express."""
+        return request.cache.state((RequestWriter, self._model), lambda: RequestWriter(self._model))
 
 
 class AnthropicClient(DialectClient):

@@ -1,9 +1,8 @@
 """Cohere's v2 chat dialect."""
 
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
-from runably_llm import EncodingCache, Endpoint, LlmRequest
+from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
 from runably_provider_cohere._messages import GO_ON, MessageEncoder
 from runably_provider_cohere._names import tool_name
@@ -15,7 +14,6 @@ class CohereDialect:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._encoder = MessageEncoder(endpoint.provider.id, endpoint.model)
-        self._turns = WeakKeyDictionary[EncodingCache, Turns]()
         versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v2")
         self._url = endpoint.url("/chat" if versioned else "/v2/chat")
         self._headers = {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
@@ -24,7 +22,7 @@ class CohereDialect:
         prompt = request.system.text
         system = encode_json({"role": "system", "content": prompt}) if prompt else b""
         encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
-        turns = self._turns.setdefault(request.cache, Turns(GO_ON))
+        turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
         messages = [system, *turns.alternating(request.messages, encoded)]
         body = json_body(request_fields(self._endpoint, request), "messages", messages)
         return WireRequest(self._url, self._headers, body)

@@ -2,9 +2,8 @@
 
 import re
 from urllib.parse import quote, urlsplit
-from weakref import WeakKeyDictionary
 
-from runably_llm import EncodingCache, Endpoint, LlmRequest, Quirk
+from runably_llm import Endpoint, LlmRequest, Quirk
 from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body, tool_names
 from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
@@ -19,7 +18,6 @@ class GeminiDialect:
     def __init__(self, endpoint: Endpoint) -> None:
         self._model = model = Model.at(endpoint)
         self._encoder = ContentEncoder(model)
-        self._turns = WeakKeyDictionary[EncodingCache, Turns]()
         self._url = endpoint.url(_path(endpoint, model))
         self._envelope = _envelope(endpoint, model) if model.code_assist else None
         self._headers: dict[str, str] = {}
@@ -31,7 +29,7 @@ class GeminiDialect:
 
     def encode(self, request: LlmRequest) -> WireRequest:
         encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
-        turns = self._turns.setdefault(request.cache, Turns(GO_ON))
+        turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
         contents = turns.alternating(request.messages, encoded)
         body = json_body(request_fields(self._model, request), "contents", contents)
         if self._envelope:
