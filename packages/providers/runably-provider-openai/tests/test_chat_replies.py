@@ -32,6 +32,18 @@ async def test_text_then_a_finish_then_usage():
     assert events == [Created("r1"), TextDelta("Hi"), Completed(usage=Usage(3, 1))]
 
 
+async def test_alternatives_are_not_mixed_into_the_reply():
+    other = {
+        "index": 1,
+        "delta": {"content": "No", "tool_calls": [CALL]},
+        "finish_reason": "length",
+    }
+    events = await events_of(
+        delta(content="Y"), {"choices": [other]}, delta(content="es"), finish()
+    )
+    assert events == [TextDelta("Y"), TextDelta("es"), Completed()]
+
+
 async def test_a_reply_with_no_finish_reason_failed():
     _, failed = await events_of(delta(content="Hi"))
     assert failed.error.kind == "network"

@@ -35,6 +35,7 @@ class Delta(Shape, frozen=True):
 
 
 class Choice(Shape, frozen=True):
+    index: int | None = None
     delta: Delta | None = None
     finish_reason: str | None = None
     error: Any = None

@@ -45,6 +45,8 @@ class ChatReply:
             self._tokens = groq.usage or self._tokens
         self._tokens = chunk.usage or self._tokens
         for choice in chunk.choices or ():
+            if choice.index:  # An alternative to the reply.
+                continue
             if choice.delta:
                 self._read(choice.delta, events)
             if choice.finish_reason or choice.error:
