@@ -4,6 +4,7 @@ import asyncio
 import base64
 import functools
 import hashlib
+import json
 import secrets
 import uuid
 from urllib.parse import urlencode
@@ -63,6 +64,7 @@ class Vendors:
         self.device_interval = 5
         self.last_poll = None
         self.proxy_ep = "proxy.individual.githubcopilot.com"
+        self.replies = []  # The events of a model's next replies.
 
     def app(self):
         app = web.Application(middlewares=[self.observe])
@@ -85,7 +87,12 @@ class Vendors:
                 web.post("/github/login/oauth/access_token", self.github_token),
                 web.get("/forwarder", self.forward),
                 web.get("/github_api/copilot_internal/v2/token", self.copilot_token),
-                web.post("/copilot_api/chat/completions", self.chat),
+                web.post("/copilot_api/chat/completions", self.model),
+                web.post("/copilot_api/responses", self.model),
+                web.post("/anthropic_api/v1/messages", self.model),
+                web.post("/openai_api/v1/responses", self.model),
+                web.post("/chatgpt/backend-api/codex/responses", self.model),
+                web.post("/code_assist/v1internal:streamGenerateContent", self.model),
             ]
         )
         return app
@@ -209,7 +216,8 @@ class Vendors:
 
     async def plan_token(self, request):
         fields = await self.fields(request, FORM)
-        demand(fields["resource"] == f"{self.base}/openai_api/v1", "invalid_target")
+        resources = (f"{self.base}/openai_api/v1", "https://api.openai.com/v1")
+        demand(fields["resource"] in resources, "invalid_target")
         if fields["grant_type"] == "refresh_token":
             return await self.rotate(fields)
         asked = self.redeem(fields)
@@ -320,8 +328,11 @@ class Vendors:
         self.access_tokens.add(token)
         return {"token": token, "expires_at": int(self.clock.now()) + 1800}
 
-    async def chat(self, request):
+    # Every subscription's models.
+
+    async def model(self, request):
         self.demand_bearer(request)
-        chunk = '{"choices": [{"delta": {"content": "Hello."}, "finish_reason": "stop"}]}'
-        body = f"data: {chunk}\n\ndata: [DONE]\n\n"
+        hello = [{"choices": [{"delta": {"content": "Hello."}, "finish_reason": "stop"}]}]
+        events = self.replies.pop(0) if self.replies else hello
+        body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
         return web.Response(text=body, content_type="text/event-stream")
