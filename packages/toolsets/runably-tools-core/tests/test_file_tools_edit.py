@@ -96,7 +96,6 @@ def test_the_preview_is_the_diff_that_the_edit_then_makes(ws):
     arguments = {"path": str(ws / "a"), "old_string": "5", "new_string": "five"}
     preview = ws.preview("edit", **arguments)
     assert preview.text == "--- a/a\n+++ b/a\n@@ -2,7 +2,7 @@\n 2\n 3\n 4\n-5\n+five\n 6\n 7\n 8"
-    assert preview.basis is None
     assert preview.data.kind == "diff"
     assert preview.data.value == {
         "path": "a",

@@ -189,5 +189,5 @@ def test_nothing_shows_of_a_file_that_may_not_be_read(ws, tool):
     preview = ws.preview(tool, **change(tool))
     assert (preview.text, preview.data) == (when_absent.text, when_absent.data)
     assert "+new" in preview.text
-    assert (preview.basis != when_absent.basis) == (tool == "write")
+    assert preview.basis != when_absent.basis
     assert ws.ok(tool, **change(tool)).data == preview.data

@@ -32,7 +32,7 @@ class Diff(Struct, frozen=True):
     def data(self) -> ToolData:
         return ToolData("diff", structs.asdict(self))
 
-    def preview(self, basis: str | None = None) -> Preview:
+    def preview(self, basis: str) -> Preview:
         body = [self.diff.removesuffix("\n")] if self.diff else []
         text = with_notes(body, [self.note] if self.note else [])
         return Preview(text or "No lines change.", self.data(), basis)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from runably_models import InvalidInputError, JsonObject, Preview, ToolSpec, ToolSuccess, clean_text
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._diff import Diff, unified_diff
-from runably_tools_core._replace import MAX_LOADED_BYTES, Version, load, replace
+from runably_tools_core._replace import MAX_LOADED_BYTES, Version, load_as_far_as_allowed, replace
+from runably_tools_core._sightings import Sightings
 from runably_tools_core._substitute import Substitution
 from runably_tools_core._target import Target
 from runably_tools_core._text import require_text, to_bytes
@@ -50,13 +51,14 @@ class EditTool(FileTool):
         return ToolSuccess(with_notes([summary], change.notes()), diff.data())
 
     def _preview(self, target: Target, arguments: JsonObject) -> Preview:
-        edit = _Edit(target, arguments)
-        if target.may_read(target.path):
+        edit, current = _Edit(target, arguments), load_as_far_as_allowed(target)
+        # Edits that were approved together do not void each other's approval.
+        basis = Sightings(target).origin_of(current.fingerprint())
+        if current.content is not None:
             # What fails now may work by its turn, once an earlier call has run.
-            with suppress(InvalidInputError, OSError):
-                current = load(target)
-                return edit.diff(current, edit.apply(current)).preview()
-        return edit.diff_of_arguments().preview()
+            with suppress(InvalidInputError):
+                return edit.diff(current, edit.apply(current)).preview(basis)
+        return edit.diff_of_arguments().preview(basis)
 
 
 class _Edit:

@@ -1,7 +1,9 @@
 """The `read` tool."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec import structs
 
@@ -16,6 +18,8 @@ from runably_models import (
 )
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._images import MAX_IMAGE_BYTES, check_image, image_type
+from runably_tools_core._replace import ABSENT, MAX_LOADED_BYTES, Version
+from runably_tools_core._sightings import Sightings
 from runably_tools_core._target import Target
 from runably_tools_core._text import (
     CHUNK_BYTES,
@@ -72,7 +76,7 @@ class ReadTool(FileTool):
     def _run(self, target: Target, arguments: JsonObject) -> ToolSuccess:
         first = int(arguments.get("offset") or 1)
         limit = int(arguments.get("limit") or _DEFAULT_LINES)
-        with open_file(target) as descriptor:
+        with _open_and_note(target) as descriptor:
             head = os.read(descriptor, CHUNK_BYTES)
             if is_binary(head) and (media_type := image_type(head)):
                 return _image(head + os.read(descriptor, MAX_IMAGE_BYTES), media_type, target.name)
@@ -122,6 +126,31 @@ class ReadTool(FileTool):
         if not all_utf8:
             notes.append("The file's encoding is not UTF-8: \ufffd stands for other bytes.")
         return rows, notes, next_offset
+
+
+@contextmanager
+def _open_and_note(target: Target) -> Generator[int]:
+    """The version is taken first, so a change during the read counts as one that came after it."""
+    sightings = Sightings(target)
+    try:
+        with open_file(target) as descriptor:
+            sightings.note_seen(_fingerprint(descriptor))
+            yield descriptor
+    except FileNotFoundError:
+        sightings.note_seen(ABSENT)
+        raise
+
+
+def _fingerprint(descriptor: int) -> str:
+    """As that of the loaded file, without loading it."""
+    status = os.fstat(descriptor)
+    if not 0 < status.st_size <= MAX_LOADED_BYTES:
+        # One under /proc has a size of 0 too, and may have no end.
+        return Version(status, None if status.st_size else b"").fingerprint()
+    with open(descriptor, "rb", buffering=0, closefd=False) as file:
+        digest = hashlib.file_digest(file, "sha256")
+        file.seek(0)
+    return digest.hexdigest()
 
 
 def _lines_from(first: int, blocks: Iterable[tuple[bytes, bool]], name: str) -> Iterator[bytes]:

@@ -13,11 +13,14 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from runably_models import InvalidInputError, derived_id
+from runably_tools_core._sightings import Sightings
 from runably_tools_core._target import Target
 from runably_tools_core._text import open_file, refuse_live_database
 from runably_tools_core._wording import counted
 
 MAX_LOADED_BYTES = 32 * 1024 * 1024
+ABSENT = "absent"
+"""The fingerprint of no file."""
 
 _locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 _locks_guard = threading.Lock()
@@ -34,12 +37,10 @@ class Version(Struct, frozen=True):
         """Differs when the content does. Without the content, the file's metadata stands in."""
         status = self.status
         if status is None:
-            seen = b"absent"
-        elif self.content is None:
-            seen = b"metadata %d %d %d" % (status.st_ino, status.st_size, status.st_ctime_ns)
-        else:
-            seen = b"content " + self.content
-        return hashlib.sha256(seen).hexdigest()
+            return ABSENT
+        if self.content is None:
+            return f"metadata {status.st_ino} {status.st_size} {status.st_ctime_ns}"
+        return fingerprint_of(self.content)
 
 
 class Change(Struct, frozen=True):
@@ -55,6 +56,10 @@ class Change(Struct, frozen=True):
         return [f"The file was hard-linked: its {others} kept the old text."]
 
 
+def fingerprint_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def load(target: Target) -> Version:
     try:
         with open_file(target) as descriptor, open(descriptor, "rb", closefd=False) as file:
@@ -62,6 +67,17 @@ def load(target: Target) -> Version:
             return Version(status, file.read() if status.st_size <= MAX_LOADED_BYTES else None)
     except FileNotFoundError:
         return Version(None, b"")
+
+
+def load_as_far_as_allowed(target: Target) -> Version:
+    """For a preview, which comes before approval."""
+    if target.may_read(target.path):
+        with suppress(InvalidInputError, OSError):
+            return load(target)
+    try:
+        return Version(target.path.stat(), None)
+    except OSError:
+        return Version(None, None)
 
 
 def replace(target: Target, rewrite: Callable[[Version], bytes]) -> Change:
@@ -88,6 +104,7 @@ def replace(target: Target, rewrite: Callable[[Version], bytes]) -> Change:
                 )
             target.record(before.content, after)
             _swap_in(target, before, after)
+        Sightings(target).note_change(before.fingerprint(), fingerprint_of(after))
         return Change(before, after)
 
 

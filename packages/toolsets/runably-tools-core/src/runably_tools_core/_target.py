@@ -23,6 +23,7 @@ class Target(Struct, frozen=True):
 
     path: Path
     root: Path
+    scratch: Path | None
     conversation: ConversationId
     may_read: Callable[[Path], bool]
     cancellation: Cancellation
@@ -90,6 +91,7 @@ def _resolve(given: str | None, ctx: ToolContext[Any], loop: asyncio.AbstractEve
     return Target(
         Path(resolved),
         ctx.root,
+        ctx.scratch,
         ctx.conversation,
         ctx.may_read,
         ctx.cancellation,

@@ -1,11 +1,10 @@
 """The `write` tool."""
 
-from contextlib import suppress
-
 from runably_models import InvalidInputError, JsonObject, Preview, ToolSpec, ToolSuccess, clean_text
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._diff import Diff, count_lines, unified_diff
-from runably_tools_core._replace import Version, load, replace
+from runably_tools_core._replace import Version, fingerprint_of, load_as_far_as_allowed, replace
+from runably_tools_core._sightings import Sightings
 from runably_tools_core._target import Target
 from runably_tools_core._text import is_binary, to_bytes
 from runably_tools_core._wording import counted, with_notes
@@ -34,7 +33,8 @@ class WriteTool(FileTool):
         if arguments["path"].endswith("/"):
             raise InvalidInputError("The path ends in a slash. Name a file; its folders get made.")
         content = to_bytes(arguments["content"], "content")
-        change = replace(target, lambda _: content)
+        change = replace(target, lambda current: _unless_changed(target, current, content))
+        Sightings(target).note_seen(fingerprint_of(content))
         old = change.before.content if target.may_read(target.path) else None
         notes = change.notes()
         if old and b"\r\n" in old and b"\n" in content and b"\r\n" not in content:
@@ -45,18 +45,17 @@ class WriteTool(FileTool):
 
     def _preview(self, target: Target, arguments: JsonObject) -> Preview:
         content = clean_text(arguments["content"]).encode()
-        current = _as_far_as_allowed(target)
+        current = load_as_far_as_allowed(target)
         return _diff(target, current.content, content).preview(current.fingerprint())
 
 
-def _as_far_as_allowed(target: Target) -> Version:
-    if target.may_read(target.path):
-        with suppress(InvalidInputError, OSError):
-            return load(target)
-    try:
-        return Version(target.path.stat(), None)
-    except OSError:
-        return Version(None, None)
+def _unless_changed(target: Target, current: Version, content: bytes) -> bytes:
+    if current.status and Sightings(target).last_seen() not in (None, current.fingerprint()):
+        raise InvalidInputError(
+            f"{target.name} has changed since you last read or wrote it, so it was left as it is. "
+            "Read it again, and keep that change in what you write."
+        )
+    return content
 
 
 def _diff(target: Target, old: bytes | None, new: bytes) -> Diff:
