@@ -62,10 +62,9 @@ async def test_deny_wins_and_then_ask(root, mode):
     assert [await desk.read(path) for path in ("a/b", "a/c", "d")] == ["deny", "ask", "allow"]
 
 
-async def test_a_rule_is_for_reads_or_for_writes(root):
-    desk = Desk(root, "accept-edits", deny=["read(a)", "write(b)"])
-    assert (await desk.write("a"), await desk.read("b")) == ("allow", "allow")
-    assert (await desk.decide(WritePath(f"{root}/b"))).feedback == "The rule write(b) forbids it."
+async def test_an_allow_rule_is_for_reads_or_for_writes(root):
+    desk = Desk(root, allow=["read(../a)", "write(../b)"])
+    assert (await desk.write("../a"), await desk.read("../b")) == ("ask", "ask")
 
 
 async def test_a_rule_may_reach_the_root_through_a_link(root):
@@ -77,10 +76,11 @@ async def test_a_rule_may_reach_the_root_through_a_link(root):
 
 @pytest.mark.parametrize("glob", ["docs/**", "docs", "~/repo/docs/**"])
 async def test_a_link_in_the_workspace_extends_a_deny_and_not_an_allow(root, glob):
-    desk = Desk(root, allow=[f"write({glob})"], deny=[f"read({glob})"])
+    desk = Desk(root, deny=[f"read({glob})"])
     assert await desk.read("../elsewhere/a") == "ask"
     (root / "docs").symlink_to("../elsewhere")
-    assert (await desk.read("docs/a"), await desk.write("docs/a")) == ("deny", "ask")
+    assert await desk.read("docs/a") == "deny"
+    assert await Desk(root, allow=[f"write({glob})"]).write("docs/a") == "ask"
 
 
 async def test_a_path_that_a_tool_did_not_resolve_does_not_slip_past(root):
@@ -106,12 +106,39 @@ async def test_no_path_makes_a_glob_backtrack(root):
     [
         *(".env", ".ENV", "app/.env.local", ".env.production.local", "prod.env", ".envrc"),
         *(".env.example.bak", "tls/a.pem", "a.KEY", "id_rsa", "id_ed25519_work", ".ssh/x"),
-        *(".netrc", ".aws/credentials"),
+        *(".netrc", ".aws/credentials", ".git/config", ".git/modules/a/b/config"),
+        f"blobs/{'a' * 64}/{'0' * 64}",
     ],
 )
 async def test_secrets_ask_except_in_bypass_mode(root, name):
     fates = [await Desk(root, mode, allow=["read(**)"]).read(name) for mode in PermissionMode]
     assert fates == ["ask", "ask", "ask", "allow"]
+    fates = [await Desk(root, mode, allow=["write(**)"]).write(name) for mode in PermissionMode]
+    assert fates == ["ask", "ask", "ask", "allow"]
+
+
+@pytest.mark.parametrize("limit", ["ask", "deny"])
+async def test_a_limit_on_reading_binds_writing_and_not_the_other_way(root, limit):
+    desk = Desk(root, "bypass", allow=["write(a)"], **{limit: ["read(a)", "write(b)"]})
+    assert (await desk.write("a/file"), await desk.read("b/file")) == (limit, "allow")
+
+
+async def test_a_denial_names_its_rule(root):
+    desk = Desk(root, "accept-edits", deny=["write(b)"])
+    assert (await desk.decide(WritePath(f"{root}/b"))).feedback == "The rule write(b) forbids it."
+
+
+async def test_a_write_rule_that_names_a_secret_opens_it_for_writing_alone(root):
+    desk = Desk(root, allow=["write(.env)", "write(.runably)"])
+    fates = await desk.write(".env"), await desk.read(".env"), await desk.write(".runably/a.pem")
+    assert fates == ("allow", "ask", "ask")
+
+
+async def test_a_write_that_would_end_the_trust_always_asks(root):
+    desk = Desk(root, "bypass", settings=b"", allow=["write(.runably)"])
+    for name in (".runably/settings.toml", ".runably/agents/new.md", ".mcp.json"):
+        assert (await desk.write(name), await desk.read(name)) == ("ask", "allow")
+    assert await desk.write(".runably/skills/new/SKILL.md") == "allow"
 
 
 @pytest.mark.parametrize(
