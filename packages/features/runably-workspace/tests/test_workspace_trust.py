@@ -94,6 +94,12 @@ def lead_outside(path):
     path.symlink_to(path.rename(path.parents[2].parent / "outside"))
 
 
+def lead_to_a_database(path):
+    path.with_name("agent.db").write_bytes(bytes(512))
+    path.with_name("agent.db-wal").touch()
+    path.symlink_to("agent.db")
+
+
 def replace_with(make):
     return lambda path: path.unlink() or make(path)
 
@@ -104,6 +110,7 @@ def replace_with(make):
         (".runably/agents/a.md", lead_outside, "out of the workspace"),
         (".runably/agents", lambda p: p.symlink_to(p.rename(p.parents[2] / "b")), "out of the"),
         (".mcp.json", replace_with(os.mkfifo), "not a regular file"),
+        (".mcp.json", replace_with(lead_to_a_database), "database in use"),
         (".mcp.json", replace_with(os.mkdir), "cannot be read"),
         (".mcp.json", replace_with(lambda path: path.symlink_to(path)), "cannot be read"),
         (".mcp.json", lambda path: os.truncate(path, 2**31), "larger than 256 KiB"),

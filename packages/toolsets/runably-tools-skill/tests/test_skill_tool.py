@@ -107,3 +107,8 @@ async def test_what_is_long_is_cut_and_says_how_to_get_the_rest(folder):
     text = (await call(folder)).text
     assert f"Read {folder}/SKILL.md from offset=" in text
     assert text.endswith("[There are over 200. List the folder to see the rest.]")
+
+
+async def test_a_database_in_use_is_not_opened(folder):
+    write(folder, {"agent.db": "x" * 512, "agent.db-wal": ""})
+    assert "database in use" in (await call(folder, "agent.db")).text

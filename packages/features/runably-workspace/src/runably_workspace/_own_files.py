@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from runably_models import InvalidInputError, clean_text
+from runably_tool import is_live_database
 
 _FILES = (".mcp.json", ".runably/settings.toml")
 _AGENTS = ".runably/agents"
@@ -46,7 +47,10 @@ def _agent_files(root: Path) -> list[str]:
 def _read(root: Path, name: str) -> bytes:
     if clean_text(name) != name:
         raise UnusableFileError(clean_text(name), "its name is not UTF-8")
-    with open(_resolve(root, name), "rb", opener=_open_without_waiting) as file:
+    path = _resolve(root, name)
+    if is_live_database(str(path)):
+        raise UnusableFileError(name, "it belongs to a SQLite database in use")
+    with open(path, "rb", opener=_open_without_waiting) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise UnusableFileError(name, "it is not a regular file")
         content = file.read(_MAX_BYTES + 1)

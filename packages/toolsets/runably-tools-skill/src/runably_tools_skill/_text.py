@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from runably_models import InvalidInputError, clean_text
+from runably_tool import is_live_database
 
 MAX_CHARACTERS = 50_000
 
@@ -15,11 +16,17 @@ class Text(Struct, frozen=True):
     cut: bool
 
 
-def inside(folder: Path, name: str) -> Path:
-    """The resolved path of a regular file in a resolved folder."""
+def place_of(folder: Path, name: str) -> str:
+    """Where a name leads in a resolved folder, whether or not a file is there."""
     path = os.path.realpath(folder / clean_text(name).replace("\0", "?"))
     if not Path(path).is_relative_to(folder):
         raise InvalidInputError(f"{name!r} leads outside its folder")
+    return path
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The resolved path of a regular file in a resolved folder."""
+    path = place_of(folder, name)
     # By the name as given, since `realpath` leaves a link unresolved if a loop comes before it.
     if clean_text(path) != path or clean_text(name) != name or not (folder / name).is_file():
         raise InvalidInputError(f"there is no file {name!r} in its folder")
@@ -27,6 +34,8 @@ def inside(folder: Path, name: str) -> Path:
 
 
 def read_text(path: Path) -> Text:
+    if is_live_database(str(path)):
+        raise InvalidInputError(f"{path.name!r} belongs to a SQLite database in use")
     try:
         with path.open(encoding="utf-8-sig") as file:
             content = file.read(MAX_CHARACTERS + 1)

@@ -23,7 +23,7 @@ from runably_models import (
 from runably_tool import Tool, ToolContext, run_in_thread
 from runably_tools_skill._manifest import split_manifest
 from runably_tools_skill._skills import Skill, discover, name_of
-from runably_tools_skill._text import MAX_CHARACTERS, cause_of, inside, read_text
+from runably_tools_skill._text import MAX_CHARACTERS, cause_of, inside, place_of, read_text
 
 _MAX_LISTED = 200
 _NOT_LISTED = ("node_modules", "__pycache__")
@@ -61,10 +61,12 @@ class SkillTool(Tool):
         self, arguments: JsonObject, ctx: ToolContext[Any]
     ) -> ReadPath | None:
         try:
-            _, path = await run_in_thread(lambda: _locate(arguments, ctx))
+            skill, name = await run_in_thread(lambda: _locate(arguments, ctx))
+            # A missing file is judged too, or the error would tell which denied ones exist.
+            path = await run_in_thread(lambda: place_of(skill.folder, name))
         except (InvalidInputError, OSError):
             return None  # `invoke` says what is wrong.
-        return ReadPath(str(path))
+        return ReadPath(clean_text(path))
 
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         try:
@@ -73,17 +75,18 @@ class SkillTool(Tool):
             return ToolFailure(f"Cannot load the skill {arguments['name']!r}: {cause_of(error)}.")
 
 
-def _locate(arguments: JsonObject, ctx: ToolContext[Any]) -> tuple[Skill, Path]:
+def _locate(arguments: JsonObject, ctx: ToolContext[Any]) -> tuple[Skill, str]:
     skills = {skill.name: skill for skill in discover(ctx.root, ctx.home, ctx.may_read).skills}
     if not (skill := skills.get(name_of(arguments["name"]))):
         raise InvalidInputError(
             f"none has that name. The skills are: {', '.join(skills) or 'none'}"
         )
-    return skill, inside(skill.folder, arguments.get("file") or skill.manifest)
+    return skill, arguments.get("file") or skill.manifest
 
 
 def _load(arguments: JsonObject, ctx: ToolContext[Any]) -> str:
-    skill, path = _locate(arguments, ctx)
+    skill, name = _locate(arguments, ctx)
+    path = inside(skill.folder, name)
     if not ctx.may_read(path):
         raise InvalidInputError("the permission rules do not let that file be read")
     text = read_text(path)
