@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import anyio
-
 from runably_tools_mcp._link import MAX_MESSAGE_BYTES
 
 GRACE = 1.0
@@ -22,7 +20,7 @@ class ServerProcess(SubprocessStreamProtocol):
 
     def __init__(self) -> None:
         super().__init__(MAX_MESSAGE_BYTES, asyncio.get_running_loop())
-        self._exited = asyncio.Event()
+        self._exited = asyncio.Future[None]()
         self._process: asyncio.SubprocessTransport | None = None
         self._sentinel: Process | None = None
 
@@ -46,7 +44,7 @@ class ServerProcess(SubprocessStreamProtocol):
     def process_exited(self) -> None:
         self._signal(signal.SIGKILL)  # What it started would hold its pipes open.
         super().process_exited()
-        self._exited.set()
+        self._exited.set_result(None)
 
     async def stop(self) -> None:
         """Close its input, and go on to firmer means each time that it lets the grace pass."""
@@ -67,9 +65,8 @@ class ServerProcess(SubprocessStreamProtocol):
             self._process.close()
 
     async def _exits_soon(self) -> bool:
-        with anyio.move_on_after(GRACE):
-            await self._exited.wait()
-        return self._exited.is_set()
+        await asyncio.wait([self._exited], timeout=GRACE)
+        return self._exited.done()
 
     def _signal(self, number: int) -> None:
         if self._process:

@@ -59,8 +59,10 @@ class StdioLink:
             async with self._running() as (stdin, stdout), anyio.create_task_group() as tasks:
                 tasks.start_soon(self._read, stdout, to_client)
                 tasks.start_soon(self._write, stdin, from_client)
-                yield incoming, outgoing
-                tasks.cancel_scope.cancel()
+                try:
+                    yield incoming, outgoing
+                finally:
+                    tasks.cancel_scope.cancel()
 
     @asynccontextmanager
     async def _running(self) -> AsyncGenerator[tuple[asyncio.StreamWriter, asyncio.StreamReader]]:
