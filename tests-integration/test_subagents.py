@@ -20,6 +20,7 @@ from runably_sdk import (
     InvalidInputError,
     MemoryStorage,
     MockLlmClient,
+    PartAdded,
     RunEnded,
     RunStarted,
     StorageError,
@@ -281,6 +282,20 @@ async def test_a_new_message_ends_the_children_that_were_waiting(tree):
     assert (await r.sdk.waits(), do.invocations) == ([], [])
 
 
+async def test_nobody_can_approve_a_call_below_a_root_that_has_moved_on(tree):
+    later = Turn().text("Well").hang()
+    model = script(root=[calls(to("mid")), later], mid=calls(to("leaf")), leaf=calls("do"))
+    r = tree(model, do := guarded())
+    [wait] = (await r.send("root")).waits
+    running = r.start("Never mind.")
+    await until(lambda: "Well" in r.streamed_text)
+    with pytest.raises(WaitNotOpenError):
+        await r.sdk.resume(wait.conversation, [Answer.allow(wait.id)])
+    await r.sdk.interrupt(r.conversation)
+    await running
+    assert do.invocations == []
+
+
 async def test_an_abandoned_child_is_the_hosts_to_take_up(tree):
     r = tree(script(root=calls(to("child")), child=[calls("do"), calls("do")]), guarded())
     [wait] = (await r.send("root")).waits
@@ -378,3 +393,56 @@ async def test_no_parent_is_stranded_by_a_crash(tree, fault):
     assert (await r.resume()).text == "root done"
     assert [result.text for result in await r.results()] == ["child done"]
     assert (len(do.invocations), len(await r.sdk.list_conversations())) == (1, 2)
+
+
+async def test_no_child_is_made_for_a_call_that_is_not_on_record(tree):
+    class Slow(MemoryStorage):
+        async def append(self, lease, entries, **standing):
+            if any(isinstance(entry, PartAdded) for entry in entries):
+                await asyncio.sleep(0.2)  # Time enough to make a child without waiting for this.
+                raise StorageError("Down.")
+            await super().append(lease, entries, **standing)
+
+    r = tree(script(root=calls(to("child"))), storage=Slow())
+    assert (await r.send("root")).error.kind is ErrorKind.STORAGE
+    assert len(await r.sdk.list_conversations()) == 1
+
+
+async def test_a_new_message_ends_the_children_that_a_crash_cut_short(tree):
+    model = script(root=calls(to("child")), child=calls("do"))
+    first = tree(model, Probe("do"), storage=(storage := Dying(CallSettled, True)))
+    await first.send("root")
+    r = tree(model, storage=storage).take_over(first)
+    await r.send("Never mind.")
+    _, child = await r.sdk.list_conversations()
+    [call] = (await r.sdk.state(child.id)).messages[1].calls
+    assert call.result.reason is AbortReason.OUTCOME_UNKNOWN
+
+
+async def test_a_crash_halfway_through_ending_a_subtree_leaves_no_question_behind(tree):
+    class Failing(MemoryStorage):
+        spared = None
+
+        async def acquire_lease(self, conversation, ttl):
+            if conversation == self.spared:
+                raise StorageError("Down.")
+            return await super().acquire_lease(conversation, ttl)
+
+    model = script(
+        root=calls(to("mid"), to("slow")),
+        mid=calls(to("leaf")),
+        leaf=calls("do"),
+        slow=Turn().hang(),
+    )
+    r = tree(model, guarded(), storage=(storage := Failing()))
+    running = r.start("root")
+    await until(lambda: any(event.wait.tool == "do" for event in r.seen(WaitOpened)))
+    await settle()
+    [wait] = await r.sdk.waits()
+    storage.spared = wait.conversation
+    await r.sdk.interrupt(r.conversation)
+    with pytest.raises(StorageError):
+        await running
+    storage.spared = None
+    assert (await r.resume()).text == "root done"
+    assert await r.sdk.waits() == []

@@ -21,6 +21,7 @@ from runably_models import (
     Answer,
     BusyError,
     CallInfo,
+    ConversationId,
     Delegation,
     ErrorKind,
     ExitReason,
@@ -74,6 +75,8 @@ class SubagentBridge:
     async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
         child = await self._tree.conceive(call, agent)
         await self._tree.plan_child(child, RunControl())  # So that a missing key fails the call.
+        if flush := self.spec.control.flush:
+            await flush()  # Or a crash could leave a child whose call nobody remembers.
         with suppress(AlreadyExistsError):
             await self._services.store.create_conversation(child)
         return Delegation(child.id, prompt)
@@ -94,7 +97,8 @@ class SubagentBridge:
             result = await self._deliver_ends(await first_run)
         finally:
             await self._stop_children(list(self._children))
-            await self._withdraw_questions()
+            if self._last_hold:
+                await self.give_up_on(sorted(self._last_hold.transcript.abandoned_children))
             result = replace(result, usage=spec.ledger.usage, cost=spec.ledger.cost)
             if spec.continuity.announced:
                 self._services.engine.emit(RunEnded(result.conversation, spec.info.id, result))
@@ -143,12 +147,10 @@ class SubagentBridge:
         """The conversation as its last run left it."""
         self._last_hold = hold
 
-    async def _withdraw_questions(self) -> None:
-        """End the children that were given up on while they waited, so that nobody answers them."""
-        services = self._services
-        abandoned = self._last_hold.transcript.abandoned_children if self._last_hold else ()
-        for child in sorted(abandoned):
-            if await services.store.list_waits(child):
+    async def give_up_on(self, children: Iterable[ConversationId]) -> None:
+        """Settle the calls of these and of all below them, so that nobody answers their waits."""
+        for child in children:
+            if await self._services.lineage.has_open_calls(child):
                 # It never comes to a request, so it needs neither its own model nor its tools.
                 info = replace(self.spec.info, id=RunId(new_id("run")), conversation=child)
                 bridge = SubagentBridge(self._tree, RunSpec(info=info, model=self.spec.model))
@@ -160,12 +162,13 @@ class SubagentBridge:
         async with self._services.engine.hold(self.spec.info.conversation) as hold:
             if _still_on_its_task(hold.transcript.messages):
                 self.note(hold)
-                return await hold.continue_from(self.spec)
+                return hold.ending() or await hold.continue_from(self.spec)
         # The host has since taken it up as a conversation of its own.
         return RunResult[Any](self.spec.info.conversation, ExitReason.INTERRUPTED)
 
     async def _await_children(self, waits: list[Wait], wanted: Iterable[Wait]) -> list[_Report]:
-        await self._stop_children(self._children.keys() - {wait.part for wait in wanted})
+        parts = {wait.part for wait in wanted}
+        await self._stop_children([part for part in self._children if part not in parts])
         for wait in waits:
             if wait.part not in self._children:
                 self.start(wait, self._cancellation)

@@ -1,6 +1,6 @@
 """A conversation together with the children that it is waiting for, as the store has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -9,14 +9,16 @@ from runably_models import (
     ConversationId,
     ConversationStatus,
     Delegation,
+    Entry,
     NotFoundError,
+    Transcript,
     Wait,
 )
 from runably_storage import ConversationStore, WaitStore
 
 
 class LineageStore(ConversationStore, WaitStore, Protocol):
-    pass
+    async def read_entries(self, conversation: ConversationId) -> Sequence[Entry]: ...
 
 
 class Lineage:
@@ -56,6 +58,15 @@ class Lineage:
                 with suppress(NotFoundError):
                     statuses.add(await self.status(wait.request.child))
         return statuses
+
+    async def has_open_calls(self, conversation: ConversationId) -> bool:
+        """Of its own, or below a call that it settled before a crash let it end that child."""
+        try:
+            transcript = Transcript(await self._store.read_entries(conversation))
+        except NotFoundError:
+            return False
+        below = sorted(transcript.abandoned_children)
+        return bool(transcript.unsettled) or any([await self.has_open_calls(c) for c in below])
 
     async def root(self, conversation: ConversationId) -> Conversation:
         """The topmost conversation that is waiting for this one, or else this one."""

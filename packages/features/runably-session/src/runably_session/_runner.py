@@ -61,7 +61,11 @@ class Runner:
             await self._refuse_if_children_run(hold)
             await tree.save_rules(hold)
             await self._remember(planned, stored or planned)
-            _carry_over(hold, spec, same_task=key in hold.transcript.keys)
+            repeated = key in hold.transcript.keys
+            if not repeated:  # First, or their waits could still be answered during the new run.
+                children = [call.child for call in hold.transcript.unsettled if call.child]
+                await SubagentBridge(tree, spec).give_up_on(children)
+            _carry_over(hold, spec, same_task=repeated)
             return await hold.run(spec, message)
 
         with self.live.track(conversation_id, options.control):
