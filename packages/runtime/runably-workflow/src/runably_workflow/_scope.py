@@ -37,7 +37,8 @@ class Scope:
         self._cost: float | None = 0.0
         self._waits: dict[WaitId, Wait] = {}
         self._interrupted = False
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+        """Not a set, so that they are cancelled in the same order every time."""
         self._busy = 0
         self._idle = asyncio.Event()
 
@@ -45,7 +46,7 @@ class Scope:
         self, work: Callable[[], Awaitable[T]], above: Cancellation
     ) -> WorkflowOutcome[T]:
         body = asyncio.create_task(self._attempt(work))
-        self._tasks.add(body)
+        self._tasks[body] = None
         body.add_done_callback(lambda _: self.cancellation.cancel())
         self.cancellation.on_cancel(lambda _: [task.cancel() for task in self._tasks])
         stop_following = above.on_cancel(self.cancellation.cancel)
@@ -63,8 +64,8 @@ class Scope:
             raise asyncio.CancelledError
         task = cast("asyncio.Task[Any]", asyncio.current_task())
         if task not in self._tasks:
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._tasks[task] = None
+            task.add_done_callback(self._tasks.pop)
         self._busy += 1
         try:
             yield
