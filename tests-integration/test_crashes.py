@@ -38,6 +38,16 @@ async def forgetful(self, namespace, key, value, *, expected):
 
 SqliteStorage.put_record = forgetful
 """
+FORGETS_RUN_IDS = """
+from runably_sdk import RunablySDK
+
+run_workflow = RunablySDK.run_workflow
+
+def forgetful(self, *arguments, run_id):
+    return run_workflow(self, *arguments)
+
+RunablySDK.run_workflow = forgetful
+"""
 
 
 @pytest.fixture
@@ -67,6 +77,21 @@ def test_no_kill_breaks_a_conversation_or_repeats_an_effect(torture, tmp_path):
     assert len(kills) == 12
     assert all(kills.values()), kills
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("scenario", ["tree", "workflow"])
+def test_no_kill_strands_a_parent_orphans_a_child_or_repeats_a_step(torture, scenario):
+    done = torture("kill", "--scenario", scenario, "--kills", "12")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("12 kills")
+
+
+def test_a_workflow_that_pays_for_a_step_again_is_caught(torture):
+    done = torture("kill", "--scenario", "workflow", "--kills", "1", sabotage=FORGETS_RUN_IDS)
+
+    assert done.returncode == 1
+    assert "was paid for again" in done.stderr
 
 
 def test_one_of_eight_processes_wins_each_race_to_answer(torture):

@@ -4,6 +4,7 @@ Run it from the repository's root: uv run tools/torture kill, or uv run tools/to
 """
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -14,8 +15,11 @@ import kills
 import race
 from children import BreachError, warm_up
 from errands import Errands
+from trees import Flow, Tree
 
 from runably_sdk import VerificationError
+
+_SCENARIOS = {"errands": Errands, "tree": Tree, "workflow": Flow}
 
 
 def _count(text: str) -> int:
@@ -29,6 +33,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     killing = commands.add_parser("kill", help=kills.__doc__)
     killing.add_argument("--kills", type=_count, default=1000)
+    killing.add_argument("--scenario", choices=_SCENARIOS, default="errands")
     racing = commands.add_parser("race", help=race.__doc__)
     racing.add_argument("--rounds", type=_count, default=100)
     racing.add_argument("--processes", type=_count, default=8)
@@ -36,11 +41,12 @@ def main() -> None:
         command.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
-    warm_up()
     began, folder = time.monotonic(), Path(tempfile.mkdtemp(prefix="runably-torture-"))
+    os.environ["RUNABLY_HOME"] = str(folder / "home")  # The user's own rules stay out of it.
+    warm_up()
     try:
         if options.command == "kill":
-            report = kills.run(Errands, folder, options.kills, options.seed)
+            report = kills.run(_SCENARIOS[options.scenario], folder, options.kills, options.seed)
         else:
             report = race.run(folder, options.rounds, options.processes, options.seed)
     except (BreachError, VerificationError) as breach:

@@ -11,6 +11,7 @@ from runably_sdk import (
     AbortReason,
     Answer,
     Approval,
+    Conversation,
     ConversationState,
     ConversationStatus,
     Message,
@@ -32,10 +33,24 @@ class Effect(NamedTuple):
     key: str
 
 
+class Asked(NamedTuple):
+    """The model is being paid to work on the task that has this answer."""
+
+    answer: str
+
+
+class Answered(NamedTuple):
+    """A run has told its host that it completed."""
+
+    answer: str
+
+
 @dataclass
 class Truth:
     effects: list[Effect] = field(default_factory=list[Effect])
     claimed: list[Answer] = field(default_factory=list[Answer])
+    finished: set[str] = field(default_factory=set[str])
+    """The answers that a host has been given, or could have read in the store."""
 
     def has_happened(self, name: str) -> bool:
         return any(effect.name == name for effect in self.effects)
@@ -44,11 +59,17 @@ class Truth:
 class Snapshot(NamedTuple):
     """Every conversation in the store, as a new process finds it."""
 
+    conversations: Sequence[Conversation]
     states: Sequence[ConversationState]
 
     @classmethod
     async def take(cls, sdk: RunablySDK) -> Self:
-        return cls([await sdk.state(found.id) for found in await sdk.list_conversations()])
+        found = await sdk.list_conversations()
+        return cls(found, [await sdk.state(conversation.id) for conversation in found])
+
+    @property
+    def answers(self) -> set[str]:
+        return {m.text for state in self.states for m in state.messages if m.is_answer}
 
     @property
     def calls(self) -> list[ToolPart]:
@@ -66,6 +87,7 @@ def ended_with(call: ToolPart, reason: AbortReason) -> bool:
 def audit(snapshot: Snapshot, truth: Truth) -> None:
     for state in snapshot.states:
         _check_history(state)
+    _check_children(snapshot)
     _check_effects(snapshot.calls, truth)
     _check_answers(snapshot.calls, truth)
 
@@ -76,6 +98,15 @@ def _check_history(state: ConversationState) -> None:
     verify_protocol_invariants(state.messages if idle else state.messages[:-1])
     keys = Counter(message.key for message in state.messages if message.key)
     expect(set(keys.values()) <= {1}, f"A prompt is stored twice: {keys}.")
+
+
+def _check_children(snapshot: Snapshot) -> None:
+    calls = {call.id: call for call in snapshot.calls}
+    for child, state in zip(snapshot.conversations, snapshot.states, strict=True):
+        if child.parent:
+            call = calls.get(child.parent.part)
+            known = call and (call.child == child.id or not (call.child or state.messages))
+            expect(known, f"{child.id} is an orphan: its parent has no record of it.")
 
 
 def _check_effects(calls: Sequence[ToolPart], truth: Truth) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple, Protocol
 
-from audit import Effect, Snapshot, Truth, audit, traces
+from audit import Answered, Asked, Effect, Snapshot, Truth, audit, traces
 from children import Child, Finished, Parent, expect
 from phases import Claimed, Phase, Probe
 
@@ -96,10 +96,15 @@ class _Torturer:
                     if after_kill and not snapshot:
                         self._traces.update({k: int(v) for k, v in traces(news, truth).items()})
                     snapshot = news
+                    truth.finished |= news.answers
                 case Claimed(answers):
                     truth.claimed += answers
                 case Effect():
                     truth.effects.append(news)
+                case Answered(answer):
+                    truth.finished.add(answer)
+                case Asked(answer):
+                    expect(answer not in truth.finished, f"{answer!r} was paid for again.")
                 case _:
                     phase = Phase(news)
                     reached[phase] += 1
