@@ -346,6 +346,13 @@ async def test_a_child_that_was_deleted_is_an_error(tree):
     assert "deleted" in (await r.results())[0].text
 
 
+async def test_a_new_message_gets_past_a_child_that_was_deleted(tree):
+    r = tree(script(root=calls(to("child")), child=calls("do")), guarded())
+    [wait] = (await r.send("root")).waits
+    await r.sdk.delete_conversation(wait.conversation)
+    assert (await r.send("Never mind.")).text == "root done"
+
+
 async def test_the_budget_covers_the_tree_across_a_pause(tree):
     busy = [calls(("look", {"n": n})).usage(TOKENS) for n in range(20)]
     root = calls(to("child"), to("child")).usage(TOKENS)
