@@ -28,6 +28,7 @@ class Chore:
             self._woken = True
             if self._idle.is_set() and not self._stopped:
                 self._idle.clear()
+                self._join()
                 # Python can abort if it exits while a thread is in native code.
                 atexit.register(self.stop)
                 self._thread = threading.Thread(target=self._run, name="code index", daemon=True)
@@ -41,6 +42,9 @@ class Chore:
         """For good, once the step in hand is over."""
         with self._lock:
             self._stopped = True
+        self._join()
+
+    def _join(self) -> None:
         if self._thread:
             self._thread.join()
 

@@ -13,6 +13,7 @@ from runably_tools_code_index._words import has_words
 CHUNK_CHARACTERS = 1500
 LINE_CHARACTERS = 500
 _NAME_CHARACTERS = 100
+_DEFINITIONS = FUNCTIONS | TYPES
 _DEEPEST = 40
 _PARSE_BYTES = 4096
 _PARSE_SECONDS = 2
@@ -32,7 +33,7 @@ def split(path: str, text: str) -> list[Chunk]:
     lines = [x if len(x) <= LINE_CHARACTERS else f"{x[:LINE_CHARACTERS]}…" for x in whole]
     outline = _Outline()
     if language := language_of(path):
-        outline.visit(_parse(language, text.encode()), lead=0, scope="", depth=0)
+        outline.visit(_parse(language, text.encode()), lead=0, scope="", depth=0, in_function=False)
     else:
         outline.pauses.update(row + 1 for row, line in enumerate(lines) if not line.strip())
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
@@ -79,7 +80,7 @@ class _Outline:
         self.pauses: set[int] = set()
         """The rows where a chunk may start."""
 
-    def visit(self, parent: Node, lead: int, scope: str, depth: int) -> None:
+    def visit(self, parent: Node, lead: int, scope: str, depth: int, in_function: bool) -> None:
         """`lead` is the parent's first row, counting the comments and decorators above it."""
         if depth == _DEEPEST:
             return
@@ -87,7 +88,8 @@ class _Outline:
         previous_end = -1
         for node in parent.named_children:
             kind, start = node.type, node.start_point[0]
-            end = node.end_point[0] - (node.end_point[1] == 0)
+            end, column = node.end_point
+            end -= column == 0
             if start > attached_until:
                 lead = start
             if kind in PREAMBLES:
@@ -98,14 +100,15 @@ class _Outline:
             self.pauses.add(lead)
             if end == lead:
                 continue
-            if (kind in FUNCTIONS or kind in TYPES) and (name := _name(node, parent)):
-                inner = f"{scope}.{name}" if scope else name
+            name = _name(node, parent) if kind in _DEFINITIONS else ""
+            inner = ".".join(filter(None, [scope, name])) if name else scope
+            if name:
                 self.names[lead] = inner
-                if kind in TYPES or node.end_byte - node.start_byte > CHUNK_CHARACTERS:
-                    self.visit(node, lead, inner, depth + 1)
+            is_code = in_function or (kind in FUNCTIONS and name != "")
+            if not is_code or node.end_byte - node.start_byte > CHUNK_CHARACTERS:
+                self.visit(node, lead, inner, depth + 1, is_code)
+            if name:
                 self.names[end + 1] = scope
-            else:
-                self.visit(node, lead, scope, depth + 1)
 
 
 def _name(node: Node, parent: Node) -> str:

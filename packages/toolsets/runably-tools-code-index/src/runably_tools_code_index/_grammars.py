@@ -71,7 +71,16 @@ TYPES = frozenset(
         "type_spec",
     }
 )
-PREAMBLES = frozenset({"attribute_item", "block_comment", "comment", "decorator", "line_comment"})
+PREAMBLES = frozenset(
+    {
+        "attribute_item",
+        "block_comment",
+        "comment",
+        "decorator",
+        "line_comment",
+        "template_parameter_list",
+    }
+)
 """What belongs to the definition just below it."""
 
 

@@ -6,7 +6,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from runably_tools_code_index._embedder import Embedder
 from runably_tools_code_index._errors import CodeIndexError
 from runably_tools_code_index._files import Source, read_source, stamp_of
 from runably_tools_code_index._grammars import has_grammar
-from runably_tools_code_index._listing import list_files
+from runably_tools_code_index._listing import Listing
 from runably_tools_code_index._store import File, Store, open_store
 from runably_tools_code_index._vectors import VectorCache, to_bytes, unit_vectors
 
@@ -48,6 +48,9 @@ class Index:
         self.vectors = VectorCache()
         self.reader = Chore(self._read_some)
         self._lock = threading.Lock()
+        self._paths: dict[str, Path] = {}
+        """Those last listed. Making them anew would be a good part of each search."""
+        self._known: tuple[tuple[int, int], Mapping[str, File]] | None = None
         self._unread: dict[str, object] = {}
         """Each with a token of its latest request, so that one made during a read is not lost."""
         self._unembedded: list[str] = []
@@ -56,27 +59,42 @@ class Index:
     def refresh(self, may_read: Callable[[Path], bool]) -> Survey:
         """Forget the files that are gone, and set the reader to those that have changed."""
         self._claim_folder()
-        listed = list_files(self.root, self.folder / "git")
+        listing = Listing(self.root, self.folder / "git")
+        listed = listing.paths
         if len(listed) > _MAX_FILES:
             raise CodeIndexError(
                 f"The workspace has over {_MAX_FILES:,} files, too many to index. "
                 "Add what is generated to .gitignore, or work in a smaller folder."
             )
-        allowed = [path for path in listed if may_read(self.root / path)]
-        stamps, unreadable = self._stamps(allowed)
+        self._paths = paths = {name: self._paths.get(name) or self.root / name for name in listed}
+        allowed = [name for name, path in paths.items() if may_read(path)]
+        statuses, unreadable = self._statuses(allowed)
         with open_store(self.folder) as store:
-            known = store.files()
+            with store.snapshot():
+                known = self.files(store)
             # What this call may not read stays, for a call that may.
-            if gone := known.keys() - stamps.keys() - (set(listed) - set(allowed)):
+            if gone := known.keys() - statuses.keys() - (paths.keys() - allowed):
                 with store.writing():
                     for path in gone:
                         store.remove(path)
-        changed = [p for p, stamp in stamps.items() if p not in known or known[p].stamp != stamp]
+        changed = [
+            p for p, s in statuses.items() if p not in known or known[p].stamp != stamp_of(s)
+        ]
         if changed:
+            changed.sort(
+                key=lambda path: statuses[path].st_size
+            )  # The largest are often generated.
             with self._lock:
                 self._unread |= dict.fromkeys(_code_first(changed), object())
             self.reader.wake()
-        return Survey(list(stamps), len(listed) - len(allowed), unreadable)
+        return Survey(list(statuses), len(listed) - len(allowed), unreadable + listing.unreadable)
+
+    def files(self, store: Store) -> Mapping[str, File]:
+        """Those in the store, which is read again only if it has changed. Call it in a snapshot."""
+        version, known = store.version, self._known
+        if known is None or known[0] != version:
+            known = self._known = version, store.files()
+        return known[1]
 
     def unread(self) -> set[str]:
         with self._lock:
@@ -109,9 +127,9 @@ class Index:
                 if time.time() - other.stat().st_mtime > _UNUSED_SECONDS:
                     shutil.rmtree(other)
 
-    def _stamps(self, paths: Iterable[str]) -> tuple[dict[str, str], int]:
+    def _statuses(self, paths: Iterable[str]) -> tuple[dict[str, os.stat_result], int]:
         """Those of the regular files, and how many paths cannot be looked at or named."""
-        stamps: dict[str, str] = {}
+        statuses: dict[str, os.stat_result] = {}
         unreadable, root = 0, str(self.root)
         for path in paths:
             try:
@@ -121,8 +139,8 @@ class Index:
             if status is None or clean_text(path) != path:
                 unreadable += 1
             elif stat.S_ISREG(status.st_mode):
-                stamps[path] = stamp_of(status)
-        return stamps, unreadable
+                statuses[path] = status
+        return statuses, unreadable
 
     def _read_some(self) -> bool:
         with self._lock:

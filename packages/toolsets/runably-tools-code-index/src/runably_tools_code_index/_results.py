@@ -28,7 +28,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     unembedded: int
     """How many of the others are ranked by words alone, for now."""
     left_out: Mapping[str, int]
-    """How many files are never searched, by the reason."""
+    """How many paths are never searched, by the reason."""
     no_model: str | None
     """Why the ranking is by words alone."""
     stalled: str | None = None
@@ -63,7 +63,7 @@ def _block(span: Span) -> str:
 
 def _notes(findings: Findings) -> list[str]:
     notes: list[str] = []
-    total = _files(findings.files)
+    total = _counted(findings.files, "file")
     if findings.unread:
         notes.append(
             f"The index is partial: {findings.unread:,} of {total} could not be searched yet. "
@@ -73,12 +73,14 @@ def _notes(findings: Findings) -> list[str]:
         notes.append(f"Ranked by words alone, not by meaning. {findings.no_model}")
     if findings.unembedded:
         notes.append(
-            f"The index is partial: {findings.unembedded:,} of {total} can be found only by their "
-            "words, until their embeddings are made."
+            f"The index is partial: {findings.unembedded:,} of {total} can be found only by "
+            "words, until the embeddings are made."
         )
     if findings.stalled:
         notes.append(f"Making them failed, and is being tried again: {findings.stalled}")
-    notes += (f"{_files(count)} left out: {why}." for why, count in findings.left_out.items())
+    notes += (
+        f"{_counted(count, 'path')} left out: {why}." for why, count in findings.left_out.items()
+    )
     if any(line.endswith("…") for span in findings.spans for line in span.text.split("\n")):
         notes.append("… ends a line that was too long to index whole. Use read to see it.")
     if findings.more:
@@ -86,5 +88,5 @@ def _notes(findings: Findings) -> list[str]:
     return notes
 
 
-def _files(count: int) -> str:
-    return f"{count:,} file{'' if count == 1 else 's'}"
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

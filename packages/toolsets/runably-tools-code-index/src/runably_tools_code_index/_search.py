@@ -1,6 +1,5 @@
 """Answering one query from an index."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -22,7 +21,7 @@ def search(index: Index, survey: Survey, model: Model, query: str, limit: int) -
     """Search what has been read so far, and plan the embeddings that were found wanting."""
     unread = index.unread()
     with open_store(index.folder) as store, store.snapshot():
-        known = store.files()
+        known = index.files(store)
         files = {known[p].id: known[p] for p in survey.paths if p in known and p not in unread}
         lexical = by_words(store, query, files)
         ranked, no_model, unembedded = list(lexical), None, list[str]()
@@ -55,11 +54,14 @@ def search(index: Index, survey: Survey, model: Model, query: str, limit: int) -
 def _compare(index: Index, store: Store, embedder: Embedder, query: str) -> Similarities:
     try:
         vector = unit_vectors([embedder.embed_query(query)], 1)[0]
-        return index.vectors.compare(store, embedder.name, vector)
-    except sqlite3.Error:
-        raise
     except Exception as error:
         raise NoModelError(f"The embedder failed: {error!r}") from error
+    try:
+        return index.vectors.compare(store, embedder.name, vector)
+    except ValueError as error:
+        raise NoModelError(
+            f"The vectors of {embedder.name!r} differ in length. Give a new model a new name."
+        ) from error
 
 
 def _current(

@@ -3,8 +3,8 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ class Service:
         self._lock = threading.Lock()
         self._indexes: dict[tuple[Path, Path], Index] = {}
         """The one that was searched last is last."""
+        self._in_use: list[Index] = []
         self._closed = False
         # One for every workspace, so that embedding never takes more than a core.
         self._embedding = Chore(self._embed_some)
@@ -40,10 +41,10 @@ class Service:
     def search(
         self, root: Path, home: Path, query: str, limit: int, ctx: ToolContext[Any]
     ) -> Findings:
-        attempt = partial(self._search, root, home, query, limit, ctx)
-        with suppress(DamagedError):  # It has been deleted, so the next attempt starts anew.
-            return attempt()
-        return attempt()
+        with self._using(root, home) as index:
+            with suppress(DamagedError):  # It has been deleted, so the next attempt starts anew.
+                return self._search(index, query, limit, ctx)
+            return self._search(index, query, limit, ctx)
 
     def status(self, root: Path | None, home: Path | None) -> list[ToolsetStatus]:
         model, embedder = self._model_status()
@@ -62,16 +63,13 @@ class Service:
         for index in self._indexes.values():
             index.reader.stop()
 
-    def _search(
-        self, root: Path, home: Path, query: str, limit: int, ctx: ToolContext[Any]
-    ) -> Findings:
+    def _search(self, index: Index, query: str, limit: int, ctx: ToolContext[Any]) -> Findings:
         wait = partial(_wait, time.monotonic() + self._wait, ctx)
         download = self._model.fetch()
-        index = self._index_of(root, home)
         survey = index.refresh(ctx.may_read)
         wait(index.reader.wait, lambda: f"Indexing: {len(index.unread()):,} files to go.")
-        if index.reader.wait(0) and index.reader.failure and index.unread():
-            raise index.reader.failure
+        if index.reader.wait(0) and (failure := index.reader.failure) and index.unread():
+            raise failure
         if download:
             wait(download.wait, lambda: download.state)
         findings = search(index, survey, self._model, query, limit)
@@ -82,16 +80,24 @@ class Service:
             return structs.replace(findings, stalled=repr(failure))
         return findings
 
-    def _index_of(self, root: Path, home: Path) -> Index:
+    @contextmanager
+    def _using(self, root: Path, home: Path) -> Generator[Index]:
+        """Only a few indexes that are not in use stay in memory."""
         with self._lock:
             if self._closed:
                 raise CodeIndexError("The code index was closed. Search again.")
             index = self._indexes.pop((root, home), None) or Index(root, home)
-            idle = [key for key, each in self._indexes.items() if each.reader.wait(0)]
+            unused = [key for key, each in self._indexes.items() if each not in self._in_use]
+            idle = [key for key in unused if self._indexes[key].reader.wait(0)]
             for key in idle[:-_IDLE_INDEXES]:
                 self._indexes.pop(key).reader.stop()
             self._indexes[root, home] = index
-            return index
+            self._in_use.append(index)
+        try:
+            yield index
+        finally:
+            with self._lock:
+                self._in_use.remove(index)
 
     def _embed_some(self) -> bool:
         embedder = self._model.load()

@@ -23,6 +23,7 @@ _TABLES = (
     """CREATE TABLE chunks (
         id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER, key BLOB, first_line INTEGER,
         last_line INTEGER, name TEXT, text TEXT)""",
+    "CREATE TABLE writes AS SELECT 0 AS count",
     "CREATE INDEX chunks_by_file ON chunks (file)",
     "CREATE INDEX chunks_by_key ON chunks (key, file)",
     "CREATE VIRTUAL TABLE words USING fts5 (heading, body, content='', tokenize=porter)",
@@ -77,6 +78,11 @@ class Store:
         """While it stays the same, vectors are only added."""
         return self._run("PRAGMA user_version").fetchone()[0]
 
+    @property
+    def version(self) -> tuple[int, int]:
+        """While it stays the same, so does everything."""
+        return self.generation, self._run("SELECT count FROM writes").fetchone()[0]
+
     def files(self) -> dict[str, File]:
         return {row[1]: File(*row) for row in self._run("SELECT * FROM files")}
 
@@ -89,6 +95,7 @@ class Store:
         with self._database:
             self._run("BEGIN IMMEDIATE")
             yield
+            self._run("UPDATE writes SET count = count + 1")
 
     def restamp(self, path: str, source: Source) -> None:
         self._run(
