@@ -262,6 +262,11 @@ async def test_an_overflow_that_nothing_can_fix_is_the_context_limit(rig):
     assert (run.exit, run.error.message) == (ExitReason.CONTEXT_LIMIT, "Too long.")
 
 
+async def test_an_overflow_on_the_last_turn_is_not_hidden(rig):
+    run = await rig(Turn().error(ErrorKind.CONTEXT_OVERFLOW), config={"max_turns": 1}).send()
+    assert (run.exit, run.error.kind) == (ExitReason.CONTEXT_LIMIT, ErrorKind.CONTEXT_OVERFLOW)
+
+
 async def test_the_turn_budget_counts_per_send(rig):
     turns = [calls(("look", {"n": n})) for n in range(5)]
     r = rig(*turns, "Done.", tools=[Probe("look")], config={"max_turns": 2})

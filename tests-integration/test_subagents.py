@@ -453,3 +453,15 @@ async def test_a_crash_halfway_through_ending_a_subtree_leaves_no_question_behin
     storage.spared = None
     assert (await r.resume()).text == "root done"
     assert await r.sdk.waits() == []
+
+
+async def test_a_child_keeps_the_rules_that_its_root_began_with(tree, tmp_path):
+    settings = tmp_path / ".runably" / "settings.toml"
+    settings.parent.mkdir()
+    settings.write_text('[permissions]\ndeny = ["custom(do)"]\n')
+    pull, do = Probe("pull", lambda *_: settings.unlink()), guarded()
+    model = script(root=calls("pull", to("child")), child=calls("do"))
+    r = tree(model, pull, do, session={"workspace": tmp_path, "mode": "bypass"})
+    await r.sdk.trust(tmp_path)
+    assert (await r.send("root")).text == "root done"
+    assert (len(pull.invocations), do.invocations) == (1, [])

@@ -148,9 +148,11 @@ async def test_a_refused_attachment_stays_out_for_the_rest_of_the_run(status, sa
         ([BAD, call("", GOOD)], [REFUSED, call("", GOOD)]),
     ],
 )
-async def test_one_bad_image_hides_little_else_even_with_retries_off(parts, accepted):
+async def test_one_bad_image_hides_little_else_unless_retries_are_off(parts, accepted):
     model = Model(refuses=[BAD])
-    assert (await model.turn(*parts, max_retries=0))[-1] is Completed
+    assert (await model.turn(*parts, max_retries=0), len(model.seen)) == ([Error], 1)
+    model = Model(refuses=[BAD])
+    assert (await model.turn(*parts, max_retries=1))[-1] is Completed
     assert model.seen[-1] == accepted
 
 

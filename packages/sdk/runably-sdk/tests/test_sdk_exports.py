@@ -19,3 +19,14 @@ print(agent.prompt_sync("Hello.").text, {"httpx", "aiohttp", "re2"} & set(sys.mo
 """
     done = subprocess.run([sys.executable, "-Xdev", "-c", program], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("Hi. set()\n", "")
+
+
+def test_a_name_from_an_extra_that_is_absent_says_what_to_install():
+    program = """
+import sys, runably_sdk
+sys.modules["runably_tools_code_index"] = None
+assert "CodeIndexToolset" not in dir(runably_sdk)
+runably_sdk.CodeIndexToolset
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stderr.strip().endswith("Install runably-sdk[index].")

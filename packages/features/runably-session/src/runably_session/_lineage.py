@@ -1,6 +1,6 @@
 """A conversation together with the children that it is waiting for, as the store has them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Protocol
 
@@ -9,16 +9,15 @@ from runably_models import (
     ConversationId,
     ConversationStatus,
     Delegation,
-    Entry,
     NotFoundError,
     Transcript,
     Wait,
 )
-from runably_storage import ConversationStore, WaitStore
+from runably_storage import ConversationStore, MessageReader, WaitStore
 
 
-class LineageStore(ConversationStore, WaitStore, Protocol):
-    async def read_entries(self, conversation: ConversationId) -> Sequence[Entry]: ...
+class LineageStore(ConversationStore, WaitStore, MessageReader, Protocol):
+    pass
 
 
 class Lineage:

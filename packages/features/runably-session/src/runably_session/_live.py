@@ -29,16 +29,16 @@ class LiveRuns:
     """Usable from any event loop, since a blocking `prompt_sync` runs on one of its own."""
 
     def __init__(self) -> None:
-        self._runs: set[_LiveRun] = set()
+        self._runs: dict[_LiveRun, None] = {}  # A set, in order of arrival.
 
     @contextmanager
     def track(self, conversation: ConversationId, control: RunControl) -> Generator[None]:
         run = _LiveRun(conversation, control)
-        self._runs.add(run)
+        self._runs[run] = None
         try:
             yield
         finally:
-            self._runs.remove(run)
+            del self._runs[run]
             run.ended.set_result(None)
 
     def cancel(

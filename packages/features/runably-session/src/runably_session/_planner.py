@@ -64,6 +64,8 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     context: object = None
     config: LoopConfig | None = None
     control: RunControl = field(default_factory=RunControl)
+    below: RunInfo | None = None
+    """The root of a subagent's tree, whose workspace settings it keeps even if they change."""
 
 
 class Planner(Struct, frozen=True, kw_only=True):
@@ -87,7 +89,9 @@ class Planner(Struct, frozen=True, kw_only=True):
         session = replace(session, mode=conversation.mode or session.mode)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
         depth = conversation.parent.depth + 1 if conversation.parent else 0
-        info = await self.describe(session, conversation.id, chosen, depth, options.context)
+        info = await self.describe(
+            session, conversation.id, chosen, depth, options.context, options.below
+        )
         agent = info.agent
         remembered = None if agent.model and chosen != conversation.agent else conversation.model
         model = _parsed(options.model or remembered or agent.model or self.default_model)
@@ -127,9 +131,12 @@ class Planner(Struct, frozen=True, kw_only=True):
         agent: str | AgentDefinition,
         depth: int = 0,
         context: object = None,
+        below: RunInfo | None = None,
     ) -> RunInfo:
         root, trusted = None, None
-        if session.workspace:
+        if below:
+            root, trusted = below.root, below.trusted_files if below.trusted else None
+        elif session.workspace:
             workspace = await self.workspaces.get_workspace(session.workspace)
             root, trusted = Path(workspace.root), await self.trusted_files(workspace)
         return RunInfo(

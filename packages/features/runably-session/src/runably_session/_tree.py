@@ -60,6 +60,7 @@ class Tree:
             context=self._options.context,
             config=self._options.config,
             control=control,
+            below=self._root.info,
         )
         spec, _ = await self.services.planner.plan(self._root.info.session, child, options)
         return spec

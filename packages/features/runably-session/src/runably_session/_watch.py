@@ -26,10 +26,10 @@ from runably_models import (
 from runably_session._events import Broadcaster, EventStream
 from runably_session._lineage import Lineage, LineageStore
 from runably_session._narrator import Narrator
-from runably_storage import ChangeFeed, MessageReader
+from runably_storage import ChangeFeed
 
 
-class WatchStore(MessageReader, ChangeFeed, LineageStore, Protocol):
+class WatchStore(ChangeFeed, LineageStore, Protocol):
     pass
 
 

@@ -76,8 +76,8 @@ class HttpLlmClient:
             if attempt.had_content:
                 yield Error(error)
                 return
-            # A mended request is another request, so it goes out however few retries are allowed.
-            if mended := omissions.mend(request, failure):
+            # A mended request is another request, so it counts as none, unless all are off.
+            if request.max_retries and (mended := omissions.mend(request, failure)):
                 sent, wire = mended, self._encode(mended)
                 yield Retrying(number, 0, error)
                 continue

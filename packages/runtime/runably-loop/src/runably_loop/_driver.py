@@ -144,6 +144,9 @@ class _Driver:
     def _limit_reached(self) -> ExitReason | None:
         spent, config = self._transcript.spent, self._config
         if spent.turns >= config.max_turns:
+            if overflow := self._faults.overflow:  # No turn is left in which to mend it.
+                self._run.fail(overflow.kind, overflow.message)
+                return ExitReason.CONTEXT_LIMIT
             return ExitReason.MAX_TURNS
         tree = self._run.spec.ledger.spent
         for used, budget in (

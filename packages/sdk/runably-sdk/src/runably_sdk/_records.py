@@ -175,6 +175,10 @@ class Records:
     async def trust_status(self, folder: Folder) -> TrustStatus:
         return await self._runtime.trust.status(await self.open_workspace(folder))
 
+    async def trusted_files(self, folder: Folder) -> Mapping[str, bytes] | None:
+        """A workspace's own settings, by relative path. None unless trusted and unchanged."""
+        return await self._runtime.trust.files(await self.open_workspace(folder))
+
     async def list_grants(self, owner: str) -> Sequence[Resource]:
         """The approvals that are remembered for a session or a workspace, given its id."""
         return await self._runtime.grants.list(SessionId(owner))
@@ -187,7 +191,7 @@ class Records:
     async def problems(self, folder: Folder) -> Sequence[str]:
         """The agent files and skills that a run in this folder would skip, and why."""
         workspace, runtime = await self.open_workspace(folder), self._runtime
-        agents = await runtime.agents.problems(await runtime.trust.files(workspace) or {})
+        agents = await runtime.agents.problems(await self.trusted_files(folder) or {})
         skills = await find_skills(Path(workspace.root), await runtime.home.folder())
         return [*agents, *skills.problems]
 
