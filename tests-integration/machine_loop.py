@@ -28,6 +28,15 @@ class SteppedLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self._clock.now()
 
+    def run_in_executor(self, executor, work, *args):
+        """At once, since a pool's threads would finish at a different pass each time."""
+        done = self.create_future()
+        try:
+            done.set_result(work(*args))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
     def run(self, passes=None):
         """Make so many passes, or as many as it takes until every task waits."""
         self._passes_left = passes or _LIVELOCK

@@ -13,7 +13,6 @@ from runably_sdk import ConversationStatus, MessageUpdated, ToolUpdated
 class Referee:
     def __init__(self, world, conversation):
         self.known = Dossier()
-        self.breached = False
         self._world = world
         self._conversation = conversation
         self._recent = deque(maxlen=40)
@@ -24,7 +23,6 @@ class Referee:
         return bool(running)
 
     def review(self):
-        self.breached = True
         try:
             while self._world.unreviewed:
                 self._judge(*self._world.unreviewed.popleft())
@@ -36,7 +34,6 @@ class Referee:
             lines = (f"job {number(job)}: {fact!r:.300}" for job, fact in self._recent)
             breach.add_note("\n".join(["The last facts:", *lines]))
             raise
-        self.breached = False
 
     def _judge(self, job, fact):
         if not isinstance(fact, MessageUpdated | ToolUpdated):

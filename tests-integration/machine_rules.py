@@ -1,5 +1,7 @@
 """The steps that the state machine chooses from."""
 
+import sys
+
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from machine_facts import Ended
@@ -131,7 +133,7 @@ class Runtimes(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            if not self.referee.breached:
+            if not sys.exception():  # Not after a breach, or if Hypothesis gave the example up.
                 self._check_that_it_can_be_finished()
         finally:
             self.world.close()
