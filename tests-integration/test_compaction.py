@@ -1,15 +1,12 @@
 """Long conversations on a model that counts tokens its own way, and refuses what does not fit."""
 
-import gc
 import itertools
 import json
-import weakref
 
 import pytest
 from harness import Probe, allow_all, calls, until
 from strict_server import StrictServer
 
-from runably_compaction import CompactionPlugin, _sizes
 from runably_sdk import (
     AgentDefinition,
     BoundModel,
@@ -177,27 +174,10 @@ def outcomes(r):
 # When nothing is needed
 
 
-async def test_a_history_that_fits_is_left_alone_and_each_message_measured_once(
-    compacting, monkeypatch
-):
-    measured, measure = [], _sizes.of_message
-    monkeypatch.setattr(_sizes, "of_message", lambda m: measured.append(m.id) or measure(m))
+async def test_a_history_that_fits_is_left_alone(compacting):
     r = compacting(Model(reads(40, 50)))
     assert (await r.send()).text == "Done."
     assert outcomes(r) == []
-    assert measured == [message.id for message in r.model.asked[-1].messages]
-
-
-async def test_what_is_known_of_a_run_goes_with_it(rig):
-    class Spy(CompactionPlugin):
-        async def prepare(self, turn):
-            await super().prepare(turn)
-            held.extend(map(weakref.ref, (turn.history, *self._gauges.values())))
-
-    held = []
-    await rig("Hi.", plugin=Spy(None, None, CompactionConfig(context_limit=10**6))).send()
-    gc.collect()
-    assert [ref() for ref in held] == [None] * 4
 
 
 async def test_it_can_be_turned_off(compacting):

@@ -11,8 +11,8 @@ from runably_sdk import (
     PermissionRules,
     Remember,
     TrustState,
+    file_tools,
 )
-from runably_tools_core import file_tools
 
 
 @pytest.fixture
