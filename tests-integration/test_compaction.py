@@ -9,7 +9,6 @@ from strict_server import StrictServer
 
 from runably_sdk import (
     AgentDefinition,
-    BoundModel,
     CallSettled,
     CompactionConfig,
     CompactionEnded,
@@ -355,20 +354,14 @@ async def test_a_summary_that_runs_on_is_cut(compacting):
 async def test_every_dialect_takes_a_compacted_history_with_signed_reasoning(model, tmp_path):
     steps = [("skill", {"name": "git"}), *(("read", {"n": n, "size": 900}) for n in range(8))]
     steps += [("read", {"n": n, "size": 50_000 if n == 9 else 1}) for n in range(30)]
-    summariser = BoundModel(Model())
-
-    async def instructions(run):
-        return AgentDefinition("compaction", SUMMARISE, model="p/scripted")
-
-    async def bind(name, run):
-        return summariser
-
-    plugin = CompactionPlugin(instructions, bind, CompactionConfig(context_limit=WINDOW))
+    (tmp_path / "summary.json").write_text(json.dumps({"default": "A summary."}))
+    summariser = AgentDefinition("compaction", SUMMARISE, model=f"test/{tmp_path}/summary.json")
     with StrictServer() as server:
         server.replies = [{"reasoning": "Hm.", "text": prose(300), "calls": [s]} for s in steps]
         builder = RunablySDK.builder().with_home(tmp_path).with_catalog(NoCatalog())
         builder.with_provider(model.partition("/")[0], api_key="key", base_url=server.url)
-        builder.with_toolsets([reader(), Probe("skill")]).with_plugin(plugin)
+        builder.with_toolsets([reader(), Probe("skill")]).with_provider("test")
+        builder.with_agents(summariser).with_compaction(CompactionConfig(context_limit=WINDOW))
         async with builder.build() as sdk:
             run = await sdk.send(await sdk.create_session(), "Go.", model=model)
     assert (server.refusals, run.text) == ([], "Done.")
