@@ -118,7 +118,7 @@ def test_always_says_what_it_covers_and_covers_that(cli):
     ("resource", "reason", "words"),
     [
         (ReadPath("/a"), "", "reading exactly this path"),
-        (Mcp("files", "move"), "", "files's tool move, with any arguments"),
+        (Mcp("files", "move"), "", "the tool move of files, with any arguments"),
         (Custom("pay"), "", "pay, with any arguments"),
         (ReadPath("/a"), "The rule read(/a) asks for approval.", None),
     ],

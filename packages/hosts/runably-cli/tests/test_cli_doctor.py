@@ -88,9 +88,9 @@ def test_with_everything_broken_each_fault_is_named(cli):
 
 def test_a_home_that_is_a_file_and_a_folder_that_is_missing(cli):
     cli.home.write_text("")
-    status, found = examine(cli, "missing")
+    status, found = examine(cli, "~missing")
     assert (status, "set RUNABLY_HOME" in found["Store"]) == (1, True)
-    assert found["Trust"].startswith("✗ 'missing' is not a folder")
+    assert found["Trust"].startswith("✗ '~missing' is not a folder")
 
 
 def test_models_that_cannot_be_reached(cli):

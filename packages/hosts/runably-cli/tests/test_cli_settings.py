@@ -179,7 +179,7 @@ def test_a_cost_budget_needs_a_price(cli):
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_context_limit_brings_compaction_and_that_is_counted(cli, fails):
     cli.settings("context_limit = 40000")
-    used = {"type": "completed", "reason": "stop", "usage": {"output_tokens": 7}}
+    used = {"type": "completed", "usage": {"output_tokens": 7}}
     summary = [""] if fails else ["A summary.", used]
     rule = {"when": {"last_user_contains": "Write one summary"}, "reply": summary}
     model = cli.scenario(rules=[rule], default="Long words. " * 2500)

@@ -25,7 +25,7 @@ class Digest:
     async def execute(self, ctx, topic: Topic):
         print("Starting.")
         step = await ctx.invoke_agent(ASK + topic.name, agent="ask")
-        return {"said": step.text, "topic": topic, "where": pathlib.PurePath("a/b")}
+        return [step.text, topic, pathlib.PurePath("a/b"), float("nan")]
 
 class Faulty:
     name = "faulty"
@@ -111,9 +111,10 @@ def test_the_printed_commands_answer_a_subagent_of_a_step_and_carry_on(cli, form
 
 
 def test_on_a_terminal_always_covers_every_step(cli):
-    cli.server.reply(edit()).reply(edit()).reply("One.").reply("Two.")
+    command = call("bash", command="true")
+    cli.server.reply(command).reply(command).reply("One.").reply("Two.")
     terminal = cli.on_terminal(*fanout(cli))
-    terminal.expect("[code] ? edit")
+    terminal.expect("[code] ? bash")
     terminal.answer("a")
     assert (terminal.wait(), terminal.text.count("Allow?")) == (0, 1)
     assert "## 2. b\n\nTwo." in terminal.text
@@ -158,7 +159,7 @@ def test_a_users_own_gets_typed_input_and_is_found_again_from_any_folder(cli, fl
     assert (failed.status, failed.result["error"]["kind"], failed.err) == (1, "auth", "Starting.\n")
 
     done = cli("workflow", "--id", "r", cwd=cli.folder)
-    assert json.loads(done.out) == {"said": "Wet.", "topic": {"name": "rain"}, "where": "a/b"}
+    assert json.loads(done.out) == ["Wet.", {"name": "rain"}, "a/b", None]
     assert cli.server.requests[-1]["messages"][1]["content"] == "Explain rain"
 
 
@@ -212,3 +213,22 @@ def test_of_two_processes_that_start_one_id_the_second_is_refused(cli):
     refused = finish(late, input=TASK.encode())
     assert (refused.status, "Another process has just started" in refused.err) == (4, True)
     assert (cli("workflow", "--id", "r").status, len(cli.server.requests)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "why"),
+    [
+        ("asyncio.CancelledError", 130, "Interrupted."),
+        (
+            "runably_sdk.InvalidInputError('No such ticket.')",
+            1,
+            "Failed (workflow): No such ticket.",
+        ),
+    ],
+)
+def test_a_workflow_that_gives_up_can_be_carried_on(cli, error, status, why):
+    body = f"name = 'flow'\n    async def execute(self, ctx, input): raise {error}"
+    cli.write("flows.py", f"import asyncio, runably_sdk\nclass Flow:\n    {body}")
+    done = cli("workflow", "flows.py:Flow", "--id", "r", *cli.model)
+    assert done.status == status
+    assert done.err.splitlines()[1:] == [why, "To go on:", "  runably workflow --id r"]

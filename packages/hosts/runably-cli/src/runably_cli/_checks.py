@@ -82,13 +82,7 @@ class Checks:
         return [Finding(Health.GOOD, str(path) if made else f"The first run will make {path}.")]
 
     async def _check_sandbox(self) -> list[Finding]:
-        problem = await sandbox_problem()
-        if self._settings.sandbox:
-            if problem:
-                return [Finding(Health.BROKEN, f"It is on, so no command can run. {problem}")]
-            return [Finding(Health.GOOD, "It is on: commands write only in the workspace.")]
-        remedy = problem or "To turn it on, put `sandbox = true` in the settings."
-        return [Finding(Health.NOTE, f"It is off, so commands have all your rights. {remedy}")]
+        return [_judge_sandbox(await sandbox_problem(), on=self._settings.sandbox)]
 
     async def _check_trust(self) -> list[Finding]:
         if self._stored_roots is None:
@@ -111,7 +105,8 @@ class Checks:
 
     def _sdk_for_folder(self) -> RunablySDK:
         """Asking would add a new folder to the store. A new one cannot be trusted there anyway."""
-        known = str(Path(self._folder).expanduser().resolve()) in (self._stored_roots or ())
+        root = os.path.realpath(os.path.expanduser(self._folder))  # noqa: PTH111
+        known = root in (self._stored_roots or ())
         return (with_store(runably_home()) if known else without_store()).build()
 
 
@@ -146,6 +141,15 @@ async def _check_model(model: ModelRef, role: str) -> Finding:
     if problem:
         return Finding(Health.BROKEN, f"{model} is {role}, but {problem}")
     return Finding(Health.GOOD, f"{model} is {role}. It has not been tried.")
+
+
+def _judge_sandbox(problem: str | None, *, on: bool) -> Finding:
+    if not on:
+        remedy = problem or "To turn it on, put `sandbox = true` in the settings."
+        return Finding(Health.NOTE, f"It is off, so commands have all your rights. {remedy}")
+    if problem:
+        return Finding(Health.BROKEN, f"It is on, so no command can run. {problem}")
+    return Finding(Health.GOOD, "It is on: commands write only in the workspace.")
 
 
 async def _check_catalog() -> list[Finding]:

@@ -98,6 +98,6 @@ def _standing_approval(wait: Wait) -> tuple[Resource, str] | None:
             site = "{0.scheme}://{0.netloc}".format(urlsplit(url))
             return Url(site), f"every URL on {site}"
         case Mcp(server, tool):
-            return resource, f"{server}'s tool {tool}, with any arguments"
+            return resource, f"the tool {tool} of {server}, with any arguments"
         case Custom(name):
             return resource, f"{name}, with any arguments"

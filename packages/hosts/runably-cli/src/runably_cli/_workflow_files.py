@@ -16,7 +16,7 @@ def from_anywhere(name: str) -> str:
     file, _, attribute = name.rpartition(":")
     if name.endswith(".py") or (file and not attribute):
         raise InvalidInputError("Name the workflow in that file too, as in flows.py:Digest.")
-    return f"{Path(file).expanduser().absolute()}:{attribute}" if file else name
+    return f"{Path(file).absolute()}:{attribute}" if file else name
 
 
 def load_workflow(name: str) -> str | Workflow[Any, Any]:

@@ -146,7 +146,8 @@ def _problem(failure: WorkflowFailed) -> Problem:
 
 
 def _as_json(output: object) -> object:
-    return to_builtins(output, str_keys=True, enc_hook=_plain)
+    text = json.dumps(to_builtins(output, str_keys=True, enc_hook=_plain))
+    return json.loads(text, parse_constant=lambda _: None)  # JSON has no NaN and no infinity.
 
 
 def _plain(value: Any) -> object:
