@@ -11,6 +11,9 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/runably-ci
 scratch=$(mktemp -d)
 mkdir -p "$cache"
 
+# Many tests start Python afresh, which takes several times as long with no cached bytecode.
+unset PYTHONDONTWRITEBYTECODE
+
 # Stops the script's background jobs, however the script ends.
 clean_up() {
   local job
