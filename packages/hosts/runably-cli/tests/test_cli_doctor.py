@@ -41,6 +41,9 @@ def test_a_new_user_is_told_how_to_start_and_nothing_is_fetched(cli):
         "Sandbox": "·",
         "Trust": "✓",
         "Agents and skills": "✓",
+        "MCP servers": "·",
+        "Language servers": "·",
+        "Code index": "·",
     }
     assert "runably login PROVIDER" in found["Model"]
 

@@ -31,6 +31,7 @@ def test_a_repositorys_rules_count_only_while_they_are_trusted_and_unchanged(cli
         "    allow write(new)",
         "    deny  command(rm)",
         "    Only [permissions] counts there, and not: mode",
+        "Language servers may run this folder's code, if your settings have `lsp = true`.",
         f"To take that back: runably trust {cli.project} --revoke",
     ]
     trusted = writing(cli, "-a", "mine")
@@ -71,7 +72,7 @@ def test_settings_that_cannot_be_used_are_not_trusted(cli, content, words):
 
 
 def test_nothing_to_trust(cli):
-    assert "nothing needs trust" in cli("trust").out
+    assert "has no settings, agents or servers" in cli("trust").out
     assert cli("trust", "missing").status == 2
 
 

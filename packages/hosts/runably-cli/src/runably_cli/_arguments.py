@@ -6,6 +6,7 @@ Each subcommand here has a module of the same name in `_commands`.
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from pathlib import Path
 
 _MODES = ("default", "accept-edits", "read-only", "bypass")
 _ABILITIES = ("images", "pdfs", "reasoning", "structured_output", "temperature", "tools")
@@ -53,7 +54,7 @@ def _build_parser() -> ArgumentParser:
     add("logout", "remove what login stored", _provider)
     add("models", "list models, with their limits, prices and abilities", _models)
     add("trust", "let a folder's own rules and agents count", _trust)
-    add("doctor", "show what is set up, and how to mend what is not", _folder)
+    add("doctor", "show what is set up, and how to mend what is not", _doctor)
     add("demo", "watch an agent fix a bug in a temporary project", _model)
     return parser
 
@@ -82,6 +83,7 @@ def _run_options(parser: ArgumentParser) -> None:
     option("--mode", choices=_MODES, help="what may happen without asking")
     option("--max-turns", metavar="N", type=int, help="stop after this many model requests")
     option("--max-retries", metavar="N", type=int, help="retries of a failed request; 0 for none")
+    _mcp_config(parser)
     _json(parser)
 
 
@@ -133,6 +135,11 @@ def _trust(parser: ArgumentParser) -> None:
     parser.add_argument("--revoke", action="store_true", help="stop trusting it")
 
 
+def _doctor(parser: ArgumentParser) -> None:
+    _folder(parser)
+    _mcp_config(parser)
+
+
 def _folder(parser: ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="DIR", nargs="?", default=".", type=_filled, help="default: here"
@@ -147,7 +154,14 @@ def _model(parser: ArgumentParser) -> None:
 
 def _conversation(parser: ArgumentParser) -> None:
     parser.add_argument("conversation", metavar="CONVERSATION", type=_id, help="its id")
+    _mcp_config(parser)
     _json(parser)
+
+
+def _mcp_config(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--mcp-config", metavar="FILE", type=_absolute, help="MCP servers, as mcpServers JSON"
+    )
 
 
 def _json(parser: ArgumentParser) -> None:
@@ -161,6 +175,10 @@ def _filled(value: str) -> str:
     if not value.strip():
         raise ArgumentTypeError("it is empty")
     return value
+
+
+def _absolute(path: str) -> str:
+    return str(Path(_filled(path)).absolute())
 
 
 def _id(value: str) -> str:

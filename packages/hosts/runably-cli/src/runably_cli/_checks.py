@@ -1,15 +1,17 @@
 """What `runably doctor` looks at. Each check works whatever the others found."""
 
 import os
-from collections.abc import Awaitable, Callable
-from enum import Enum, auto
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
+from runably_cli._findings import Finding, Health
 from runably_cli._models import how_to_get_a_model, usual_model
 from runably_cli._providers import key_variable, stored_credential
 from runably_cli._runtime import store_path, with_store, without_store
 from runably_cli._settings import Settings, load_settings, settings_path
+from runably_cli._toolset_checks import ToolsetCheck, check_code_index, check_lsp, check_mcp
 from runably_cli._workspace import distrust_notice, own_rules
 from runably_sdk import (
     PROVIDERS,
@@ -24,20 +26,10 @@ from runably_sdk import (
 )
 
 
-class Health(Enum):
-    GOOD = auto()
-    NOTE = auto()
-    BROKEN = auto()
-
-
-class Finding(NamedTuple):
-    health: Health
-    text: str
-
-
 class Checks:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, mcp_config: str | None) -> None:
         self._folder = folder
+        self._check_mcp = partial(check_mcp, file=mcp_config)
         self._settings = Settings()
         self._stored_roots: set[str] | None = None
         """The workspaces that the store knows, or None if it cannot be read."""
@@ -52,6 +44,9 @@ class Checks:
             ("Sandbox", self._check_sandbox),
             ("Trust", self._check_trust),
             ("Agents and skills", self._check_skipped),
+            ("MCP servers", partial(self._check_toolset, self._check_mcp)),
+            ("Language servers", partial(self._check_toolset, check_lsp)),
+            ("Code index", partial(self._check_toolset, check_code_index)),
         ]
 
     async def _check_settings(self) -> list[Finding]:
@@ -103,6 +98,12 @@ class Checks:
         skipped = [Finding(Health.BROKEN, problem) for problem in problems]
         return skipped or [Finding(Health.GOOD, "No file is skipped.")]
 
+    async def _check_toolset(self, check: ToolsetCheck) -> list[Finding]:
+        async with self._sdk_for_folder() as sdk:
+            root = (await sdk.open_workspace(self._folder)).root
+            trusted = await sdk.trusted_files(root)
+        return await check(self._settings, Path(root), trusted)
+
     def _sdk_for_folder(self) -> RunablySDK:
         """Asking would add a new folder to the store. A new one cannot be trusted there anyway."""
         root = os.path.realpath(os.path.expanduser(self._folder))  # noqa: PTH111
@@ -153,9 +154,21 @@ def _judge_sandbox(problem: str | None, *, on: bool) -> Finding:
 
 
 async def _check_catalog() -> list[Finding]:
-    async with without_store().build() as sdk:
-        count = sum(info.model.provider in PROVIDERS for info in await sdk.list_models())
+    with _offline():  # Or a look at the catalog could fetch a new copy.
+        async with without_store().build() as sdk:
+            count = sum(info.model.provider in PROVIDERS for info in await sdk.list_models())
     if count:
         return [Finding(Health.GOOD, f"{count:,} models. To renew it: runably models --refresh")]
     missing = "There is no copy, so windows and costs are unknown. To fetch one: runably models"
     return [Finding(Health.NOTE, missing)]
+
+
+@contextmanager
+def _offline() -> Generator[None]:
+    """For the block alone, since the code index reports on the user's own choice."""
+    before = os.environ.get("RUNABLY_OFFLINE", "")
+    os.environ["RUNABLY_OFFLINE"] = "1"
+    try:
+        yield
+    finally:
+        os.environ["RUNABLY_OFFLINE"] = before

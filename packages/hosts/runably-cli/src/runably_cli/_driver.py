@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runably_cli._failures import report
 from runably_cli._input import attended
 from runably_cli._json_view import JsonView
+from runably_cli._mcp_servers import McpServers
 from runably_cli._models import usual_model
 from runably_cli._runtime import for_runs
 from runably_cli._settings import Settings, load_settings
@@ -53,6 +54,7 @@ class Invocation(Struct, frozen=True):
     usual_model: ModelRef | None
     sdk: RunablySDK
     view: View
+    mcp: McpServers
 
 
 class Work(Protocol):
@@ -91,11 +93,12 @@ async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
 
 async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tally) -> None:
     settings = load_settings()
-    builder, usual = for_runs(settings, arguments), settings.model_ref
+    mcp = McpServers(settings, arguments.mcp_config)
+    builder, usual = for_runs(settings, arguments).with_toolsets(mcp), settings.model_ref
     if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
         builder.with_model(usual)
     async with builder.build() as sdk, tally.counting(sdk), view.watching(sdk):
-        this = Invocation(arguments, settings, usual, sdk, view)
+        this = Invocation(arguments, settings, usual, sdk, view, mcp)
         await work.begin(this)
         while answers := await view.ask(work.standing.waits):
             await work.go_on(this, answers)

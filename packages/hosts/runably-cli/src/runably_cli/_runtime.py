@@ -3,11 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
+import runably_sdk
 from runably_cli._settings import Settings
 from runably_sdk import (
     PROVIDERS,
     BlobFsAttachments,
     CompactionConfig,
+    ConfigurationError,
     LoopConfig,
     RunablySDK,
     SDKBuilder,
@@ -43,12 +45,29 @@ def with_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
 
 
 def for_runs(settings: Settings, arguments: Namespace) -> SDKBuilder:
+    optional = [(settings.lsp, language_servers), (settings.code_index, code_index)]
     return (
         with_store(runably_home(), sandbox=settings.sandbox)
+        .with_toolsets(*(make() for wanted, make in optional if wanted))
         .with_rules(settings.permissions)
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
         .with_config(_limits(settings, arguments))
     )
+
+
+def language_servers() -> "runably_sdk.LspToolset":
+    """The SDK imports a name at its first use, so a run without these two loads neither."""
+    return runably_sdk.LspToolset()
+
+
+def code_index() -> "runably_sdk.CodeIndexToolset":
+    try:
+        return runably_sdk.CodeIndexToolset()
+    except ConfigurationError:
+        raise ConfigurationError(
+            "The code index is not installed. Install runably-cli[index], "
+            "or put `code_index = false` in the settings."
+        ) from None
 
 
 def _limits(settings: Settings, arguments: Namespace) -> LoopConfig:

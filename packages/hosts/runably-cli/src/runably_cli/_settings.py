@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 from runably_sdk import (
     ConfigurationError,
     InvalidInputError,
+    McpToolset,
     ModelRef,
     PermissionMode,
     PermissionRules,
@@ -29,11 +30,14 @@ class Settings(Struct, frozen=True):
     agent: str | None = None
     mode: PermissionMode = PermissionMode.DEFAULT
     sandbox: bool = False
+    lsp: bool = False
+    code_index: bool = False
     max_turns: _Count | None = None
     max_retries: Annotated[int, Meta(ge=0)] | None = None
     token_budget: _Count | None = None
     cost_budget: Annotated[float, Meta(gt=0)] | None = None
     permissions: PermissionRules = PermissionRules()
+    mcp_servers: dict[str, dict[str, Any]] = {}
 
     @property
     def model_ref(self) -> ModelRef | None:
@@ -56,6 +60,8 @@ _EXPECTED = {
     "agent": "an agent's name in quotes",
     "mode": f"one of {', '.join(PermissionMode)}",
     "sandbox": "true or false",
+    "lsp": "true or false",
+    "code_index": "true or false",
     "max_turns": "a whole number, 1 or more",
     "max_retries": "a whole number, 0 or more",
     "token_budget": "a whole number of tokens, 1 or more",
@@ -128,6 +134,8 @@ def _checked(table: dict[str, Any]) -> Settings:
 def _checked_value(name: str, given: object) -> Any:
     if name == "permissions":
         return PermissionRules.from_table(given)
+    if name == "mcp_servers":
+        return _checked_servers(given)
     value = given.strip() if isinstance(given, str) else given
     if name == "mode":
         value = str(value).lower()
@@ -138,3 +146,15 @@ def _checked_value(name: str, given: object) -> Any:
     except ValueError:
         raise InvalidInputError(f"{name} must be {_EXPECTED[name]}, not {given!r}.") from None
     return getattr(alone, name)
+
+
+def _checked_servers(given: object) -> dict[str, dict[str, Any]]:
+    """What was given is not repeated, since it often holds a token."""
+    try:
+        servers = msgspec.convert(given, dict[str, dict[str, Any]])
+        McpToolset(servers)
+    except ConfigurationError as error:
+        raise InvalidInputError(str(error)) from None
+    except msgspec.ValidationError:
+        raise InvalidInputError("mcp_servers must be tables, as in [mcp_servers.NAME].") from None
+    return servers

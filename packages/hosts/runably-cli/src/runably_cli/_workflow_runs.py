@@ -64,6 +64,7 @@ async def recorded(this: Invocation, run_id: str, booking: Booking) -> AsyncGene
     """On record before the block, in case of a crash, and taken back if the block refuses it."""
     sdk, given, (before, order) = this.sdk, this.arguments, booking
     metadata = {_ID: run_id, _ORDER: msgspec.json.encode(order).decode()}
+    metadata |= await this.mcp.load(before)
     mode = given.mode and PermissionMode(given.mode)
     if before:
         session = await sdk.update_session(before, mode=mode, metadata=metadata)

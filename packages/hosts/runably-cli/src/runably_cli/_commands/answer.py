@@ -24,7 +24,8 @@ async def _answer(this: Invocation, conversation: ConversationId) -> RunResult[s
         answers = {wait.id: Answer.allow(wait.id) for wait in waits if can_allow(wait)} | answers
     elif not answers:
         raise InvalidInputError("Give an answer: --allow, --deny, --reply or --allow-all.")
-    return await this.sdk.resume(conversation, answers.values())
+    async with this.mcp.loaded_for(this.sdk, conversation):
+        return await this.sdk.resume(conversation, answers.values())
 
 
 def _named_answers(arguments: Namespace) -> dict[WaitId, Answer]:

@@ -1,12 +1,12 @@
 """`runably doctor`: what is set up, and how to mend what is not. It changes nothing."""
 
-import os
 from argparse import Namespace
 
 from rich.text import Text
 
-from runably_cli._checks import Checks, Finding, Health
+from runably_cli._checks import Checks
 from runably_cli._console import console_on
+from runably_cli._findings import Finding, Health
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._text import visible
@@ -16,9 +16,8 @@ _MARKS = {Health.GOOD: ("✓", "green"), Health.NOTE: ("·", "yellow"), Health.B
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
-    os.environ["RUNABLY_OFFLINE"] = "1"  # Or a look at the catalog could fetch a new copy.
     console, broken = console_on(streams.out), False
-    for title, check in Checks(arguments.folder).in_order():
+    for title, check in Checks(arguments.folder, arguments.mcp_config).in_order():
         try:
             findings = await check()
         except (RunablyError, OSError) as error:

@@ -14,4 +14,5 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
 
 
 async def _resume(this: Invocation, conversation: ConversationId) -> RunResult[str]:
-    return await this.sdk.resume(conversation)
+    async with this.mcp.loaded_for(this.sdk, conversation):
+        return await this.sdk.resume(conversation)

@@ -29,11 +29,18 @@ async def _trust(sdk: RunablySDK, folder: str) -> list[str]:
         raise InvalidInputError(problem)
     own_rules(root)  # Rules that are broken would end every run there, so they are refused now.
     if not (files := await sdk.trust(root)):
-        return [f"{root} has no settings, agents or servers of its own, so nothing needs trust."]
+        return [f"{root} has no settings, agents or servers of its own.", *_consequences(folder)]
     return [
         f"These files in {root} count from now on, until one of them changes:",
         *(line for name in files for line in _describe(root, name)),
         *await sdk.problems(root),
+        *_consequences(folder),
+    ]
+
+
+def _consequences(folder: str) -> list[str]:
+    return [
+        "Language servers may run this folder's code, if your settings have `lsp = true`.",
         f"To take that back: {trust_command(folder, '--revoke')}",
     ]
 

@@ -1,0 +1,89 @@
+"""The user's MCP servers: those of the settings, and those of a file that a session remembers."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import to_builtins
+
+from runably_cli._settings import Settings, settings_path
+from runably_sdk import (
+    ConfigurationError,
+    McpToolset,
+    Message,
+    Offer,
+    RunablyError,
+    RunablySDK,
+    RunInfo,
+    Session,
+    Toolset,
+    read_mcp_config,
+    runably_home,
+)
+
+_FILE = "mcp_config"
+
+
+class McpServers(Toolset):
+    """Stands in for the toolset, since only the SDK's store knows which file is remembered."""
+
+    def __init__(self, settings: Settings, given: str | None) -> None:
+        self._settings = settings
+        self._given = given
+        self._toolset = McpToolset()
+
+    async def load(self, session: Session | None) -> dict[str, str]:
+        """Read the servers, before any run. Returns the metadata that remembers their file."""
+        file = self._given or (session.metadata.get(_FILE) if session else None)
+        self._toolset = await mcp_toolset(self._settings, file)
+        return {_FILE: file} if file else {}
+
+    @asynccontextmanager
+    async def loaded_for(self, sdk: RunablySDK, conversation: str) -> AsyncGenerator[None]:
+        """A new file is on record before the block, and taken back if the block refuses it."""
+        session = await sdk.get_session((await sdk.get_conversation(conversation)).session)
+        metadata = session.metadata | await self.load(session)
+        await sdk.update_session(session, metadata=metadata)
+        try:
+            yield
+        except RunablyError:
+            await sdk.update_session(session, metadata=session.metadata)
+            raise
+
+    async def offer(self, run: RunInfo, messages: Sequence[Message]) -> Offer:
+        return await self._toolset.offer(run, messages)
+
+    async def aclose(self) -> None:
+        await self._toolset.aclose()
+
+
+async def mcp_toolset(settings: Settings, file: str | None) -> McpToolset:
+    servers = _beside(settings_path(), settings.mcp_servers)
+    if file:
+        servers |= await asyncio.to_thread(_read, Path(file))
+    return McpToolset(servers, home=runably_home())
+
+
+def _read(file: Path) -> dict[str, dict[str, Any]]:
+    if not file.is_file():
+        raise ConfigurationError(
+            f"There is no file of MCP servers at {file}. "
+            "Put it there, or name another with --mcp-config."
+        )
+    return _beside(file, to_builtins(read_mcp_config(file)))
+
+
+def _beside(file: Path, servers: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A program runs beside the file that names it, so it is the same one from any folder."""
+    return {name: _run_in(file.parent, entry) for name, entry in servers.items()}
+
+
+def _run_in(folder: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    spelling = {key.lower(): key for key in entry}
+    key = spelling.get("cwd", "cwd")
+    own = entry.get(key) or ""
+    if "command" not in spelling or own.startswith(("${", "~")):
+        return entry
+    return entry | {key: str(folder / own)}
