@@ -69,7 +69,11 @@ def test_an_approval_from_another_folder_reaches_the_remembered_server(cli):
     refused = cli("answer", "c", "--allow", "part_unknown", "--mcp-config", moved)
     assert (refused.status != 0, "part_unknown" in refused.err) == (True, True)
 
-    moved.rename(file)
+    file.write_text(moved.read_text().replace("bell", "horn"))
+    changed = cli("answer", "c", "--allow-all", cwd=cli.home)
+    assert (changed.status, "has changed since it was named" in changed.err) == (2, True)
+
+    moved.replace(file)
     assert cli("answer", "c", "--allow-all", cwd=cli.home).status == 0
     assert cli.server.tool_results() == ["Rung."]
     assert (file.parent / "rings").read_text() == "ring\n"

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from runably_sdk import (
 )
 
 _FILE = "mcp_config"
+_DIGEST = "mcp_config_digest"
 
 
 class McpServers(Toolset):
@@ -36,9 +38,21 @@ class McpServers(Toolset):
 
     async def load(self, session: Session | None) -> dict[str, str]:
         """Read the servers, before any run. Returns the metadata that remembers their file."""
-        file = self._given or (session.metadata.get(_FILE) if session else None)
-        self._toolset = await mcp_toolset(self._settings, file)
-        return {_FILE: file} if file else {}
+        remembered = session.metadata if session else {}
+        file = self._given or remembered.get(_FILE)
+        toolset = await mcp_toolset(self._settings, file)
+        metadata: dict[str, str] = {}
+        if file:
+            content = await asyncio.to_thread(Path(file).read_bytes)
+            metadata = {_FILE: file, _DIGEST: sha256(content).hexdigest()}
+            # The agent may be able to write the file, and so to choose what starts next.
+            if not self._given and metadata[_DIGEST] != remembered.get(_DIGEST):
+                raise ConfigurationError(
+                    f"{file} has changed since it was named. "
+                    "Check the programs that it starts, and name it again with --mcp-config."
+                )
+        self._toolset = toolset
+        return metadata
 
     @asynccontextmanager
     async def loaded_for(self, sdk: RunablySDK, conversation: str) -> AsyncGenerator[None]:
