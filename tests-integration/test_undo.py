@@ -17,12 +17,14 @@ from runably_sdk import (
     CaptureSnapshot,
     MemoryStorage,
     MockLlmClient,
+    NoSnapshots,
     NotFoundError,
     PermissionMode,
     Question,
     SqliteStorage,
     UndoConflictError,
     UndoResult,
+    WriteTool,
     file_tools,
 )
 
@@ -257,3 +259,17 @@ async def test_a_question_goes_to_the_person_who_is_there(rig):
     r = rig(ASKING, "Done.", tools=[AskUserTool()], user_input=Person())
     assert (await r.send()).text == "Done."
     assert [result.text for result in await r.results()] == ["a"]
+
+
+async def test_a_host_can_keep_no_copies(rig, tmp_path):
+    class Touch(Probe):
+        def on_early_param(self, name, value):
+            return CaptureSnapshot(value)
+
+    turn = calls(("write", {"path": "a", "content": "new"}), ("touch", {"path": "a"}))
+    session = {"workspace": tmp_path, "mode": "bypass"}
+    tools = [WriteTool(), Touch("touch")]
+    r = rig(turn, "Done.", tools=tools, session=session, snapshots=NoSnapshots())
+    await r.send()
+    undone = await r.sdk.undo(r.conversation, (await r.state()).messages[0].id)
+    assert (undone.removed, (tmp_path / "a").read_text()) == ((), "new")

@@ -80,3 +80,10 @@ def test_run_names_a_skill_that_it_skips(cli):
     cli.write(".agents/skills/broken/SKILL.md", "No front matter.")
     cli.server.reply("Hello.")
     assert "skills/broken" in cli.run().err.splitlines()[0]
+
+
+def test_settings_that_cannot_be_read_safely_are_not_trusted(cli):
+    (cli.project / ".mcp.json").symlink_to(cli.folder / "elsewhere.json")
+    (cli.folder / "elsewhere.json").write_text("{}")
+    refused = cli("trust")
+    assert (refused.status, "out of the workspace" in refused.err) == (2, True)
