@@ -52,17 +52,7 @@ class Trust:
         await self._save(workspace, None)
 
     async def status(self, workspace: Workspace) -> TrustStatus:
-        trusted = await self._load(workspace.id)
-        try:
-            _, now = await asyncio.to_thread(_survey, workspace)
-        except UnusableFileError as error:
-            state = TrustState.UNTRUSTED if trusted is None else TrustState.CHANGED
-            return TrustStatus(state, (error.name,), str(error))
-        if trusted is None:
-            return TrustStatus(TrustState.UNTRUSTED if now else TrustState.NONE_NEEDED, tuple(now))
-        if changed := {name for name, _ in now.items() ^ trusted.items()}:
-            return TrustStatus(TrustState.CHANGED, tuple(sorted(changed)))
-        return TrustStatus(TrustState.TRUSTED, tuple(now))
+        return await asyncio.to_thread(_status, workspace, await self._load(workspace.id))
 
     async def files(self, workspace: Workspace) -> Mapping[str, bytes] | None:
         """The very bytes that were trusted, by relative path. None unless trusted and unchanged."""
@@ -91,6 +81,19 @@ class Trust:
                 else:
                     await records.delete_record(_NAMESPACE, workspace, expected=version)
                 return
+
+
+def _status(workspace: Workspace, trusted: dict[str, str] | None) -> TrustStatus:
+    try:
+        _, now = _survey(workspace)
+    except UnusableFileError as error:
+        state = TrustState.UNTRUSTED if trusted is None else TrustState.CHANGED
+        return TrustStatus(state, (error.name,), str(error))
+    if trusted is None:
+        return TrustStatus(TrustState.UNTRUSTED if now else TrustState.NONE_NEEDED, tuple(now))
+    if changed := {name for name, _ in now.items() ^ trusted.items()}:
+        return TrustStatus(TrustState.CHANGED, tuple(sorted(changed)))
+    return TrustStatus(TrustState.TRUSTED, tuple(now))
 
 
 def _survey(workspace: Workspace) -> tuple[dict[str, bytes], dict[str, str]]:
