@@ -54,7 +54,7 @@ class File(Struct, frozen=True, gc=False):
 def open_store(folder: Path) -> Generator["Store"]:
     """For one thread and one short job. A damaged index is deleted, as it can be made again."""
     try:
-        database = sqlite3.connect(folder / _FILE, _BUSY_SECONDS, isolation_level=None)
+        database = sqlite3.connect(folder / _FILE, timeout=_BUSY_SECONDS, isolation_level=None)
         with closing(database):
             yield Store(database)
     except sqlite3.Error as error:
