@@ -13,7 +13,14 @@ from types import SimpleNamespace
 import pytest
 from harness import calls, until
 
-from runably_sdk import LspToolset, ToolFailure, ToolsMissing, ToolSuccess, file_tools
+from runably_sdk import (
+    LspToolset,
+    PermissionRules,
+    ToolFailure,
+    ToolsMissing,
+    ToolSuccess,
+    file_tools,
+)
 
 PYTHON = SimpleNamespace(
     program="ty",
@@ -187,3 +194,23 @@ async def test_an_untrusted_workspace_gets_no_server(agent, project):
     assert ["runably trust" in event.reason for event in r.seen(ToolsMissing)] == [True]
     assert [type(result) for result in await r.results()] == [ToolSuccess] * 2
     assert not servers(project)
+
+
+@pytest.mark.parametrize("project", [TYPESCRIPT], indirect=True)
+@pytest.mark.parametrize("denied", [False, True])
+async def test_imported_data_shows_in_an_error_only_if_it_may_be_read(rig, project, denied):
+    options = '{"compilerOptions": {"resolveJsonModule": true, "module": "preserve"}}'
+    (project.root / "tsconfig.json").write_text(options)
+    (project.root / "keys.json").write_text('{"HUSH": "value"}')
+    code = 'import keys from "./keys.json"\nexport const n: number = keys\n'
+    r = rig(
+        calls(("write", {"path": "uses.ts", "content": code})),
+        "Done.",
+        tools=[*file_tools(), LspToolset(timeout=90, write_timeout=90)],
+        rules=PermissionRules(deny=["read(keys.json)"] * denied),
+        session={"workspace": project.root, "mode": "accept-edits"},
+    )
+    await r.sdk.trust(project.root)
+    await r.send()
+    [result] = await r.results()
+    assert ("typescript reports" in result.text, "HUSH" in result.text) == (True, not denied)

@@ -176,3 +176,10 @@ async def test_a_file_that_may_not_be_read_is_empty_to_the_server(bench):
     assert "hunter2" not in bench.log.read_text()
     assert await bench.says() == CLEAN
     assert len(bench.heard("textDocument/didClose")) == 2
+
+
+async def test_an_error_that_was_not_shown_is_still_new_at_the_next_write(bench):
+    bench.serve()
+    text = "".join(f"error {n}\n" for n in range(11))
+    assert "a.toy:11:" not in await bench.write(text)
+    assert "1 new error in this file:\na.toy:11:" in await bench.write(text + "fine")

@@ -83,7 +83,7 @@ class Activity:
             case CompactionEnded(error=error) if error:
                 return _warning(f"It was not compacted. {error.message}")
             case ToolsMissing(reason=reason):
-                return _warning(one_line(reason))
+                return _warning(one_line(" ".join(reason.split())))
             case _:
                 pass
         return None

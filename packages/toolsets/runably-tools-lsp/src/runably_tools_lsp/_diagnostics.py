@@ -27,7 +27,7 @@ class Diagnostics:
     async def list_new_errors(self, inquiry: Inquiry) -> str:
         server = inquiry.session.server.name
         checked = (inquiry.conversation, inquiry.path) in self._known
-        new, old = self._compare(inquiry, await _problems(inquiry))
+        new, old = self._compare(inquiry, await _problems(inquiry), _MAX_ERRORS_AFTER_WRITE)
         noun = "new error" if checked and (new or old) else "error"
         heading = f"{server} reports {counted(len(new), noun)} in this file"
         if len(new) > _MAX_ERRORS_AFTER_WRITE:
@@ -40,19 +40,24 @@ class Diagnostics:
         return inquiry.result([heading + (":" if new else "."), *rows])
 
     def _compare(
-        self, inquiry: Inquiry, problems: list[Diagnostic]
+        self, inquiry: Inquiry, problems: list[Diagnostic], shown: int | None = None
     ) -> tuple[list[Diagnostic], int]:
-        """The errors that are new since the last check, and how many are not."""
+        """The errors that are new since the last check, and how many are not.
+
+        New ones past the first `shown` stay new, since the conversation is not told of them.
+        """
         key = (inquiry.conversation, inquiry.path)
         before, now = self._known.get(key, Counter[int]()), Counter[int]()
         new: list[Diagnostic] = []
+        untold = Counter[int]()
         for error in (each for each in problems if each.level == 1):
             # By its line's text and not its number, which an edit above it changes.
             mark = hash((error.message, line_at(error.range.start, inquiry.lines).strip()))
             now[mark] += 1
             if now[mark] > before[mark]:
                 new.append(error)
-        self._known.put(key, now)
+                untold[mark] += shown is not None and len(new) > shown
+        self._known.put(key, now - untold)
         return new, now.total() - len(new)
 
 

@@ -78,7 +78,10 @@ class Documents:
             changed = {"textDocument": document, "contentChanges": [{"text": text}]}
             self._notify("textDocument/didChange", changed)
         else:
-            opened = document | {"languageId": self._server.language_of(path), "text": text}
+            language = self._server.language_of(path) or self._server.imported.get(
+                path.suffix.lower()
+            )
+            opened = document | {"languageId": language, "text": text}
             self._notify("textDocument/didOpen", {"textDocument": opened})
         self.open[path] = Document(text, version)
 

@@ -41,7 +41,7 @@ class Survey(Struct, frozen=True):
 
 
 def survey(root: Path, server: LanguageServer) -> Survey:
-    walk, suffixes = _walk(str(root)), tuple(server.languages)
+    walk, suffixes = _walk(str(root)), (*server.languages, *server.imported)
     sources = tuple(path for path in islice(walk, MAX_SURVEYED) if path.lower().endswith(suffixes))
     stamps: dict[str, tuple[int, ...]] = {}
     globs = (f"{glob.escape(str(root))}{os.sep}{pattern}" for pattern in server.watched)

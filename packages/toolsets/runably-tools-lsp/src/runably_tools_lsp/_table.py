@@ -27,6 +27,8 @@ class LanguageServer(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """What it is told when it asks for configuration."""
     checks_on_save: bool = False
     """Whether a save starts a build, whose diagnostics must be waited for."""
+    imported: Mapping[str, str] = {}
+    """The language id for each suffix of data that code imports, so that it too can be hidden."""
 
     def __post_init__(self) -> None:
         for field in ("command", "watched", "variables"):
@@ -63,6 +65,7 @@ LANGUAGE_SERVERS: tuple[LanguageServer, ...] = (
             ".jsx": "javascriptreact",
         },
         install="npm install --global typescript@7",
+        imported={".json": "json"},
         watched=("[jt]sconfig*.json", "package.json", "node_modules/*", "node_modules/@*/*"),
         # Otherwise it downloads type packages of its own accord.
         settings={"typescript": {"disableAutomaticTypeAcquisition": True}},
