@@ -28,6 +28,11 @@ def quiet():
     logging.disable(logging.NOTSET)
 
 
+@pytest.fixture(autouse=True)
+def valid_histories():
+    """The referee checks each request. The shared fixture would keep every example in memory."""
+
+
 def search(**options):
     limits = settings(max_examples=EXAMPLES, stateful_step_count=25, **options)
     run_state_machine_as_test(Runtimes, settings=limits)
