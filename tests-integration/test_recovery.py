@@ -17,6 +17,7 @@ from runably_sdk import (
     ExitReason,
     InvalidInputError,
     MemoryStorage,
+    MessageAdded,
     MockLlmClient,
     Remember,
     ReplyFinished,
@@ -25,6 +26,7 @@ from runably_sdk import (
     RunOpened,
     StorageError,
     Turn,
+    WaitOpened,
 )
 
 
@@ -169,6 +171,28 @@ async def test_a_crash_just_after_the_claim_loses_no_answer(rig, carry_on):
     r = rig("Done.", tools=[do], storage=storage).take_over(first)
     assert (await getattr(r, carry_on)()).text == "Done."
     assert len(do.invocations) == 1
+
+
+async def test_a_prompt_that_was_never_stored_overtakes_nothing(rig):
+    storage, model = (
+        FaultyStorage(),
+        MockLlmClient.from_turns(Turn().error(ErrorKind.AUTH), default="Hi."),
+    )
+    first = rig(model=model, storage=storage)
+    await first.send("a", key="k")
+    storage.dies_at = MessageAdded
+    await first.send("b")
+    r = rig(model=model, storage=storage).take_over(first)
+    assert (await r.send("a", key="k")).text == "Hi."
+
+
+async def test_a_wait_whose_run_died_is_announced_by_the_next(rig):
+    storage, do = FaultyStorage(RunClosed), Probe("do", resource=Custom("do"))
+    first = rig(calls("do"), tools=[do], storage=storage)
+    await first.send()
+    r = rig(tools=[do], storage=storage).take_over(first)
+    [wait] = (await r.resume()).waits
+    assert [event.wait for event in first.seen(WaitOpened) + r.seen(WaitOpened)] == [wait]
 
 
 async def test_a_conversation_whose_prompt_was_never_stored_says_so(rig):
