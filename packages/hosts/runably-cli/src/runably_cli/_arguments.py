@@ -41,7 +41,7 @@ def _build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
 
     def add(name: str, summary: str, declare: Callable[[ArgumentParser], None]) -> None:
-        description = f"{summary.capitalize()}."
+        description = f"{summary[0].upper()}{summary[1:]}."
         declare(
             commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         )
@@ -50,6 +50,9 @@ def _build_parser() -> ArgumentParser:
     add("answer", "answer what a conversation is waiting for, and go on", _answer)
     add("resume", "carry on after a crash or an interrupt", _conversation)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
+    add("serve", "serve the runtime as JSON-RPC on stdio, for a host in any language", _host)
+    add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _host)
+    add("copy", "copy a SQLite store into the PostgreSQL at RUNABLY_DATABASE_URL", _copy)
     add("login", "store a provider's key, or sign in to a subscription", _login)
     add("logout", "remove what login stored", _provider)
     add("models", "list models, with their limits, prices and abilities", _models)
@@ -81,10 +84,27 @@ def _run_options(parser: ArgumentParser) -> None:
     _model(parser)
     option("-C", dest="folder", metavar="DIR", type=_filled, help="the workspace (default: here)")
     option("--mode", choices=_MODES, help="what may happen without asking")
-    option("--max-turns", metavar="N", type=int, help="stop after this many model requests")
-    option("--max-retries", metavar="N", type=int, help="retries of a failed request; 0 for none")
+    _limits(parser)
     _mcp_config(parser)
     _json(parser)
+
+
+def _host(parser: ArgumentParser) -> None:
+    _model(parser)
+    _limits(parser)
+    _mcp_config(parser)
+
+
+def _limits(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--max-turns", metavar="N", type=int, help="stop after this many model requests")
+    option("--max-retries", metavar="N", type=int, help="retries of a failed request; 0 for none")
+
+
+def _copy(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "store", metavar="FILE", nargs="?", type=_absolute, help="default: the one in RUNABLY_HOME"
+    )
 
 
 def _answer(parser: ArgumentParser) -> None:

@@ -10,7 +10,11 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-_EXTRAS = {"runably_tools_code_index": "index"}
+_EXTRAS = {
+    "runably_log_otel": "otel",
+    "runably_storage_postgres": "postgres",
+    "runably_tools_code_index": "index",
+}
 
 
 @cache

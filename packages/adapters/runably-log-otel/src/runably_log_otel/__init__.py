@@ -1,0 +1,1 @@
+"""Runably events as OpenTelemetry spans and metrics."""

@@ -1,0 +1,1 @@
+"""Runably storage in PostgreSQL."""

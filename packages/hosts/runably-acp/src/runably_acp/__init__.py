@@ -1,0 +1,1 @@
+"""Runably as an agent for editors, over the Agent Client Protocol."""

@@ -1,0 +1,1 @@
+"""The Runably runtime as JSON-RPC over stdio, for hosts in any language."""

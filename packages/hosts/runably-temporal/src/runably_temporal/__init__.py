@@ -1,0 +1,1 @@
+"""Runably runs on a fleet of Temporal workers."""
