@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runably_models import ConversationId, NotFoundError, StaleRecordError
-from runably_storage import Record, attachment_digest, check_text
+from runably_storage import Record, attachment_digest, check_count, check_text
 from runably_storage_memory._state import State
 
 
@@ -38,7 +38,16 @@ class Blobs(State):
             self._expect(namespace, key, expected)
             record = Record(key, bytes(value), next(self._versions))
             self._records.setdefault(namespace, {})[key] = record
-            return record.version
+        self._record_watchers.wake((namespace, key))
+        return record.version
+
+    async def wait_for_record(self, namespace: str, key: str, after: int) -> int:
+        async def measure() -> int:
+            record = await self.get_record(namespace, key)
+            return record.version if record else 0
+
+        check_count("after", after)
+        return await self._record_watchers.wait((namespace, key), after, measure)
 
     async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
         with self._lock:

@@ -96,7 +96,8 @@ class State:
     def __init__(self, *, clock: Clock | None = None) -> None:
         self._clock = clock or SystemClock()
         self._lock = threading.Lock()
-        self._watchers = Watchers()
+        self._watchers = Watchers[ConversationId]()
+        self._record_watchers = Watchers[tuple[str, str]]()
         self._workspaces = Table[WorkspaceId, WorkspaceRow]("workspace")
         self._sessions = Table[SessionId, SessionRow]("session")
         self._conversations = Table[ConversationId, ConversationRow]("conversation")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runably_models import ConversationId, NotFoundError, StaleRecordError
-from runably_storage import Record, attachment_digest, check_text
+from runably_storage import Record, attachment_digest, check_count, check_text
 from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._role import SqliteRole
 
@@ -68,17 +68,29 @@ class Blobs(SqliteRole):
             )
             return db.value("SELECT last_insert_rowid()")
 
-        return await self._worker.write(put)
+        version = await self._worker.write(put)
+        self._worker.feed.records.wake((namespace, key))
+        return version
+
+    async def wait_for_record(self, namespace: str, key: str, after: int) -> int:
+        async def measure() -> int:
+            return await self._worker.read(lambda db: _version(db, namespace, key))
+
+        check_count("after", after)
+        check_text(namespace, key)
+        return await self._worker.feed.records.wait((namespace, key), after, measure)
 
     async def delete_record(self, namespace: str, key: str, *, expected: int) -> None:
         check_text(namespace, key)
         await self._worker.write(lambda db: _remove(db, namespace, key, expected))
 
 
+def _version(db: Database, namespace: str, key: str) -> int:
+    query = "SELECT version FROM records WHERE namespace = ? AND key = ?"
+    return db.value(query, namespace, key) or 0
+
+
 def _remove(db: Database, namespace: str, key: str, expected: int) -> None:
-    version = db.value(
-        "SELECT version FROM records WHERE namespace = ? AND key = ?", namespace, key
-    )
-    if expected != (version or 0):
+    if expected != _version(db, namespace, key):
         raise StaleRecordError(key)
     db.run("DELETE FROM records WHERE version = ?", expected)

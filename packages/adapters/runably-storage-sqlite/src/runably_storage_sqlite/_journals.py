@@ -54,7 +54,7 @@ class Journals(SqliteRole):
                 )
 
         await self._worker.write(append)
-        self._worker.watchers.wake(lease.conversation)
+        self._worker.feed.journals.wake(lease.conversation)
 
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
         def read(db: Database) -> list[Entry]:
@@ -76,7 +76,7 @@ class Journals(SqliteRole):
 
         check_count("after", after)
         check_text(conversation)
-        return await self._worker.watchers.wait(conversation, after, measure)
+        return await self._worker.feed.journals.wait(conversation, after, measure)
 
     async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
         def read(db: Database) -> list[Wait]:
@@ -106,7 +106,7 @@ class Journals(SqliteRole):
             _extend(db, seq, bodies, ConversationStatus.UNFINISHED)
 
         await self._worker.write(claim)
-        self._worker.watchers.wake(lease.conversation)
+        self._worker.feed.journals.wake(lease.conversation)
 
     async def enqueue(self, item: QueuedInput) -> None:
         body = QUEUED_INPUT_CODEC.encode(item)

@@ -12,9 +12,8 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
-from runably_models import ConversationId
-from runably_storage import Watchers
 from runably_storage_sqlite._database import Database, Job
+from runably_storage_sqlite._feed import Feed
 
 T = TypeVar("T")
 
@@ -45,7 +44,7 @@ class Worker:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.watchers = Watchers()
+        self.feed = Feed()
         self._requests = SimpleQueue[_Request]()
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
@@ -120,7 +119,7 @@ class Worker:
         """What is queued, up to and including a close. Empty when it is only time to poll."""
         batch: list[_Request] = []
         with suppress(Empty):
-            batch.append(self._requests.get(timeout=_POLL_SECONDS if self.watchers else None))
+            batch.append(self._requests.get(timeout=_POLL_SECONDS if self.feed else None))
             while batch[-1].job and len(batch) < _BATCH_LIMIT:
                 batch.append(self._requests.get_nowait())
         return batch
@@ -134,32 +133,16 @@ class Worker:
                 self._database.transact(jobs)
             if closing:
                 self._database.close()
-                self._wake(list(self.watchers.watched()))  # They ask again, which reopens.
+                self.feed.wake_all()  # They ask again, which reopens.
             for request in batch:
                 request.finish()
-            if self.watchers and not closing and time.monotonic() >= self._next_poll:
+            if self.feed and not closing and time.monotonic() >= self._next_poll:
                 self._poll()
         return closing
 
     def _poll(self) -> None:
-        """SQLite cannot announce what another process writes, so look on the watchers' behalf."""
-        watched = self.watchers.watched()
-        job = Job(lambda db: _with_news(db, watched), writes=False)
+        job = Job(self.feed.poll, writes=False)
         self._database.transact([job])
-        self._wake(list(watched) if job.error else job.result)  # Each meets the error for itself.
+        if job.error:
+            self.feed.wake_all()  # Each meets the error for itself.
         self._next_poll = time.monotonic() + _POLL_SECONDS
-
-    def _wake(self, conversations: list[ConversationId]) -> None:
-        for conversation in conversations:
-            self.watchers.wake(conversation)
-
-
-def _with_news(db: Database, watched: dict[ConversationId, int]) -> list[ConversationId]:
-    """The conversations that have grown past what was seen of them, or are gone."""
-    unchanged = """
-        SELECT 1 FROM conversations WHERE id = ? AND NOT EXISTS
-        (SELECT 1 FROM entries WHERE conversation = conversations.seq AND position > ?)
-    """
-    if not db.has_changed():
-        return []
-    return [key for key, seen in watched.items() if not db.value(unchanged, key, seen)]

@@ -67,9 +67,9 @@ class AgentCatalog:
         """What was skipped, and why."""
         return (await self._layers(trusted_files)).problems
 
-    async def list(self) -> Sequence[AgentDefinition]:
-        """Every agent as it is outside any repository, the built-ins first."""
-        return [*(await self._layers({})).agents.values()]
+    async def list(self, trusted_files: Mapping[str, bytes] = {}) -> Sequence[AgentDefinition]:
+        """Every agent, the built-ins first."""
+        return [*(await self._layers(trusted_files)).agents.values()]
 
     async def get(self, agent: AgentId) -> AgentDefinition:
         layers = await self._layers({})

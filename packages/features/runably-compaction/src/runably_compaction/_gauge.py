@@ -8,6 +8,7 @@ from runably_models import Message
 
 _FAIR_SAMPLE = 1000
 """A shorter request is much the provider's own framing, so it counts for less in the scale."""
+_LEAST_WINDOW = 32_000
 _LEAST_SCALE, _MOST_SCALE = 0.5, 4.0
 
 
@@ -26,6 +27,7 @@ class Gauge:
         self._scale = 1.0
         self._refused = math.inf
         self._left = 0.0
+        self._wanted = math.inf
         self._seen = 0
         self._rewrites: int = turn.history.rewrites
 
@@ -40,7 +42,7 @@ class Gauge:
     @property
     def room(self) -> float:
         """For the history. An overflow does not say by how much, so each in a row halves it."""
-        return (self.mark - self.preamble) / 2 ** max(self.overflows - 1, 0)
+        return min((self.mark - self.preamble) / 2 ** max(self.overflows - 1, 0), self._wanted)
 
     @property
     def most(self) -> float:
@@ -65,6 +67,11 @@ class Gauge:
         self.overflows = self.overflows + 1 if turn.overflowed else 0
         if turn.overflowed:
             self._refused = min(self._refused, self.size)
+
+    def aim_at_half(self) -> None:
+        self._wanted = (self.size - self.preamble) / 2
+        if self._limit == math.inf:  # The window is at least what it has held so far.
+            self._limit = max(self.size, _LEAST_WINDOW)
 
     def note_success(self, history: History) -> None:
         self._catch_up(history)

@@ -58,6 +58,13 @@ class CompactionPlugin:
         else:
             gauge.note_failure()
 
+    async def compact_now(self, turn: NextTurn) -> ErrorInfo | None:
+        """Halve the history at least, however far it is from the window."""
+        gauge = Gauge(turn, self._limit_of(turn.model), self._config.threshold)
+        gauge.read(turn)
+        gauge.aim_at_half()
+        return await self._compact(turn, gauge)
+
     def _gauge(self, turn: NextTurn) -> Gauge | None:
         """None while nothing is known of the window."""
         gauge = self._gauges.get(turn.history)

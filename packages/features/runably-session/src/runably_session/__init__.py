@@ -12,6 +12,7 @@ from runably_session._prompts import Prompt, segments_of
 from runably_session._runner import Runner
 from runably_session._sessions import ConversationState, OwnSession, Sessions, validated
 from runably_session._started import StartedRun, StartedRuns
+from runably_session._stops import Stop, Stops
 from runably_session._stream import RunStream
 from runably_session._tree import Services
 from runably_session._watch import Snapshot, watch
@@ -37,6 +38,8 @@ __all__ = [
     "Snapshot",
     "StartedRun",
     "StartedRuns",
+    "Stop",
+    "Stops",
     "SubagentBridge",
     "calls_since",
     "fork",

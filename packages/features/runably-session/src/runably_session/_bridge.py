@@ -6,8 +6,9 @@ end is delivered by claiming its parent's wait, and so exactly once.
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -89,12 +90,15 @@ class SubagentBridge:
         task.add_done_callback(lambda _: [stop() for stop in stops])
         self._children[wait.part] = _Child(task, control)
 
-    async def see_through(self, first_run: Awaitable[RunResult[Any]]) -> RunResult[Any]:
+    async def see_through(
+        self, first_run: Callable[[], Awaitable[RunResult[Any]]]
+    ) -> RunResult[Any]:
         """Go on until the conversation has ended, or every branch left needs a person."""
         spec = self.spec
         result = RunResult[Any](spec.info.conversation, ExitReason.INTERRUPTED)
         try:
-            result = await self._deliver_ends(await first_run)
+            async with self._services.stops.heeded(spec.info.conversation, spec.control):
+                result = await self._deliver_ends(await first_run())
         finally:
             await self._stop_children(list(self._children))
             if self._last_hold:
@@ -156,7 +160,7 @@ class SubagentBridge:
                 bridge = SubagentBridge(self._tree, RunSpec(info=info, model=self.spec.model))
                 bridge._cancellation.cancel()
                 with suppress(BusyError, NotFoundError):
-                    await bridge.see_through(bridge._abandon())
+                    await bridge.see_through(bridge._abandon)
 
     async def _abandon(self) -> RunResult[Any]:
         async with self._services.engine.hold(self.spec.info.conversation) as hold:
@@ -192,7 +196,7 @@ class SubagentBridge:
                 return _Report(None)
             spec = await self._tree.plan_child(stored, control)
             bridge = SubagentBridge(self._tree, replace(spec, ledger=Ledger(self.spec.ledger)))
-            result = await bridge.see_through(bridge.advance((), delegation.prompt))
+            result = await bridge.see_through(partial(bridge.advance, (), delegation.prompt))
             if not result.waits:  # Nobody is left to hear of its background jobs.
                 await asyncio.gather(*(tool.aclose(child) for tool in bridge.spec.tools))
             assert bridge._last_hold

@@ -1,7 +1,8 @@
 """The runs that this process is driving, so that an id is enough to stop one."""
 
 import asyncio
-from collections.abc import Callable, Generator
+import threading
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
@@ -29,17 +30,26 @@ class LiveRuns:
     """Usable from any event loop, since a blocking `prompt_sync` runs on one of its own."""
 
     def __init__(self) -> None:
-        self._runs: dict[_LiveRun, None] = {}  # A set, in order of arrival.
+        self._runs: dict[ConversationId, tuple[_LiveRun, ...]] = {}
+        self._changing = threading.Lock()
 
     @contextmanager
     def track(self, conversation: ConversationId, control: RunControl) -> Generator[None]:
         run = _LiveRun(conversation, control)
-        self._runs[run] = None
+        with self._changing:
+            self._runs[conversation] = (*self._runs.get(conversation, ()), run)
         try:
             yield
         finally:
-            del self._runs[run]
+            with self._changing:
+                if rest := tuple(other for other in self._runs[conversation] if other is not run):
+                    self._runs[conversation] = rest
+                else:
+                    del self._runs[conversation]
             run.ended.set_result(None)
+
+    def drives(self, conversation: ConversationId) -> bool:
+        return conversation in self._runs
 
     def cancel(
         self, conversation: ConversationId, pick: Callable[[RunControl], Cancellation | None]
@@ -57,5 +67,7 @@ class LiveRuns:
             run.cancel(run.control.run)
         await asyncio.gather(*(asyncio.wrap_future(run.ended) for run in runs))
 
-    def _of(self, conversation: ConversationId | None) -> list[_LiveRun]:
-        return [run for run in list(self._runs) if conversation in (None, run.conversation)]
+    def _of(self, conversation: ConversationId | None) -> Sequence[_LiveRun]:
+        if conversation is None:
+            return [run for runs in list(self._runs.values()) for run in runs]
+        return self._runs.get(conversation, ())

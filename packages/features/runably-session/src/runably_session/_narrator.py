@@ -24,6 +24,7 @@ from runably_models import (
     ConversationId,
     Entry,
     MessageAdded,
+    Parent,
     Part,
     PartAdded,
     ReasoningDelta,
@@ -48,6 +49,7 @@ class Narrator:
     def __init__(self, conversation: ConversationId) -> None:
         self.transcript = Transcript()
         self.run = RunId("")
+        self.parent: Parent | None = None
         self.told: set[RunId] = set()
         """The runs whose events the reader has had from elsewhere."""
         self._conversation = conversation
@@ -82,13 +84,13 @@ class Narrator:
         here, transcript, earlier_run = self._conversation, self.transcript, self.run
         if isinstance(entry, CallSettled):
             call = transcript.call(entry.part)
-            yield ToolEnded(here, call.id, call.name, call.label, entry.result)
+            yield ToolEnded(here, call.id, call.name, call.label, entry.result, entry.ran)
         elif isinstance(entry, RunClosed):
             yield from self._tell_close(entry)
         self.absorb(entry)
         match entry:
-            case RunOpened(run) if run != earlier_run:
-                yield RunStarted(here, run)
+            case RunOpened(run, agent=agent, model=model) if run != earlier_run:
+                yield RunStarted(here, run, agent, model, self.parent)
             case MessageAdded(message):
                 yield MessageStarted(here, message.id, message.role)
                 if message.role is Role.USER:

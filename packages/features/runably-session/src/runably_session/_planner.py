@@ -17,6 +17,7 @@ from runably_models import (
     Conversation,
     ConversationId,
     ModelRef,
+    Parent,
     PermissionMode,
     RunablyError,
     RunId,
@@ -88,9 +89,8 @@ class Planner(Struct, frozen=True, kw_only=True):
         conversation = validated(replace(conversation, mode=None if mode == session.mode else mode))
         session = replace(session, mode=conversation.mode or session.mode)
         chosen = options.agent or conversation.agent or self.agents.default_for(session)
-        depth = conversation.parent.depth + 1 if conversation.parent else 0
         info = await self.describe(
-            session, conversation.id, chosen, depth, options.context, options.below
+            session, conversation.id, chosen, conversation.parent, options.context, options.below
         )
         agent = info.agent
         remembered = None if agent.model and chosen != conversation.agent else conversation.model
@@ -129,7 +129,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         session: Session,
         conversation: ConversationId,
         agent: str | AgentDefinition,
-        depth: int = 0,
+        parent: Parent | None = None,
         context: object = None,
         below: RunInfo | None = None,
     ) -> RunInfo:
@@ -145,12 +145,13 @@ class Planner(Struct, frozen=True, kw_only=True):
             conversation,
             await self._agent(agent, session, trusted or {}),
             root,
-            depth,
+            parent.depth + 1 if parent else 0,
             context,
             home=await self.home.folder(),
             scratch=await self.home.scratch(conversation),
             trusted=trusted is not None,
             trusted_files=trusted or {},
+            parent=parent,
         )
 
     async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runably_engine import Hold
-from runably_loop import RunControl, RunSpec, run_to_end
+from runably_loop import Chore, RunControl, RunSpec, run_to_end
 from runably_models import (
     Answer,
     BusyError,
@@ -98,6 +98,7 @@ class Runner:
                 await self._refuse_if_children_run(hold)
                 await tree.save_rules(hold)
             await self._remember(planned, root)
+            spec.control.started.set()
             _carry_over(hold, spec, same_task=True)
             has_input = bool(await self._queue.list_queued(root.id))
             return await hold.drive_resume(spec, has_input=has_input)
@@ -109,6 +110,21 @@ class Runner:
             spec, planned = await self._planner.plan(session, root, options)
             with self.live.track(root.id, options.control):
                 return await self._see_through(spec, options, begin)
+
+    async def do(
+        self, conversation_id: ConversationId, chore: Chore, options: RunOptions
+    ) -> RunResult[Any]:
+        """Work on the history, with the agent and model that the conversation last ran with."""
+        services = self._services
+        with self.live.track(conversation_id, options.control):
+            stored = await services.store.get_conversation(conversation_id)
+            session, _ = await self._sessions.locate(conversation_id, OwnSession())
+            spec, _ = await self._planner.plan(session, stored, options)
+            async with (
+                services.stops.heeded(conversation_id, spec.control),
+                services.engine.hold(conversation_id) as hold,
+            ):
+                return await hold.do(spec, chore)
 
     async def _see_through(
         self,
@@ -126,7 +142,7 @@ class Runner:
                 return result
 
         with self._deadline(spec):
-            result = await run_to_end(bridge.see_through(first_run()), spec.control.run.cancel)
+            result = await run_to_end(bridge.see_through(first_run), spec.control.run.cancel)
         return _with_output(result, spec)
 
     @contextmanager

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runably_engine import Engine, Hold
@@ -27,6 +27,7 @@ from runably_session._events import Broadcaster
 from runably_session._lineage import Lineage, LineageStore
 from runably_session._live import LiveRuns
 from runably_session._planner import Planner, RunOptions
+from runably_session._stops import Stops
 
 _LEASE_POLL = 0.05
 
@@ -41,7 +42,8 @@ class Services(Struct, frozen=True, kw_only=True):
     broadcaster: Broadcaster
     remember: Callable[[Session, AnsweredWait], Awaitable[None]]
     clock: Clock
-    live: LiveRuns = field(default_factory=LiveRuns)
+    live: LiveRuns
+    stops: Stops
 
 
 class Tree:

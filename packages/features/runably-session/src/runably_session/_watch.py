@@ -78,6 +78,7 @@ class _Watch:
     async def follow(
         self, after: MessageId | None
     ) -> AsyncGenerator[Snapshot | SessionEvent, None]:
+        self._narrator.parent = (await self._store.get_conversation(self._conversation)).parent
         entries = await self._store.read_entries(self._conversation)
         position = next((n for n, e in enumerate(entries) if self._handover(e)), len(entries))
         for entry in entries[:position]:

@@ -62,7 +62,15 @@ from runably_models._journal import (
     UsageAdded,
 )
 from runably_models._json import JsonObject, clean_text, storable
-from runably_models._messages import FinishReason, Message, Part, Role, SystemPrompt, ToolPart
+from runably_models._messages import (
+    FinishReason,
+    Message,
+    Part,
+    Period,
+    Role,
+    SystemPrompt,
+    ToolPart,
+)
 from runably_models._resources import Command, Custom, Mcp, ReadPath, Resource, Url, WritePath
 from runably_models._results import ExitReason, RunResult
 from runably_models._sessions import (
@@ -178,6 +186,7 @@ __all__ = [
     "Part",
     "PartAdded",
     "PartId",
+    "Period",
     "PermissionMode",
     "Preview",
     "Question",

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from runably_models._agents import AgentDefinition
 from runably_models._ids import ConversationId, PartId, RunId
-from runably_models._sessions import Session
+from runably_models._sessions import Parent, Session
 
 
 class RunInfo(Struct, frozen=True):
@@ -30,6 +30,8 @@ class RunInfo(Struct, frozen=True):
     """Whether the user has trusted the workspace, and its own settings are as they were then."""
     trusted_files: Mapping[str, bytes] = {}
     """The workspace's own settings, by relative path: none unless trusted and unchanged since."""
+    parent: Parent | None = None
+    """The call that started it, if it is a subagent's."""
 
 
 class CallInfo(Struct, frozen=True):

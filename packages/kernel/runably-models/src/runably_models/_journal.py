@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from runably_models._errors import ErrorInfo
 from runably_models._ids import ConversationId, MessageId, PartId, RunId
-from runably_models._messages import FinishReason, Message, Part, ToolPart
+from runably_models._messages import FinishReason, Message, Part, Period, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tool_results import ToolResult
 from runably_models._usage import Spent, Usage
@@ -24,6 +24,8 @@ class RunOpened(_Entry, frozen=True, tag="run_opened"):
     run: RunId
     prompt: MessageId | None = None
     """The message that the run was sent, unless it only carries on."""
+    agent: str = ""
+    model: str | None = None
 
 
 class MessageAdded(_Entry, frozen=True, tag="message_added"):
@@ -42,6 +44,7 @@ class ReplyFinished(_Entry, frozen=True, tag="reply_finished"):
     finish: FinishReason
     usage: Usage | None = None
     cost: float | None = None
+    at: float | None = None
 
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):
@@ -59,6 +62,7 @@ class CallAnswered(_Entry, frozen=True, tag="call_answered"):
 class CallSettled(_Entry, frozen=True, tag="call_settled"):
     part: PartId
     result: ToolResult
+    ran: Period | None = None
 
 
 class UsageAdded(_Entry, frozen=True, tag="usage_added"):

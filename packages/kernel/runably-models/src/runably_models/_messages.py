@@ -15,6 +15,13 @@ from runably_models._usage import Usage
 from runably_models._waits import AnsweredWait, Wait
 
 
+class Period(Struct, frozen=True):
+    """In seconds since the epoch."""
+
+    start: float
+    end: float
+
+
 class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     """A call and its result in one value, so that neither can be kept without the other."""
 
@@ -35,6 +42,10 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     answered: tuple[AnsweredWait, ...] = ()
     child: ConversationId | None = None
     """The conversation that the call handed its work to."""
+    written_at: float | None = None
+    """When its arguments were whole."""
+    ran: Period | None = None
+    """When the tool was invoked and when it returned, in the run that settled the call."""
 
     @property
     def label(self) -> str:
@@ -99,6 +110,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """The key of the `send` that brought this message."""
     synthetic: bool = False
     """Whether the runtime wrote this user message, to steer the model."""
+    finished_at: float | None = None
+    """When a reply ended, unless a crash ended it."""
 
     @property
     def text(self) -> str:

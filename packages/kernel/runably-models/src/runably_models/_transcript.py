@@ -19,10 +19,10 @@ from runably_models._journal import (
     RunOpened,
     UsageAdded,
 )
-from runably_models._messages import FinishReason, Message, Part, Role, ToolPart
+from runably_models._messages import FinishReason, Message, Part, Period, Role, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
-from runably_models._usage import Spent, Usage
+from runably_models._usage import Spent
 from runably_models._waits import AnsweredWait, Delegation, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
@@ -136,8 +136,8 @@ class Transcript:
                     self.call_ids.add(part.call_id)
                 self._parts.append(part)
                 self._parts_changed = True
-            case ReplyFinished(finish, usage, cost):
-                self._finish(finish, usage, cost)
+            case ReplyFinished():
+                self._finish(entry)
             case CallStarted(part):
                 self._update(part, started=True)
             case CallParked(wait):
@@ -151,8 +151,8 @@ class Transcript:
                 answered = (*self.call(wait.part).answered, AnsweredWait(wait, answer))
                 self._update(wait.part, wait=None, answered=answered)
                 self.spent += answer.spent or Spent()
-            case CallSettled(part, result):
-                self._settle(part, result)
+            case CallSettled(part, result, ran):
+                self._settle(part, result, ran)
             case UsageAdded(usage, cost):
                 self.spent = self.spent.plus(usage, cost)
             case HistoryReplaced():
@@ -176,8 +176,11 @@ class Transcript:
         self.messages.append(message)
         self._parts = list(message.parts)
 
-    def _finish(self, finish: FinishReason, usage: Usage | None, cost: float | None) -> None:
-        self._messages[-1] = replace(self._messages[-1], finish=finish, usage=usage, cost=cost)
+    def _finish(self, entry: ReplyFinished) -> None:
+        finish, usage, cost = entry.finish, entry.usage, entry.cost
+        self._messages[-1] = replace(
+            self._messages[-1], finish=finish, usage=usage, cost=cost, finished_at=entry.at
+        )
         if usage:
             self.spent = self.spent.plus(usage, cost)
         elif finish is not FinishReason.BROKEN_OFF:
@@ -201,12 +204,12 @@ class Transcript:
         self._parts_changed = True
         return call
 
-    def _settle(self, part: PartId, result: ToolResult) -> None:
+    def _settle(self, part: PartId, result: ToolResult, ran: Period | None) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
             if isinstance(wait.request, Delegation):
                 self.abandoned_children.add(wait.request.child)
-        self._track_doubt(self._update(part, wait=None, result=result))
+        self._track_doubt(self._update(part, wait=None, result=result, ran=ran))
         del self._unsettled[part]
 
     def _track_doubt(self, call: ToolPart) -> None:

@@ -26,7 +26,7 @@ from runably_event._events import (
     WaitAnswered,
     WaitOpened,
 )
-from runably_event._sink import EventSink, NoEvents
+from runably_event._sink import EventSink, NoEvents, StatefulSink
 
 __all__ = [
     "CompactionEnded",
@@ -43,6 +43,7 @@ __all__ = [
     "RunEnded",
     "RunStarted",
     "SessionEvent",
+    "StatefulSink",
     "ToolEnded",
     "ToolProgress",
     "ToolRunning",

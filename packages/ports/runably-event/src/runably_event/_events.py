@@ -16,7 +16,9 @@ from runably_models import (
     JsonObject,
     Message,
     MessageId,
+    Parent,
     PartId,
+    Period,
     ReasoningDelta,
     Role,
     RunId,
@@ -24,6 +26,7 @@ from runably_models import (
     SetDisplay,
     TextDelta,
     ToolCallChunk,
+    ToolCallId,
     ToolData,
     ToolInputParam,
     ToolInputProgress,
@@ -39,6 +42,11 @@ class _Event(Struct, frozen=True):
 
 class RunStarted(_Event, frozen=True, tag="run_started"):
     run: RunId
+    agent: str
+    model: str | None = None
+    """Its "provider/model", unless it was given a client."""
+    parent: Parent | None = None
+    """The call that started it, if it is a subagent's."""
 
 
 class RunEnded(_Event, frozen=True, tag="run_ended"):
@@ -83,6 +91,8 @@ class ToolRunning(Struct, frozen=True, tag="tool_running"):
     """The call is allowed and its turn has come."""
 
     arguments: JsonObject
+    tool: str
+    call_id: ToolCallId
 
 
 class ToolProgress(Struct, frozen=True, tag="tool_progress"):
@@ -105,6 +115,8 @@ class ToolEnded(_Event, frozen=True, tag="tool_ended"):
     tool: str
     label: str
     result: ToolResult
+    ran: Period | None = None
+    """When the tool ran. Results come in call order, so that may be well before this event."""
 
 
 class WaitOpened(_Event, frozen=True, tag="wait_opened"):
@@ -132,6 +144,9 @@ class UsageReported(_Event, frozen=True, tag="usage_reported"):
 
     usage: Usage
     total: Usage
+    cost: float | None = None
+    total_cost: float | None = None
+    """Both in US dollars, if known."""
 
 
 class HookFailed(_Event, frozen=True, tag="hook_failed"):

@@ -65,6 +65,13 @@ class ChangeFeed(Protocol):
         """
         ...
 
+    async def wait_for_record(self, namespace: str, key: str, after: int) -> int:
+        """Wait until the record has a version above `after`, whoever writes. Returns it.
+
+        Every run in progress waits on a record, so thousands of callers must be cheap.
+        """
+        ...
+
 
 class WaitStore(Protocol):
     async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:

@@ -4,24 +4,23 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Generic, TypeVar
 
-from runably_models import ConversationId
+K = TypeVar("K")
 
 
-class Watchers:
-    """The callers of `wait_for_entries`, on any event loop. Any thread may wake them."""
+class Watchers(Generic[K]):
+    """Those who wait for a number to grow, on any event loop. Any thread may wake them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: dict[ConversationId, dict[Callable[[], None], int]] = {}
+        self._waiting: dict[K, dict[Callable[[], None], int]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    async def wait(
-        self, conversation: ConversationId, after: int, measure: Callable[[], Awaitable[int]]
-    ) -> int:
-        """Call `measure` now and after each `wake`, until it gives a length above `after`."""
+    async def wait(self, key: K, after: int, measure: Callable[[], Awaitable[int]]) -> int:
+        """Call `measure` now and after each `wake`, until it gives a number above `after`."""
         loop = asyncio.get_running_loop()
         woken = asyncio.Event()
 
@@ -30,25 +29,25 @@ class Watchers:
                 loop.call_soon_threadsafe(woken.set)
 
         with self._lock:
-            self._waiting.setdefault(conversation, {})[wake] = after
+            self._waiting.setdefault(key, {})[wake] = after
         try:
-            while (length := await measure()) <= after:
+            while (number := await measure()) <= after:
                 await woken.wait()
                 woken.clear()
-            return length
+            return number
         finally:
             with self._lock:
-                del self._waiting[conversation][wake]
-                if not self._waiting[conversation]:
-                    del self._waiting[conversation]
+                del self._waiting[key][wake]
+                if not self._waiting[key]:
+                    del self._waiting[key]
 
-    def wake(self, conversation: ConversationId) -> None:
-        """Call this after the journal has grown, or the conversation was deleted."""
+    def wake(self, key: K) -> None:
+        """Call this after a journal has grown or is gone, or a record was written."""
         with self._lock:
-            for wake in self._waiting.get(conversation, ()):
+            for wake in self._waiting.get(key, ()):
                 wake()
 
-    def watched(self) -> dict[ConversationId, int]:
-        """For a backend that polls: each watched conversation, with the least `after` on it."""
+    def watched(self) -> dict[K, int]:
+        """For a backend that polls: each watched key, with the least `after` on it."""
         with self._lock:
             return {key: min(callers.values()) for key, callers in self._waiting.items()}

@@ -1,13 +1,13 @@
 """Gives the loop a conversation to drive, one driver at a time."""
 
-from collections.abc import AsyncGenerator, Container, Sequence
+from collections.abc import AsyncGenerator, Container, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from runably_engine._answers import check_answers
 from runably_engine._journal import EngineStore, HeldJournal, MemoryJournal, StoredJournal
 from runably_event import WaitAnswered
-from runably_loop import LoopPorts, RunSpec, drive, run_to_end
+from runably_loop import Chore, LoopPorts, RunSpec, do_chore, drive, run_to_end
 from runably_models import (
     Answer,
     CallAnswered,
@@ -103,6 +103,11 @@ class Hold:
             raise InvalidInputError(f"{self._conversation!r} has no message yet. Send one.")
         return await self._drive(spec)
 
+    async def do(self, spec: RunSpec, chore: Chore) -> RunResult[Any]:
+        """Work on the history of a conversation that is between turns."""
+        run = do_chore(spec, self._ports, self.transcript, self.journal, chore)
+        return await self._run_to_end(spec, run)
+
     def close_on(self, waits_below: Sequence[Wait]) -> None:
         """Record that a run which is parked on its subagents has ended, since they need people."""
         entry = RunClosed(ExitReason.WAITING_FOR_INPUT, waits_below=tuple(waits_below))
@@ -140,8 +145,13 @@ class Hold:
 
     async def _drive(self, spec: RunSpec, message: Message | None = None) -> RunResult[Any]:
         self.journal.check_open()
-        self.journal.broken.on_cancel(spec.control.run.cancel)
         run = drive(spec, self._ports, self.transcript, self.journal, message)
+        return await self._run_to_end(spec, run)
+
+    async def _run_to_end(
+        self, spec: RunSpec, run: Coroutine[Any, Any, RunResult[Any]]
+    ) -> RunResult[Any]:
+        self.journal.broken.on_cancel(spec.control.run.cancel)
         return await run_to_end(run, on_cancel=spec.control.run.cancel)
 
     def _result_if_overtaken(

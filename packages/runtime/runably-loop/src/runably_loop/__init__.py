@@ -1,12 +1,13 @@
 """Runably's streaming tool loop, with no I/O of its own."""
 
+from runably_loop._chore import Chore, do_chore
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
 from runably_loop._control import RunControl, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
 from runably_loop._ledger import Ledger
-from runably_loop._output import OutputFormat
+from runably_loop._output import OutputFormat, schema_type
 from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
 from runably_loop._spec import (
@@ -21,6 +22,7 @@ from runably_loop._spec import (
 
 __all__ = [
     "BoundModel",
+    "Chore",
     "ContextLimitError",
     "History",
     "Journal",
@@ -35,6 +37,8 @@ __all__ = [
     "abandoned",
     "argument_problems",
     "contained",
+    "do_chore",
     "drive",
     "run_to_end",
+    "schema_type",
 ]

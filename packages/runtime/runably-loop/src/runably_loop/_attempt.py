@@ -18,6 +18,7 @@ from runably_models import (
     CallStarted,
     ErrorKind,
     HookError,
+    Period,
     ToolOutcome,
     ToolSuccess,
     ToolWait,
@@ -39,9 +40,12 @@ async def attempt(
         await run.flush()
     if scope.cancellation.cancelled:
         return None
-    scope.update(ToolRunning(clearance.request.arguments))
+    scope.update(ToolRunning(clearance.request.arguments, scope.info.tool, scope.call.call_id))
     task = asyncio.create_task(_invoke(scope, clearance, retry_option))
-    if not await _wait_or_stop(scope, task):
+    began = scope.ran.start if scope.ran else run.ports.clock.now()
+    ended = await _wait_or_stop(scope, task)
+    scope.ran = Period(began, run.ports.clock.now())
+    if not ended:
         run.fail(
             ErrorKind.TOOL_STILL_RUNNING,
             f"A call to {scope.info.tool} was told to stop and is still running. "

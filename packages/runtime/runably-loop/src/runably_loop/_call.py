@@ -78,7 +78,7 @@ class Call:
         elif self._place.held:
             self._run.held_results[scope.info.part] = result
             return False
-        self._run.settle(scope.call, result, scope.label)
+        self._run.settle(scope.call, result, scope.label, scope.ran)
         return True
 
     async def _proceed(self) -> ToolResult | None:

@@ -15,6 +15,7 @@ from runably_models import (
     CallInfo,
     Delegation,
     JsonObject,
+    Period,
     Question,
     SetDisplay,
     ToolData,
@@ -31,6 +32,7 @@ class CallScope:
         self.info = CallInfo(run.spec.info, call.id, call.name)
         self.cancellation = cancellation
         self.label = call.label
+        self.ran: Period | None = None
         self.open = True
         """Updates are dropped once the call has ended or the run has let go of it."""
         self._loop = asyncio.get_running_loop()

@@ -17,9 +17,9 @@ class RunControl:
     def __init__(self) -> None:
         self.run = Cancellation()
         self.started = asyncio.Event()
-        """Set once the prompt is recorded."""
+        """Set once the prompt is recorded, or the answers are claimed."""
         self.flush: Callable[[], Awaitable[None]] | None = None
-        """From then on, how to wait until it is durable."""
+        """Once the run is under way, how to wait until its record is durable."""
         self.turn: Cancellation | None = None
         self.calls: dict[PartId, Cancellation] = {}
 

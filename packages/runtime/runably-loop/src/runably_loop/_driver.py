@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from runably_event import (
     MessageEnded,
     RunEnded,
-    RunStarted,
     TurnEnded,
     TurnStarted,
     WaitOpened,
@@ -27,7 +26,7 @@ from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._reply import Reply
 from runably_loop._run import Run
-from runably_loop._spec import ContextLimitError, Journal, LoopPorts, NextTurn, RunSpec
+from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
 from runably_models import (
     Delegation,
     ErrorInfo,
@@ -40,7 +39,6 @@ from runably_models import (
     Role,
     RunablyError,
     RunClosed,
-    RunOpened,
     RunResult,
     StorageError,
     Transcript,
@@ -83,10 +81,7 @@ class _Driver:
 
     async def drive(self, message: Message | None) -> RunResult[Any]:
         run = self._run
-        run.record(RunOpened(run.spec.info.id, message.id if message else None))
-        if not run.spec.continuity.announced:
-            run.spec.continuity.announced = True
-            run.emit(RunStarted(run.conversation, run.spec.info.id))
+        run.open(message.id if message else None)
         with ExitStack() as cleanup:
             if limit := self._config.total_deadline:
                 deadline = run.ports.clock.call_later(
@@ -241,18 +236,8 @@ class _Driver:
 
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
-        turn = NextTurn(
-            spec=run.spec,
-            model=run.model,
-            tools=[tool.spec for tool in run.tools.offered.values()],
-            history=self._history,
-            overflowed=self._faults.overflow is not None,
-            ending=ending,
-            add_message=run.add_message,
-            add_usage=run.add_usage,
-            flush=run.journal.flush,
-            emit=run.emit,
-        )
+        overflowed = self._faults.overflow is not None
+        turn = run.next_turn(self._history, overflowed=overflowed, ending=ending)
         async with UntilCancelled(run.cancellation):
             try:
                 for preparer in run.ports.preparers:

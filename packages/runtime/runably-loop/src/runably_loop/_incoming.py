@@ -39,7 +39,8 @@ class _Incoming:
         self.seen: set[str] = set()
         self.actions: list[EarlyAction] = []
         self.arguments: JsonObject | None = None
-        """None until the call is whole."""
+        self.written_at: float | None = None
+        """Both are None until the call is whole."""
 
 
 class IncomingCalls:
@@ -88,7 +89,7 @@ class IncomingCalls:
         if whole.problem:
             reason = f"The arguments cannot be used: {whole.problem}. Send one JSON object."
             call.actions.append(Reject(clean_text(reason)))
-        call.arguments = whole.arguments
+        call.arguments, call.written_at = whole.arguments, self._run.ports.clock.now()
         self._dispatch_ready()
 
     def cut_off(self, why: str) -> None:
@@ -107,7 +108,12 @@ class IncomingCalls:
             reusable = call.call_id and call.call_id not in transcript.call_ids
             call_id = ToolCallId(call.call_id if reusable else new_id("call"))
             part = ToolPart(
-                call.part, call_id, call.name, arguments, early_actions=tuple(call.actions)
+                call.part,
+                call_id,
+                call.name,
+                arguments,
+                early_actions=tuple(call.actions),
+                written_at=call.written_at,
             )
             if earlier := transcript.in_doubt(part):
                 part = replace(part, repeats=PartId(earlier.idempotency_key))

@@ -1,33 +1,57 @@
 """An answer as a value of the host's own type."""
 
 import re
-from typing import Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import msgspec
 
+from runably_loop._schema import problems
 from runably_models import InvalidInputError, JsonObject
 from runably_tool import json_type
 
 T = TypeVar("T")
 
+_AT_ROOT = ("$defs", "$schema", "definitions")
 _FENCED = re.compile(r"^```[a-zA-Z]*[ \t\r]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+class _BySchema:
+    schema: ClassVar[JsonObject]
+
+    @classmethod
+    def convert(cls, value: Any, where: str = "$") -> Any:
+        if found := problems(cls.schema, value, where):
+            raise InvalidInputError("; ".join(found))
+        return value
+
+
+def schema_type(schema: JsonObject) -> type[Any]:
+    """An `output` for a host that has a JSON Schema and no type. The result is plain JSON."""
+    try:
+        schema = msgspec.json.decode(msgspec.json.encode(schema), type=JsonObject)
+        problems(schema, None, "")
+    except (TypeError, ValueError, RecursionError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InvalidInputError(f"That is not a JSON Schema for an answer: {reason}.") from error
+    return type("Schema", (_BySchema,), {"schema": schema})
 
 
 class OutputFormat(Generic[T]):
     """Providers want an object at a schema's root, so any other type goes in one, as `value`."""
 
     def __init__(self, annotation: type[T]) -> None:
-        self._type = json_type(annotation)
+        by_schema = _BySchema in getattr(annotation, "__bases__", ())
+        self._type = cast("type[_BySchema]", annotation) if by_schema else json_type(annotation)
         self.schema: JsonObject = self._type.schema
         self._boxed = "properties" not in self.schema
         if self._boxed:
-            value = {key: item for key, item in self.schema.items() if key != "$defs"}
+            value = {key: item for key, item in self.schema.items() if key not in _AT_ROOT}
             self.schema = {
                 "type": "object",
                 "properties": {"value": value},
                 "required": ["value"],
                 "additionalProperties": False,
-                **{key: item for key, item in self.schema.items() if key == "$defs"},
+                **{key: item for key, item in self.schema.items() if key in _AT_ROOT},
             }
 
     @property

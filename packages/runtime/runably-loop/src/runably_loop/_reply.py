@@ -180,7 +180,7 @@ class Reply:
         if self.error:
             run.record(PartAdded(ErrorPart(self.error)))
         cost = self._cost()
-        run.record(ReplyFinished(finish, self._usage, cost))
+        run.record(ReplyFinished(finish, self._usage, cost, run.ports.clock.now()))
         run.tally(self._usage, cost)
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
 

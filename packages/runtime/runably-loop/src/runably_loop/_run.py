@@ -3,9 +3,17 @@
 import msgspec
 from msgspec.structs import replace
 
-from runably_event import HookFailed, MessageEnded, MessageStarted, ToolEnded, UsageReported
+from runably_event import (
+    HookFailed,
+    MessageEnded,
+    MessageStarted,
+    RunStarted,
+    ToolEnded,
+    UsageReported,
+)
 from runably_hooks import HookState
-from runably_loop._spec import Journal, LoopPorts, RunSpec
+from runably_loop._history import History
+from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
 from runably_loop._tools import RunTools
 from runably_models import (
     CallSettled,
@@ -14,9 +22,12 @@ from runably_models import (
     ErrorKind,
     Message,
     MessageAdded,
+    MessageId,
     PartId,
+    Period,
     Role,
     RunablyError,
+    RunOpened,
     TextPart,
     ToolPart,
     ToolResult,
@@ -51,6 +62,13 @@ class Run:
     def stopping(self) -> bool:
         return self.cancellation.cancelled or self.failure is not None
 
+    def open(self, prompt: MessageId | None = None) -> None:
+        info, model = self.spec.info, self.model.name
+        self.record(RunOpened(info.id, prompt, info.agent.id, model))
+        if not self.spec.continuity.announced:
+            self.spec.continuity.announced = True
+            self.emit(RunStarted(self.conversation, info.id, info.agent.id, model, info.parent))
+
     def record(self, entry: Entry) -> None:
         """The one way in which the conversation changes."""
         self.transcript.apply(entry)
@@ -78,13 +96,15 @@ class Run:
         now = self.ports.clock.now()
         self.add_message(Message(new_message_id(), Role.USER, parts, now, synthetic=True))
 
-    def settle(self, call: ToolPart, result: ToolResult, label: str) -> None:
+    def settle(
+        self, call: ToolPart, result: ToolResult, label: str, ran: Period | None = None
+    ) -> None:
         if call.changed_arguments is not None:
             arguments = msgspec.json.encode(call.changed_arguments).decode()
             note = f"The user changed this call's arguments to {arguments}."
             result = replace(result, text=f"{note}\n{result.text}")
-        self.record(CallSettled(call.id, result))
-        self.emit(ToolEnded(self.conversation, call.id, call.name, label, result))
+        self.record(CallSettled(call.id, result, ran))
+        self.emit(ToolEnded(self.conversation, call.id, call.name, label, result, ran))
 
     def add_usage(self, usage: Usage, cost: float | None) -> None:
         """Count what was spent on the run's behalf, outside its replies."""
@@ -92,9 +112,26 @@ class Run:
         self.tally(usage, cost)
 
     def tally(self, usage: Usage | None, cost: float | None) -> None:
-        self.spec.ledger.add(usage or Usage(), cost)
+        ledger = self.spec.ledger
+        ledger.add(usage or Usage(), cost)
         if usage:
-            self.emit(UsageReported(self.conversation, usage, self.spec.ledger.usage))
+            self.emit(UsageReported(self.conversation, usage, ledger.usage, cost, ledger.cost))
+
+    def next_turn(
+        self, history: History, *, overflowed: bool = False, ending: bool = False
+    ) -> NextTurn:
+        return NextTurn(
+            spec=self.spec,
+            model=self.model,
+            tools=[tool.spec for tool in self.tools.offered.values()],
+            history=history,
+            overflowed=overflowed,
+            ending=ending,
+            add_message=self.add_message,
+            add_usage=self.add_usage,
+            flush=self.journal.flush,
+            emit=self.emit,
+        )
 
     def review_hooks(self, state: HookState) -> bool:
         """Take note of the trouble that hooks reported. False if any was fatal."""

@@ -1,8 +1,8 @@
-"""Checks arguments against a tool's JSON Schema."""
+"""Checks values against a JSON Schema."""
 
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import msgspec
 
@@ -17,14 +17,18 @@ _MAX_PROBLEM_LENGTH = 400
 
 def argument_problems(spec: ToolSpec, arguments: JsonObject) -> str | None:
     """What the model must fix, or None if the arguments fit."""
-    errors = _validator(msgspec.json.encode(spec.parameters)).iter_errors(arguments)
-    problems = [
-        f"- {'.'.join(map(str, error.instance_path)) or 'arguments'}: {_shorten(error.message)}"
+    if not (found := problems(spec.parameters, arguments, "arguments")):
+        return None
+    return "\n- ".join([f"The arguments do not fit the schema of {spec.name}:", *found])
+
+
+def problems(schema: JsonObject, value: Any, name: str) -> list[str]:
+    """The first few, each with its place. Raises `ValueError` if the schema is not valid."""
+    errors = _validator(msgspec.json.encode(schema)).iter_errors(value)
+    return [
+        f"{'.'.join(map(str, error.instance_path)) or name}: {_shorten(error.message)}"
         for error in islice(errors, _MAX_PROBLEMS)
     ]
-    if not problems:
-        return None
-    return "\n".join([f"The arguments do not fit the schema of {spec.name}:", *problems])
 
 
 @lru_cache(maxsize=1024)
@@ -35,7 +39,7 @@ def _validator(schema: bytes) -> "Validator":
 
 
 def _refuse_remote_reference(uri: str) -> NoReturn:
-    raise ValueError("a tool's schema may not refer to another document")
+    raise ValueError("a schema may not refer to another document")
 
 
 def _shorten(message: str) -> str:

@@ -17,6 +17,7 @@ from runably_event import RetryScheduled as RetryScheduled
 from runably_event import RunEnded as RunEnded
 from runably_event import RunStarted as RunStarted
 from runably_event import SessionEvent as SessionEvent
+from runably_event import StatefulSink as StatefulSink
 from runably_event import ToolEnded as ToolEnded
 from runably_event import ToolProgress as ToolProgress
 from runably_event import ToolRunning as ToolRunning
@@ -54,6 +55,7 @@ from runably_log import Component as Component
 from runably_log import LogScope as LogScope
 from runably_log import get_logger as get_logger
 from runably_log import log_scope as log_scope
+from runably_log_otel import OtelSink as OtelSink
 from runably_loop import BoundModel as BoundModel
 from runably_loop import ContextLimitError as ContextLimitError
 from runably_loop import History as History
@@ -61,6 +63,7 @@ from runably_loop import LoopConfig as LoopConfig
 from runably_loop import NextTurn as NextTurn
 from runably_loop import RunSpec as RunSpec
 from runably_loop import TurnPreparer as TurnPreparer
+from runably_loop import schema_type as schema_type
 from runably_models import AbortReason as AbortReason
 from runably_models import AgentDefinition as AgentDefinition
 from runably_models import AgentId as AgentId
@@ -116,6 +119,7 @@ from runably_models import Parent as Parent
 from runably_models import Part as Part
 from runably_models import PartAdded as PartAdded
 from runably_models import PartId as PartId
+from runably_models import Period as Period
 from runably_models import PermissionMode as PermissionMode
 from runably_models import Preview as Preview
 from runably_models import Question as Question
@@ -254,6 +258,7 @@ from runably_storage import WaitStore as WaitStore
 from runably_storage import WorkspaceStore as WorkspaceStore
 from runably_storage_blobfs import BlobFsAttachments as BlobFsAttachments
 from runably_storage_memory import MemoryStorage as MemoryStorage
+from runably_storage_postgres import PostgresStorage as PostgresStorage
 from runably_storage_sqlite import SqliteStorage as SqliteStorage
 from runably_tool import Allow as Allow
 from runably_tool import AllowAll as AllowAll

@@ -34,6 +34,7 @@ from runably_session import (
     Prompt,
     RunOptions,
     RunStream,
+    Stop,
 )
 from runably_storage import Storage
 from runably_tool import ToolBox, ToolLike
@@ -143,7 +144,7 @@ class Agent:
 
     async def interrupt(self) -> bool:
         """End the run with `INTERRUPTED`, without waiting for it. False if there is none."""
-        return self._runtime.runner.live.cancel(self.conversation, lambda control: control.run)
+        return await self._runtime.stops.request(self.conversation, Stop("run"))
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener`, which must not block, with each event. Returns how to stop."""

@@ -1,6 +1,6 @@
 """How a host puts a runtime together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -113,6 +113,11 @@ class SDKBuilder:
         if self._wiring.rules:
             raise InvalidInputError(_PORT_OR_RULES)
         self._wiring.permissions = permissions
+        return self
+
+    def wrap_permissions(self, wrap: Callable[[PermissionPort], PermissionPort]) -> Self:
+        """Put a port of your own in front of the one that would decide, which `wrap` is given."""
+        self._wiring.permission_wrappers += (wrap,)
         return self
 
     def with_rules(self, rules: PermissionRules) -> Self:

@@ -195,8 +195,10 @@ class Records:
         skills = await find_skills(Path(workspace.root), await runtime.home.folder())
         return [*agents, *skills.problems]
 
-    async def list_agents(self) -> Sequence[AgentDefinition]:
-        return await self._runtime.agents.list()
+    async def list_agents(self, folder: Folder | None = None) -> Sequence[AgentDefinition]:
+        """With a folder, those of its own files too, if it is trusted."""
+        files = None if folder is None else await self.trusted_files(folder)
+        return await self._runtime.agents.list(files or {})
 
     async def get_agent(self, agent: str) -> AgentDefinition:
         return await self._runtime.agents.get(AgentId(agent))

@@ -13,6 +13,7 @@ from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin
 from runably_engine import DEFAULT_LEASE_TTL, Bookmark, EngineBuilder
+from runably_event import StatefulSink
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import BoundModel, LoopConfig, LoopPorts
@@ -44,6 +45,7 @@ from runably_session import (
     AttachingStore,
     Broadcaster,
     Lineage,
+    LiveRuns,
     Model,
     Planner,
     Prompt,
@@ -51,6 +53,7 @@ from runably_session import (
     Services,
     Sessions,
     StartedRuns,
+    Stops,
     fork,
     segments_of,
     validated,
@@ -94,6 +97,7 @@ class Wiring(Struct, kw_only=True):
     catalog: ModelCatalog | None = None
     credentials: CredentialStore | None = None
     permissions: PermissionPort | None = None
+    permission_wrappers: tuple[Callable[[PermissionPort], PermissionPort], ...] = ()
     rules: PermissionRules | None = None
     compaction: CompactionConfig = CompactionConfig()
     recovery: RecoveryPort = field(default_factory=AskAlways)
@@ -114,6 +118,7 @@ class Runtime:
         attachments = wiring.attachments or self.storage
         self.journals = AttachingStore(self.storage, attachments)
         self.workflows = wiring.workflows
+        self.config = wiring.config
         self.home = HomeFolder(wiring.home)
         self.broadcaster = Broadcaster()
         self.started = StartedRuns()
@@ -122,11 +127,15 @@ class Runtime:
         self.grants = Grants(self.storage)
         self.queue = QueuePlugin(self.storage, clock)
         self.lineage = Lineage(self.storage)
+        live = LiveRuns()
+        self.stops = Stops(self.storage, self.lineage, live)
         self.workspaces = Workspaces(self.storage, clock)
         self.sessions = Sessions(self.journals, self.lineage, clock)
         self._permissions = wiring.permissions or ModePolicy(
             self.grants, wiring.rules or PermissionRules()
         )
+        for wrap in wiring.permission_wrappers:
+            self._permissions = wrap(self._permissions)
         self.trust = Trust(self.storage)
         snapshots = Snapshots(self.storage, attachments)
         compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
@@ -140,6 +149,9 @@ class Runtime:
             clock=clock,
         )
         self._engine = wiring.engine.build(ports, self.journals, wiring.lease_ttl, [compaction])
+        self._stateful_sinks = [
+            s for s in wiring.engine.registry.sinks if isinstance(s, StatefulSink)
+        ]
         resolver, self.catalog = _models(wiring)
         self._planner = Planner(
             workspaces=self.storage,
@@ -161,7 +173,10 @@ class Runtime:
             broadcaster=self.broadcaster,
             remember=self.grants.remember,
             clock=clock,
+            live=live,
+            stops=self.stops,
         )
+        self.compact = compaction.compact_now
         self.runner = Runner(services, self.sessions, self.storage)
         self.undo = Undo(self._engine, self.storage, self.lineage, snapshots)
         self.deletion = Deletion(
@@ -169,9 +184,11 @@ class Runtime:
             stop=self.stop,
             of_conversation=[
                 self.stop,
+                self.stops.forget,
                 self.home.clear_scratch,
                 self._remove_bookmark,
                 snapshots.forget,
+                *(sink.forget for sink in self._stateful_sinks),
                 *([wiring.attachments.delete_attachments] if wiring.attachments else []),
             ],
             of_session=[self.grants.forget, self._forget_workflows],
@@ -197,6 +214,7 @@ class Runtime:
         try:
             await self.stop(None)
             await asyncio.gather(*(toolset.aclose() for toolset in self._engine.tools.toolsets))
+            await asyncio.gather(*(sink.flush() for sink in self._stateful_sinks))
         finally:
             await self.storage.aclose()
 

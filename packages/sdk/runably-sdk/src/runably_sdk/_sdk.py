@@ -32,6 +32,7 @@ from runably_session import (
     RunOptions,
     Snapshot,
     StartedRun,
+    Stop,
     watch,
 )
 from runably_storage import QueuedInput
@@ -55,6 +56,11 @@ class RunablySDK(Records):
         from runably_sdk._builder import SDKBuilder
 
         return SDKBuilder()
+
+    @property
+    def config(self) -> LoopConfig:
+        """The limits for a run that is given none."""
+        return self._runtime.config
 
     async def __aenter__(self) -> Self:
         return self
@@ -80,6 +86,7 @@ class RunablySDK(Records):
         output: type[T] = str,
         context: object = None,
         config: LoopConfig | None = None,
+        mode: PermissionMode | None = None,
         key: str | None = None,
     ) -> RunResult[T]:
         """Run the agent on a prompt, in a new conversation unless one is named.
@@ -95,6 +102,7 @@ class RunablySDK(Records):
             output=output,
             context=context,
             config=config,
+            mode=mode,
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
@@ -112,6 +120,7 @@ class RunablySDK(Records):
         output: type[T] = str,
         context: object = None,
         config: LoopConfig | None = None,
+        mode: PermissionMode | None = None,
         key: str | None = None,
     ) -> StartedRun[T]:
         """`send`, owned by the SDK and not by the caller. It returns once the run has begun."""
@@ -122,6 +131,7 @@ class RunablySDK(Records):
             output=output,
             context=context,
             config=config,
+            mode=mode,
         )
         owner = session_id(session)
         target = _conversation_for(owner, conversation, key)
@@ -138,13 +148,49 @@ class RunablySDK(Records):
         output: type[T] = str,
         context: object = None,
         config: LoopConfig | None = None,
+        mode: PermissionMode | None = None,
     ) -> RunResult[T]:
         """Answer some or all of a conversation's waits or, with no answers, just carry on."""
         conversation = ConversationId(conversation)
         options = RunOptions(
-            model=model, tools=ToolBox(tools), output=output, context=context, config=config
+            model=model,
+            tools=ToolBox(tools),
+            output=output,
+            context=context,
+            config=config,
+            mode=mode,
         )
         return await self._runner.resume(OwnSession(), conversation, answers, options)
+
+    async def start_resume(
+        self,
+        conversation: str,
+        answers: Iterable[Answer] = (),
+        *,
+        model: Model | None = None,
+        tools: Iterable[ToolLike] = (),
+        output: type[T] = str,
+        context: object = None,
+        config: LoopConfig | None = None,
+        mode: PermissionMode | None = None,
+    ) -> StartedRun[T]:
+        """`resume`, owned by the SDK and not by the caller. It returns once the answers are in."""
+        conversation = ConversationId(conversation)
+        options = RunOptions(
+            model=model,
+            tools=ToolBox(tools),
+            output=output,
+            context=context,
+            config=config,
+            mode=mode,
+        )
+        run = self._runner.resume(OwnSession(), conversation, answers, options)
+        return await self._runtime.started.start(conversation, options.control, run)
+
+    async def compact(self, conversation: str, *, model: Model | None = None) -> RunResult[str]:
+        """Cut what the model sees to half or less. Unless that completes, nothing has changed."""
+        chore, options = self._runtime.compact, RunOptions(model=model)
+        return await self._runner.do(ConversationId(conversation), chore, options)
 
     def agent(
         self,
@@ -230,21 +276,20 @@ class RunablySDK(Records):
         """Take a queued message back. False if it has been delivered."""
         return await self._runtime.queue.withdraw(ConversationId(conversation), MessageId(message))
 
-    # Stopping. Each is False if this SDK is not running such a thing.
+    # Stopping. From any process. Each is False if there is known to be no such thing to stop.
 
     async def interrupt(self, conversation: str) -> bool:
         """End the run with `INTERRUPTED`. Returns without waiting for it."""
-        return self._runner.live.cancel(ConversationId(conversation), lambda control: control.run)
+        return await self._runtime.stops.request(ConversationId(conversation), Stop("run"))
 
     async def cancel_turn(self, conversation: str) -> bool:
         """Stop the reply in progress and its calls. The run goes on with the next turn."""
-        return self._runner.live.cancel(ConversationId(conversation), lambda control: control.turn)
+        return await self._runtime.stops.request(ConversationId(conversation), Stop("turn"))
 
     async def cancel_call(self, conversation: str, part: str) -> bool:
         """Stop one call, which the model is told. The turn goes on."""
-        return self._runner.live.cancel(
-            ConversationId(conversation), lambda control: control.calls.get(PartId(part))
-        )
+        stop = Stop("call", PartId(part))
+        return await self._runtime.stops.request(ConversationId(conversation), stop)
 
     # Watching
 

@@ -153,6 +153,22 @@ class ChangeFeedSuite(Suite):
         expect([watcher.result() for watcher in watchers], [3, 3, 3], rule)
 
     @case
+    async def test_a_record_wakes_its_watchers_whoever_writes(self, store: Storage) -> None:
+        first = await store.put_record("space", "key", b"", expected=0)
+        expect(await store.wait_for_record("space", "key", 0), first, "It is there already.")
+        async with self.open_peer(store) as peer, asyncio.TaskGroup() as group:
+            watchers = [
+                group.create_task(h.wait_for_record("space", "key", first)) for h in (store, peer)
+            ]
+            await store.put_record("space", "other", b"", expected=0)
+            await store.put_record("other", "key", b"", expected=0)
+            await store.delete_record("space", "key", expected=first)
+            await asyncio.wait(watchers, timeout=0.2)
+            second = await store.put_record("space", "key", b"", expected=0)
+        rule = "A watcher returns only when its own record has a version above `after`."
+        expect([watcher.result() for watcher in watchers], [second, second], rule)
+
+    @case
     async def test_a_write_just_as_a_watch_begins_is_seen(self, store: Storage) -> None:
         lease = await self._leased(store)
         async with self.open_peer(store) as peer:
