@@ -112,3 +112,7 @@ def test_the_example_adapter_passes_with_no_plugin():
         text=True,
     )
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+async def test_a_store_without_attachments_lists_none():
+    assert await NoAttachments().list_attachments("chat") == ()

@@ -3,16 +3,18 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from runably_models import ConversationId, NotFoundError, StorageError
 from runably_storage import attachment_digest, check_text
-from runably_storage_blobfs._files import read_file, remove_folder, write_file
+from runably_storage_blobfs._files import list_folder, read_file, remove_folder, write_file
 
 T = TypeVar("T")
+
+_DIGEST = "[0-9a-f]{64}"
 
 
 class BlobFsAttachments:
@@ -40,7 +42,7 @@ class BlobFsAttachments:
         folder = self._folder_of(conversation)
 
         def get() -> bytes:
-            data = read_file(folder / digest) if re.fullmatch("[0-9a-f]{64}", digest) else None
+            data = read_file(folder / digest) if re.fullmatch(_DIGEST, digest) else None
             if data is None:
                 raise NotFoundError("attachment", digest)
             if attachment_digest(data) != digest:
@@ -48,6 +50,11 @@ class BlobFsAttachments:
             return data
 
         return await self._off_the_loop(get)
+
+    async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
+        folder = self._folder_of(conversation)
+        names = await self._off_the_loop(lambda: list_folder(folder))
+        return sorted(name for name in names if re.fullmatch(_DIGEST, name))
 
     async def delete_attachments(self, conversation: ConversationId) -> None:
         """Free all that a conversation holds. If a crash cuts this short, call it again."""

@@ -17,6 +17,13 @@ def read_file(path: Path) -> bytes | None:
         return None
 
 
+def list_folder(folder: Path) -> list[str]:
+    try:
+        return [file.name for file in folder.iterdir()]
+    except FileNotFoundError:
+        return []
+
+
 def write_file(path: Path, data: bytes) -> None:
     for _ in range(_RETRIES):
         with suppress(FileNotFoundError):  # A `remove_folder` came in between.

@@ -22,6 +22,15 @@ class Blobs(State):
                 raise NotFoundError("attachment", digest)
             return row.attachments[digest]
 
+    async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
+        with self._lock:
+            row = self._conversations.find(conversation)
+            return sorted(row.attachments) if row else []
+
+    async def list_namespaces(self) -> Sequence[str]:
+        with self._lock:
+            return sorted(self._records)
+
     async def get_record(self, namespace: str, key: str) -> Record | None:
         check_text(namespace, key)
         with self._lock:

@@ -38,6 +38,18 @@ class Blobs(SqliteRole):
             raise NotFoundError("attachment", digest)
         return data
 
+    async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
+        check_text(conversation)
+        query = (
+            "SELECT digest FROM attachments JOIN conversations ON seq = conversation"
+            " WHERE id = ? ORDER BY digest"
+        )
+        return await self._worker.read(lambda db: db.values(query, conversation))
+
+    async def list_namespaces(self) -> Sequence[str]:
+        query = "SELECT DISTINCT namespace FROM records ORDER BY namespace"
+        return await self._worker.read(lambda db: db.values(query))
+
     async def get_record(self, namespace: str, key: str) -> Record | None:
         check_text(namespace, key)
         rows = await self._worker.read(

@@ -1,5 +1,7 @@
 """How attachments are named, and the store of a host that wants none."""
 
+from collections.abc import Sequence
+
 from runably_models import ConfigurationError, ConversationId, NotFoundError
 
 
@@ -15,3 +17,6 @@ class NoAttachments:
 
     async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
         raise NotFoundError("attachment", digest)
+
+    async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
+        return ()

@@ -92,7 +92,7 @@ class LeaseStore(Protocol):
         """Take the conversation for `ttl` seconds of the store's clock. At 0 it has run out.
 
         Raises `BusyError` while another lease is live: not released, not run out, and not held by
-        a process on this machine that has died. It is not re-entrant.
+        a process that the store knows to have died. It is not re-entrant.
         """
         ...
 
@@ -203,6 +203,10 @@ class AttachmentStore(Protocol):
 
     async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes: ...
 
+    async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
+        """The digests of a conversation's attachments, sorted."""
+        ...
+
 
 class RecordStore(Protocol):
     """Namespaced values, in which a feature keeps its state with no change to any backend."""
@@ -240,6 +244,10 @@ class Storage(
     Protocol,
 ):
     """A whole backend. Making one does no I/O."""
+
+    async def list_namespaces(self) -> Sequence[str]:
+        """The namespaces that hold a record, in order of their code points."""
+        ...
 
     async def aclose(self) -> None:
         """Let go of connections and threads. Data and leases stay, and the next use opens anew."""

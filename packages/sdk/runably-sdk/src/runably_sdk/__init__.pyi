@@ -258,6 +258,7 @@ from runably_storage import WaitStore as WaitStore
 from runably_storage import WorkspaceStore as WorkspaceStore
 from runably_storage_blobfs import BlobFsAttachments as BlobFsAttachments
 from runably_storage_memory import MemoryStorage as MemoryStorage
+from runably_storage_postgres import Copied as Copied
 from runably_storage_postgres import PostgresStorage as PostgresStorage
 from runably_storage_sqlite import SqliteStorage as SqliteStorage
 from runably_tool import Allow as Allow

@@ -7,7 +7,13 @@ from itertools import product
 from runably_models import ConversationId, InvalidInputError, NotFoundError, StaleRecordError
 from runably_storage._roles import AttachmentStore, RecordStore
 from runably_storage._values import Record
-from runably_storage.conformance._samples import CHAT, EVERY_BYTE, LOOKALIKES, NOT_UNICODE
+from runably_storage.conformance._samples import (
+    CHAT,
+    EVERY_BYTE,
+    LOOKALIKES,
+    NOT_UNICODE,
+    OTHER_CHAT,
+)
 from runably_storage.conformance._suite import Suite, case, expect, expect_list, expect_refusal
 
 
@@ -34,6 +40,16 @@ class AttachmentStoreSuite(Suite):
             else:
                 rule = "A digest opens nothing in another conversation."
                 await expect_refusal(read, NotFoundError, rule)
+
+    @case
+    async def test_attachments_are_listed_by_digest(self, store: AttachmentStore) -> None:
+        expect_list(await store.list_attachments(CHAT), [], "Nothing has no attachments.")
+        await self.given_conversation(store, CHAT)
+        await self.given_conversation(store, OTHER_CHAT)
+        await store.put_attachment(OTHER_CHAT, b"other")
+        digests = {await store.put_attachment(CHAT, data) for data in (b"a", b"b", b"c", b"a")}
+        rule = "A conversation lists its own digests, once each and sorted."
+        expect_list(await store.list_attachments(CHAT), sorted(digests), rule)
 
     @case
     async def test_only_its_digest_opens_an_attachment(self, store: AttachmentStore) -> None:

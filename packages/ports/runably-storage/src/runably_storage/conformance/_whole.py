@@ -17,6 +17,7 @@ from runably_storage.conformance._leases import LeaseStoreSuite
 from runably_storage.conformance._samples import (
     CHAT,
     LONG_TTL,
+    LOOKALIKES,
     OTHER_CHAT,
     OTHER_SESSION,
     SESSION,
@@ -79,6 +80,16 @@ class StorageSuite(
         await store.claim_waits(lease, [m.Answer.allow("a")])
         await store.release_lease(lease)
         await expect_status(Status.UNFINISHED, "A claim leaves the conversation UNFINISHED.")
+
+    @case
+    async def test_namespaces_are_listed_while_they_hold_a_record(self, store: Storage) -> None:
+        for namespace in LOOKALIKES:
+            await store.put_record(namespace, "one", b"", expected=0)
+            await store.put_record(namespace, "two", b"", expected=0)
+        version = await store.put_record("emptied", "key", b"", expected=0)
+        await store.delete_record("emptied", "key", expected=version)
+        rule = "Each namespace with a record is listed once, in order of code points."
+        expect_list(await store.list_namespaces(), sorted(LOOKALIKES), rule)
 
     @case
     async def test_a_claim_wakes_watchers(self, store: Storage) -> None:
