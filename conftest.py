@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from local_postgres import LocalPostgres, find_programs
 
 os.environ["RUNABLY_OFFLINE"] = "1"
 
@@ -43,3 +44,19 @@ def shared(require):
     folder = Path(__file__).parent.parent / "shared"
     require(folder.is_dir(), "needs the folder ../shared, with the recorded provider traffic")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_server(require):
+    """One server for the whole run. A test that stops it must start it again."""
+    require(find_programs(), "needs PostgreSQL's server programs")
+    with LocalPostgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """A new, empty database."""
+    url = postgres_server.create_database()
+    yield url
+    postgres_server.drop_database(url)

@@ -1,0 +1,24 @@
+"""Texts as the tables hold them."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from runably_storage import check_text
+
+
+def utf8(text: str) -> bytes:
+    check_text(text)
+    return text.encode()
+
+
+def utf8_or_null(text: str | None) -> bytes | None:
+    return None if text is None else utf8(text)
+
+
+def digest(*texts: str) -> bytes:
+    """UTF-8 has no byte 0xFF, so no two lists of texts are joined into the same bytes."""
+    return sha256(b"\xff".join(map(utf8, texts))).digest()
+
+
+def pairs(metadata: Mapping[str, str]) -> list[bytes]:
+    return [digest(key, value) for key, value in metadata.items()]

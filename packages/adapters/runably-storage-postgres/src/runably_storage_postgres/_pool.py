@@ -1,0 +1,119 @@
+"""Connections, and calls that outlast the loss of one.
+
+The driver's own pool would not do. A write is known by its writer, which has to last through a
+reconnection, and a connection that has gone silent must be dropped, never asked to close.
+"""
+
+import asyncio
+import random
+import secrets
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from runably_storage_postgres._schema import MIGRATIONS, prepare
+from runably_storage_postgres._server import Connection, Server, may_pass
+
+T = TypeVar("T")
+
+
+class Receipt(NamedTuple):
+    """Names a write. The database applies it once, and never after a later one of its writer."""
+
+    writer: int
+    serial: int
+
+
+class _Line:
+    """A place in the pool, which carries one call at a time."""
+
+    def __init__(self) -> None:
+        self.connection: Connection | None = None
+        self.last_write = Receipt(secrets.randbits(63), 0)
+
+    def disconnect(self) -> None:
+        if self.connection:
+            self.connection.terminate()
+        self.connection = None
+
+
+class Pool:
+    def __init__(self, server: Server, size: int, doubts: set[Receipt]) -> None:
+        """`doubts` are the writes that were given up on, and may yet be on their way."""
+        self._server = server
+        self._doubts = doubts
+        self._places = asyncio.Semaphore(size)
+        self._idle = [_Line() for _ in range(size)]
+
+    async def read(self, query: str, arguments: Sequence[object]) -> list[Any]:
+        return await self._call(lambda connection, _: connection.fetch(query, *arguments))
+
+    async def write(self, function: str, arguments: Sequence[object]) -> int:
+        """Apply one of the schema's functions exactly once, and give its outcome."""
+        places = ", ".join(f"${number}" for number, _ in enumerate(arguments, start=3))
+        statement = _once(f"{function}({places})")
+        sent: Receipt | None = None
+
+        def send(connection: Connection, line: _Line) -> Awaitable[int]:
+            nonlocal sent
+            sent = sent or Receipt(line.last_write.writer, line.last_write.serial + 1)
+            line.last_write = sent
+            return connection.fetchval(statement, *sent, *arguments)
+
+        try:
+            return await self._call(send)
+        except BaseException:
+            if sent:
+                self._doubts.add(sent)
+            raise
+
+    def close(self) -> None:
+        for line in self._idle:
+            line.disconnect()
+
+    async def _call(self, send: Callable[[Connection, _Line], Awaitable[T]]) -> T:
+        failures: list[Exception] = []
+        try:
+            async with asyncio.timeout(self._server.timeout), self._places:
+                line, delays = self._idle.pop(), backoff(1.0)
+                try:
+                    while True:
+                        try:
+                            return await self._attempt(line, send)
+                        except Exception as error:
+                            failures.append(error)
+                            if not may_pass(error):
+                                raise
+                        await asyncio.sleep(next(delays))
+                finally:
+                    self._idle.append(line)
+        except Exception as error:
+            cause = failures[-1] if failures else error
+        raise self._server.explain(cause)
+
+    async def _attempt(self, line: _Line, send: Callable[[Connection, _Line], Awaitable[T]]) -> T:
+        try:
+            # Half, so that a connection that was lost without a word leaves time for another.
+            async with asyncio.timeout(self._server.timeout / 2):
+                if not line.connection:
+                    line.connection = await self._server.connect()
+                    await prepare(line.connection, self._server)
+                # From here on, a write that was given up on either has happened or never will.
+                for doubt in list(self._doubts):
+                    await line.connection.fetchval(_once("0"), *doubt)
+                    self._doubts.discard(doubt)
+                return await send(line.connection, line)
+        except BaseException:
+            line.disconnect()
+            raise
+
+
+def backoff(longest: float) -> Iterator[float]:
+    """Delays that grow, and differ, so that a fleet does not come back all at once."""
+    delay = 0.02
+    while True:
+        yield random.uniform(delay / 2, delay)
+        delay = min(delay * 2, longest)
+
+
+def _once(write: str) -> str:
+    return f"CALL settle($1, $2, CASE WHEN is_new($1, $2, {len(MIGRATIONS)}) THEN {write} END)"
