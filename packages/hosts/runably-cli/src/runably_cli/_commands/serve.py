@@ -1,0 +1,25 @@
+"""`runably serve`: the runtime that `run` uses, for a host in another language."""
+
+from argparse import Namespace
+
+from runably_cli._mcp_servers import mcp_toolset
+from runably_cli._models import chosen_model, usual_model
+from runably_cli._runtime import for_runs
+from runably_cli._settings import load_settings
+from runably_cli._status import Status
+from runably_cli._streams import Streams
+from runably_server import serve
+
+
+async def main(arguments: Namespace, streams: Streams) -> Status:
+    settings = load_settings()
+    builder = for_runs(settings, arguments)
+    builder.with_toolsets(await mcp_toolset(settings, arguments.mcp_config))
+    model = settings.model_ref if arguments.model else await usual_model(settings)
+    if arguments.model or arguments.base_url:
+        model = chosen_model(arguments, None, model)
+    if model:
+        # The key is meant for that base URL, whichever of the provider's models a request names.
+        builder.with_model(model).with_provider(model.provider, base_url=model.base_url)
+    await serve(builder)
+    return Status.COMPLETED

@@ -1,0 +1,143 @@
+"""JSON-RPC messages: from a line and to a line, with no I/O."""
+
+import re
+from codecs import BOM_UTF8
+from typing import Any, Literal, TypeAlias, cast
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from runably_sdk import JsonObject
+from runably_server._errors import ProtocolError, RpcErrorKind
+from runably_server._params import RequestId
+
+PROTOCOL_VERSION = 1
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+MAX_DEPTH = 128
+
+_TOO_LONG = f"The message is longer than {MAX_MESSAGE_BYTES} bytes. Send less at a time."
+_TOO_DEEP = f"The message is nested more than {MAX_DEPTH} deep. Flatten it."
+_HEAD = 1024
+_MEMBER = re.compile(rb'\s*[{,]\s*"(\w+)"\s*:\s*(?:(-?\d+)(?=\s*[,}])|"([ !#-\[\]-~]*)")?')
+
+
+class Request(Struct, frozen=True):
+    id: RequestId | UnsetType
+    """Unset in a notification."""
+    method: str
+    params: object
+
+
+class Response(Struct, frozen=True):
+    id: RequestId | None
+    result: object
+    error: str | None
+
+
+class BadRequest(Struct, frozen=True):
+    id: RequestId | None
+    error: ProtocolError
+
+
+class BadResponse(Struct, frozen=True):
+    id: RequestId
+    error: ProtocolError
+
+
+Incoming: TypeAlias = Request | Response | BadRequest | BadResponse
+
+
+class _Failure(Struct):
+    message: str
+
+
+class _Envelope(Struct):
+    jsonrpc: Literal["2.0"]
+    id: RequestId | UnsetType | None = UNSET
+    method: str | None = None
+    params: Any = None
+    result: Any = UNSET
+    error: _Failure | None = None
+
+
+def parse(line: bytearray) -> Incoming:
+    if line.startswith(BOM_UTF8):
+        del line[: len(BOM_UTF8)]
+    try:
+        return _classify(_decode(line))
+    except ProtocolError as error:
+        # Whoever waits on this message must hear of it, so its id is worth a second look.
+        members = _leading_members(line[:_HEAD])
+        request = members.get("id")
+        if request is not None and "method" not in members and members.keys() & {"result", "error"}:
+            return BadResponse(request, error)
+        return BadRequest(request, error)
+
+
+def encode(**members: object) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", **members}, enc_hook=_plain) + b"\n"
+
+
+def _decode(line: bytearray) -> object:
+    if len(line) > MAX_MESSAGE_BYTES:
+        raise ProtocolError(RpcErrorKind.TOO_LARGE, _TOO_LONG)
+    try:
+        value = msgspec.json.decode(line)
+    except RecursionError:
+        raise ProtocolError(RpcErrorKind.TOO_LARGE, _TOO_DEEP) from None
+    except ValueError as error:
+        problem = f"The line is not JSON in UTF-8 ({error}). Send one message on each line."
+        raise ProtocolError(RpcErrorKind.PARSE_ERROR, problem) from None
+    if _is_too_deep(value):
+        raise ProtocolError(RpcErrorKind.TOO_LARGE, _TOO_DEEP)
+    return value
+
+
+def _is_too_deep(value: object) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            item
+            for each in level
+            for item in (cast(JsonObject, each).values() if type(each) is dict else each)
+            if type(item) in (dict, list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _classify(value: object) -> Request | Response:
+    try:
+        message = msgspec.convert(value, _Envelope)
+    except msgspec.ValidationError as error:
+        raise _not_json_rpc(str(error)) from None
+    if message.method is not None and message.id is not None:
+        return Request(message.id, message.method, {} if message.params is None else message.params)
+    if message.id is not UNSET and (message.error or message.result is not UNSET):
+        result = {} if message.result is None else message.result
+        return Response(message.id, result, message.error.message if message.error else None)
+    raise _not_json_rpc("It needs a `method` or else a `result` or `error`, and no null `id`")
+
+
+def _not_json_rpc(problem: str) -> ProtocolError:
+    message = f"The message is not a single JSON-RPC 2.0 request or response. {problem}."
+    return ProtocolError(RpcErrorKind.INVALID_REQUEST, message)
+
+
+def _leading_members(head: bytearray) -> dict[str, RequestId | None]:
+    """An object's members, up to and including the first that is no integer or simple string."""
+    members: dict[str, RequestId | None] = {}
+    position = 0
+    while found := _MEMBER.match(head, position):
+        name, number, text = found.groups()
+        if not number and text is None:
+            return members | {name.decode(): None}
+        members[name.decode()] = int(number) if number else text.decode()
+        position = found.end()
+    return members
+
+
+def _plain(value: Any) -> object:
+    """A workflow's output, or that of its steps, is of whatever type its author chose."""
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
