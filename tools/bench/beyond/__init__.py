@@ -1,0 +1,1 @@
+"""The benchmarks that measure Runably alone: other dialects, growth, residue and `search`."""

@@ -1,0 +1,50 @@
+"""How long the event loop is held at a stretch.
+
+A step is one callback, such as a task's run up to its next suspension. Its CPU time is that of the
+loop's own thread, so it has any garbage collection that the step set off and nothing of other
+programs. A collection in another thread stops the loop too, so collections are also timed alone.
+"""
+
+import asyncio
+import gc
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter, thread_time
+from unittest.mock import patch
+
+
+@dataclass
+class Longest:
+    """Seconds. Each is the greatest of its own kind."""
+
+    step_cpu: float = 0
+    step_wall: float = 0
+    collection_cpu: float = 0
+
+
+@contextmanager
+def timing_steps() -> Generator[Longest]:
+    longest = Longest()
+    run = asyncio.Handle._run  # pyright: ignore[reportPrivateUsage]
+    collection_began = 0.0
+
+    def timed(handle: asyncio.Handle) -> None:
+        wall, cpu = perf_counter(), thread_time()
+        run(handle)
+        longest.step_cpu = max(longest.step_cpu, thread_time() - cpu)
+        longest.step_wall = max(longest.step_wall, perf_counter() - wall)
+
+    def on_collection(phase: str, _: object) -> None:
+        nonlocal collection_began
+        if phase == "start":
+            collection_began = thread_time()
+        else:
+            longest.collection_cpu = max(longest.collection_cpu, thread_time() - collection_began)
+
+    gc.callbacks.append(on_collection)
+    try:
+        with patch.object(asyncio.Handle, "_run", timed):
+            yield longest
+    finally:
+        gc.callbacks.remove(on_collection)

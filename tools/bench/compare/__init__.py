@@ -1,0 +1,1 @@
+"""Runably and its peers, side by side."""

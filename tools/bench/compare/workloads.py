@@ -1,0 +1,65 @@
+"""What a correct run of each workload does, and the figures that are taken from it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Work:
+    """The defaults are one request and a 20-delta answer."""
+
+    requests: int = 1
+    results_seen: int = 0  # intact tool results, summed over all requests
+    tool_calls: int = 0
+    key_chars: int = 0
+    text_chars: int = 100
+
+
+def _loop(turns: int, times: int = 1) -> Work:
+    counts = (turns + 1, turns * (turns + 1) // 2, turns, 12 * turns, 100)
+    return Work(*(count * times for count in counts))
+
+
+EXPECTED = {
+    "cold": Work(),
+    "stream": Work(text_chars=100_000),
+    "paced": Work(text_chars=10_000),
+    "loop50": _loop(50),
+    "loop500": _loop(500),
+    "bigargs": Work(requests=2, results_seen=1, tool_calls=1, key_chars=204_800),
+    "fanout": _loop(5, times=200),
+    "durable": _loop(200),
+    "crash": _loop(20),
+    "eager": Work(requests=2, results_seen=2, tool_calls=2, key_chars=153),
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    workload: str
+    unit: str
+    field: str
+    scale: float = 1
+
+
+CPU = {
+    figure.workload: figure
+    for figure in [
+        Figure("cold", "CPU ms", "process_cpu_s", 1e3),
+        Figure("stream", "µs/delta", "cpu_s", 1e6 / 20_000),
+        Figure("paced", "µs/delta", "cpu_s", 1e6 / 2_000),
+        Figure("loop50", "ms/turn", "cpu_s", 1e3 / 51),
+        Figure("loop500", "ms/turn", "cpu_s", 1e3 / 501),
+        Figure("bigargs", "ms", "cpu_s", 1e3),
+        Figure("fanout", "ms/turn", "cpu_s", 1e3 / 1_200),
+        Figure("durable", "ms/turn", "cpu_s", 1e3 / 201),
+    ]
+}
+PEAK_MEMORY = [Figure(workload, "RSS MB", "rss_mb") for workload in ("cold", "fanout")]
+COLD_WALL = Figure("cold", "wall ms", "process_wall_s", 1e3)
+STORE_SIZE = Figure("durable", "disk MB", "disk_bytes", 1e-6)
+KEPT = Figure("crash", "kept of 20", "recovered")
+EAGER_WALL = Figure("eager", "wall s", "wall_s")
+FIGURES = sorted(
+    [*CPU.values(), COLD_WALL, *PEAK_MEMORY, STORE_SIZE, KEPT, EAGER_WALL],
+    key=lambda figure: list(EXPECTED).index(figure.workload),
+)

@@ -1,0 +1,1 @@
+"""Mock model servers on loopback. Each runs in a process of its own."""
