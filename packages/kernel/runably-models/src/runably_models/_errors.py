@@ -39,6 +39,7 @@ class ErrorKind(StrEnum):
     # From the runtime.
     BUDGET = "budget"
     CANCELLED = "cancelled"
+    CONFIGURATION = "configuration"
     CYCLE = "cycle"
     HOOK = "hook"
     INTERNAL = "internal"

@@ -48,6 +48,7 @@ class Parent(Struct, frozen=True):
     conversation: ConversationId
     part: PartId
     depth: int = 0
+    tool: str = ""
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):
