@@ -1,0 +1,92 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { RunablyError } from "./errors.js";
+
+const STDERR_KEPT = 4000;
+const PIPE_GRACE_MS = 500;
+
+export interface ServerOptions {
+  /** The server's whole command. By default, `["runably", "serve"]`. */
+  command?: readonly string[];
+  cwd?: string;
+  /** Added to this process's environment. */
+  env?: NodeJS.ProcessEnv;
+  /** How many milliseconds the server has to stop before it is killed. By default, 10,000. */
+  closeTimeout?: number;
+}
+
+/** The child process: lines in, lines out, and how it ended. */
+export class Server {
+  /** Resolves to the exit status or the signal, once the last line has been given out. */
+  readonly ended: Promise<string>;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #closeTimeout: number;
+  #stderr = "";
+
+  static async start(options: ServerOptions): Promise<Server> {
+    const [program = "", ...args] = options.command ?? ["runably", "serve"];
+    try {
+      const env = { ...process.env, ...options.env };
+      const child = spawn(program, args, { cwd: options.cwd, env, windowsHide: true });
+      await once(child, "spawn");
+      return new Server(child, options.closeTimeout ?? 10_000);
+    } catch (cause) {
+      const place = options.cwd ? ` in ${options.cwd}` : "";
+      const advice = "Install runably-cli so that `runably` is on PATH, or pass `command`.";
+      const message = `Cannot start "${program}"${place} (${cause}). ${advice}`;
+      throw new RunablyError("server_missing", message, { cause });
+    }
+  }
+
+  private constructor(child: ChildProcessWithoutNullStreams, closeTimeout: number) {
+    this.#child = child;
+    this.#closeTimeout = closeTimeout;
+    child.stdin.on("error", () => {}); // A broken pipe means an exit, which says more.
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
+    });
+    // A process that the server left behind may hold the pipes open for ever.
+    child.once("exit", () => {
+      setTimeout(() => {
+        child.stdout.destroy();
+        child.stderr.destroy();
+      }, PIPE_GRACE_MS).unref();
+    });
+    this.ended = new Promise((resolve) => {
+      child.once("close", (status, signal) => resolve(signal ?? `status ${status}`));
+    });
+  }
+
+  /** The end of what the server has written to its standard error. */
+  get stderr(): string {
+    return this.#stderr.trim();
+  }
+
+  read(onLine: (line: string) => void): void {
+    splitLines(this.#child.stdout, onLine);
+  }
+
+  write(line: string): void {
+    if (this.#child.stdin.writable) this.#child.stdin.write(`${line}\n`);
+  }
+
+  /** The end of its input tells the server to interrupt its runs and exit. */
+  async stop(): Promise<void> {
+    this.#child.stdin.end();
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.#closeTimeout);
+    await this.ended;
+    clearTimeout(timer);
+  }
+}
+
+/** Unlike `readline`, this splits at line feeds alone, and drops a line that was cut short. */
+function splitLines(stream: Readable, onLine: (line: string) => void): void {
+  let unfinished = "";
+  stream.setEncoding("utf8").on("data", (text: string) => {
+    const lines = text.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    for (const line of lines) onLine(line);
+  });
+}

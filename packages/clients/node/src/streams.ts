@@ -1,0 +1,68 @@
+import { Readable } from "node:stream";
+import type { Call } from "./connection.js";
+import { RunablyError } from "./errors.js";
+import type { RunResult, SessionEvent } from "./protocol.js";
+
+/** Makes the request, whose items go to `push`. */
+export type Begin<Item, R> = (push: (item: Item) => void) => Call<R>;
+
+/** A request that has begun. Its items are kept until they are read, which can be done once. */
+export class Stream<Item, R> implements AsyncIterable<Item> {
+  /** It settles whether or not the items are read. */
+  readonly result: Promise<R>;
+  readonly #items = new Readable({ objectMode: true, read() {} });
+  readonly #cancel: () => void;
+  readonly #settled: Promise<unknown>;
+
+  constructor(begin: Begin<Item, R>) {
+    const { response, cancel } = begin((item) => this.#items.push(item));
+    const end = () => this.#items.push(null);
+    this.result = response;
+    this.#cancel = cancel;
+    this.#settled = response.then(end, end);
+  }
+
+  /** Throws if the request fails. Leaving early cancels it, and waits until it has stopped. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
+    try {
+      yield* this.#items;
+      await this.result;
+    } finally {
+      this.#cancel();
+      await this.#settled;
+    }
+  }
+}
+
+/** An agent at work, up to its next exit. Its events include those of its subagents. */
+export class Run extends Stream<SessionEvent, RunResult> {
+  /** The agent's own text, piece by piece. This reads the events. */
+  async *textStream(): AsyncGenerator<string> {
+    let own: string | undefined;
+    for await (const event of this) {
+      own ??= event.conversation;
+      if (event.conversation !== own || event.type !== "message_updated") continue;
+      if (event.delta.type === "text_delta") yield event.delta.text;
+    }
+  }
+
+  /** The answer. It rejects unless the run completed, so that a failure never passes for one. */
+  async text(): Promise<string> {
+    return (await this.#completed()).partial_text;
+  }
+
+  /** The answer in the shape of `output_schema`. It rejects as `text` does. */
+  async output<T = unknown>(): Promise<T> {
+    const { parsed, partial_text } = await this.#completed();
+    return (parsed === undefined ? partial_text : parsed) as T;
+  }
+
+  async #completed(): Promise<RunResult> {
+    const result = await this.result;
+    if (result.exit === "completed") return result;
+    const cause = result.error ? ` (${result.error.kind}: ${result.error.message})` : "";
+    const next = result.waits.length ? "Answer its waits with `resume`" : "`resume` carries on";
+    const problem = `The run has no answer: it ended with "${result.exit}"${cause}.`;
+    throw new RunablyError("run_incomplete", `${problem} ${next}.`);
+  }
+}

@@ -1,0 +1,86 @@
+"""A server that behaves as the real one cannot be made to. Its argument says how."""
+
+import json
+import signal
+import sys
+
+BEHAVIOUR = sys.argv[1]
+NEW = {"added_later": {"nested": [1, None]}}
+
+
+def write(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def initialize(request):
+    version = request["params"]["protocol_version"]
+    if BEHAVIOUR == "refuses_version":
+        refusal = "This server speaks version 99."
+        error = {"code": -32000, "message": refusal, "data": {"kind": "unsupported_version"}}
+        write(id=request["id"], error=error)
+        return
+    result = {
+        "protocol_version": 99 if BEHAVIOUR == "other_version" else version,
+        "server_version": "9.0.0",
+        "max_message_bytes": 100 if BEHAVIOUR == "small_limit" else 1_000_000,
+    }
+    write(id=request["id"], result=result | NEW)
+
+
+def run_result(exit):
+    counts = "input", "output", "cache_read", "cache_write", "reasoning"
+    usage = {f"{count}_tokens": 0 for count in counts}
+    rest = {"usage": usage | NEW, "waits": [], "error": None, "hook_errors": [], "cost": None}
+    return {"conversation": "main", "exit": exit, "partial_text": "Done.", **rest, **NEW}
+
+
+def send_as_newer(request):
+    def event(kind, **fields):
+        body = {"type": kind, "conversation": "main", **fields, **NEW}
+        write(method="event", params={"request": request["id"], "event": body, **NEW})
+
+    event("mood_changed", message=7)
+    event("message_started", message="m", role="narrator")
+    event("message_updated", message="m", delta={"type": "audio_delta", "text": 7})
+    write(method="news", params=NEW)
+    write(id=7, method="read_mind", params=NEW)
+    response = json.loads(input())
+    text = f"{response['id']} got {response['error']['code']}"
+    event("message_updated", message="m", delta={"type": "text_delta", "text": text, **NEW})
+    write(id=request["id"], result=run_result("completed"), **NEW)
+
+
+def send(request):
+    match BEHAVIOUR:
+        case "newer":
+            send_as_newer(request)
+        case "newer_exit":
+            write(id=request["id"], result=run_result("bored"))
+        case "newer_error":
+            error = {"code": -32000, "message": "Too hot.", "data": {"kind": "overheated", **NEW}}
+            write(id=request["id"], error=error)
+        case "refuses_notification":
+            error = {"code": -32602, "message": "Wrong.", "data": {"kind": "invalid_params"}}
+            write(id=None, error=error)
+            write(id=request["id"], result=run_result("completed"))
+        case "dies_mid_line":
+            print('{"jsonrpc": "2.0", "resu', end="", flush=True)
+            print("Out of memory.", file=sys.stderr)
+            sys.exit(37)
+
+
+if BEHAVIOUR == "stubborn":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+for line in sys.stdin:
+    request = json.loads(line)
+    match request["method"]:
+        case "initialize":
+            initialize(request)
+        case "create_session":
+            write(id=request["id"], result={"id": "s", **NEW})
+        case "send":
+            send(request)
+
+if BEHAVIOUR == "stubborn":
+    signal.pause()

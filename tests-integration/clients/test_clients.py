@@ -1,0 +1,232 @@
+"""Every client, installed outside the checkout, against the real server. See README.md."""
+
+import os
+import signal
+
+import pytest
+from clients_support import BIN, LANGUAGES, Stage, build, call, install, kinds
+
+# The first test of each language waits for its build.
+pytestmark = pytest.mark.timeout(600)
+
+HOLD = [call("hold")]
+
+
+@pytest.fixture(scope="session", params=LANGUAGES)
+def programs(request, tmp_path_factory, require):
+    return install(request.param, tmp_path_factory.mktemp(request.param), require)
+
+
+@pytest.fixture
+def stage(programs, tmp_path):
+    return Stage(programs["scenarios"], tmp_path)
+
+
+def run_with_runably_on_path(command, folder):
+    return build(*command, cwd=folder, env={"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"})
+
+
+def test_the_readme_example_runs(programs, tmp_path):
+    assert "Take a coat." in run_with_runably_on_path(programs["example"], tmp_path)
+
+
+def test_the_packages_own_tests_pass(programs, tmp_path):
+    run_with_runably_on_path(programs["tests"], tmp_path)
+
+
+def test_text_streams_whatever_its_characters(stage):
+    # Some line readers split at the middle three. The last is longer than any one read of a pipe.
+    pieces = ["Blåbær ", "日本語 😀", "\u2028", "\u0085", "\r", '"\\', "é😀" * 100_000]
+    printed = stage.play("chat", stage.server(pieces))
+    assert "".join(printed["delta"]) == "".join(pieces)
+    assert (printed["exit"], printed["text"]) == (["completed"], ["".join(pieces)])
+
+
+def test_a_tool_runs_in_the_client(stage):
+    printed = stage.play("chat", stage.server([call("weather", city="Tromsø")], "A coat."))
+    assert printed == {
+        "progress": ["Looking"],
+        "tool": ["weather success Snow in Tromsø"],
+        "delta": ["A coat."],
+        "exit": ["completed"],
+        "text": ["A coat."],
+    }
+
+
+def test_a_tool_that_throws_fails_its_call_alone(stage):
+    printed = stage.play("chat", stage.server([call("fail")], "Sorry."))
+    [ended] = printed["tool"]
+    assert ended.startswith("fail error ")
+    assert "The printer is on fire" in ended
+    assert printed["text"] == ["Sorry."]
+
+
+def test_a_result_cut_inside_a_character_arrives(stage):
+    printed = stage.play("chat", stage.server([call("cut")], "Done."))
+    assert printed["tool"][0].startswith("cut success a")
+    assert printed["text"] == ["Done."]
+
+
+def test_a_result_of_10_mb_arrives_whole(stage):
+    line = "Blåbærsyltetøy er godt."
+    times = 10_000_000 // len(line)
+    printed = stage.play("chat", stage.server([call("repeat", text=line, times=times)], "Done."))
+    is_whole = printed["tool"] == [f"repeat success {line * times}"]  # Too long for a diff.
+    assert is_whole
+    assert printed["text"] == ["Done."]
+
+
+def test_a_result_above_the_limit_fails_its_call_alone(stage):
+    huge = call("repeat", text="0123456789", times=7_000_000)
+    printed = stage.play("chat", stage.server([huge], "Sorry."))
+    assert printed["tool"][0].startswith("repeat error ")
+    assert "ran to its end" in printed["tool"][0]
+    assert printed["text"] == ["Sorry."]
+
+
+def test_a_request_above_the_limit_is_not_sent(stage):
+    assert kinds(stage.play("chat", stage.fake("small_limit"))) == ["too_large"]
+
+
+def test_an_approval_is_answered_after_a_restart(stage):
+    server = stage.server([call("refund", order="A-17")], "Refunded it.")
+    asked = stage.play("chat", server)
+    assert (asked["exit"], asked["wait"]) == (["waiting_for_input"], ["refund"])
+    assert kinds(asked) == ["run_incomplete"]
+    assert "refunded" not in asked
+
+    answered = stage.play("answer", server)
+    assert (answered["refunded"], answered["text"]) == (["A-17"], ["Refunded it."])
+
+
+def test_the_client_decides_on_permissions(stage):
+    printed = stage.play("guard", stage.server([call("refund", order="A-17")], "I may not."))
+    assert printed["tool"][0].startswith("refund aborted ")
+    assert "No refund today" in printed["tool"][0]
+    assert "refunded" not in printed
+
+
+def test_an_interrupt_ends_the_run_and_cancels_its_tool(stage):
+    printed = stage.play("interrupt", stage.server(HOLD))
+    assert (printed["exit"], printed["hold"]) == (["interrupted"], ["cancelled"])
+    assert kinds(printed) == ["run_incomplete"]
+
+
+def test_the_languages_own_cancellation_stops_the_run(stage):
+    printed = stage.play("cancel", stage.server(HOLD))
+    assert (printed["cancelled"], printed["hold"]) == ([""], ["cancelled"])
+
+
+def test_leaving_the_events_early_stops_the_run(stage):
+    assert stage.play("leave", stage.server(HOLD)) == {"hold": ["cancelled"], "left": [""]}
+
+
+def test_steering_reaches_the_model(stage):
+    brief = {"when": {"last_user_contains": "Be brief"}, "reply": "Short."}
+    printed = stage.play("steer", stage.server(HOLD, "Long.", rules=[brief]))
+    assert (printed["tool"], printed["text"]) == (["hold success Released"], ["Short."])
+
+
+def test_a_slow_tool_stalls_nothing(stage):
+    other = {"last_user_contains": "Meanwhile"}
+    rules = [
+        {"when": other | {"turn_index": 0}, "reply": [call("weather", city="Oslo")]},
+        {"when": other, "reply": "First."},
+    ]
+    printed = stage.play("slow", stage.server(HOLD, "Second.", rules=rules))
+    assert printed["text"] == ["First.", "Second."]
+    assert printed["tool"] == ["weather success Snow in Oslo", "hold success Released"]
+
+
+def test_50_conversations_run_at_once(stage):
+    rules = [
+        {"when": {"last_user_contains": f"Customer {n}.", "turn_index": 1}, "reply": ["No", f"{n}"]}
+        for n in range(50)
+    ]
+    printed = stage.play("many", stage.server([call("meet")], rules=rules))
+    assert sorted(printed["reply"]) == sorted(f"{n} No{n}" for n in range(50))
+
+
+def test_errors_have_kinds_and_leave_the_client_usable(stage):
+    printed = stage.play("errors", stage.server(HOLD, "Done."))
+    assert kinds(printed) == ["busy", "not_found", "invalid_input"]
+    assert "nowhere" in printed["error"][1]
+    assert printed["text"] == ["Done."]
+
+
+def test_a_killed_server_fails_every_call_with_its_last_words(stage):
+    # More than a pipe holds is written first, and a child keeps the pipes open after the kill.
+    before = "yes chatter | head -n 100000 >&2; echo Last words. >&2; sleep 900 &"
+    server = stage.server(HOLD, before=before)
+    printed = stage.play(
+        "killed", server, at_pause=lambda: os.kill(stage.server_pid, signal.SIGKILL)
+    )
+    assert kinds(printed) == ["server_failed"] * 3
+    assert all("Last words." in error and len(error) < 20_000 for error in printed["error"])
+    assert printed["hold"] == ["cancelled"]
+
+
+def test_a_server_that_dies_within_a_line_is_reported_as_dead(stage):
+    [error] = stage.play("chat", stage.fake("dies_mid_line"))["error"]
+    assert error.startswith("server_failed ")
+    assert "37" in error
+    assert "Out of memory." in error
+
+
+def test_a_server_that_cannot_start_says_why(stage):
+    [error] = stage.play("chat", [BIN / "runably", "serve", "--no-such-option"])["error"]
+    assert error.startswith("server_failed ")
+    assert "--no-such-option" in error
+
+
+def test_a_program_that_is_no_server_is_named_as_such(stage):
+    [error] = stage.play("chat", stage.server(before="echo Welcome aboard"))["error"]
+    assert error.startswith("server_failed ")
+    assert "Welcome aboard" in error
+
+
+def test_a_refused_notification_fails_no_call(stage):
+    assert stage.play("chat", stage.fake("refuses_notification"))["text"] == ["Done."]
+
+
+def test_a_missing_server_says_what_to_install(stage):
+    [error] = stage.play("chat", ["no-such-runably", "serve"])["error"]
+    assert error.startswith("server_missing ")
+    assert "no-such-runably" in error
+    assert "runably-cli" in error
+
+
+@pytest.mark.parametrize("behaviour", ["refuses_version", "other_version"])
+def test_another_protocol_version_is_refused(stage, behaviour):
+    [error] = stage.play("chat", stage.fake(behaviour))["error"]
+    assert error.startswith("unsupported_version ")
+    assert "99" in error
+
+
+def test_unknown_events_fields_and_methods_are_tolerated(stage):
+    assert stage.play("chat", stage.fake("newer")) == {
+        "delta": ["7 got -32601"],
+        "exit": ["completed"],
+        "text": ["Done."],
+    }
+
+
+def test_an_unknown_exit_is_no_answer(stage):
+    printed = stage.play("chat", stage.fake("newer_exit"))
+    assert (printed["exit"], kinds(printed)) == (["bored"], ["run_incomplete"])
+
+
+def test_an_unknown_kind_of_error_keeps_its_name(stage):
+    assert stage.play("chat", stage.fake("newer_error")) == {"error": ["overheated Too hot."]}
+
+
+def test_closing_stops_the_server_and_its_runs(stage):
+    printed = stage.play("close", stage.server(HOLD), at_pause=stage.server_is_running)
+    assert (printed["pause"], printed["hold"]) == ([False], ["cancelled"])
+    assert "closed" in kinds(printed)
+    assert "text" not in printed
+
+
+def test_closing_kills_a_server_that_will_not_stop(stage):
+    printed = stage.play("stubborn", stage.fake("stubborn"), at_pause=stage.server_is_running)
+    assert printed == {"pause": [False]}
