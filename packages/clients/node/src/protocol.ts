@@ -333,6 +333,7 @@ export type ErrorKind =
   | "unexpected_finish"
   | "budget"
   | "cancelled"
+  | "configuration"
   | "cycle"
   | "hook"
   | "internal"
@@ -622,6 +623,7 @@ export interface Parent {
   conversation: string;
   part: string;
   depth: number;
+  tool: string;
 }
 
 /** One part of a message. */

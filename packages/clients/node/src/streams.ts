@@ -36,12 +36,22 @@ export class Stream<Item, R> implements AsyncIterable<Item> {
 
 /** An agent at work, up to its next exit. Its events include those of its subagents. */
 export class Run extends Stream<SessionEvent, RunResult> {
+  /** The conversation of the first run to start. Any other is a subagent's. */
+  #own?: string;
+
+  override async *[Symbol.asyncIterator](): AsyncGenerator<SessionEvent> {
+    for await (const event of super[Symbol.asyncIterator]()) {
+      if (event.type === "run_started") this.#own ??= event.conversation;
+      // Leaving at the last event must not cancel a request that has done its work.
+      if (event.type === "run_ended" && event.conversation === this.#own) await this.result;
+      yield event;
+    }
+  }
+
   /** The agent's own text, piece by piece. This reads the events. */
   async *textStream(): AsyncGenerator<string> {
-    let own: string | undefined;
     for await (const event of this) {
-      own ??= event.conversation;
-      if (event.conversation !== own || event.type !== "message_updated") continue;
+      if (event.conversation !== this.#own || event.type !== "message_updated") continue;
       if (event.delta.type === "text_delta") yield event.delta.text;
     }
   }

@@ -14,7 +14,7 @@ const rules = [
   ...on("shared", call("shared"), "Done."),
   ...on("city", '{"name": "Oslo"}'),
   ...on("hang", ["Well", { type: "hang" }], "Back."),
-  ...on("delegate", call("agent", { agent: "helper", prompt: "city" }), "Mine."),
+  ...on("delegate", call("agent", { agent: "helper", prompt: "tool" }), "Mine."),
 ];
 const tools = [tool("shared", () => "For every run")];
 const runably = await Runably.start({ scenario: { rules }, tools });
@@ -85,12 +85,15 @@ test("output has the schema's shape", async () => {
   assert.deepEqual(await run.output(), { name: "Oslo" });
 });
 
-test("the text stream leaves out subagents", async () => {
+test("the text stream leaves out subagents, even if one's answer is the first event", async () => {
   await runably.saveAgent({ agent: { id: "helper", description: "Helps." } });
-  const params = { session, prompt: "delegate", agent_definition: { id: "boss" } };
-  const events = await all(runably.send(params));
-  assert.equal(new Set(events.map((event) => event.conversation)).size, 2);
-  assert.deepEqual(await all(runably.send(params).textStream()), ["Mine."]);
+  const tools = [{ ...tool("it", () => {}), approval: true }];
+  const params = { session, prompt: "delegate", agent_definition: { id: "boss" }, tools };
+  const { conversation, waits } = await runably.send(params).result;
+  assert.notEqual(waits[0].conversation, conversation);
+  const answers = [{ wait: waits[0].id, verdict: "allow" }];
+  const run = runably.resume({ conversation, answers, tools });
+  assert.deepEqual(await all(run.textStream()), ["Mine."]);
 });
 
 test("the conversation is free once the loop is left", async () => {
