@@ -7,7 +7,16 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from runably_event import MessageEnded, MessageStarted, RunEnded, RunStarted
 from runably_log_otel import OtelSink
-from runably_models import ErrorInfo, ErrorKind, ExitReason, FinishReason, Message, Role, RunResult
+from runably_models import (
+    ErrorInfo,
+    ErrorKind,
+    ExitReason,
+    FinishReason,
+    Message,
+    Parent,
+    Role,
+    RunResult,
+)
 
 REPLY_STARTED = MessageStarted("conv", "msg", Role.ASSISTANT)
 
@@ -66,3 +75,10 @@ async def test_a_reply_names_its_own_model(spans_of):
     reply = reply_ended(model="groq/openai/gpt-oss")
     spans = spans_of(started("a", "xai/grok"), REPLY_STARTED, reply, ended("a"))
     assert spans["chat openai/gpt-oss"].attributes["gen_ai.provider.name"] == "groq"
+
+
+async def test_a_resumed_subagent_opens_the_span_of_its_call(spans_of):
+    child = RunStarted("child", "b", "b", None, Parent("conv", "part", 0, "agent"))
+    child_ended = RunEnded("child", "b", RunResult("child", ExitReason.WAITING_FOR_INPUT))
+    spans = spans_of(started("a"), child, child_ended, ended("a", ExitReason.WAITING_FOR_INPUT))
+    assert spans["invoke_agent b"].parent == spans["execute_tool agent"].context

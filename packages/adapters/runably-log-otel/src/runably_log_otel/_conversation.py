@@ -25,7 +25,7 @@ from runably_log_otel._content import NoContent
 from runably_log_otel._conventions import OPERATION, Attributes
 from runably_log_otel._metrics import Metrics
 from runably_log_otel._operation import Operation
-from runably_models import ConversationId, ErrorInfo, Message, PartId, Role, RunId, Usage
+from runably_models import ConversationId, ErrorInfo, Message, Parent, PartId, Role, RunId, Usage
 
 
 class ConversationSpans:
@@ -71,10 +71,10 @@ class ConversationSpans:
                 self._chat.end()
         return agent
 
-    def delegate(self, part: PartId) -> Context:
+    def delegate(self, call: Parent) -> Context:
         """Where a call's subagent belongs. After a pause, no event has opened that span yet."""
-        self._delegating.add(part)
-        return self._call(part, None).context
+        self._delegating.add(call.part)
+        return self._call(call.part, call.tool).context
 
     def note_chunk(self) -> None:
         if self._first_chunk is None and self._chat:

@@ -66,7 +66,7 @@ class OtelSink:
     def _start(self, event: RunStarted, spans: ConversationSpans | None) -> None:
         here, parent = event.conversation, None
         if event.parent and (above := self._open.get(event.parent.conversation)):
-            parent = above.delegate(event.parent.part)
+            parent = above.delegate(event.parent)
         spans = spans or ConversationSpans(here, self._tracer, self._metrics, self._content())
         agent = spans.start_run(event, parent)
         self._open[here] = spans
