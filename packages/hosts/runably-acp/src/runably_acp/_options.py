@@ -1,0 +1,18 @@
+"""What a host chooses for the sessions that an editor opens."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from runably_sdk import Model, PermissionMode
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcpOptions:
+    model: Model | None = None
+    """In place of the agent's own, the one that a conversation remembers and the SDK's default."""
+    agent: str | None = None
+    """For a conversation that has not begun."""
+    mode: PermissionMode = PermissionMode.DEFAULT
+    """The mode that a new session starts in."""
+    check_folder: Callable[[str], Awaitable[Sequence[str]]] | None = None
+    """Called as a session opens. It returns warnings for the user, or raises to refuse."""

@@ -1,0 +1,149 @@
+"""A session that the editor has open."""
+
+from collections.abc import Sequence
+
+from acp import schema
+
+from runably_acp._asking import DismissedError, answers_to, in_the_chat
+from runably_acp._editor import Editor, Update
+from runably_acp._endings import stop_reason
+from runably_acp._mcp import EditorServers
+from runably_acp._options import AcpOptions
+from runably_acp._turn import Turn
+from runably_acp._updates import Updates, note
+from runably_sdk import (
+    Answer,
+    BusyError,
+    ConversationId,
+    ConversationStatus,
+    NotFoundError,
+    PermissionMode,
+    Question,
+    RunablySDK,
+    RunResult,
+    Segment,
+    TextPart,
+    Wait,
+)
+
+_CONTINUE = schema.AvailableCommand(
+    name="continue", description="Carry on after a cancel, an error, a crash or an open request"
+)
+_STANDINGS = {
+    ConversationStatus.WAITING: (
+        "This is waiting for you. Send /continue to be asked again. Any other message declines it."
+    ),
+    ConversationStatus.UNFINISHED: "This was cut short. Send /continue to carry on.",
+    ConversationStatus.RUNNING: "Another process is running this. Load it again when that ends.",
+}
+
+
+class OpenSession:
+    def __init__(
+        self,
+        sdk: RunablySDK,
+        editor: Editor,
+        options: AcpOptions,
+        folder: str,
+        mode: PermissionMode,
+        servers: EditorServers,
+        warnings: Sequence[str],
+    ) -> None:
+        self.mode = mode
+        self._id = ConversationId(editor.session)
+        self._sdk = sdk
+        self._editor = editor
+        self._model = options.model
+        self._agent = options.agent
+        self._servers = servers
+        self._updates = Updates(self._id, folder)
+        self._turn: Turn | None = None
+        self._question: Wait | None = None
+        """The one that was put in the chat, and that the next message answers."""
+        self._greeting: list[Update] = [
+            schema.AvailableCommandsUpdate(available_commands=[_CONTINUE]),
+            *(note("Warning:", warning) for warning in warnings),
+        ]
+        """Held back until the editor knows the session's id."""
+
+    async def replay(self) -> None:
+        try:
+            stored = await self._sdk.get_conversation(self._id)
+        except NotFoundError:  # It never had a prompt.
+            return
+        self.mode, self._agent = stored.mode or self.mode, None
+        state = await self._sdk.state(self._id)
+        for message in state.messages:
+            await self._editor.show(self._updates.of_stored(message))
+        await self._editor.show(map(self._updates.of_wait, state.waits))
+        await self._greet()
+        if not await self._ask_in_the_chat(state.waits) and state.status in _STANDINGS:
+            await self._editor.show([note(_STANDINGS[state.status])])
+
+    async def set_mode(self, mode: PermissionMode) -> None:
+        self.mode = mode
+        await self._sdk.update_session(self._id, mode=mode)
+
+    async def prompt(self, prompt: Sequence[Segment]) -> schema.StopReason:
+        if self._turn:
+            raise BusyError(self._id)
+        self._turn = turn = Turn(self._sdk, self._editor, self._updates)
+        try:
+            run = await turn.do(self._begin(prompt))
+            while answers := await turn.do(answers_to(run.waits, self._editor, self._updates)):
+                run = await turn.do(self._resume(answers))
+            await self._ask_in_the_chat(run.waits)
+            return stop_reason(run)
+        except DismissedError:
+            return "cancelled"
+        finally:
+            self._turn = None
+            turn.ended.set()
+
+    def cancel(self) -> None:
+        if self._turn:
+            self._turn.cancel()
+
+    async def close(self) -> None:
+        if turn := self._turn:
+            turn.cancel()
+            await turn.ended.wait()
+        await self._servers.aclose()
+
+    async def _begin(self, prompt: Sequence[Segment]) -> RunResult[str]:
+        await self._greet()
+        question, self._question = self._question, None
+        texts = [segment.text for segment in prompt if isinstance(segment, TextPart)]
+        typed = "".join(texts).strip() if len(texts) == len(prompt) else ""
+        if typed.lower() == f"/{_CONTINUE.name}":
+            return await self._resume([])
+        if question and typed:
+            return await self._resume([Answer.reply(question.id, typed)])
+        return await self._sdk.send(
+            self._id,
+            prompt,
+            conversation=self._id,
+            agent=self._agent,
+            model=self._model,
+            tools=[self._servers],
+            mode=self.mode,
+        )
+
+    async def _resume(self, answers: Sequence[Answer]) -> RunResult[str]:
+        return await self._sdk.resume(
+            self._id, answers, model=self._model, tools=[self._servers], mode=self.mode
+        )
+
+    async def _greet(self) -> None:
+        greeting, self._greeting = self._greeting, []
+        await self._editor.show(greeting)
+
+    async def _ask_in_the_chat(self, waits: Sequence[Wait]) -> bool:
+        """For an editor without forms, if a question is the first of what is waiting."""
+        match waits:
+            case [Wait(request=Question() as question) as wait, *_] if not self._editor.has_forms:
+                self._question = wait
+                await self._editor.show([in_the_chat(question)])
+                return True
+            case _:
+                return False

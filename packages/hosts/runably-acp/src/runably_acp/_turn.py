@@ -1,0 +1,46 @@
+"""One prompt of the editor's, as steps that a cancel can stop: runs, and questions between."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from runably_acp._asking import DismissedError
+from runably_acp._editor import Editor
+from runably_acp._updates import Updates
+from runably_sdk import RunablySDK
+
+T = TypeVar("T")
+
+
+class Turn:
+    def __init__(self, sdk: RunablySDK, editor: Editor, updates: Updates) -> None:
+        self.ended = asyncio.Event()
+        self._sdk = sdk
+        self._editor = editor
+        self._updates = updates
+        self._cancelled = False
+        self._step: asyncio.Task[Any] | None = None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._step:
+            self._step.cancel()
+
+    async def do(self, work: Coroutine[Any, Any, T]) -> T:
+        """Returns, or raises `DismissedError`, once the editor has had all that the work emitted.
+
+        The work is a task of its own, so that a slow editor never holds it up, and so that what
+        it emits while it is being cancelled is still shown.
+        """
+        with self._sdk.events(self._editor.session) as events:
+            self._step = step = asyncio.create_task(work)
+            step.add_done_callback(lambda _: events.close())
+            try:
+                async for event in events:
+                    await self._editor.show(self._updates.of_event(event))
+            finally:
+                step.cancel()
+                await asyncio.gather(step, return_exceptions=True)
+        if self._cancelled:
+            raise DismissedError
+        return step.result()
