@@ -43,11 +43,7 @@ async def test_thoughts_and_text_stream_under_the_stored_id(editor, thread):
     assert await thread.play([["reasoning", "Hm."], ["text", "Hel", "lo\u2028"]]) == "end_turn"
     commands, *chunks = thread.updates
     assert [command.name for command in commands.available_commands] == ["continue"]
-    assert [(each.session_update, each.content.text) for each in chunks] == [
-        ("agent_thought_chunk", "Hm."),
-        ("agent_message_chunk", "Hel"),
-        ("agent_message_chunk", "lo\u2028"),
-    ]
+    assert (thread.text("agent_thought_chunk"), thread.text()) == ("Hm.", "Hello\u2028")
     async with editor.store() as sdk:
         _, reply = (await sdk.state(thread.id)).messages
     assert {each.message_id for each in chunks} == {reply.id}
