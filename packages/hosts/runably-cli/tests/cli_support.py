@@ -126,8 +126,9 @@ class Cli:
         """The arguments that start conversation "c" on the loopback server."""
         return ["run", "Fix the typo.", "-c", "c", *self.model, *arguments]
 
-    def on_terminal(self, *arguments, **options):
+    def on_terminal(self, *arguments, size=(24, 80), **options):
         near, far = os.openpty()
+        termios.tcsetwinsize(far, size)
         self._cleanup.callback(os.close, near)
         streams = {"stdin": far, "stdout": far, "stderr": far} | options
         # A session leader that opens a terminal gets it as its own, so that Ctrl-C is a signal.
@@ -161,7 +162,7 @@ class Terminal:
 
     def expect(self, text):
         while (at := self.text.find(text, self._seen)) < 0:
-            assert self._read(), f"It ended without showing {text!r}:\n{self.text}"
+            assert self.read(), f"It ended without showing {text!r}:\n{self.text}"
         self._seen = at + len(text)
 
     def answer(self, line, question="feedback: "):
@@ -169,12 +170,12 @@ class Terminal:
         self.type(f"{line}\n")
 
     def wait(self):
-        while self._read():
+        while self.read():
             pass
         assert "Traceback" not in self.text, self.text
         return self.process.wait(PATIENCE)
 
-    def _read(self):
+    def read(self):
         assert select.select([self._descriptor], [], [], PATIENCE)[0], self.text
         data = b""
         with suppress(OSError):  # This is how Linux says that the other end has closed.

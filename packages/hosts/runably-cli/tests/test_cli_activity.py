@@ -7,21 +7,18 @@ from cli_support import finish, read_until
 
 from runably_cli._activity import Activity
 from runably_cli._drawing import draw_call
-from runably_cli._questions import _standing_approval
+from runably_cli._questions import standing_approval
 from runably_cli._screen import Screen
-from runably_cli._speakers import Speaker, Speakers
+from runably_cli._speakers import Speaker
 from runably_cli._streams import Streams
 from runably_sdk import (
     Approval,
     Custom,
     Mcp,
     ReadPath,
-    RunablySDK,
     ToolData,
-    ToolEnded,
     ToolsMissing,
     ToolSuccess,
-    TurnStarted,
     Wait,
 )
 
@@ -125,7 +122,7 @@ def test_always_says_what_it_covers_and_covers_that(cli):
 )
 def test_the_extent_of_always(resource, reason, words):
     wait = Wait("w", "c", "p", "tool", {}, Approval("code", resource, reason=reason))
-    assert _standing_approval(wait) == (words and (resource, words))
+    assert standing_approval(wait) == (words and (resource, words))
 
 
 def test_a_question_and_its_answer(cli):
@@ -147,21 +144,10 @@ def test_a_question_and_its_answer(cli):
     ],
 )
 def test_a_fetched_page(data, detail):
-    ended = ToolEnded("c", "p", "fetch", "URL", ToolSuccess("Hello", data))
-    assert draw_call(ended, announced=False).plain == f"✓ fetch URL  {detail}"
+    assert draw_call("fetch", "URL", ToolSuccess("Hello", data)).plain == f"✓ fetch URL  {detail}"
 
 
 def test_missing_tools_are_mentioned(capsys):
     with Streams(on_broken=pytest.fail) as streams:
         Activity(Screen(streams)).show(ToolsMissing("c", "The server is down."), Speaker())
     assert capsys.readouterr().err == "The server is down.\n"
-
-
-async def test_events_keep_their_order_even_if_the_store_cannot_say_whose_they_are():
-    shown, names = [], ["root", "lost", "root"]
-    async with RunablySDK.builder().build() as sdk:
-        speakers = Speakers(sdk, "root", lambda event, who: shown.append((event.turn, who.name)))
-        for turn, conversation in enumerate(names):
-            speakers.hear(TurnStarted(conversation, turn))
-        await speakers.caught_up()
-    assert shown == [(0, ""), (1, "lost"), (2, "")]

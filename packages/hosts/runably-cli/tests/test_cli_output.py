@@ -77,7 +77,7 @@ def test_a_failure_says_why_and_how_to_go_on(cli):
 def test_with_nobody_to_ask_it_shows_the_diff_and_the_commands(cli, newline):
     cli.readme.write_text("Title\nHelo\n", newline=newline)
     cli.server.reply(edit()).reply("As you wish.")
-    done = cli.run(shell='yes | "$@"')
+    done = cli.run(shell='echo y | "$@"')
     wait = done.commands[0][-1]
     assert done.status == 3
     assert done.err.splitlines()[1:-1] == [

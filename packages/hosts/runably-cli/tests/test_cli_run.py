@@ -236,8 +236,9 @@ def test_a_working_folder_that_is_gone_gives_no_traceback(cli):
 @pytest.mark.parametrize(
     "arguments",
     [
-        [],
-        ["run"],
+        ["sessions", "-n", "0"],
+        ["show", "c", "--json", "--html"],
+        ["--json"],
         ["run", "Hi", "--mode", "all"],
         ["run", "Hi", "--js"],
         ["models", "--ability", "flying"],

@@ -1,6 +1,6 @@
 """Approvals asked on the spot, on a real pseudo-terminal."""
 
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL
 
 import pytest
 from cli_server import call, edit
@@ -98,7 +98,7 @@ def test_the_limit_of_turns_holds_across_a_question(cli):
 
 
 @pytest.mark.parametrize(
-    ("flags", "streams"), [(["--json"], {}), ([], {"stdin": PIPE}), ([], {"stderr": DEVNULL})]
+    ("flags", "streams"), [(["--json"], {}), ([], {"stdin": DEVNULL}), ([], {"stderr": DEVNULL})]
 )
 def test_it_asks_only_a_person_who_can_see_and_answer(cli, flags, streams):
     cli.server.reply("A typo.", edit())

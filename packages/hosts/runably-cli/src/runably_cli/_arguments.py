@@ -26,13 +26,17 @@ def parse_arguments() -> Namespace:
             "login takes no such argument. A key is typed or piped in, since arguments are seen "
             "by other users and kept in the shell's history."
         )
-    return parser.parse_args()
+    words = sys.argv[1:]
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
+        words.insert(0, "chat")
+    return parser.parse_args(words)
 
 
 def _build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="runably",
         description="Run an agent that asks before it acts, and carries on after any crash. "
+        "With no command, it starts a session as chat does. "
         "To see it work, with no key and no network: runably demo",
         epilog=_STATUSES,
         allow_abbrev=False,
@@ -46,9 +50,12 @@ def _build_parser() -> ArgumentParser:
             commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         )
 
+    add("chat", "work with an agent in an interactive session (the default)", _chat)
     add("run", "give an agent a task in a folder", _run)
     add("answer", "answer what a conversation is waiting for, and go on", _answer)
     add("resume", "carry on after a crash or an interrupt", _conversation)
+    add("sessions", "list the conversations, newest first", _sessions)
+    add("show", "print a conversation as text, JSON or an HTML page with a timeline", _show)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
     add("serve", "serve the runtime as JSON-RPC on stdio, for a host in any language", _host)
     add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _host)
@@ -62,9 +69,22 @@ def _build_parser() -> ArgumentParser:
     return parser
 
 
+def _chat(parser: ArgumentParser) -> None:
+    parser.set_defaults(json=False, output_schema=None)
+    _task(parser, "the first message")
+
+
 def _run(parser: ArgumentParser) -> None:
+    _task(parser, "what to do; piped input is added to it")
+    parser.add_argument(
+        "--output-schema", metavar="FILE", type=_filled, help="print JSON that fits this schema"
+    )
+    _json(parser)
+
+
+def _task(parser: ArgumentParser, prompt: str) -> None:
     option = parser.add_argument
-    option("prompt", metavar="PROMPT", help="what to do")
+    option("prompt", metavar="PROMPT", nargs="?", default="", help=prompt)
     option("-a", "--agent", type=_filled, help="the agent (default: code)")
     option("-c", "--conversation", type=_id, help="go on with this conversation, or start it")
     _run_options(parser)
@@ -77,6 +97,21 @@ def _workflow(parser: ArgumentParser) -> None:
     option("--id", metavar="RUN", type=_id, help="carry on this run, or start it")
     option("--concurrency", metavar="N", type=int, help="agents at work at once (default: 3)")
     _run_options(parser)
+    _json(parser)
+
+
+def _sessions(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("-C", dest="folder", metavar="DIR", type=_filled, help="only those of this workspace")
+    option("-n", dest="limit", metavar="N", type=_count, default=20, help="how many (default: 20)")
+    option("--json", action="store_true", help="print one conversation per line")
+
+
+def _show(parser: ArgumentParser) -> None:
+    parser.add_argument("conversation", metavar="CONVERSATION", type=_id, help="its id")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--json", action="store_true", help="print it whole, as one JSON object")
+    either("--html", action="store_true", help="print one self-contained page")
 
 
 def _run_options(parser: ArgumentParser) -> None:
@@ -86,7 +121,6 @@ def _run_options(parser: ArgumentParser) -> None:
     option("--mode", choices=_MODES, help="what may happen without asking")
     _limits(parser)
     _mcp_config(parser)
-    _json(parser)
 
 
 def _host(parser: ArgumentParser) -> None:
@@ -195,6 +229,12 @@ def _filled(value: str) -> str:
     if not value.strip():
         raise ArgumentTypeError("it is empty")
     return value
+
+
+def _count(value: str) -> int:
+    if not value.isdecimal() or int(value) < 1:
+        raise ArgumentTypeError("it must be a whole number, 1 or more")
+    return int(value)
 
 
 def _absolute(path: str) -> str:

@@ -9,7 +9,13 @@ from pathlib import Path
 from runably_cli._findings import Finding, Health
 from runably_cli._models import how_to_get_a_model, usual_model
 from runably_cli._providers import key_variable, stored_credential
-from runably_cli._runtime import store_path, with_store, without_store
+from runably_cli._runtime import (
+    DATABASE_VARIABLE,
+    database_url,
+    store_path,
+    with_store,
+    without_store,
+)
 from runably_cli._settings import Settings, load_settings, settings_path
 from runably_cli._toolset_checks import ToolsetCheck, check_code_index, check_lsp, check_mcp
 from runably_cli._workspace import distrust_notice, own_rules
@@ -57,16 +63,18 @@ class Checks:
     async def _check_models(self) -> list[Finding]:
         if not (usual := await usual_model(self._settings)):
             return [Finding(Health.BROKEN, how_to_get_a_model())]
-        fallbacks = [await _check_model(each, "a fallback") for each in self._settings.fallbacks]
-        return [await _check_model(usual, "the default"), *fallbacks]
+        fallbacks = [await check_model(each, "a fallback") for each in self._settings.fallbacks]
+        return [await check_model(usual, "the default"), *fallbacks]
 
     async def _check_store(self) -> list[Finding]:
+        if database_url():
+            self._stored_roots = await _stored_roots()
+            return [Finding(Health.GOOD, f"PostgreSQL, at the address in {DATABASE_VARIABLE}.")]
         path, roots = store_path(runably_home()), set[str]()
         # Opening a store would make it.
         if made := path.exists() and path.stat().st_size > 0:
             try:
-                async with with_store(runably_home()).build() as sdk:
-                    roots = {workspace.root for workspace in await sdk.list_workspaces()}
+                roots = await _stored_roots()
             except StorageError as error:
                 return [Finding(Health.BROKEN, f"{error} To start afresh, move the file away.")]
         self._stored_roots = roots
@@ -111,6 +119,11 @@ class Checks:
         return (with_store(runably_home()) if known else without_store()).build()
 
 
+async def _stored_roots() -> set[str]:
+    async with with_store(runably_home()).build() as sdk:
+        return {workspace.root for workspace in await sdk.list_workspaces()}
+
+
 async def _check_providers() -> list[Finding]:
     found = [finding for each in PROVIDERS.values() if (finding := await _check_provider(each))]
     none = "None has a key, which only local models do without. Add one: runably login PROVIDER"
@@ -131,7 +144,7 @@ async def _check_provider(provider: Provider) -> Finding | None:
     return Finding(Health.GOOD, f"{name}: a {stored}")
 
 
-async def _check_model(model: ModelRef, role: str) -> Finding:
+async def check_model(model: ModelRef, role: str) -> Finding:
     problem = None
     if not (provider := PROVIDERS.get(model.provider)):
         problem = f"there is no such provider. The providers are: {', '.join(PROVIDERS)}."

@@ -1,19 +1,30 @@
 """The work of `run`, `answer` and `resume`: one conversation, with its subagents."""
 
+import json
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from runably_cli._driver import Invocation, drive
 from runably_cli._next_steps import answer_commands, command_line
+from runably_cli._sending import resume
 from runably_cli._standing import Problem, Standing
 from runably_cli._status import Status
 from runably_cli._streams import Streams
-from runably_sdk import Answer, ConversationId, ExitReason, RunEnded, RunResult, SessionEvent
+from runably_sdk import (
+    Answer,
+    ConversationId,
+    ExitReason,
+    JsonObject,
+    RunEnded,
+    RunResult,
+    SessionEvent,
+)
 
-FirstRun: TypeAlias = Callable[[Invocation, ConversationId], Awaitable[RunResult[str]]]
+FirstRun: TypeAlias = Callable[[Invocation, ConversationId], Awaitable[RunResult[Any]]]
 
 
 async def converse(
@@ -26,16 +37,20 @@ class _Conversing:
     def __init__(self, root: ConversationId, first_run: FirstRun) -> None:
         self.root = root
         self._first_run = first_run
-        self._result: RunResult[str] = RunResult(root, ExitReason.INTERRUPTED)
+        self._result: RunResult[Any] = RunResult(root, ExitReason.INTERRUPTED)
 
     @property
     def standing(self) -> Standing:
         result, conversation = self._result, self._result.conversation
         commands = answer_commands(conversation, result.waits)
+        fields: JsonObject = {"conversation": conversation, "text": result.partial_text}
+        answer = result.partial_text
+        if result.parsed is not UNSET:
+            fields["output"], answer = result.parsed, json.dumps(result.parsed)
         return Standing(
             exit=result.exit,
-            fields={"conversation": conversation, "text": result.partial_text},
-            answer=result.partial_text,
+            fields=fields,
+            answer=answer,
             error=result.error and Problem(result.error.kind, result.error.message),
             waits=result.waits,
             commands=tuple(commands or [command_line("runably", "resume", conversation)]),
@@ -47,7 +62,7 @@ class _Conversing:
 
     async def go_on(self, this: Invocation, answers: list[Answer]) -> None:
         self._result = replace(self._result, waits=())
-        self._result = await this.sdk.resume(self.root, answers)
+        self._result = await resume(this, self.root, answers)
 
     def _note(self, event: SessionEvent) -> None:
         if isinstance(event, RunEnded) and event.conversation == self.root:

@@ -4,18 +4,21 @@ import json
 
 from rich.text import Text
 
+from runably_cli._standing import Problem
 from runably_cli._text import one_line, visible
 from runably_sdk import (
     Approval,
     Command,
     Delegation,
+    ErrorInfo,
+    ExitReason,
     Question,
     ReadPath,
     RetryChoice,
     ToolAborted,
     ToolData,
-    ToolEnded,
     ToolFailure,
+    ToolResult,
     ToolSuccess,
     Wait,
     WritePath,
@@ -23,36 +26,70 @@ from runably_sdk import (
 
 _MAX_DETAIL = 200
 _OUTPUT_LINES = 5
+_DIFF_LINES = 40
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_STOPS = {
+    ExitReason.INTERRUPTED: "Interrupted.",
+    ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
+    ExitReason.BUDGET: "Stopped, since the budget in the settings is spent.",
+}
 
 
-def draw_call(call: ToolEnded, *, announced: bool) -> Text:
-    """`announced` says that `draw_command` has shown its start."""
-    match result := call.result:
+def draw_call(tool: str, label: str, result: ToolResult, *, announced: bool = False) -> Text:
+    """`announced` says that `draw_running` has shown its start."""
+    match result:
         case ToolSuccess():
-            mark, colour, detail = "✓", "green", _summary(call.tool, result)
+            mark, colour, detail = "✓", "green", _summary(tool, result)
         case ToolFailure():
-            mark, colour, detail = "✗", "red", _start_of(result.text)
+            mark, colour, detail = "✗", "red", start_of(result.text)
         case ToolAborted():
-            mark, colour, detail = "⊘", "yellow", _start_of(result.text)
+            mark, colour, detail = "⊘", "yellow", start_of(result.text)
     if not (result.data and result.data.kind == "command"):
-        return _heading(mark, colour, call.tool, call.label, detail)
+        return _heading(mark, colour, tool, label, detail)
     *output, ending = result.text.split("\n")  # The tool's own words come last, in brackets.
-    heading = [] if announced else [_heading("▸", "cyan", call.tool, call.label, "")]
+    heading = [] if announced else [_heading("▸", "cyan", tool, label, "")]
     last = Text.assemble("  ", (mark, colour), " ", (one_line(ending.strip("[]")), "dim"))
     return Text("\n").join([*heading, *_rows(_tail(output)), last])
 
 
-def draw_command(command: str) -> Text:
-    return _heading("▸", "cyan", "bash", _start_of(command), "")
+def draw_running(
+    tool: str, label: str, *, mark: str = "▸", detail: str = "", output: str = ""
+) -> Text:
+    """A call that has not ended, and the last of its output so far."""
+    heading = _heading(mark, "cyan", tool, start_of(label), detail)
+    return Text("\n").join([heading, *_rows(_tail(output.splitlines()))])
+
+
+def draw_outcome(tool: str, label: str, result: ToolResult) -> Text:
+    """`draw_call`, with the start of the diff if the call changed a file."""
+    match result.data:
+        case ToolData("diff", {"diff": str(diff)}):
+            lines = _diff(diff)
+        case _:
+            lines = []
+    if (more := len(lines) - _DIFF_LINES) > 0:
+        lines[_DIFF_LINES:] = [Text(f"… {_count(more, 'more line', 'more lines')}", "dim")]
+    return Text("\n").join([draw_call(tool, label, result), *_rows(lines)])
+
+
+def draw_prompt(text: str) -> Text:
+    lines = visible(text.replace("\r\n", "\n").rstrip()).replace("\n", "\n  ")
+    return Text.assemble(("» ", "bold cyan"), (lines, "bold"))
+
+
+def draw_stop(reason: ExitReason, error: Problem | ErrorInfo | None) -> Text:
+    """Why a run did not complete."""
+    if error:
+        return Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
+    return Text(_STOPS.get(reason, f"Stopped: {reason}."), "yellow")
 
 
 def draw_words(mark: str, text: str) -> Text | None:
     """The start of what a subagent or a step was asked, or of what it answered."""
-    return Text(f"{mark} {one_line(_start_of(text.strip()))}", "dim") if text.strip() else None
+    return Text(f"{mark} {one_line(start_of(text.strip()))}", "dim") if text.strip() else None
 
 
-def draw_wait(wait: Wait) -> Text:
+def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
     label = detail = ""
     match request := wait.request:
         case Approval(resource=Command(command)):
@@ -69,7 +106,8 @@ def draw_wait(wait: Wait) -> Text:
             options = () if isinstance(request, Delegation) else request.options
             body = _lines("\n".join([text, *(f"- {option}" for option in options)]))
     heading = _heading("?", "yellow", wait.tool, label, detail)
-    return Text("\n").join([heading, *_rows(body), Text(f"  ╰ {wait.id}", "dim")])
+    ending = [Text(f"  ╰ {wait.id}", "dim")] if with_id else []
+    return Text("\n").join([heading, *_rows(body), *ending])
 
 
 def _rows(lines: list[Text]) -> list[Text]:
@@ -78,7 +116,7 @@ def _rows(lines: list[Text]) -> list[Text]:
 
 def _tail(output: list[str]) -> list[Text]:
     cut = ["…"] if len(output) > _OUTPUT_LINES else []
-    return [Text(one_line(_start_of(line)), "dim") for line in cut + output[-_OUTPUT_LINES:]]
+    return [Text(one_line(start_of(line)), "dim") for line in cut + output[-_OUTPUT_LINES:]]
 
 
 def _heading(mark: str, colour: str, tool: str, label: str, detail: str) -> Text:
@@ -103,16 +141,16 @@ def _summary(tool: str, result: ToolSuccess) -> str:
         case ToolData("page", {"media_type": media_type}):
             return f"{media_type}, {_count(len(result.text), 'character', 'characters')}"
         case ToolData("redirect", {"url": url}):
-            return _start_of(f"redirects to {url}, which was not fetched")
+            return start_of(f"redirects to {url}, which was not fetched")
         case _:
-            return _start_of(result.text) if tool == "ask_user" else ""
+            return start_of(result.text) if tool == "ask_user" else ""
 
 
 def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
-def _start_of(text: str) -> str:
+def start_of(text: str) -> str:
     start = text.partition("\n")[0][:_MAX_DETAIL]
     return start if start == text else f"{start}…"
 

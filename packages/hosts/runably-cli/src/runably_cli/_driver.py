@@ -2,7 +2,8 @@
 
 import asyncio
 from argparse import Namespace
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from typing import Protocol
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from runably_cli._standing import Problem, Standing
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
-from runably_sdk import Answer, ConversationId, ExitReason, ModelRef, RunablySDK, Wait
+from runably_sdk import Answer, ConversationId, ExitReason, ModelRef, RunablySDK, SessionEvent, Wait
 
 _STATUSES = {
     ExitReason.COMPLETED: Status.COMPLETED,
@@ -28,17 +29,22 @@ _STATUSES = {
 }
 
 
-class View(Protocol):
-    def watching(self, sdk: RunablySDK) -> AbstractAsyncContextManager[None]:
-        """Show the events of the block. All have been shown by its end."""
-        ...
+class Notices(Protocol):
+    """What the work has to say beside its events."""
 
     def introduce(self, workflow: str, run_id: str) -> None:
         """Before a run of a workflow starts, so that its id is known even after a crash."""
 
+    def withhold_text(self) -> None:
+        """The output is JSON, so nothing else may go to standard output."""
+
     def warn(self, text: str) -> None: ...
 
-    async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
+
+class View(Notices, Protocol):
+    def show(self, event: SessionEvent) -> None: ...
+
+    async def ask(self, waits: tuple[Wait, ...], sdk: RunablySDK) -> list[Answer]:
         """Answers to some of the waits, or none if nobody is there to give them."""
         ...
 
@@ -53,7 +59,7 @@ class Invocation(Struct, frozen=True):
     settings: Settings
     usual_model: ModelRef | None
     sdk: RunablySDK
-    view: View
+    view: Notices
     mcp: McpServers
 
 
@@ -91,16 +97,23 @@ async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
     return _STATUSES.get(standing.exit, Status.FAILED)
 
 
-async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tally) -> None:
+@asynccontextmanager
+async def invoked(arguments: Namespace, view: Notices) -> AsyncGenerator[Invocation]:
     settings = load_settings()
     mcp = McpServers(settings, arguments.mcp_config)
     builder, usual = for_runs(settings, arguments).with_toolsets(mcp), settings.model_ref
     if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
         builder.with_model(usual)
-    async with builder.build() as sdk, tally.counting(sdk), view.watching(sdk):
-        this = Invocation(arguments, settings, usual, sdk, view, mcp)
+    async with builder.build() as sdk:
+        yield Invocation(arguments, settings, usual, sdk, view, mcp)
+
+
+async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tally) -> None:
+    async with invoked(arguments, view) as this:
+        this.sdk.subscribe(tally.count)
+        this.sdk.subscribe(view.show)
         await work.begin(this)
-        while answers := await view.ask(work.standing.waits):
+        while answers := await view.ask(work.standing.waits, this.sdk):
             await work.go_on(this, answers)
 
 

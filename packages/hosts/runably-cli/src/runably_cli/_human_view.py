@@ -1,48 +1,35 @@
 """Output for people. The root's text goes to standard output, and all else to standard error."""
 
-from collections.abc import AsyncGenerator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 
 from rich.text import Text
 
 from runably_cli._activity import Activity
-from runably_cli._drawing import draw_wait
+from runably_cli._drawing import draw_stop, draw_wait
 from runably_cli._questions import ask_about
 from runably_cli._screen import Screen
-from runably_cli._speakers import Speaker, Speakers
+from runably_cli._speakers import Speakers
 from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
-from runably_cli._text import one_line, visible
-from runably_sdk import Answer, ConversationId, ExitReason, RunablySDK, Wait
-
-_STOPS = {
-    ExitReason.INTERRUPTED: "Interrupted.",
-    ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
-    ExitReason.BUDGET: "Stopped, since the budget in the settings is spent.",
-}
-_LEAST_COST = 0.0001
+from runably_cli._text import one_line
+from runably_sdk import Answer, ConversationId, ExitReason, RunablySDK, SessionEvent, Wait
 
 
 class HumanView:
-    _speakers: Speakers
-
     def __init__(self, streams: Streams, root: ConversationId | None, *, attended: bool) -> None:
         self._streams = streams
         self._screen = Screen(streams)
-        self._root = root
+        self._activity = Activity(self._screen)
+        self._speakers = Speakers(root)
         self._attended = attended
         self._unanswered: Wait | None = None
 
-    @asynccontextmanager
-    async def watching(self, sdk: RunablySDK) -> AsyncGenerator[None]:
-        self._speakers = Speakers(sdk, self._root, Activity(self._screen).show)
-        stop = sdk.subscribe(self._speakers.hear)
-        try:
-            yield
-        finally:
-            stop()
-            await self._speakers.caught_up()
+    def show(self, event: SessionEvent) -> None:
+        self._activity.show(event, self._speakers.of(event))
+
+    def withhold_text(self) -> None:
+        self._activity.streams_text = False
 
     def introduce(self, workflow: str, run_id: str) -> None:
         self._screen.remark(Text(one_line(f"{workflow} · {run_id}"), "dim"))
@@ -50,11 +37,10 @@ class HumanView:
     def warn(self, text: str) -> None:
         self._screen.remark(Text(one_line(text), "yellow"))
 
-    async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
+    async def ask(self, waits: tuple[Wait, ...], sdk: RunablySDK) -> list[Answer]:
         """One question at a time, so that each answer is stored as soon as it is given."""
-        await self._speakers.caught_up()
         for wait in waits:  # Now, since the store is closed by the time that they are listed.
-            await self._speakers.of(wait.conversation)
+            await self._speakers.who_asks(wait, sdk)
         if not (self._attended and waits):
             return []
         wait, *later = waits
@@ -70,7 +56,7 @@ class HumanView:
         if standing.waits:
             self._show_waits(standing)
         elif standing.exit is not ExitReason.COMPLETED:
-            self._screen.remark(_why(standing))
+            self._screen.remark(draw_stop(standing.exit, standing.error))
             self._offer("To go on:", standing.commands)
         self._show_tally(tally)
 
@@ -88,7 +74,8 @@ class HumanView:
             self._offer("And then:", [standing.then])
 
     def _show_wait(self, wait: Wait) -> None:
-        self._screen.remark(draw_wait(wait), self._speakers.known.get(wait.conversation, Speaker()))
+        drawn = draw_wait(wait, with_id=True)
+        self._screen.remark(self._speakers[wait.conversation].says(drawn))
 
     def _offer(self, heading: str, commands: Iterable[str]) -> None:
         self._screen.remark(Text(heading))
@@ -96,19 +83,5 @@ class HumanView:
             self._screen.remark(Text(f"  {command}", "cyan"))
 
     def _show_tally(self, tally: Tally) -> None:
-        if (usage := tally.usage).input_tokens or usage.output_tokens:
-            cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
-            tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-            self._screen.remark(Text(f"{tokens}, {_dollars(tally.cost)}", "dim"))
-
-
-def _why(standing: Standing) -> Text:
-    if error := standing.error:
-        return Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
-    return Text(_STOPS.get(standing.exit, f"Stopped: {standing.exit}."), "yellow")
-
-
-def _dollars(cost: float | None) -> str:
-    if cost is None:
-        return "cost unknown"
-    return f"under ${_LEAST_COST}" if 0 < cost < _LEAST_COST else f"${cost:,.4f}"
+        if tally.summary:
+            self._screen.remark(Text(tally.summary, "dim"))

@@ -15,7 +15,7 @@ _LOCAL_MODES = 3
 
 def attended(streams: Streams) -> bool:
     """A question is asked on standard error, so that must reach the person too."""
-    return _on_terminal() and streams.err.isatty()
+    return on_terminal() and streams.err.isatty()
 
 
 async def typed_line(streams: Streams) -> str | None:
@@ -31,7 +31,7 @@ async def typed_line(streams: Streams) -> str | None:
 
 async def secret(prompt: str, streams: Streams) -> str:
     """What is typed, without an echo, or else all that is piped in."""
-    if not _on_terminal():
+    if not on_terminal():
         return (await piped(_CHUNK)).decode(errors="replace")
     usual = termios.tcgetattr(sys.stdin)
     quiet = [*usual]
@@ -54,7 +54,7 @@ async def piped(limit: int) -> bytes:
     return bytes(content)
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 

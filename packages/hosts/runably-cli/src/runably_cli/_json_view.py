@@ -1,8 +1,6 @@
 """Output for programs: one event per line, and then the result."""
 
 import json
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
 
 from msgspec import to_builtins
 
@@ -10,7 +8,7 @@ from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import Answer, JsonObject, RunablySDK, Wait
+from runably_sdk import Answer, JsonObject, RunablySDK, SessionEvent, Wait
 
 
 def json_line(value: object) -> str:
@@ -22,18 +20,19 @@ class JsonView:
     def __init__(self, streams: Streams) -> None:
         self._streams = streams
 
-    @asynccontextmanager
-    async def watching(self, sdk: RunablySDK) -> AsyncGenerator[None]:
-        sdk.subscribe(self._print)
-        yield
+    def show(self, event: SessionEvent) -> None:
+        self._print(event)
 
     def introduce(self, workflow: str, run_id: str) -> None:
         self._print({"type": "workflow_started", "workflow": workflow, "run": run_id})
 
+    def withhold_text(self) -> None:
+        """Text is only ever inside an event."""
+
     def warn(self, text: str) -> None:
         self._streams.err.write(f"{one_line(text)}\n")
 
-    async def ask(self, waits: tuple[Wait, ...]) -> list[Answer]:
+    async def ask(self, waits: tuple[Wait, ...], sdk: RunablySDK) -> list[Answer]:
         return []
 
     def finish(self, standing: Standing, tally: Tally) -> None:

@@ -35,9 +35,12 @@ class McpServers(Toolset):
         self._settings = settings
         self._given = given
         self._toolset = McpToolset()
+        self._loaded: dict[str, str] | None = None
 
     async def load(self, session: Session | None) -> dict[str, str]:
-        """Read the servers, before any run. Returns the metadata that remembers their file."""
+        """Read the servers once, before any run. Returns the metadata that remembers their file."""
+        if self._loaded is not None:
+            return self._loaded
         remembered = session.metadata if session else {}
         file = self._given or remembered.get(_FILE)
         toolset = await mcp_toolset(self._settings, file)
@@ -51,7 +54,7 @@ class McpServers(Toolset):
                     f"{file} has changed since it was named. "
                     "Check the programs that it starts, and name it again with --mcp-config."
                 )
-        self._toolset = toolset
+        self._toolset, self._loaded = toolset, metadata
         return metadata
 
     @asynccontextmanager

@@ -33,7 +33,7 @@ async def ask_about(
     wait: Wait, later: Sequence[Wait], console: Console, streams: Streams
 ) -> list[Answer]:
     """No answers if the person ends the input. "Always" answers the `later` waits it covers."""
-    if always := _standing_approval(wait):
+    if always := standing_approval(wait):
         extent = f'"Always" allows {one_line(always[1])}, for every agent in this session.'
         console.print(Text(extent, "dim"))
     question = Text(_question(wait), "bold")
@@ -45,7 +45,7 @@ async def ask_about(
         line = await typed_line(streams)
         if line is None:
             return []
-        if line and (answers := _answers(wait, later, line)):
+        if line and (answers := answers_for(wait, later, line)):
             return answers
 
 
@@ -56,11 +56,11 @@ def _question(wait: Wait) -> str:
         case RetryChoice(options=options):
             return f"Try again? [y]es, [n]o, {'an option, ' if options else ''}or feedback:"
         case _:
-            always = "[a]lways, " if _standing_approval(wait) else ""
+            always = "[a]lways, " if standing_approval(wait) else ""
             return f"Allow? [y]es, [n]o, {always}or feedback:"
 
 
-def _answers(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
+def answers_for(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
     request = wait.request
     if isinstance(request, Question) or (
         isinstance(request, RetryChoice) and line in request.options
@@ -72,15 +72,15 @@ def _answers(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
         case "n" | "no":
             return [Answer.deny(wait.id)]
         case "a" | "always":
-            extent = _standing_approval(wait)
-            covered = [each for each in (wait, *later) if _standing_approval(each) == extent]
+            extent = standing_approval(wait)
+            covered = [each for each in (wait, *later) if standing_approval(each) == extent]
             always = [Answer.allow(each.id, remember=Remember.SESSION) for each in covered]
             return always if extent else []
         case _:
             return [Answer.deny(wait.id, line)]
 
 
-def _standing_approval(wait: Wait) -> tuple[Resource, str] | None:
+def standing_approval(wait: Wait) -> tuple[Resource, str] | None:
     """What "always" would cover, also in words. A call with a reason of its own is always asked."""
     request = wait.request
     if not isinstance(request, Approval) or request.reason:

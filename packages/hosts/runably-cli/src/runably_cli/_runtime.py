@@ -1,5 +1,6 @@
 """The SDK as the command line sets it up."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -17,6 +18,24 @@ from runably_sdk import (
     default_tools,
     runably_home,
 )
+
+DATABASE_VARIABLE = "RUNABLY_DATABASE_URL"
+
+
+def database_url() -> str | None:
+    """It may hold a password, so it is never shown."""
+    return os.environ.get(DATABASE_VARIABLE, "").strip() or None
+
+
+def postgres(url: str) -> "runably_sdk.PostgresStorage":
+    try:
+        storage = runably_sdk.PostgresStorage
+    except ConfigurationError:
+        raise ConfigurationError(
+            f"{DATABASE_VARIABLE} is set, but support for PostgreSQL is not installed. "
+            "Install runably-cli[postgres], or unset the variable."
+        ) from None
+    return storage(url)
 
 
 def store_path(home: Path) -> Path:
@@ -36,6 +55,13 @@ def without_store(*, sandbox: bool = False) -> SDKBuilder:
 
 
 def with_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
+    """The user's own. In PostgreSQL it holds the attachments too, for other machines to read."""
+    if url := database_url():
+        return without_store(sandbox=sandbox).with_home(home).with_storage(postgres(url))
+    return with_local_store(home, sandbox=sandbox)
+
+
+def with_local_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
     return (
         without_store(sandbox=sandbox)
         .with_home(home)

@@ -3,11 +3,8 @@
 from rich.text import Text
 
 from runably_cli._console import console_on
-from runably_cli._speakers import Speaker
 from runably_cli._streams import Streams
-from runably_cli._text import one_line, visible
-
-_ROOT = Speaker()
+from runably_cli._text import visible
 
 
 class Screen:
@@ -26,10 +23,6 @@ class Screen:
         if self._mid_line:
             self.write("\n")
 
-    def remark(self, text: Text, speaker: Speaker = _ROOT) -> None:
-        """Every line names its speaker, since those that work side by side take turns."""
-        if speaker.name:
-            tag = Text(f"{'  ' * speaker.depth}[{one_line(speaker.name)}] ", "magenta")
-            text = Text("\n").join(Text.assemble(tag, line) for line in text.split())
+    def remark(self, text: Text) -> None:
         # The break goes to standard error, so that a reply saved to a file stays as it was.
         self.console.print(Text.assemble("\n" if self._mid_line else "", text))

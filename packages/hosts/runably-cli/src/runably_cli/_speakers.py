@@ -1,18 +1,20 @@
-"""Whose each event is. An event names only a conversation, so the rest comes from the store."""
+"""Whose each event is: the root's, a subagent's or a workflow step's."""
 
-import asyncio
-from collections import Counter, deque
-from collections.abc import Callable
+from collections import Counter
 
 from msgspec import Struct
+from rich.text import Text
 
+from runably_cli._text import one_line
 from runably_sdk import (
     AgentDefinition,
+    Conversation,
     ConversationId,
-    ModelRef,
-    RunablyError,
+    Parent,
     RunablySDK,
+    RunStarted,
     SessionEvent,
+    Wait,
 )
 
 
@@ -20,56 +22,53 @@ class Speaker(Struct, frozen=True):
     name: str = ""
     """Empty for the root, whose text is the command's output."""
     depth: int = 0
-    model: ModelRef | None = None
+
+    def says(self, text: Text) -> Text:
+        """Every line names its speaker, since those that work side by side take turns."""
+        if not self.name:
+            return text
+        tag = Text(f"{'  ' * self.depth}[{one_line(self.name)}] ", "magenta")
+        return Text("\n").join(Text.assemble(tag, line) for line in text.split())
+
+
+ROOT = Speaker()
+_UNINTRODUCED = Speaker("subagent", 1)
 
 
 class Speakers:
-    """Hands events on in the order that they came, each with its speaker."""
+    """`root` is None for a workflow, whose steps all have names."""
 
-    def __init__(
-        self,
-        sdk: RunablySDK,
-        root: ConversationId | None,
-        show: Callable[[SessionEvent, Speaker], None],
-    ) -> None:
-        self._sdk = sdk
+    def __init__(self, root: ConversationId | None) -> None:
         self._root = root
-        self._show = show
         self._names = Counter[str]()
-        self._backlog = deque[SessionEvent]()
-        self._catching_up: asyncio.Task[None] | None = None
-        self.known: dict[ConversationId, Speaker] = {}
+        self._known: dict[ConversationId, Speaker] = {root: ROOT} if root else {}
 
-    def hear(self, event: SessionEvent) -> None:
-        if not self._backlog:
-            if speaker := self.known.get(event.conversation):
-                self._show(event, speaker)
-                return
-            self._catching_up = asyncio.create_task(self._catch_up())
-        self._backlog.append(event)
+    def __getitem__(self, conversation: ConversationId) -> Speaker:
+        return self._known.get(conversation, _UNINTRODUCED)
 
-    async def caught_up(self) -> None:
-        if self._catching_up:
-            await self._catching_up
+    def of(self, event: SessionEvent) -> Speaker:
+        if isinstance(event, RunStarted):
+            self._meet(event.conversation, event.agent, event.parent)
+        return self[event.conversation]
 
-    async def of(self, conversation: ConversationId) -> Speaker:
-        if conversation not in self.known:
-            self.known[conversation] = await self._look_up(conversation)
-        return self.known[conversation]
+    async def who_asks(self, wait: Wait, sdk: RunablySDK) -> Speaker:
+        """A wait may be left from another process, so that no event has named its agent."""
+        if wait.conversation not in self._known:
+            stored = await sdk.get_conversation(wait.conversation)
+            self._meet(stored.id, agent_name(stored), stored.parent)
+        return self[wait.conversation]
 
-    async def _catch_up(self) -> None:
-        while self._backlog:
-            speaker = await self.of(self._backlog[0].conversation)
-            self._show(self._backlog.popleft(), speaker)
+    def _meet(self, conversation: ConversationId, agent: str, parent: Parent | None) -> None:
+        if conversation in self._known:
+            return
+        if self._root and not parent:  # An answer to a subagent carries its root on.
+            self._known[conversation] = ROOT
+            return
+        self._names[agent] += 1
+        count, depth = self._names[agent], parent.depth + 1 if parent else 0
+        self._known[conversation] = Speaker(agent if count == 1 else f"{agent} {count}", depth)
 
-    async def _look_up(self, conversation: ConversationId) -> Speaker:
-        try:
-            stored = await self._sdk.get_conversation(conversation)
-        except RunablyError:  # The run has the same store, and will report it.
-            return Speaker() if conversation == self._root else Speaker(conversation, 1)
-        if conversation == self._root or (self._root and not stored.parent):
-            return Speaker(model=stored.model)
-        name = stored.agent.id if isinstance(stored.agent, AgentDefinition) else str(stored.agent)
-        self._names[name] += 1
-        count, depth = self._names[name], stored.parent.depth + 1 if stored.parent else 0
-        return Speaker(name if count == 1 else f"{name} {count}", depth)
+
+def agent_name(conversation: Conversation) -> str:
+    agent = conversation.agent
+    return agent.id if isinstance(agent, AgentDefinition) else str(agent)

@@ -3,48 +3,42 @@
 It is counted from events, since a run that is cancelled returns nothing.
 """
 
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, suppress
+from runably_sdk import RunEnded, SessionEvent, Usage, UsageReported
 
-from runably_sdk import (
-    ConversationId,
-    RunablyError,
-    RunablySDK,
-    RunEnded,
-    SessionEvent,
-    Usage,
-    UsageReported,
-)
+_LEAST_COST = 0.0001
 
 
 class Tally:
     def __init__(self) -> None:
         self.usage = Usage()
         self.cost: float | None = 0.0
-        self._runs: list[tuple[ConversationId, float | None]] = []
 
-    @asynccontextmanager
-    async def counting(self, sdk: RunablySDK) -> AsyncGenerator[None]:
-        sdk.subscribe(self._count)
-        try:
-            yield
-        finally:
-            self.cost = None
-            with suppress(RunablyError):  # With a store that has failed, it stays unknown.
-                self.cost = await self._add_up(sdk)
-
-    def _count(self, event: SessionEvent) -> None:
+    def count(self, event: SessionEvent) -> None:
         if isinstance(event, UsageReported):
-            self.usage += event.usage
-        elif isinstance(event, RunEnded):
-            self._runs.append((event.conversation, event.result.cost))
+            self.add(event.usage, event.cost)
+        elif isinstance(event, RunEnded) and event.result.cost is None:
+            self.cost = None  # A reply that reported no usage was not free.
 
-    async def _add_up(self, sdk: RunablySDK) -> float | None:
-        """A run's cost includes its subagents', so theirs are not added again."""
-        total, ran = 0.0, {conversation for conversation, _ in self._runs}
-        for conversation, cost in self._runs:
-            if cost is None:
-                return None
-            parent = (await sdk.get_conversation(conversation)).parent
-            total += 0 if parent and parent.conversation in ran else cost
-        return total
+    def add(self, usage: Usage, cost: float | None) -> None:
+        self.usage += usage
+        self.cost = None if self.cost is None or cost is None else self.cost + cost
+
+    @property
+    def summary(self) -> str:
+        """Empty if nothing has been used."""
+        if not ((usage := self.usage).input_tokens or usage.output_tokens):
+            return ""
+        cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
+        tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+        return f"{tokens}, {_dollars(self.cost)}"
+
+    @property
+    def brief(self) -> str:
+        tokens = f"{self.usage.input_tokens:,} in · {self.usage.output_tokens:,} out"
+        return self.summary and f"{tokens} · {_dollars(self.cost)}"
+
+
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"under ${_LEAST_COST}" if 0 < cost < _LEAST_COST else f"${cost:,.4f}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from runably_cli._driver import Invocation
 from runably_cli._next_steps import command_line
 from runably_cli._settings import toml_file
-from runably_sdk import PermissionRules, Session, TrustState, TrustStatus
+from runably_sdk import PermissionRules, RunablySDK, Session, TrustState, TrustStatus
 
 OWN_SETTINGS = ".runably/settings.toml"
 
@@ -17,8 +17,15 @@ async def warn_of_what_is_ignored(this: Invocation, folder: str) -> None:
         this.view.warn(problem)
 
 
-async def folder_of(this: Invocation, session: Session) -> str | None:
-    return session.workspace and (await this.sdk.get_workspace(session.workspace)).root
+async def folder_of(sdk: RunablySDK, session: Session) -> str | None:
+    return session.workspace and (await sdk.get_workspace(session.workspace)).root
+
+
+def as_people_write(folder: str | None) -> str:
+    if not folder:
+        return "no workspace"
+    path, home = Path(folder), Path("~").expanduser()
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else folder
 
 
 def distrust_notice(status: TrustStatus, folder: str) -> str | None:

@@ -15,7 +15,7 @@ from rich.text import Text
 from runably_cli import _demo_project as project
 from runably_cli._console import console_on
 from runably_cli._next_steps import command_line
-from runably_cli._runtime import credentials_path, with_store
+from runably_cli._runtime import DATABASE_VARIABLE, credentials_path, with_local_store
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._text import one_line, visible
@@ -90,7 +90,7 @@ class _Demo:
             "That process has exited. Its question is safe in SQLite, for a second or a month. "
             "A new process answers it, and the agent goes on."
         )
-        async with with_store(self._home).build() as sdk:
+        async with with_local_store(self._home).build() as sdk:
             waits = await sdk.waits(_CONVERSATION)
         answers = [word for wait in waits for word in (self._verdict(wait), wait.id)]
         return await self._runably("answer", _CONVERSATION, *answers)
@@ -104,6 +104,7 @@ class _Demo:
     async def _runably(self, *words: str) -> int:
         self._show_command("runably", *words)
         environment = {**os.environ, "RUNABLY_HOME": str(self._home)}
+        environment.pop(DATABASE_VARIABLE, None)
         async with self._python(["-P", "-m", "runably_cli", *words], environment) as process:
             status = await process.wait()
         self._say(f"[process {process.pid} exited with status {status}]", "dim")

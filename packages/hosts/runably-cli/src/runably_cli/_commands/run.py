@@ -1,23 +1,21 @@
 """`runably run`: send a prompt, in a new conversation or in one that exists."""
 
-import os
+import asyncio
 from argparse import Namespace
+from typing import Any
 
 from runably_cli._converse import converse
 from runably_cli._driver import Invocation
-from runably_cli._models import chosen_model
+from runably_cli._input import on_terminal, piped
+from runably_cli._output_schema import read_schema
+from runably_cli._sending import send
 from runably_cli._status import Status
 from runably_cli._streams import Streams
-from runably_cli._workspace import folder_of, warn_of_what_is_ignored
-from runably_sdk import (
-    Conversation,
-    ConversationId,
-    NotFoundError,
-    PermissionMode,
-    RunablyError,
-    RunResult,
-    new_conversation_id,
-)
+from runably_sdk import ConversationId, InvalidInputError, RunResult, new_conversation_id
+
+_MAX_PIPED = 4 * 2**20
+_QUIET_SECONDS = 3
+_STILL_READING = "Waiting for standard input to end. If nothing is meant to come, add </dev/null."
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
@@ -25,43 +23,28 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     return await converse(conversation, arguments, streams, _send)
 
 
-async def _send(this: Invocation, conversation: ConversationId) -> RunResult[str]:
-    if stored := await _find(this, conversation):
-        return await _go_on(this, stored)
-    return await _start(this, conversation)
-
-
-async def _start(this: Invocation, conversation: ConversationId) -> RunResult[str]:
-    """Defaults are for a new conversation alone. One that exists keeps what it has."""
-    given, settings, sdk = this.arguments, this.settings, this.sdk
-    folder, agent = given.folder or os.curdir, given.agent or settings.agent
-    mode = PermissionMode(given.mode or settings.mode)
-    model = chosen_model(given, None, this.usual_model)
-    await warn_of_what_is_ignored(this, folder)
-    session = await sdk.create_session(folder, mode=mode, metadata=await this.mcp.load(None))
-    try:
-        return await sdk.send(
-            session, given.prompt, conversation=conversation, agent=agent, model=model
+async def _send(this: Invocation, conversation: ConversationId) -> RunResult[Any]:
+    given = this.arguments
+    schema = await read_schema(given.output_schema) if given.output_schema else None
+    pieces = [piece for piece in (given.prompt, await _piped_text(this)) if piece.strip()]
+    if not pieces:
+        raise InvalidInputError(
+            "The prompt is empty. Give one as an argument or pipe one in. "
+            "For a session, start runably on a terminal."
         )
-    except RunablyError:
-        if not await sdk.list_conversations(session, limit=1):
-            await sdk.delete_session(session)
-        raise
+    return await send(this, conversation, "\n\n".join(pieces), schema)
 
 
-async def _go_on(this: Invocation, stored: Conversation) -> RunResult[str]:
-    given, sdk = this.arguments, this.sdk
-    mode = given.mode and PermissionMode(given.mode)
-    model = chosen_model(given, stored.model, this.usual_model)
-    if folder := given.folder or await folder_of(this, await sdk.get_session(stored.session)):
-        await warn_of_what_is_ignored(this, folder)
-    agent = sdk.agent(model, workspace=folder, agent=given.agent, mode=mode, conversation=stored.id)
-    async with this.mcp.loaded_for(sdk, stored.id):
-        return await agent.prompt(given.prompt)
-
-
-async def _find(this: Invocation, conversation: ConversationId) -> Conversation | None:
+async def _piped_text(this: Invocation) -> str:
+    """All of it, however slowly it comes, since a prompt without it would be another prompt."""
+    if on_terminal():
+        return ""
+    notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, this.view.warn, _STILL_READING)
     try:
-        return await this.sdk.get_conversation(conversation)
-    except NotFoundError:
-        return None
+        return (await piped(_MAX_PIPED)).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInputError(
+            "Standard input is not UTF-8 text. Convert it, or name its file in the prompt."
+        ) from None
+    finally:
+        notice.cancel()

@@ -91,7 +91,7 @@ class _Running:
         order = booking.order
         workflow = load_workflow(order.workflow)
         async with recorded(this, self._id, booking) as session:
-            if folder := await folder_of(this, session):
+            if folder := await folder_of(this.sdk, session):
                 await warn_of_what_is_ignored(this, folder)
             this.view.introduce(order.workflow, self._id)
             start = partial(this.sdk.run_workflow, session, workflow, order.input)

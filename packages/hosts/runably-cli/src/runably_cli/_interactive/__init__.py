@@ -1,0 +1,1 @@
+"""The interactive session. Only this package uses prompt_toolkit."""

@@ -1,0 +1,154 @@
+"""Events as the session shows them: what is over goes on the page, and the rest is redrawn."""
+
+from msgspec import Struct
+from rich.console import Console
+from rich.text import Text
+
+from runably_cli._activity import news
+from runably_cli._drawing import draw_call, draw_outcome, draw_prompt, draw_running, draw_wait
+from runably_cli._interactive._blocks import Blocks
+from runably_cli._markdown import draw_markdown
+from runably_cli._page import Page
+from runably_cli._speakers import ROOT, Speaker, Speakers
+from runably_cli._text import one_line
+from runably_sdk import (
+    Answer,
+    Approval,
+    ConversationId,
+    Message,
+    MessageEnded,
+    MessageUpdated,
+    PartId,
+    ReasoningDelta,
+    Role,
+    RunablySDK,
+    SessionEvent,
+    SetDisplay,
+    TextDelta,
+    ToolCallChunk,
+    ToolEnded,
+    ToolInputParam,
+    ToolInputProgress,
+    ToolProgress,
+    ToolRunning,
+    ToolStarted,
+    ToolUpdate,
+    ToolUpdated,
+    Verdict,
+    Wait,
+)
+
+_OUTPUT_KEPT = 2000
+_VERDICTS = {Verdict.ALLOW: "allowed", Verdict.DENY: "denied", Verdict.REPLY: "answered"}
+
+
+class _Call(Struct):
+    speaker: Speaker
+    tool: str
+    label: str = ""
+    detail: str = ""
+    output: str = ""
+    running: bool = False
+    previewed: bool = False
+    """Whether its diff is on the page already, where it was asked about."""
+
+    def update(self, update: ToolUpdate) -> None:
+        match update:
+            case SetDisplay(label):
+                self.label = label
+            case ToolInputParam(value=value):
+                self.label = self.label or (value if isinstance(value, str) else "")
+            case ToolInputProgress(characters=characters):
+                self.detail = f"{characters:,} characters"
+            case ToolRunning():
+                self.running, self.detail = True, ""
+            case ToolProgress(text):
+                self.output = (self.output + text)[-_OUTPUT_KEPT:]
+            case ToolCallChunk():
+                pass
+
+    def draw(self, spinner: str) -> Text:
+        mark = spinner if self.running else "○"
+        drawn = draw_running(
+            self.tool, self.label, mark=mark, detail=self.detail, output=self.output
+        )
+        drawn = self.speaker.says(drawn)
+        drawn.no_wrap = True
+        return drawn
+
+
+class Feed:
+    def __init__(self, root: ConversationId, page: Page, console: Console) -> None:
+        self.thinking = False
+        self._page = page
+        self._console = console
+        self._speakers = Speakers(root)
+        self._asker = ROOT
+        self._blocks = Blocks()
+        self._calls: dict[PartId, _Call] = {}
+
+    def show(self, event: SessionEvent) -> None:
+        speaker = self._speakers.of(event)
+        if not speaker.name:
+            self._follow_root(event)
+        match event:
+            case ToolStarted(part=part, tool=tool):
+                self._calls[part] = _Call(speaker, tool)
+            case ToolUpdated(part=part, update=update) if call := self._calls.get(part):
+                call.update(update)
+            case ToolEnded(part=part, tool=tool, label=label, result=result):
+                call = self._calls.pop(part, None)
+                draw = draw_call if call and call.previewed else draw_outcome
+                self._page.line(speaker.says(draw(tool, label, result)))
+            case _ if remark := news(event, speaker):
+                self._page.line(speaker.says(remark))
+            case _:
+                pass
+
+    async def present(self, wait: Wait, sdk: RunablySDK) -> None:
+        speaker = self._asker = await self._speakers.who_asks(wait, sdk)
+        label = wait.request.label if isinstance(wait.request, Approval) else ""
+        self._calls[wait.part] = _Call(speaker, wait.tool, label, previewed=True)
+        self._page.block(speaker.says(draw_wait(wait)))
+
+    def conclude(self, answer: Answer) -> None:
+        """Close what `present` drew."""
+        verdict = "allowed from now on" if answer.remember else _VERDICTS[answer.verdict]
+        words = f"{verdict}: {one_line(answer.text)}" if answer.text else verdict
+        self._page.block(self._asker.says(Text(f"  ╰ {words}", "dim")), continued=True)
+
+    def forget_calls(self) -> None:
+        """Another process may have ended them, which no event here would say."""
+        self._calls.clear()
+
+    def settle(self, *, ended: bool = False) -> None:
+        """Put on the page what has been finished of the reply."""
+        for source, continued in self._blocks.take(ended=ended):
+            if text := draw_markdown(source, self._console):
+                self._page.block(text, continued=continued)
+
+    def unfinished(self, spinner: str) -> list[Text]:
+        """Laid out as it will be on the page, so that nothing jumps when it goes there."""
+        drawn: list[Text] = []
+        if calls := [call.draw(spinner) for call in self._calls.values()]:
+            drawn += calls if self._page.in_lines else [Text(), *calls]
+        source, continued = self._blocks.open
+        if text := draw_markdown(source, self._console):
+            drawn += [text] if continued else [Text(), text]
+        return drawn
+
+    def _follow_root(self, event: SessionEvent) -> None:
+        match event:
+            case MessageUpdated(delta=TextDelta(text)):
+                self.thinking = False
+                self._blocks.add(text)
+            case MessageUpdated(delta=ReasoningDelta()):
+                self.thinking = True
+            case MessageEnded(message=Message(role=Role.USER) as message):
+                if not message.synthetic:
+                    self._page.block(draw_prompt(message.text))
+            case ToolStarted() | MessageEnded():
+                self.thinking = False
+                self.settle(ended=True)
+            case _:
+                pass

@@ -1,0 +1,277 @@
+"""The session: takes what is typed, one thing at a time, and shows what comes of it."""
+
+import asyncio
+import signal
+import time
+from argparse import Namespace
+from collections.abc import Coroutine, Generator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from rich.text import Text
+
+from runably_cli._drawing import draw_prompt, draw_stop
+from runably_cli._driver import Invocation, Notices, invoked
+from runably_cli._interactive._asking import Asking
+from runably_cli._interactive._feed import Feed
+from runably_cli._interactive._history import PrivateHistory
+from runably_cli._interactive._outbox import Outbox
+from runably_cli._interactive._setup import Setup
+from runably_cli._interactive._slash import Slash, is_command
+from runably_cli._interactive._status import (
+    FRAME_SECONDS,
+    draw_footer,
+    draw_queued,
+    draw_work,
+    spinner,
+)
+from runably_cli._interactive._terminal import Terminal
+from runably_cli._interactive._welcome import farewell, welcome
+from runably_cli._page import Page
+from runably_cli._sending import send
+from runably_cli._streams import Streams
+from runably_cli._tally import Tally
+from runably_cli._text import one_line, visible
+from runably_sdk import (
+    Answer,
+    ExitReason,
+    QueueDelivered,
+    RunablyError,
+    RunResult,
+    RunStarted,
+    SessionEvent,
+    runably_home,
+)
+
+_Job: TypeAlias = Coroutine[None, None, RunResult[Any] | None]
+
+
+async def hold_session(arguments: Namespace, streams: Streams) -> None:
+    terminal = Terminal(streams, PrivateHistory(runably_home() / "history"))
+    page, task = Page(terminal.print), asyncio.current_task()
+    # prompt_toolkit gives the signals to asyncio, so that `Interrupts` no longer hears them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, _interrupt, task)
+    async with invoked(arguments, _Warnings(page)) as this:
+        await _Session(this, terminal, page).run()
+
+
+class _Warnings(Notices):
+    """Each is shown once, though every run finds it again."""
+
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._shown: set[str] = set()
+
+    def warn(self, text: str) -> None:
+        if text not in self._shown:
+            self._shown.add(text)
+            self._page.block(Text(one_line(text), "yellow"))
+
+
+class _Session:
+    def __init__(self, this: Invocation, terminal: Terminal, page: Page) -> None:
+        self._this = this
+        self._terminal = terminal
+        self._page = page
+        self._setup = Setup(this)
+        self._slash = Slash(self._setup, page, terminal)
+        self._feed = Feed(self._setup.conversation, page, terminal.console)
+        self._outbox = Outbox(this.sdk)
+        self._tally = Tally()
+        self._stirred = asyncio.Event()
+        self._job: asyncio.Task[RunResult[Any] | None] | None = None
+        self._job_began = 0.0
+        self._run_began = False
+        self._asking: Asking | None = None
+        self._asks = True
+        """False from when a question is left open until the next run."""
+        self._answers: list[Answer] = []
+        self._hint = ""
+
+    async def run(self) -> None:
+        await self._setup.open()
+        await welcome(self._setup, self._page, self._terminal.console)
+        await self._slash.check_model()
+        self._this.sdk.subscribe(self._hear)
+        if (first := self._this.arguments.prompt).strip():
+            self._outbox.lines.append(first)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                learning = tasks.create_task(self._slash.learn_models())
+                working = tasks.create_task(self._work())
+                await self._terminal.run(self, self._slash)
+                learning.cancel()
+                working.cancel()
+        finally:
+            self._stop_asking()
+            await self._setup.refresh()
+            farewell(self._setup, self._page, self._tally)
+
+    # What the terminal asks and tells
+
+    def draw_above(self) -> list[Text]:
+        self._feed.settle()
+        drawn: list[Text] = []
+        if job := self._job:
+            seconds = time.monotonic() - self._job_began
+            doing = (
+                "Stopping" if job.cancelling() else "Thinking" if self._feed.thinking else "Working"
+            )
+            drawn += [*self._feed.unfinished(spinner(seconds)), Text(), draw_work(doing, seconds)]
+        elif self._asking:
+            drawn += [Text(), *self._asking.draw()]
+        return [*drawn, *map(draw_queued, self._outbox.waiting), Text(" ")]
+
+    def draw_footer(self) -> Text:
+        return (
+            Text(f"  {self._hint}", "dim")
+            if self._hint
+            else draw_footer(self._setup, self._tally, self._terminal.console.width)
+        )
+
+    def before_key(self) -> None:
+        self._hint = ""
+        if self._asking:
+            self._asking.disturb()
+
+    def typed_first(self, key: str) -> None:
+        if self._asking:
+            self._asking.typed_first(key)
+
+    def entered(self, text: str) -> None:
+        answered = self._asking and not is_command(text) and self._asking.enter(text.strip())
+        if text and not answered:
+            self._terminal.remember(text)
+            self._outbox.lines.append(text)
+            self._stirred.set()
+
+    def interrupted(self) -> None:
+        if self._job:
+            _interrupt(self._job)
+        elif self._terminal.text:
+            self._terminal.clear()
+        elif self._asking:
+            self._stop_asking()
+            self._asks = False
+            self._page.block(
+                Text("Left open. /resume asks again, and a message declines it.", "dim")
+            )
+        else:
+            self._hint = "Ctrl-D leaves."
+
+    # The work
+
+    async def _work(self) -> None:
+        while True:
+            with self._reporting():
+                await self._take_stock()
+            with self._reporting():
+                await self._see_through(await self._next_job())
+
+    @contextmanager
+    def _reporting(self) -> Generator[None]:
+        """What was typed after a thing that failed may have depended on it, so it is not sent."""
+        try:
+            yield
+        except (RunablyError, OSError) as error:
+            self._page.block(Text(visible(str(error)), "red"))
+            self._terminal.put_back(self._outbox.empty())
+
+    async def _next_job(self) -> _Job:
+        while True:
+            self._stirred.clear()
+            if self._asking or self._answers:
+                await self._outbox.steer(self._setup.conversation)
+                self._terminal.redraw()
+            if self._answers:
+                answers, self._answers = self._answers, []
+                return self._slash.resume(answers)
+            if self._outbox.lines:
+                if not is_command(line := self._outbox.lines.popleft()):
+                    return self._send(line)
+                self._page.block(draw_prompt(line))
+                return self._slash.obey(line)
+            await self._stirred.wait()
+
+    async def _send(self, prompt: str) -> RunResult[Any]:
+        try:
+            return await send(self._this, self._setup.conversation, prompt)
+        finally:
+            if not self._run_began:
+                self._outbox.lines.appendleft(prompt)
+
+    async def _see_through(self, work: _Job) -> None:
+        self._stop_asking()
+        conversation = self._setup.conversation
+        job = await self._attend(work)
+        result = (
+            RunResult[Any](conversation, ExitReason.INTERRUPTED)
+            if job.cancelled()
+            else job.result()
+        )
+        if self._setup.conversation != conversation:
+            self._feed = Feed(self._setup.conversation, self._page, self._terminal.console)
+        if result:
+            self._asks = True
+        if not result or result.exit is ExitReason.WAITING_FOR_INPUT:
+            return
+        self._feed.forget_calls()
+        await self._outbox.recall(conversation)
+        if result.exit is not ExitReason.COMPLETED:
+            then = ("  /resume carries on.", "dim") if self._run_began else ""
+            self._page.block(Text.assemble(draw_stop(result.exit, result.error), then))
+            self._terminal.put_back(self._outbox.empty())
+
+    async def _attend(self, work: _Job) -> asyncio.Task[RunResult[Any] | None]:
+        """Until it has ended, draw it and pass on what is typed."""
+        self._job = job = asyncio.create_task(work)
+        self._job_began, self._run_began = time.monotonic(), False
+        try:
+            while (await asyncio.wait([job], timeout=FRAME_SECONDS))[1]:
+                self._terminal.redraw()
+                if self._run_began:
+                    await self._outbox.steer(self._setup.conversation)
+        finally:
+            _interrupt(job)
+            await asyncio.wait([job])
+            self._job = None
+        return job
+
+    async def _take_stock(self) -> None:
+        """See where the conversation stands, and put the first question if it waits for any."""
+        sdk, conversation = self._this.sdk, self._setup.conversation
+        self._stop_asking()
+        await self._setup.refresh()
+        await self._outbox.load(conversation)
+        self._terminal.redraw()
+        if self._asks and (waits := await sdk.waits(conversation)):
+            await self._feed.present(waits[0], sdk)
+            self._asking = asking = Asking(waits, self._terminal, self._answer)
+            await self._terminal.written()
+            asking.shown()
+
+    def _answer(self, answers: list[Answer]) -> None:
+        self._stop_asking()
+        self._feed.conclude(answers[0])
+        self._answers = answers
+        self._stirred.set()
+
+    def _stop_asking(self) -> None:
+        if self._asking:
+            self._asking.close()
+        self._asking = None
+
+    def _hear(self, event: SessionEvent) -> None:
+        self._tally.count(event)
+        self._feed.show(event)
+        if isinstance(event, RunStarted):
+            self._run_began = True
+        elif isinstance(event, QueueDelivered):
+            self._outbox.delivered(event.message)
+
+
+def _interrupt(task: asyncio.Task[Any] | None) -> None:
+    """Only once, so that a run can store what it had done."""
+    if task and not task.cancelling():
+        task.cancel()

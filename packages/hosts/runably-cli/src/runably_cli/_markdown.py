@@ -1,0 +1,84 @@
+"""A model's Markdown as styled text. Nothing that it wrote is dropped, cut or obeyed."""
+
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+from rich.theme import Theme
+
+from runably_cli._text import visible
+
+# Without these rules, `List<int>` and `[1]: a note` stay text, and an image shows its address.
+PARSER = (
+    MarkdownIt(options_update={"html": False})
+    .enable(["strikethrough", "table"])
+    .disable(["image", "reference"])
+)
+# The terminal's own colours and no backgrounds, so that it suits a light theme as well as a dark.
+_THEME = Theme(
+    {
+        "markdown.block_quote": "dim",
+        "markdown.code": "cyan",
+        "markdown.h1": "bold underline",
+        "markdown.h2": "bold",
+        "markdown.h3": "bold",
+        "markdown.h4": "bold italic",
+        "markdown.link": "none",
+        "markdown.table.border": "dim",
+        "markdown.table.header": "bold",
+    }
+)
+
+
+def draw_markdown(source: str, console: Console) -> Text:
+    """Wrapped to the console's width, with no blank line at either end."""
+    with console.use_theme(_THEME):
+        rows = console.render_lines(_Markdown(visible(source)), pad=False)
+    lines = [Text.assemble(*((piece.text, piece.style or "") for piece in row)) for row in rows]
+    for line in lines:
+        line.rstrip()
+    filled = [index for index, line in enumerate(lines) if line]
+    return Text("\n").join(lines[filled[0] : filled[-1] + 1] if filled else [])
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class _Code(CodeBlock):
+    """With no margin, so that it can be copied as it is."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Syntax(self.text.plain.rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
+
+
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            assert isinstance(table, Table)
+            table.show_edge = False
+            for column in table.columns:
+                column.overflow = "fold"
+            yield table
+
+
+class _Markdown(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {
+        "code_block": _Code,
+        "fence": _Code,
+        "heading_open": _Heading,
+        "table_open": _Table,
+    }
+
+    def __init__(self, source: str) -> None:
+        super().__init__("", hyperlinks=False)
+        self.parsed = PARSER.parse(source)
+        for token in (child for block in self.parsed for child in block.children or ()):
+            token.content = visible(token.content)  # An entity or a URL can spell a control.
+            if token.type == "softbreak":
+                token.type = "hardbreak"

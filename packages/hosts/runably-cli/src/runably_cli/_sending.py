@@ -1,0 +1,92 @@
+"""Prompts and answers, sent with the command's options in place of what is remembered."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from runably_cli._driver import Invocation
+from runably_cli._models import chosen_model
+from runably_cli._output_schema import as_metadata, remembered_schema, remembering
+from runably_cli._workspace import folder_of, warn_of_what_is_ignored
+from runably_sdk import (
+    Agent,
+    Answer,
+    Conversation,
+    ConversationId,
+    JsonObject,
+    NotFoundError,
+    PermissionMode,
+    RunablyError,
+    RunablySDK,
+    RunResult,
+    schema_type,
+)
+
+
+async def send(
+    this: Invocation, conversation: ConversationId, prompt: str, schema: JsonObject | None = None
+) -> RunResult[Any]:
+    """In a new conversation, or in one that exists."""
+    if not (stored := await find(this.sdk, conversation)):
+        return await _start(this, conversation, prompt, schema)
+    agent = await agent_for(this, stored)
+    async with this.mcp.loaded_for(this.sdk, stored.id), remembering(this.sdk, stored, schema):
+        return await agent.prompt(prompt, output=_output(this, schema))
+
+
+async def resume(
+    this: Invocation, conversation: ConversationId, answers: Iterable[Answer] = ()
+) -> RunResult[Any]:
+    """With all as it is remembered."""
+    output = await output_for(this, conversation)
+    async with this.mcp.loaded_for(this.sdk, conversation):
+        return await this.sdk.resume(conversation, answers, output=output)
+
+
+async def output_for(this: Invocation, conversation: ConversationId) -> type[Any]:
+    """What the conversation's last prompt asked for."""
+    return _output(this, await remembered_schema(this.sdk, conversation))
+
+
+async def agent_for(this: Invocation, stored: Conversation) -> Agent:
+    given, sdk = this.arguments, this.sdk
+    mode = given.mode and PermissionMode(given.mode)
+    model = chosen_model(given, stored.model, this.usual_model)
+    if folder := given.folder or await folder_of(this.sdk, await sdk.get_session(stored.session)):
+        await warn_of_what_is_ignored(this, folder)
+    return sdk.agent(model, workspace=folder, agent=given.agent, mode=mode, conversation=stored.id)
+
+
+async def find(sdk: RunablySDK, conversation: ConversationId) -> Conversation | None:
+    try:
+        return await sdk.get_conversation(conversation)
+    except NotFoundError:
+        return None
+
+
+async def _start(
+    this: Invocation, conversation: ConversationId, prompt: str, schema: JsonObject | None
+) -> RunResult[Any]:
+    """Defaults are for a new conversation alone. One that exists keeps what it has."""
+    given, settings, sdk = this.arguments, this.settings, this.sdk
+    folder, agent = given.folder or os.curdir, given.agent or settings.agent
+    mode = PermissionMode(given.mode or settings.mode)
+    model, output = chosen_model(given, None, this.usual_model), _output(this, schema)
+    await warn_of_what_is_ignored(this, folder)
+    metadata = await this.mcp.load(None) | as_metadata(conversation, schema)
+    session = await sdk.create_session(folder, mode=mode, metadata=metadata)
+    try:
+        return await sdk.send(
+            session, prompt, conversation=conversation, agent=agent, model=model, output=output
+        )
+    except RunablyError:
+        if not await sdk.list_conversations(session, limit=1):
+            await sdk.delete_session(session)
+        raise
+
+
+def _output(this: Invocation, schema: JsonObject | None) -> type[Any]:
+    if schema is None:
+        return str
+    this.view.withhold_text()
+    return schema_type(schema)

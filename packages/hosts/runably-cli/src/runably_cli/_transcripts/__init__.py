@@ -1,0 +1,1 @@
+"""Stored conversations, for people to read."""

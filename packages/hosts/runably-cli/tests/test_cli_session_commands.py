@@ -1,0 +1,123 @@
+"""The slash commands."""
+
+import re
+
+from cli_screen import CTRL_C, Screen, said, session
+from cli_server import call, edit
+from cli_support import cli as cli
+from test_cli_toolsets import RING, SERVER, describe
+
+
+def test_help_completion_and_mistakes(cli):
+    cli.server.reply("It is.")
+    screen = session(cli)
+    screen.say("/HELP", then="Alt-Enter")
+    assert "/model [PROVIDER/MODEL] [URL]  show or change the model" in screen.text
+    for typed, completed in [("/und", "/undo"), ("/mode read", "/mode read-only")]:
+        screen.type(f"{typed}\t")
+        screen.expect(f"» {completed}\n")
+        screen.type(CTRL_C)
+    screen.say("/undo now", then="That is too much. Write: /undo")
+    screen.say("/undo it", then="» /undo it")
+    screen.say("/fork", then="The conversation has not begun.")
+    screen.say("/tmp is full", then="There is no command /tmp.")
+    screen.say(" /tmp is full", then="It is.")
+    screen.say("/resume", then="nothing to carry on")
+    assert (screen.leave("/exit\r"), said(cli)) == (0, [" /tmp is full"])
+
+
+def test_a_message_behind_a_command_that_failed_is_not_sent(cli):
+    screen = session(cli, "--mode", "bypass")
+    screen.type("/mode readonly\rClean up.\r")
+    screen.expect("There is no mode 'readonly'")
+    screen.expect("\n» Clean up.\n  bypass mode")
+    assert cli.server.requests == []
+
+
+def test_mode_and_agent_hold_for_the_next_run_and_are_remembered(cli):
+    cli.write(
+        ".runably/agents/poet.md",
+        f"---\ndescription: Rhymes.\nmodel: test/{cli.folder}/scenario.json\n---\nRhyme.",
+    )
+    cli.scenario(default="A verse.")
+    cli.settings(f'model = "openai-compatible/tiny"\nbase_url = "{cli.server.url}"')
+    assert cli("trust").status == 0
+    cli.server.reply(edit()).reply("I may not.")
+    screen = Screen(cli, "-c", "c")
+    screen.say("/mode", then="• default  ")
+    screen.say("/mode Read-Only", then="read-only mode · code · openai-compatible/tiny")
+    screen.say("Go.", then="I may not.")
+    screen.say("/agent", then="Rhymes.")
+    screen.say("/agent nobody", then="There is no agent 'nobody'")
+    screen.say("/agent poet", then="read-only mode · poet · test/")
+    screen.say("Go.", then="A verse.")
+    assert (screen.leave(), cli.readme.read_text()) == (0, "Helo\n")
+    assert "read-only mode · poet · test/" in Screen(cli, "-c", "c").footer
+
+
+def test_a_base_url_does_not_follow_the_model_to_another_provider(cli):
+    price = {"cost": {"input": 10, "output": 100}, "limit": {"context": 99999, "output": 999}}
+    cli.with_catalog({"groq": {"models": {"priced": {"name": "Priced", **price}}}})
+    cli.env["GROQ_API_KEY"] = "made-up"
+    assert cli("models").status == 0
+    cli.server.reply("One.")
+    screen = Screen(cli, "-m", "groq/first", "--base-url", cli.server.url)
+    screen.type("/model pri")
+    screen.expect("groq/priced  Priced")
+    screen.say("\t", then=f"The model is groq/priced, at {cli.server.url}.")
+    screen.say("Go.", then="100 in · 10 out · $0.0020")
+    assert cli.server.requests[0]["model"] == "priced"
+    screen.say("/model openai/other", then="The model is openai/other.\n")
+
+
+def test_undo_goes_back_one_prompt_each_time(cli):
+    cli.server.reply(edit()).reply("One.").reply(call("write", path="new", content="x"))
+    cli.server.reply("Two.").reply("Three.").reply("Four.")
+    screen = session(cli, "--mode", "accept-edits")
+    for answer in ("One.", "Two.", "Three."):
+        screen.say("Go.", then=answer)
+        screen.idle()
+    screen.say("/undo", then="Removed /")
+    assert (cli.readme.read_text(), (cli.project / "new").exists()) == ("Hello\n", False)
+    screen.say("/undo", then="Restored /")
+    screen.say("/undo", then="There is no change to undo.")
+    screen.say("Go.", then="Four.")
+    assert (cli.readme.read_text(), "The user undid" in str(said(cli))) == ("Helo\n", True)
+    assert "The user undid" not in screen.text
+
+
+def test_fork_and_new_leave_the_first_conversation_as_it_was(cli):
+    cli.server.reply("One.").reply("Two.").reply("Three.")
+    screen = session(cli, "First.")
+    screen.expect("One.")
+    screen.say("/fork\rSecond.", then="Two.")
+    assert said(cli) == ["First.", "Second."]
+    screen.say("/new\rThird.", then="Three.")
+    assert (screen.leave(), said(cli)) == (0, ["Third."])
+    ids = re.findall(r"runably -c (\S+)", screen.text)
+    shown = [cli("show", each, "--json").events[0] for each in ids]
+    assert (ids[0], [len(each["messages"]) for each in shown]) == ("c", [2, 4, 2])
+
+
+def test_compact(cli):
+    cli.server.reply("word " * 300).reply("We spoke of words.").reply("Quite.")
+    screen = session(cli, "Talk.")
+    screen.expect("100 in")
+    screen.say("/compact", then="Compacted.")
+    screen.say("Go on.", then="Quite.")
+    sent = str(cli.server.requests[-1]["messages"])
+    assert ("We spoke of words." in sent, "Talk." in screen.text) == (True, True)
+
+
+def test_an_mcp_server_is_started_once_for_the_whole_session(cli):
+    file = describe(cli.folder / "tools/mcp.json")
+    (file.parent / "tiny.py").write_text(f"open('starts', 'a').write('start ')\n{SERVER}")
+    cli.server.reply(RING).reply("One.").reply(RING).reply("Two.")
+    screen = session(cli, "Go.", "--mcp-config", file)
+    screen.press("a")
+    screen.expect("One.")
+    screen.idle()
+    starts = (file.parent / "starts").read_text()
+    screen.say("Again.", then="Two.")
+    assert (file.parent / "rings").read_text() == "ring\nring\n"
+    assert (file.parent / "starts").read_text() == starts
