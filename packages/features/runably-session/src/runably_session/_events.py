@@ -28,6 +28,7 @@ _log = get_logger(Component.SESSION)
 
 Listener = Callable[[SessionEvent], object]
 DEFAULT_BUFFER = 4096
+_TURN_EDGES = {MessageStarted, RunEnded, RunStarted}
 
 
 class Broadcaster:
@@ -39,7 +40,13 @@ class Broadcaster:
 
     def emit(self, event: SessionEvent) -> None:
         conversation = event.conversation
-        self._keep(event)
+        if type(event) in _TURN_EDGES:
+            self._note_edge(event)
+        elif (turn := self._turns.get(conversation)) and not (
+            # Progress has no bound, and is stale by the time that a late watcher asks for it.
+            type(event) is ToolUpdated and type(event.update) is ToolProgress
+        ):
+            turn.append(event)
         listeners = self._listeners.get(conversation, ())
         while parents := self._parents.get(conversation):
             conversation = parents[0]
@@ -66,16 +73,14 @@ class Broadcaster:
             if not links:
                 del self._parents[child]
 
-    def _keep(self, event: SessionEvent) -> None:
-        kind = type(event)
-        if kind is RunStarted or (
-            isinstance(event, MessageStarted) and event.role is Role.ASSISTANT
-        ):
-            self._turns[event.conversation] = [event]
-        elif kind is RunEnded:
-            self._turns.pop(event.conversation, None)
-        elif (turn := self._turns.get(event.conversation)) and not _is_progress(event):
-            turn.append(event)
+    def _note_edge(self, event: SessionEvent) -> None:
+        match event:
+            case RunStarted() | MessageStarted(role=Role.ASSISTANT):
+                self._turns[event.conversation] = [event]
+            case RunEnded():
+                self._turns.pop(event.conversation, None)
+            case _:
+                self._turns.get(event.conversation, []).append(event)
 
     def subscribe(
         self, listener: Listener, conversation: ConversationId | None
@@ -160,11 +165,6 @@ class EventStream:
         while len(self._buffer) > self._limit // 2:  # Half, so that this is rarely needed.
             conversation = self._buffer.popleft().conversation
             self._missed[conversation] = self._missed.get(conversation, 0) + 1
-
-
-def _is_progress(event: SessionEvent) -> bool:
-    """It has no bound, and is stale by the time that a late watcher could ask for it."""
-    return isinstance(event, ToolUpdated) and isinstance(event.update, ToolProgress)
 
 
 def _delta_stream(event: SessionEvent) -> object:

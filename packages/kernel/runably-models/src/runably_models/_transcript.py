@@ -77,6 +77,8 @@ class Transcript:
     @property
     def waits(self) -> tuple[Wait, ...]:
         """The open waits, in call order."""
+        if not self._waits:
+            return ()
         return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
 
     @property

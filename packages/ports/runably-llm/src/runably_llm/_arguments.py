@@ -56,6 +56,10 @@ class StreamedCall:
         self._characters += len(text)
         if before // _PROGRESS_STEP != self._characters // _PROGRESS_STEP:
             events.append(ToolInputProgress(self.index, self._characters))
+        within_string = self._in_string and not (self._escaped or '"' in text or "\\" in text)
+        if within_string and self._characters <= MAX_ARGUMENT_CHARACTERS:
+            self._member.append(text)  # As most pieces of a long argument are.
+            return events
         try:
             self._scan(text[: MAX_ARGUMENT_CHARACTERS - before], events)
             if self._characters > MAX_ARGUMENT_CHARACTERS and not self.complete:

@@ -4,7 +4,7 @@ from runably_tool._cancellation import Cancellation, CancelReason
 from runably_tool._context import ToolContext
 from runably_tool._databases import is_live_database
 from runably_tool._functions import FunctionTool, tool
-from runably_tool._json_types import JsonType, json_type
+from runably_tool._json_types import JsonType, json_type, to_json_value
 from runably_tool._permission import (
     Allow,
     AllowAll,
@@ -66,5 +66,6 @@ __all__ = [
     "is_live_database",
     "json_type",
     "run_in_thread",
+    "to_json_value",
     "tool",
 ]

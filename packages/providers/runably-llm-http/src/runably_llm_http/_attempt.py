@@ -3,14 +3,14 @@
 The limits run on the event loop's time, as sockets do, whatever clock the client was given.
 """
 
-import asyncio
-from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
+from runably_llm_http._bursts import merged
 from runably_llm_http._dialect import ReplyDecoder, WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
 from runably_llm_http._lazy import Lazy
+from runably_llm_http._patience import Patience
 from runably_llm_http._reply import ReplyReader
 from runably_llm_http._retry import obey_headers
 from runably_models import Clock, Created, ErrorKind, StreamEvent, UsageDelta
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from runably_llm_http._exchange import Exchange
 
-T = TypeVar("T")
 _DRAIN_TIMEOUT = 0.25  # About what a new connection costs.
 _NOT_CONTENT = (Created, UsageDelta)
 
@@ -44,11 +43,13 @@ class Attempt:
         self._reply = ReplyReader(decoder)
         self._clock = clock
         self._silence_timeout = silence_timeout
+        self._patience = Patience()
         self._opened = False
 
     async def send(self, wire: WireRequest, client: "httpx.AsyncClient | None") -> None:
         exchange_type = await _exchange_type.get()
-        self._exchange = await _within(self._silence_timeout, exchange_type.open(wire, client))
+        with self._patience.of(self._silence_timeout):
+            self._exchange = await exchange_type.open(wire, client)
         self._opened = True
         if self._exchange.status >= 300:
             raise await self._refusal()
@@ -62,7 +63,13 @@ class Attempt:
         while not reply.over:
             known = len(reply.events)
             try:
-                await _within(self._silence_timeout, self._read_past(known))
+                with self._patience.of(self._silence_timeout):
+                    # Keep-alives give no event, so they count as silence.
+                    while len(reply.events) == known and not reply.over:
+                        if (chunk := await self._exchange.read()) is None:
+                            reply.end()
+                        else:
+                            reply.feed(chunk)
             except ProviderError as failure:
                 reply.break_off(failure)
             else:
@@ -74,28 +81,20 @@ class Attempt:
                 )
             if self.had_content and reply.events:
                 events, reply.events = reply.events, []
-                return events
+                return merged(events)
         if reply.failure:
             raise reply.failure
         return []
 
     async def close(self) -> None:
+        self._patience.close()
         if self._opened:
             await self._exchange.close()
 
-    async def _read_past(self, known: int) -> None:
-        """Read until there is a new event. Keep-alives give none, so they count as silence."""
-        reply = self._reply
-        while len(reply.events) == known and not reply.over:
-            if (chunk := await self._exchange.read()) is None:
-                reply.end()
-            else:
-                reply.feed(chunk)
-
     async def _drain(self) -> None:
         """Only a connection whose body was read to its end can serve the next turn."""
-        with suppress(ProviderError):
-            await _within(_DRAIN_TIMEOUT, self._read_body())
+        with suppress(ProviderError), self._patience.of(_DRAIN_TIMEOUT):
+            await self._read_body()
 
     async def _refusal(self) -> ProviderError:
         status, headers = self._exchange.status, self._exchange.headers
@@ -104,7 +103,8 @@ class Attempt:
             message = f"It redirects to {target}. No redirect is followed: correct the base URL."
             return ProviderError(ErrorKind.INVALID_REQUEST, message, status=status)
         try:
-            failure = classify(await _within(self._silence_timeout, self._read_body()), status)
+            with self._patience.of(self._silence_timeout):
+                failure = classify(await self._read_body(), status)
         except ProviderError as unread:
             # The status still tells the kind. Half a body is not shown: it may end in half a key.
             failure = classify(b"", status)
@@ -122,11 +122,3 @@ class Attempt:
                     f"It sent a body of more than {MAX_ERROR_BYTES:,} bytes, which was refused.",
                 )
         return bytes(body)
-
-
-async def _within(seconds: float, work: Awaitable[T]) -> T:
-    try:
-        async with asyncio.timeout(seconds):
-            return await work
-    except TimeoutError:
-        raise ProviderError(ErrorKind.NETWORK, f"Nothing came for {seconds:g} seconds.") from None

@@ -31,19 +31,24 @@ class Exchange:
     @classmethod
     async def open(cls, wire: WireRequest, client: httpx.AsyncClient | None) -> "Exchange":
         """Send the request, through the host's client if there is one, and await the headers."""
-        headers = {**_HEADERS, **wire.headers}
         try:
             url = _parse_url(wire.url)
             if client is None:
                 # An `AsyncClient` would add only costs, and a cookie jar that all tenants share.
-                headers.setdefault("user-agent", "runably")
-                request = httpx.Request("POST", url, headers=headers, content=wire.body)
+                own = {**_HEADERS, "user-agent": "runably", **wire.headers}
+                request = httpx.Request(
+                    "POST", url, headers=own, stream=httpx.ByteStream(wire.body)
+                )
                 response = await (await shared_pool()).handle_async_request(request)
                 return cls(response, aiter(cast("httpx.AsyncByteStream", response.stream)))
             # httpx gives a read five seconds by default, and a model may think for minutes.
             timeout = httpx.Timeout(**client.timeout.as_dict() | {"read": None})
             request = client.build_request(
-                "POST", url, headers=headers, content=wire.body, timeout=timeout
+                "POST",
+                url,
+                headers={**_HEADERS, **wire.headers},
+                content=wire.body,
+                timeout=timeout,
             )
             response = await client.send(request, stream=True, follow_redirects=False)
             return cls(response, response.aiter_bytes())

@@ -27,9 +27,9 @@ class SplitText:
         self._half = ""
 
     def feed(self, piece: str) -> str:
+        if piece.isascii() and not self._half:
+            return piece
         text, self._half = self._half + piece, ""
-        if text.isascii():
-            return text
         if "\ud800" <= text[-1] <= "\udbff":
             text, self._half = text[:-1], text[-1]
         return whole_text(text)

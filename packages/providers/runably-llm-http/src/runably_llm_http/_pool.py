@@ -3,10 +3,11 @@
 import asyncio
 import io
 import os
+import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextvars import ContextVar
 from functools import cache
-from types import SimpleNamespace
 from typing import Any, cast
 from urllib import request as urllib
 
@@ -26,6 +27,7 @@ _DROPPED = (
     aiohttp.ServerDisconnectedError,
 )
 
+_dialled = ContextVar[list[object]]("dialled")
 _pools: dict[asyncio.AbstractEventLoop, tuple["Pool", AsyncGenerator["Pool", None]]] = {}
 
 
@@ -54,25 +56,24 @@ class Pool(httpx.AsyncBaseTransport):
     """It follows no redirect, keeps no cookie, and reads the proxy variables once."""
 
     def __init__(self) -> None:
-        trace = aiohttp.TraceConfig()
-        trace.on_connection_reuseconn.append(_note_reuse)
         self._reusing = _session(
-            aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_TIMEOUT), trace
+            aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_TIMEOUT, socket_factory=_dial)
         )
         self._fresh = _session(aiohttp.TCPConnector(limit=0, force_close=True))
         self._proxies = urllib.getproxies_environment()
         self._tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        connection = SimpleNamespace(reused=False)
+        body, dialled = await request.aread(), list[object]()
+        _dialled.set(dialled)
         try:
             try:
-                response = await self._send(self._reusing, request, connection)
-            except _DROPPED:
-                if not connection.reused:
+                response = await self._send(self._reusing, request, body)
+            except _DROPPED as fault:
+                if dialled or isinstance(fault, aiohttp.ClientConnectorError):
                     raise
                 # The server had let go of an idle connection, and perhaps of the others too.
-                response = await self._send(self._fresh, request, connection)
+                response = await self._send(self._fresh, request, body)
         except _FAULTS as fault:
             raise _translated(fault) from fault
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
@@ -82,20 +83,19 @@ class Pool(httpx.AsyncBaseTransport):
         await self._fresh.close()
 
     async def _send(
-        self, session: aiohttp.ClientSession, request: httpx.Request, connection: SimpleNamespace
+        self, session: aiohttp.ClientSession, request: httpx.Request, body: bytes
     ) -> aiohttp.ClientResponse:
-        proxy = self._proxy_for(request.url)
-        secure = request.url.scheme == "https" or (proxy or "").startswith("https:")
-        body = request.content
+        url = str(request.url)
+        proxy = self._proxy_for(request.url) if self._proxies else None
+        secure = url.startswith("https:") or (proxy or "").startswith("https:")
         return await session.request(
             request.method,
-            str(request.url),
-            headers=request.headers.multi_items(),
+            url,
+            headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
             data=body if len(body) <= _SEND_AT_ONCE_BYTES else io.BytesIO(body),
             allow_redirects=False,
             proxy=proxy,
             ssl=await self._tls.get() if secure else True,
-            trace_request_ctx=connection,
         )
 
     def _proxy_for(self, url: httpx.URL) -> str | None:
@@ -144,19 +144,18 @@ class _Body(httpx.AsyncByteStream):
         self._response.close()
 
 
-def _session(
-    connector: aiohttp.TCPConnector, *traces: aiohttp.TraceConfig
-) -> aiohttp.ClientSession:
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT),
-        trace_configs=[*traces],
     )
 
 
-async def _note_reuse(session: object, context: SimpleNamespace, event: object) -> None:
-    context.trace_request_ctx.reused = True
+def _dial(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Tells a request that its connection is new, far more cheaply than aiohttp's tracing."""
+    _dialled.get().append(address)
+    return socket.socket(*address[:3])
 
 
 @cache

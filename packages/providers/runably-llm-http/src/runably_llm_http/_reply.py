@@ -21,19 +21,16 @@ class ReplyReader:
         self.events: list[StreamEvent] = []
         self.completed = False
         self.failure: ProviderError | None = None
+        self.over = False
         self._decoder = decoder
         self._parser = SseParser()
         self._framed = False
-
-    @property
-    def over(self) -> bool:
-        return self.completed or self.failure is not None
 
     def feed(self, chunk: bytes) -> None:
         try:
             self._decode(self._parser.feed(chunk))
         except ProviderError as failure:
-            self.failure = failure
+            self.failure, self.over = failure, True
 
     def end(self) -> None:
         """The body has ended."""
@@ -41,9 +38,10 @@ class ReplyReader:
             self._decode(self._parser.close())
         except ProviderError as failure:
             if failure.kind is not ErrorKind.INVALID_RESPONSE:  # That is only half an event.
-                self.failure = failure
+                self.failure, self.over = failure, True
         if self.over:
             return
+        self.over = True
         stray = bytes(self._parser.stray)
         if re.search(rb'"error"\s*:\s*[{"]', stray):
             self.failure = classify(stray)
@@ -58,6 +56,7 @@ class ReplyReader:
 
     def break_off(self, failure: ProviderError) -> None:
         """No more will come. That is no failure if the provider has given its finish."""
+        self.over = True
         if rest := self._decoder.end():
             self.events += rest
             self.completed = True
@@ -65,6 +64,7 @@ class ReplyReader:
             self.failure = failure
 
     def _decode(self, framed: Iterable[tuple[bytes, bytes]]) -> None:
+        feed, found = self._decoder.feed, self.events
         for name, data in framed:
             self._framed = True
             if name == b"error":
@@ -72,8 +72,8 @@ class ReplyReader:
             if data == b"[DONE]":
                 self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
                 return
-            if events := self._decoder.feed(data):
-                self.events += events
-                if isinstance(events[-1], Completed):
-                    self.completed = True
+            if events := feed(data):
+                found += events
+                if type(events[-1]) is Completed:
+                    self.completed = self.over = True
                     return

@@ -1,10 +1,11 @@
 """One attempt at a call: record it, invoke the tool, and stop it if need be."""
 
 import asyncio
-from contextlib import ExitStack, suppress
-from copy import deepcopy
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from runably_event import ToolRunning
@@ -60,38 +61,43 @@ async def attempt(
 
 async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bool:
     """Wait for the task, and pass a cancel on to it. False if it outlasts the grace period."""
-    over = asyncio.Event()
+    over, grace = asyncio.Event(), None
+
+    def stop(_: CancelReason) -> None:
+        nonlocal grace
+        # Not at once: a tool that cancels its own run and then returns keeps its result.
+        task.get_loop().call_soon(task.cancel)
+        grace = scope.run.ports.clock.call_later(scope.run.spec.config.stop_grace, over.set)
+
     task.add_done_callback(lambda _: over.set())
-    with ExitStack() as cleanup:
-
-        def stop(_: CancelReason) -> None:
-            # Not at once: a tool that cancels its own run and then returns keeps its result.
-            task.get_loop().call_soon(task.cancel)
-            grace = scope.run.ports.clock.call_later(scope.run.spec.config.stop_grace, over.set)
-            cleanup.callback(grace.cancel)
-
-        cleanup.callback(task.cancel)  # A second cancel lets go of a thread.
-        cleanup.callback(scope.cancellation.on_cancel(stop))
+    stop_listening = scope.cancellation.on_cancel(stop)
+    try:
         await over.wait()
         return task.done()
+    finally:
+        stop_listening()
+        task.cancel()  # A second cancel lets go of a thread.
+        if grace:
+            grace.cancel()
 
 
 async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | None) -> ToolOutcome:
     run, request = scope.run, clearance.request
-    with ExitStack() as cleanup:
-        if limit := run.spec.config.per_tool_timeout:
-            timer = run.ports.clock.call_later(
-                limit, lambda: scope.cancellation.cancel(CancelReason.TIMEOUT)
-            )
-            cleanup.callback(timer.cancel)
-        try:
-            ctx = scope.context(request, retry_option)
-            with contained():
-                outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
-            outcome = _results.checked(outcome)
-        except Exception as error:
-            _log.info("%s raised", scope.info.tool, exc_info=True)
-            outcome = _results.crashed(error)
+    timer = None
+    if limit := run.spec.config.per_tool_timeout:
+        expire = partial(scope.cancellation.cancel, CancelReason.TIMEOUT)
+        timer = run.ports.clock.call_later(limit, expire)
+    try:
+        ctx = scope.context(request, retry_option)
+        with contained():
+            outcome = await clearance.tool.invoke(to_builtins(request.arguments), ctx)
+        outcome = _results.checked(outcome)
+    except Exception as error:
+        _log.info("%s raised", scope.info.tool, exc_info=True)
+        outcome = _results.crashed(error)
+    finally:
+        if timer:
+            timer.cancel()
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
     return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))

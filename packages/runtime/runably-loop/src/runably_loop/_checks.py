@@ -1,9 +1,8 @@
 """Whether a call may run, and with what arguments."""
 
-from copy import deepcopy
-from typing import assert_never
+from typing import TypeGuard, assert_never
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from runably_hooks import PreTool
 from runably_loop import _results
@@ -59,7 +58,7 @@ class Checks:
     async def clear(self) -> Clearance:
         self._heed_earlier_verdicts()
         tool = self._find_tool()
-        arguments = deepcopy(self._scope.arguments)
+        arguments = to_builtins(self._scope.arguments)  # A deep copy, for hooks to change.
         _check_schema(tool, arguments)
         arguments = await self._run_hooks(tool, arguments)
         self._check_offered(tool)
@@ -142,7 +141,7 @@ class Checks:
                 raise RefusedError(_results.denied("policy", reason), halts=True)
             case _:  # Anything else must not pass for an Allow.
                 assert_never(decision)
-        if isinstance(tool, Presentable):
+        if _is_presentable(tool):
             self._scope.show(tool.label(request.arguments))
         safe = tool.is_concurrency_safe(request.arguments)
         group = tool.overlap_group or (READERS if safe else None)
@@ -160,7 +159,7 @@ class Checks:
         return PermissionRequest(self._scope.info, arguments, resource, read_only)
 
     async def _preview(self, tool: Tool, request: PermissionRequest) -> Preview | None:
-        if not isinstance(tool, Presentable):
+        if not _is_presentable(tool):
             return None
         # The call is not allowed yet, so its own resource gives it no right to read.
         unapproved = PermissionRequest(request.call, request.arguments, None, request.read_only)
@@ -187,6 +186,10 @@ class Checks:
             return False
         earlier = self._run.transcript.in_doubt(call)
         return earlier is not None and earlier.ended_unseen
+
+
+def _is_presentable(tool: object) -> TypeGuard[Presentable]:
+    return issubclass(type(tool), Presentable)  # Unlike `isinstance`, this remembers a "no".
 
 
 def _check_schema(tool: Tool, arguments: JsonObject) -> None:

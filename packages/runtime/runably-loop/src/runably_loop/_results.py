@@ -10,6 +10,7 @@ from runably_models import (
     ToolOutcome,
     ToolPart,
     ToolResult,
+    ToolSuccess,
     WaitRequest,
     clean_text,
     storable,
@@ -75,8 +76,15 @@ def crashed(error: BaseException) -> ToolFailure:
     return ToolFailure(clean_text(f"{type(error).__name__}: {error}"))
 
 
+def _is_plain(result: ToolSuccess) -> bool:
+    text = result.text
+    return type(text) is str and text.isascii() and result == ToolSuccess(text)
+
+
 def checked(outcome: object) -> ToolOutcome:
     """What a tool or a hook gave as an outcome, made fit to store."""
+    if type(outcome) is ToolSuccess and _is_plain(outcome):
+        return outcome
     if not isinstance(outcome, ToolOutcome):
         raise TypeError(f"a tool must return a ToolOutcome, not {type(outcome).__name__}")
     return storable(outcome)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import msgspec
 
+from runably_loop._flat_schema import plainly_fits
 from runably_models import JsonObject, ToolSpec
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ _MAX_PROBLEM_LENGTH = 400
 
 def argument_problems(spec: ToolSpec, arguments: JsonObject) -> str | None:
     """What the model must fix, or None if the arguments fit."""
-    if not (found := problems(spec.parameters, arguments, "arguments")):
+    if plainly_fits(spec.parameters, arguments) or not (
+        found := problems(spec.parameters, arguments, "arguments")
+    ):
         return None
     return "\n- ".join([f"The arguments do not fit the schema of {spec.name}:", *found])
 

@@ -228,15 +228,18 @@ from runably_sdk._agent import Agent as Agent
 from runably_sdk._builder import SDKBuilder as SDKBuilder
 from runably_sdk._defaults import default_tools as default_tools
 from runably_sdk._home import runably_home as runably_home
+from runably_sdk._relay import Relay as Relay
 from runably_sdk._sdk import RunablySDK as RunablySDK
 from runably_session import ConversationState as ConversationState
 from runably_session import EventStream as EventStream
 from runably_session import Listener as Listener
 from runably_session import Model as Model
+from runably_session import Progress as Progress
 from runably_session import Prompt as Prompt
 from runably_session import RunStream as RunStream
 from runably_session import Snapshot as Snapshot
 from runably_session import StartedRun as StartedRun
+from runably_session import SubmittedRun as SubmittedRun
 from runably_snapshots import UndoConflictError as UndoConflictError
 from runably_snapshots import UndoFailedError as UndoFailedError
 from runably_snapshots import UndoResult as UndoResult
@@ -294,6 +297,7 @@ from runably_tool import Toolset as Toolset
 from runably_tool import ToolsetStatus as ToolsetStatus
 from runably_tool import json_type as json_type
 from runably_tool import run_in_thread as run_in_thread
+from runably_tool import to_json_value as to_json_value
 from runably_tool import tool as tool
 from runably_tools_code_index import CodeIndexToolset as CodeIndexToolset
 from runably_tools_code_index import Embedder as Embedder
