@@ -14,7 +14,7 @@ from runably_sdk import (
     ToolData,
     ToolResult,
 )
-from runably_server._params import CancelParams, FromClient, RequestId
+from runably_server._params import CancelParams, RequestId
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -60,7 +60,7 @@ class CallToolParams(Struct, frozen=True):
     """The same on every attempt at this call, and on the model's repeat of one cut short."""
 
 
-class CallToolResult(FromClient, frozen=True):
+class CallToolResult(Struct, frozen=True):
     """What a tool returned. A tool that fails responds with an error instead."""
 
     text: str
@@ -77,7 +77,7 @@ class PreToolParams(Struct, frozen=True):
     arguments: JsonObject
 
 
-class PreToolResult(FromClient, frozen=True):
+class PreToolResult(Struct, frozen=True):
     """What to change about a call. Empty changes nothing."""
 
     arguments: JsonObject | None = None
@@ -94,7 +94,7 @@ class PostToolParams(Struct, frozen=True):
     result: ToolResult
 
 
-class PostToolResult(FromClient, frozen=True):
+class PostToolResult(Struct, frozen=True):
     """What to change about a result. Empty changes nothing."""
 
     result: ToolResult | None = None
@@ -110,7 +110,7 @@ class OnStopParams(Struct, frozen=True):
     text: str
 
 
-class OnStopResult(FromClient, frozen=True):
+class OnStopResult(Struct, frozen=True):
     """Whether the answer stands. Empty lets it."""
 
     feedback: str | None = None
@@ -131,7 +131,7 @@ class CheckPermissionParams(Struct, frozen=True):
     """Why they ask, if they say."""
 
 
-class CheckPermissionResult(FromClient, frozen=True):
+class CheckPermissionResult(Struct, frozen=True):
     """Whether a call may run."""
 
     decision: Decision
@@ -146,7 +146,7 @@ class AskUserParams(Struct, frozen=True):
     question: Question
 
 
-class AskUserResult(FromClient, frozen=True):
+class AskUserResult(Struct, frozen=True):
     """What the person said."""
 
     answer: str | None = None

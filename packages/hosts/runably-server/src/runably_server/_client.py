@@ -10,7 +10,7 @@ import msgspec
 
 from runably_sdk import RunablyError
 from runably_server._callbacks import CANCEL, Method
-from runably_server._messages import BadResponse, Response, encode
+from runably_server._messages import BadResponse, Response, convert, encode
 from runably_server._params import CancelParams, RequestId
 from runably_server._pipes import Outbox
 
@@ -91,7 +91,7 @@ def _result(method: Method[P, R], response: Response | BadResponse) -> R:
     if response.error is not None:
         raise ClientError(response.error)
     try:
-        return msgspec.convert(response.result, method.result)
+        return convert(response.result, method.result)
     except msgspec.ValidationError as error:
         raise _unreadable(error) from None
 

@@ -10,7 +10,7 @@ from runably_server._callbacks import EVENT, EventParams
 from runably_server._client import Client
 from runably_server._params import RequestId
 
-MAX_EVENT_BACKLOG = 32 * 1024 * 1024
+MAX_EVENT_BACKLOG = 128 * 1024 * 1024
 
 current_request: ContextVar[RequestId] = ContextVar("runably_server_request")
 

@@ -11,7 +11,7 @@ from runably_sdk import SDKBuilder
 from runably_server._callbacks import Method
 from runably_server._client import Client
 from runably_server._errors import ProtocolError, RpcErrorKind
-from runably_server._messages import MAX_MESSAGE_BYTES, PROTOCOL_VERSION
+from runably_server._messages import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, convert
 from runably_server._params import Handler, InitializeParams
 from runably_server._remote import (
     ClientHooks,
@@ -42,7 +42,7 @@ def accept(
             f"This server speaks version {PROTOCOL_VERSION} of the protocol, and the client "
             f"version {theirs}. Upgrade the older of the two.",
         )
-    params = msgspec.convert(given, InitializeParams)
+    params = convert(given, InitializeParams)
     scripted = None
     if params.scenario is not None:
         script = msgspec.json.encode(params.scenario)

@@ -2,7 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from typing import Any, Literal, TypeAlias, cast
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -10,6 +11,8 @@ from msgspec import UNSET, Struct, UnsetType
 from runably_sdk import JsonObject
 from runably_server._errors import ProtocolError, RpcErrorKind
 from runably_server._params import RequestId
+
+T = TypeVar("T")
 
 PROTOCOL_VERSION = 1
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -69,9 +72,18 @@ def parse(line: bytearray) -> Incoming:
         # Whoever waits on this message must hear of it, so its id is worth a second look.
         members = _leading_members(line[:_HEAD])
         request = members.get("id")
-        if request is not None and "method" not in members and members.keys() & {"result", "error"}:
+        if members.keys() & {"method", "params"}:
+            return BadRequest(request, error)
+        if request is not None and members.keys() & {"result", "error"}:
             return BadResponse(request, error)
-        return BadRequest(request, error)
+        return BadRequest(None, error)  # An id alone could be of either side's numbering.
+
+
+def convert(given: object, cls: type[T]) -> T:
+    """Raises `msgspec.ValidationError`, even for an unknown field: it may be a misspelt `deny`."""
+    value = msgspec.convert(given, cls)
+    _refuse_unknown_fields(given, value, "$")
+    return value
 
 
 def encode(**members: object) -> bytes:
@@ -115,7 +127,7 @@ def _classify(value: object) -> Request | Response:
     if message.method is not None and message.id is not None:
         return Request(message.id, message.method, {} if message.params is None else message.params)
     if message.id is not UNSET and (message.error or message.result is not UNSET):
-        result = {} if message.result is None else message.result
+        result: object = {} if message.result is None else message.result
         return Response(message.id, result, message.error.message if message.error else None)
     raise _not_json_rpc("It needs a `method` or else a `result` or `error`, and no null `id`")
 
@@ -123,6 +135,19 @@ def _classify(value: object) -> Request | Response:
 def _not_json_rpc(problem: str) -> ProtocolError:
     message = f"The message is not a single JSON-RPC 2.0 request or response. {problem}."
     return ProtocolError(RpcErrorKind.INVALID_REQUEST, message)
+
+
+def _refuse_unknown_fields(given: Any, value: object, path: str) -> None:
+    """The SDK's own structs skip them, so that they can read what a later version stored."""
+    if isinstance(value, tuple):
+        for index, item in enumerate(cast("tuple[object, ...]", value)):
+            _refuse_unknown_fields(given[index], item, f"{path}[{index}]")
+    elif isinstance(value, Struct):
+        for name in given:
+            if name in value.__struct_fields__:
+                _refuse_unknown_fields(given[name], getattr(value, name), f"{path}.{name}")
+            elif name != value.__struct_config__.tag_field:
+                raise msgspec.ValidationError(f"Unknown field `{name}` - at `{path}`")
 
 
 def _leading_members(head: bytearray) -> dict[str, RequestId | None]:
@@ -140,4 +165,6 @@ def _leading_members(head: bytearray) -> dict[str, RequestId | None]:
 
 def _plain(value: Any) -> object:
     """A workflow's output, or that of its steps, is of whatever type its author chose."""
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    return str(Path(value))

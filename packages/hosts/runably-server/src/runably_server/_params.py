@@ -21,11 +21,7 @@ RequestId: TypeAlias = int | str
 OnAsk: TypeAlias = Literal["pause", "deny"]
 
 
-class FromClient(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A field that is not known is refused, so that a misspelt `approval` cannot go unnoticed."""
-
-
-class NoParams(FromClient, frozen=True):
+class NoParams(Struct, frozen=True):
     """For a method that takes nothing."""
 
 
@@ -39,7 +35,7 @@ class Handler(StrEnum):
     ASK_USER = "ask_user"
 
 
-class ToolDefinition(FromClient, frozen=True):
+class ToolDefinition(Struct, frozen=True):
     """A tool that lives in the client. The server calls it with `call_tool`."""
 
     name: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]{1,64}\Z")]
@@ -53,7 +49,7 @@ class ToolDefinition(FromClient, frozen=True):
     """A person is asked before each call, in every mode."""
 
 
-class InitializeParams(FromClient, frozen=True):
+class InitializeParams(Struct, frozen=True):
     """The handshake."""
 
     protocol_version: int
@@ -64,7 +60,7 @@ class InitializeParams(FromClient, frozen=True):
     """A script for the `test` provider, which then takes the place of the default model."""
 
 
-class RunConfig(FromClient, frozen=True):
+class RunConfig(Struct, frozen=True):
     """The limits of a run. Times are in seconds. What is left out stays as the server has it."""
 
     max_turns: int | None = None
@@ -89,7 +85,7 @@ class RunConfig(FromClient, frozen=True):
     settings: ModelSettings | None = None
 
 
-class ModelParams(FromClient, frozen=True, kw_only=True):
+class ModelParams(Struct, frozen=True, kw_only=True):
     model: str | None = None
     """As "provider/model". By default, the conversation's, the agent's or the server's."""
     base_url: str | None = None
@@ -151,7 +147,7 @@ class RunWorkflowParams(RunParams, frozen=True):
     budget: WorkflowBudget | None = None
 
 
-class ConversationParams(FromClient, frozen=True):
+class ConversationParams(Struct, frozen=True):
     """Names a conversation."""
 
     conversation: str
@@ -203,14 +199,14 @@ class RenameConversationParams(ConversationParams, frozen=True):
     name: str
 
 
-class WaitsParams(FromClient, frozen=True):
+class WaitsParams(Struct, frozen=True):
     """Whose waits to list."""
 
     conversation: str | None = None
     """Its subagents are included. By default, every conversation is."""
 
 
-class PageParams(FromClient, frozen=True, kw_only=True):
+class PageParams(Struct, frozen=True, kw_only=True):
     """One page of a list, which is oldest first."""
 
     after: str | None = None
@@ -233,7 +229,7 @@ class ListSessionsParams(PageParams, frozen=True):
     """Every entry must match."""
 
 
-class CreateSessionParams(FromClient, frozen=True):
+class CreateSessionParams(Struct, frozen=True):
     """A new session."""
 
     folder: str | None = None
@@ -248,7 +244,7 @@ class CreateSessionParams(FromClient, frozen=True):
     """The only agents that it may use."""
 
 
-class SessionParams(FromClient, frozen=True):
+class SessionParams(Struct, frozen=True):
     """Names a session."""
 
     session: str
@@ -263,13 +259,13 @@ class UpdateSessionParams(SessionParams, frozen=True):
     metadata: dict[str, str] | None = None
 
 
-class FolderParams(FromClient, frozen=True):
+class FolderParams(Struct, frozen=True):
     """Names a workspace by its folder."""
 
     folder: str
 
 
-class GrantsParams(FromClient, frozen=True):
+class GrantsParams(Struct, frozen=True):
     """Whose remembered approvals."""
 
     owner: str
@@ -282,38 +278,38 @@ class RevokeGrantParams(GrantsParams, frozen=True):
     resource: Resource
 
 
-class AgentParams(FromClient, frozen=True):
+class AgentParams(Struct, frozen=True):
     """Names an agent."""
 
     agent: str
 
 
-class ListAgentsParams(FromClient, frozen=True):
+class ListAgentsParams(Struct, frozen=True):
     """Which agents to list."""
 
     folder: str | None = None
     """A workspace whose own agents are included, if it is trusted."""
 
 
-class SaveAgentParams(FromClient, frozen=True):
+class SaveAgentParams(Struct, frozen=True):
     """An agent to store."""
 
     agent: AgentDefinition
 
 
-class ListModelsParams(FromClient, frozen=True):
+class ListModelsParams(Struct, frozen=True):
     """Which models to list."""
 
     provider: str | None = None
 
 
-class CancelParams(FromClient, frozen=True):
+class CancelParams(Struct, frozen=True):
     """Names a request of the sender's that has had no response yet."""
 
     request: RequestId
 
 
-class ProgressParams(FromClient, frozen=True):
+class ProgressParams(Struct, frozen=True):
     """How a call to a client's tool is going. It becomes a `tool_updated` event."""
 
     part: str

@@ -22,6 +22,7 @@ from runably_server._messages import (
     BadResponse,
     Request,
     Response,
+    convert,
     encode,
     parse,
 )
@@ -32,7 +33,7 @@ from runably_server._remote import Reporters
 
 MAX_REQUESTS = 10_000
 
-_MAX_BACKLOG = 4 * MAX_EVENT_BACKLOG
+_MAX_BACKLOG = 2 * MAX_EVENT_BACKLOG
 _LAST_WORDS = 2.0
 _CANCELLED = "The request was cancelled. If it drove a run, `resume` carries that on."
 
@@ -120,15 +121,15 @@ class _Connection:
         except msgspec.ValidationError as error:
             problem = f"The params of `{request.method}` are wrong: {error}."
             self._refuse(_id_of(request), ProtocolError(RpcErrorKind.INVALID_PARAMS, problem))
-        except RunablyError as error:
+        except Exception as error:
             self._refuse(_id_of(request), error)
 
     def _heed(self, name: str, given: object) -> None:
         if name == CANCEL.name:
-            if task := self._requests.get(msgspec.convert(given, CancelParams).request):
+            if task := self._requests.get(convert(given, CancelParams).request):
                 task.cancel()
         elif name == PROGRESS.name:
-            params = msgspec.convert(given, ProgressParams)
+            params = convert(given, ProgressParams)
             if report := self._reporters.get(params.part):
                 report(params.text, params.data)
         else:
@@ -150,7 +151,7 @@ class _Connection:
         if len(self._requests) >= MAX_REQUESTS:
             problem = f"{MAX_REQUESTS} requests are in progress. Wait for one to end."
             raise ProtocolError(RpcErrorKind.OVERLOADED, problem)
-        work = partial(getattr(self._methods, name), msgspec.convert(given, method.params))
+        work = partial(getattr(self._methods, name), convert(given, method.params))
         self._requests[request] = task = asyncio.create_task(self._serve(request, work))
         task.add_done_callback(partial(self._end, request))
 
@@ -174,11 +175,11 @@ class _Connection:
         if task.cancelled():
             self._refuse(request, ProtocolError(RpcErrorKind.CANCELLED, _CANCELLED))
         elif error := task.exception():
-            if not isinstance(error, RunablyError):
-                _log.error("Request %r failed", request, exc_info=error)
             self._refuse(request, error)
 
     def _refuse(self, request: RequestId | None, error: BaseException) -> None:
+        if not isinstance(error, RunablyError):
+            _log.error("Request %r failed", request, exc_info=error)
         self._outbox.add(encode(id=request, error=rpc_error(error)))
 
 
