@@ -5,6 +5,7 @@ from runably_session._bridge import SubagentBridge
 from runably_session._calls import calls_since
 from runably_session._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_session._fork import fork, position_of
+from runably_session._leg import Leg, Progress, Terms
 from runably_session._lineage import Lineage
 from runably_session._live import LiveRuns
 from runably_session._planner import Model, Planner, RunOptions
@@ -14,6 +15,7 @@ from runably_session._sessions import ConversationState, OwnSession, Sessions, v
 from runably_session._started import StartedRun, StartedRuns
 from runably_session._stops import Stop, Stops
 from runably_session._stream import RunStream
+from runably_session._submit import SubmittedRun, Submitter
 from runably_session._tree import Services
 from runably_session._watch import Snapshot, watch
 
@@ -23,12 +25,14 @@ __all__ = [
     "Broadcaster",
     "ConversationState",
     "EventStream",
+    "Leg",
     "Lineage",
     "Listener",
     "LiveRuns",
     "Model",
     "OwnSession",
     "Planner",
+    "Progress",
     "Prompt",
     "RunOptions",
     "RunStream",
@@ -41,6 +45,9 @@ __all__ = [
     "Stop",
     "Stops",
     "SubagentBridge",
+    "SubmittedRun",
+    "Submitter",
+    "Terms",
     "calls_since",
     "fork",
     "position_of",

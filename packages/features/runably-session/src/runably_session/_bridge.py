@@ -50,7 +50,7 @@ from runably_tool import Cancellation, CancelReason
 _GONE = ToolFailure("The agent's conversation was deleted before it had answered.")
 
 
-class _Report(NamedTuple):
+class Report(NamedTuple):
     """Where a child has come to. `result` is None if it no longer exists."""
 
     result: RunResult[Any] | None
@@ -58,7 +58,7 @@ class _Report(NamedTuple):
 
 
 class _Child(NamedTuple):
-    task: asyncio.Task[_Report]
+    task: asyncio.Task[Report]
     control: RunControl
 
 
@@ -114,7 +114,11 @@ class SubagentBridge:
             results = [report.result for report in reports if report.result]
             if lost := next(filter(_lost_its_store, results), None):
                 return replace(result, exit=ExitReason.ERROR, error=lost.error, waits=())
-            answers = list(filter(None, map(_answer, waits, reports)))
+            answers = [
+                answer_from(wait, report)
+                for wait, report in zip(waits, reports, strict=True)
+                if not (report.result and report.result.waits)
+            ]
             if answers or self._cancellation.cancelled:
                 result = await self.advance(answers)
                 continue
@@ -164,13 +168,13 @@ class SubagentBridge:
 
     async def _abandon(self) -> RunResult[Any]:
         async with self._services.engine.hold(self.spec.info.conversation) as hold:
-            if _still_on_its_task(hold.transcript.messages):
+            if still_on_its_task(hold.transcript.messages):
                 self.note(hold)
                 return hold.ending() or await hold.continue_from(self.spec)
         # The host has since taken it up as a conversation of its own.
         return RunResult[Any](self.spec.info.conversation, ExitReason.INTERRUPTED)
 
-    async def _await_children(self, waits: list[Wait], wanted: Iterable[Wait]) -> list[_Report]:
+    async def _await_children(self, waits: list[Wait], wanted: Iterable[Wait]) -> list[Report]:
         parts = {wait.part for wait in wanted}
         await self._stop_children([part for part in self._children if part not in parts])
         for wait in waits:
@@ -184,7 +188,7 @@ class SubagentBridge:
             child.control.run.cancel(CancelReason.INTERRUPT)
         await asyncio.gather(*(child.task for child in children), return_exceptions=True)
 
-    async def _run_child(self, delegation: Delegation, control: RunControl) -> _Report:
+    async def _run_child(self, delegation: Delegation, control: RunControl) -> Report:
         services, child = self._services, delegation.child
         with (
             services.live.track(child, control),
@@ -193,21 +197,21 @@ class SubagentBridge:
             try:
                 stored = await services.store.get_conversation(child)
             except NotFoundError:
-                return _Report(None)
+                return Report(None)
             spec = await self._tree.plan_child(stored, control)
             bridge = SubagentBridge(self._tree, replace(spec, ledger=Ledger(self.spec.ledger)))
             result = await bridge.see_through(partial(bridge.advance, (), delegation.prompt))
             if not result.waits:  # Nobody is left to hear of its background jobs.
                 await asyncio.gather(*(tool.aclose(child) for tool in bridge.spec.tools))
             assert bridge._last_hold
-            return _Report(result, bridge._last_hold.transcript.spent)
+            return Report(result, bridge._last_hold.transcript.spent)
 
 
 def _delegations(waits: Iterable[Wait]) -> list[Wait]:
     return [wait for wait in waits if isinstance(wait.request, Delegation)]
 
 
-def _still_on_its_task(messages: Iterable[Message]) -> bool:
+def still_on_its_task(messages: Iterable[Message]) -> bool:
     return sum(message.role is Role.USER and not message.synthetic for message in messages) <= 1
 
 
@@ -216,9 +220,7 @@ def _lost_its_store(result: RunResult[Any]) -> bool:
     return result.error is not None and result.error.kind is ErrorKind.STORAGE
 
 
-def _answer(wait: Wait, report: _Report) -> Answer | None:
-    if report.result and report.result.waits:
-        return None
+def answer_from(wait: Wait, report: Report) -> Answer:
     result = _as_tool_result(report.result) if report.result else _GONE
     return Answer(wait.id, Verdict.REPLY, result=result, spent=report.spent)
 

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from runably_engine import Hold
-from runably_loop import Chore, RunControl, RunSpec, run_to_end
+from runably_loop import Chore, OutputFormat, RunControl, RunSpec, run_to_end
 from runably_models import (
     Answer,
     BusyError,
@@ -36,6 +36,14 @@ from runably_storage import InputQueue
 from runably_tool import CancelReason
 
 
+class Plan(NamedTuple):
+    spec: RunSpec
+    options: RunOptions
+    planned: Conversation
+    """What `stored` is to become, once the call is sure not to be refused."""
+    stored: Conversation
+
+
 class Runner:
     """A call that is refused changes nothing: what a conversation remembers is stored last."""
 
@@ -60,7 +68,7 @@ class Runner:
         async def begin(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
             await self._refuse_if_children_run(hold)
             await tree.save_rules(hold)
-            await self._remember(planned, stored or planned)
+            await self.remember(plan)
             repeated = key in hold.transcript.keys
             if not repeated:  # First, or their waits could still be answered during the new run.
                 children = [call.child for call in hold.transcript.unsettled if call.child]
@@ -69,17 +77,8 @@ class Runner:
             return await hold.run(spec, message)
 
         with self.live.track(conversation_id, options.control):
-            while True:  # Once more if another first send stores the conversation meanwhile.
-                session, stored = await self._sessions.locate(conversation_id, place)
-                new_session = None
-                if isinstance(place, OwnSession) and not stored:
-                    session = new_session = validated(
-                        replace(session, mode=options.mode or session.mode)
-                    )
-                new = Conversation(conversation_id, session.id, created_at=now)
-                spec, planned = await self._planner.plan(session, stored or new, options)
-                if stored or await self._sessions.begin(planned, new_session):
-                    return await self._see_through(spec, options, begin)
+            plan = await self.plan_send(place, conversation_id, options)
+            return await self._see_through(plan, begin)
 
     async def resume(
         self,
@@ -93,23 +92,45 @@ class Runner:
 
         async def begin(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
             if given:
-                await self._claim(tree, hold, spec, given)
+                await self.claim(tree, hold, spec, given)
             else:
                 await self._refuse_if_children_run(hold)
                 await tree.save_rules(hold)
-            await self._remember(planned, root)
+            await self.remember(plan)
             spec.control.started.set()
             _carry_over(hold, spec, same_task=True)
-            has_input = bool(await self._queue.list_queued(root.id))
+            has_input = bool(await self._queue.list_queued(plan.stored.id))
             return await hold.drive_resume(spec, has_input=has_input)
 
         with self.live.track(conversation_id, options.control):
-            root = await self._services.lineage.root(conversation_id)
-            session, _ = await self._sessions.locate(root.id, place)
-            options = replace(options, config=options.config or self._planner.config_of(root))
-            spec, planned = await self._planner.plan(session, root, options)
-            with self.live.track(root.id, options.control):
-                return await self._see_through(spec, options, begin)
+            plan = await self.plan_resume(place, conversation_id, options)
+            with self.live.track(plan.stored.id, options.control):
+                return await self._see_through(plan, begin)
+
+    async def plan_send(
+        self, place: SessionId | OwnSession, conversation_id: ConversationId, options: RunOptions
+    ) -> Plan:
+        """A new conversation is stored, still empty."""
+        while True:  # Once more if another first send stores the conversation meanwhile.
+            session, stored = await self._sessions.locate(conversation_id, place)
+            new_session = None
+            if isinstance(place, OwnSession) and not stored:
+                session = new_session = validated(
+                    replace(session, mode=options.mode or session.mode)
+                )
+            new = Conversation(conversation_id, session.id, created_at=self._services.clock.now())
+            spec, planned = await self._planner.plan(session, stored or new, options)
+            if stored or await self._sessions.begin(planned, new_session):
+                return Plan(spec, options, planned, stored or planned)
+
+    async def plan_resume(
+        self, place: OwnSession, conversation_id: ConversationId, options: RunOptions
+    ) -> Plan:
+        root = await self._services.lineage.root(conversation_id)
+        session, _ = await self._sessions.locate(root.id, place)
+        options = replace(options, config=options.config or self._planner.config_of(root))
+        spec, planned = await self._planner.plan(session, root, options)
+        return Plan(spec, options, planned, root)
 
     async def do(
         self, conversation_id: ConversationId, chore: Chore, options: RunOptions
@@ -127,12 +148,10 @@ class Runner:
                 return await hold.do(spec, chore)
 
     async def _see_through(
-        self,
-        spec: RunSpec,
-        options: RunOptions,
-        begin: Callable[[Tree, Hold, RunSpec], Awaitable[RunResult[Any]]],
+        self, plan: Plan, begin: Callable[[Tree, Hold, RunSpec], Awaitable[RunResult[Any]]]
     ) -> RunResult[Any]:
-        tree = Tree(self._services, spec, options)
+        spec = plan.spec
+        tree = Tree(self._services, spec, plan.options)
         bridge = SubagentBridge(tree, spec)
 
         async def first_run() -> RunResult[Any]:
@@ -143,7 +162,7 @@ class Runner:
 
         with self._deadline(spec):
             result = await run_to_end(bridge.see_through(first_run), spec.control.run.cancel)
-        return _with_output(result, spec)
+        return with_output(result, spec.output)
 
     @contextmanager
     def _deadline(self, spec: RunSpec) -> Generator[None]:
@@ -154,7 +173,7 @@ class Runner:
                 cleanup.callback(self._services.clock.call_later(limit, expire).cancel)
             yield
 
-    async def _claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
+    async def claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
         """Every conversation is held, and every answer is checked, before any is taken."""
         services, here = self._services, spec.info.conversation
         homes = {wait.id: wait.conversation for wait in await services.lineage.waits(here)}
@@ -175,9 +194,9 @@ class Runner:
                 await hold.claim_resume(planned, own)
                 await tree.save_rules(hold)
 
-    async def _remember(self, planned: Conversation, stored: Conversation) -> None:
-        if planned != stored:
-            await self._services.store.update_conversation(planned)
+    async def remember(self, plan: Plan) -> None:
+        if plan.planned != plan.stored:
+            await self._services.store.update_conversation(plan.planned)
 
     async def _refuse_if_children_run(self, hold: Hold) -> None:
         waits = hold.transcript.waits
@@ -191,11 +210,11 @@ def _carry_over(hold: Hold, spec: RunSpec, *, same_task: bool) -> None:
     spec.ledger.carry_over(spec.info.conversation, spent)
 
 
-def _with_output(result: RunResult[Any], spec: RunSpec) -> RunResult[Any]:
-    if not spec.output or result.exit is not ExitReason.COMPLETED:
+def with_output(result: RunResult[Any], output: OutputFormat[Any] | None) -> RunResult[Any]:
+    if not output or result.exit is not ExitReason.COMPLETED:
         return result
     try:
-        return replace(result, parsed=spec.output.parse(result.text))
+        return replace(result, parsed=output.parse(result.text))
     except InvalidInputError as problem:  # An earlier run gave it, with no such type in mind.
         error = ErrorInfo(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
         return replace(result, exit=ExitReason.ERROR, error=error)

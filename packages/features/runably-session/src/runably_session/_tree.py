@@ -51,9 +51,10 @@ class Tree:
         self.services = services
         self.slots = asyncio.Semaphore(root.config.subagent_concurrency)
         """Held only while a child drives, not while it waits for its own, so none can deadlock."""
+        self.children = 0
+        """How many were asked for, which `max_subagents` limits."""
         self._root = root
         self._options = options
-        self._children = 0
 
     async def plan_child(self, child: Conversation, control: RunControl) -> RunSpec:
         options = RunOptions(
@@ -70,8 +71,8 @@ class Tree:
     async def conceive(self, call: CallInfo, agent_id: str) -> Conversation:
         """The conversation for a call's child, with no right that its parent lacks."""
         run, store = call.run, self.services.store
-        self._children += 1
-        if self._children > (limit := self._root.config.max_subagents):
+        self.children += 1
+        if self.children > (limit := self._root.config.max_subagents):
             raise ConfigurationError(f"This run has used up its {limit} subagents.")
         agents = await self.services.planner.delegates(run)
         if not (agent := agents.get(AgentId(agent_id))):
@@ -89,7 +90,7 @@ class Tree:
             replace(agent, tools=tools),
             ModelRef.parse(agent.model) if agent.model else parent.model,
             created_at=self.services.clock.now(),
-            parent=Parent(run.conversation, call.part, run.depth),
+            parent=Parent(run.conversation, call.part, run.depth, call.tool),
         )
 
     @asynccontextmanager

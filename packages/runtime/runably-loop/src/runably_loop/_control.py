@@ -20,6 +20,8 @@ class RunControl:
         """Set once the prompt is recorded, or the answers are claimed."""
         self.flush: Callable[[], Awaitable[None]] | None = None
         """Once the run is under way, how to wait until its record is durable."""
+        self.between_turns: Callable[[], Awaitable[bool]] | None = None
+        """Asked before each request. True leaves the run open on record, for another driver."""
         self.turn: Cancellation | None = None
         self.calls: dict[PartId, Cancellation] = {}
 

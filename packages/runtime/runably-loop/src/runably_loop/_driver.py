@@ -123,7 +123,7 @@ class _Driver:
 
     async def _loop(self) -> ExitReason:
         transcript = self._transcript
-        cycles = CycleGuard(transcript.task_start)
+        cycles, hands_over = CycleGuard(transcript.task_start), self._run.spec.control.between_turns
         while not (exit_reason := self._reason_to_stop()):
             if transcript.messages[-1].is_answer:
                 if self._answer_fits() and await self._may_stop():
@@ -132,6 +132,8 @@ class _Driver:
                 self._break_cycle(strikes)
             elif limit := self._limit_reached():
                 return limit
+            elif hands_over and await hands_over() and not self._run.stopping:
+                return ExitReason.WAITING_FOR_INPUT  # With no waits: for another driver.
             elif request := await self._prepare_request():
                 await self._faults.judge(await self._take_turn(request))
         return exit_reason
@@ -285,7 +287,9 @@ class _Driver:
             self._abandon_calls()
         error, waits = run.failure, self._transcript.waits
         announced = {wait.id for wait in self._transcript.announced}
-        run.record(RunClosed(exit_reason, error))
+        handed_over = exit_reason is ExitReason.WAITING_FOR_INPUT and not waits
+        if not handed_over:
+            run.record(RunClosed(exit_reason, error))
         try:
             await run.journal.close()
         except RunablyError as failure:
@@ -306,7 +310,8 @@ class _Driver:
         for wait in for_people:
             if wait.id not in announced:
                 run.emit(WaitOpened(run.conversation, wait))
-        if len(for_people) == len(waits):  # Otherwise whoever runs the children ends the run.
+        # Otherwise whoever runs the children, or asked for the hand-over, ends the run.
+        if len(for_people) == len(waits) and not handed_over:
             spec.continuity.announced = False
             run.emit(RunEnded(run.conversation, spec.info.id, result))
         return result

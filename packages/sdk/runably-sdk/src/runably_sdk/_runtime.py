@@ -165,7 +165,7 @@ class Runtime:
             default_model=wiring.model,
             default_config=wiring.config,
         )
-        services = Services(
+        self.services = Services(
             engine=self._engine,
             planner=self._planner,
             store=self.storage,
@@ -177,7 +177,7 @@ class Runtime:
             stops=self.stops,
         )
         self.compact = compaction.compact_now
-        self.runner = Runner(services, self.sessions, self.storage)
+        self.runner = Runner(self.services, self.sessions, self.storage)
         self.undo = Undo(self._engine, self.storage, self.lineage, snapshots)
         self.deletion = Deletion(
             store=self.storage,

@@ -15,12 +15,10 @@ from runably_models import (
     PermissionMode,
     RunResult,
     Session,
-    SessionId,
-    derived_id,
-    new_conversation_id,
 )
 from runably_sdk._agent import Agent
 from runably_sdk._records import Records, optional, session_id
+from runably_sdk._relay import Relay, conversation_for
 from runably_sdk._runtime import Folder, Runtime
 from runably_session import (
     DEFAULT_BUFFER,
@@ -40,7 +38,7 @@ from runably_tool import ToolBox, ToolLike
 
 if TYPE_CHECKING:
     from runably_sdk._builder import SDKBuilder
-    from runably_sdk._workflows import Workflows
+    from runably_sdk._workflows import SendStep, Workflows
     from runably_workflow import Workflow, WorkflowBudget, WorkflowOutcome
 
 T = TypeVar("T")
@@ -105,7 +103,7 @@ class RunablySDK(Records):
             mode=mode,
         )
         owner = session_id(session)
-        target = _conversation_for(owner, conversation, key)
+        target = conversation_for(owner, conversation, key)
         return await self._runner.send(owner, target, prompt, key, options)
 
     async def start(
@@ -134,7 +132,7 @@ class RunablySDK(Records):
             mode=mode,
         )
         owner = session_id(session)
-        target = _conversation_for(owner, conversation, key)
+        target = conversation_for(owner, conversation, key)
         run = self._runner.send(owner, target, prompt, key, options)
         return await self._runtime.started.start(target, options.control, run)
 
@@ -192,6 +190,11 @@ class RunablySDK(Records):
         chore, options = self._runtime.compact, RunOptions(model=model)
         return await self._runner.do(ConversationId(conversation), chore, options)
 
+    @cached_property
+    def relay(self) -> Relay:
+        """Runs in stages, for a host that has other processes drive them."""
+        return Relay(self._runtime)
+
     def agent(
         self,
         model: Model | None = None,
@@ -228,8 +231,12 @@ class RunablySDK(Records):
         config: LoopConfig | None = None,
         context: object = None,
         budget: "WorkflowBudget | None" = None,
+        send_step: "SendStep | None" = None,
     ) -> "WorkflowOutcome[T]":
-        """Run a workflow or, with the id of an earlier run, carry that on."""
+        """Run a workflow or, with the id of an earlier run, carry that on.
+
+        `send_step(invocation, prompt, key)` takes the place of `send`, to run steps elsewhere.
+        """
         return await self._workflows.run(
             session,
             workflow,
@@ -239,6 +246,7 @@ class RunablySDK(Records):
             config=config,
             context=context,
             budget=budget,
+            send_step=send_step,
         )
 
     def list_workflows(self) -> "Sequence[Workflow[Any, Any]]":
@@ -314,10 +322,3 @@ class RunablySDK(Records):
         return watch(
             self._runtime.journals, self._runtime.broadcaster, ConversationId(conversation), cursor
         )
-
-
-def _conversation_for(session: SessionId, named: str | None, key: str | None) -> ConversationId:
-    """A retry of a first send must find the conversation that it started."""
-    if named is None and key is not None:
-        named = derived_id("conv", session, key)
-    return new_conversation_id() if named is None else ConversationId(named)

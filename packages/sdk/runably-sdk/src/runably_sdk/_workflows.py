@@ -57,6 +57,10 @@ T = TypeVar("T")
 ReadRules: TypeAlias = Callable[[Session, Path], Awaitable[Callable[[Path], bool]]]
 """For a session and its workspace's root: which resolved paths `read` may open unasked."""
 
+SendStep: TypeAlias = Callable[[AgentInvocation[Any], Prompt, str], Awaitable[RunResult[Any]]]
+"""Sends a step's prompt with a key, and interrupts the step if it is cancelled."""
+
+_MAX_RESHAPES = 2
 _RESHAPE = "Give that answer again, as JSON that fits the schema."
 _FIRST_POLL, _LAST_POLL = 0.02, 0.5
 
@@ -107,13 +111,14 @@ class Workflows:
         config: LoopConfig | None = None,
         context: object = None,
         budget: WorkflowBudget | None = None,
+        send_step: SendStep | None = None,
     ) -> WorkflowOutcome[T]:
         """Run a workflow or, with the id of an earlier run, carry that on."""
         chosen = self.registry.get(workflow) if isinstance(workflow, str) else workflow
         run_id = new_workflow_run_id() if run_id is None else run_id
         model = ModelRef.parse(model) if isinstance(model, str) else model
         named, client = (model, None) if isinstance(model, ModelRef) else (None, model)
-        invoker = ConversationInvoker(self._sdk, self._records, client, config, context)
+        invoker = ConversationInvoker(self._sdk, self._records, client, config, context, send_step)
         control = RunControl()
         with self._live.track(ConversationId(run_id), control):
             owner = await self._sdk.get_session(session_id(session))
@@ -150,6 +155,7 @@ class ConversationInvoker(Struct, frozen=True):
     """For the steps that name no model."""
     config: LoopConfig | None = None
     context: object = None
+    send_step: SendStep | None = None
 
     async def invoke(
         self, invocation: AgentInvocation[T], cancellation: Cancellation
@@ -190,7 +196,7 @@ class ConversationInvoker(Struct, frozen=True):
             if not run.error or run.error.kind is not ErrorKind.INVALID_OUTPUT:
                 return run
             entries = await self._entries(invocation.conversation)
-            if entries.count(RunClosed(ExitReason.COMPLETED)) < asked:
+            if asked > _MAX_RESHAPES or entries.count(RunClosed(ExitReason.COMPLETED)) < asked:
                 return run  # The model was told the type, and did not keep to it.
             prompt = _RESHAPE
 
@@ -201,20 +207,23 @@ class ConversationInvoker(Struct, frozen=True):
         delay = _FIRST_POLL
         while True:
             try:
-                return await self.sdk.send(
-                    invocation.session,
-                    prompt,
-                    conversation=invocation.conversation,
-                    agent=invocation.agent,
-                    model=invocation.model or self.client,
-                    output=invocation.output,
-                    context=self.context,
-                    config=self.config,
-                    key=key,
-                )
+                return await (self.send_step or self._send)(invocation, prompt, key)
             except BusyError:
                 await asyncio.sleep(delay)
                 delay = min(delay * 2, _LAST_POLL)
+
+    async def _send(self, invocation: AgentInvocation[T], prompt: Prompt, key: str) -> RunResult[T]:
+        return await self.sdk.send(
+            invocation.session,
+            prompt,
+            conversation=invocation.conversation,
+            agent=invocation.agent,
+            model=invocation.model or self.client,
+            output=invocation.output,
+            context=self.context,
+            config=self.config,
+            key=key,
+        )
 
     async def _add_up(self, conversation: ConversationId, spent: Ledger) -> None:
         children: set[ConversationId] = set()
