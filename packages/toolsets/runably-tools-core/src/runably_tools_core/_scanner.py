@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from runably_models import InvalidInputError
+from runably_tools_core._needles import needles
 from runably_tools_core._omissions import Omission, Omissions
 from runably_tools_core._regex import line_regex
 from runably_tools_core._target import Target
@@ -43,6 +44,7 @@ class Scanner:
         self._longest = min(_MAX_LINE_BYTES, _MAX_STEPS // self._regex.programsize)
         if self._longest < CHUNK_BYTES:
             raise InvalidInputError("The pattern is too large to run. Use a simpler one.")
+        self._needles = [line_regex(needle) for needle in needles(pattern)]
         self._beyond_ascii = not pattern.isascii()
         self._start, self._omissions, self._checkpoint = start, omissions, checkpoint
 
@@ -57,7 +59,10 @@ class Scanner:
             else:
                 if has_only_cr(head):
                     self._omissions.add(Omission.BARE_CR, self._start.name_of(path))
-                yield from self._scan_text(descriptor, head, path)
+                # Most files end within their first chunk and have no needle, so they stop here.
+                more = os.read(descriptor, CHUNK_BYTES - len(head))
+                if more or len(head) == CHUNK_BYTES or self._may_match(head):
+                    yield from self._scan_text(descriptor, head + more, path)
         finally:
             os.close(descriptor)
 
@@ -69,6 +74,9 @@ class Scanner:
             number += previous.count(b"\n", counted)
             if cut:
                 self._omissions.add(Omission.LONG_LINE, f"{self._start.name_of(path)}:{number}")
+            elif not self._may_match(block):
+                previous, counted = block, 0
+                continue
             elif not (block.isascii() or is_utf8(block)):
                 # As `read` shows it, so that `.` matches a stray byte too.
                 block = to_text(block).encode()
@@ -85,6 +93,12 @@ class Scanner:
                 yield Hit(self._start.name_of(path), number, text, shortened)
                 position, number = stop + 1, number + 1
             previous, counted = (b"\n" if cut else block), position
+
+    def _may_match(self, text: bytes) -> bool:
+        for needle in self._needles:
+            if needle.search(text, 0, len(text)):
+                return True
+        return not self._needles
 
 
 def _excerpt(line: bytes, match_start: int) -> tuple[str, bool]:
