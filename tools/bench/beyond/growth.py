@@ -52,7 +52,8 @@ def run(options: Options) -> Iterator[Verdict]:
 
 def _verdicts(title: str, small: _Cost, large: _Cost) -> Iterator[Verdict]:
     moved = large.moved_mb / small.moved_mb
-    target = f"as the bytes moved: {_change(small.moved_mb, large.moved_mb, 'MB')}"
+    target = f"at most {moved * _NOISE:.0f} times"
+    target += f"; bytes moved: {_change(small.moved_mb, large.moved_mb, 'MB')}"
     for name, before, after, unit in [
         ("CPU", small.cpu_s, large.cpu_s, "s"),
         ("memory", small.added_mb, large.added_mb, "MB"),
@@ -61,10 +62,11 @@ def _verdicts(title: str, small: _Cost, large: _Cost) -> Iterator[Verdict]:
         yield Verdict(f"{title}: {name}", _change(before, after, unit), target, met)
     longest = large.longest
     step, wall = longest.step_cpu * 1e3, longest.step_wall * 1e3
-    collection = longest.collection_cpu * 1e3
+    collection, own = longest.collection_cpu * 1e3, longest.step_cpu_less_collections * 1e3
     yield Verdict(
         f"{title}: longest step",
-        f"{step:.0f} ms of CPU (wall {wall:.0f} ms, longest collection {collection:.0f} ms)",
+        f"{step:.0f} ms of CPU, {wall:.0f} ms by the clock. Longest garbage collection: "
+        f"{collection:.0f} ms; longest step less its collections: {own:.0f} ms",
         f"at most {_LONGEST_STEP_MS} ms",
         max(step, collection) <= _LONGEST_STEP_MS,
     )

@@ -121,6 +121,8 @@ async def _repeat(work: Callable[[int], Awaitable[None]], count: int) -> tuple[_
 
 
 def _held(after: int) -> _Held:
+    # The interpreter's cache of attribute names fills slowly, to a fixed size, like a small leak.
+    sys._clear_type_cache()  # pyright: ignore[reportPrivateUsage]
     gc.collect()
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
     tasks = len(asyncio.all_tasks())

@@ -7,6 +7,7 @@ programs. A collection in another thread stops the loop too, so collections are 
 
 import asyncio
 import gc
+import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ class Longest:
 
     step_cpu: float = 0
     step_wall: float = 0
+    step_cpu_less_collections: float = 0
     collection_cpu: float = 0
 
 
@@ -27,20 +29,27 @@ class Longest:
 def timing_steps() -> Generator[Longest]:
     longest = Longest()
     run = asyncio.Handle._run  # pyright: ignore[reportPrivateUsage]
-    collection_began = 0.0
+    loop_thread = threading.get_ident()
+    collection_began = collecting = 0.0
 
     def timed(handle: asyncio.Handle) -> None:
-        wall, cpu = perf_counter(), thread_time()
+        nonlocal collecting
+        wall, cpu, collecting = perf_counter(), thread_time(), 0.0
         run(handle)
-        longest.step_cpu = max(longest.step_cpu, thread_time() - cpu)
-        longest.step_wall = max(longest.step_wall, perf_counter() - wall)
+        wall, cpu = perf_counter() - wall, thread_time() - cpu
+        longest.step_cpu = max(longest.step_cpu, cpu)
+        longest.step_wall = max(longest.step_wall, wall)
+        longest.step_cpu_less_collections = max(longest.step_cpu_less_collections, cpu - collecting)
 
     def on_collection(phase: str, _: object) -> None:
-        nonlocal collection_began
+        nonlocal collection_began, collecting
         if phase == "start":
             collection_began = thread_time()
-        else:
-            longest.collection_cpu = max(longest.collection_cpu, thread_time() - collection_began)
+            return
+        cpu = thread_time() - collection_began
+        longest.collection_cpu = max(longest.collection_cpu, cpu)
+        if threading.get_ident() == loop_thread:
+            collecting += cpu
 
     gc.callbacks.append(on_collection)
     try:
