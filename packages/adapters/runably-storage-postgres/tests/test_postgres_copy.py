@@ -67,16 +67,18 @@ async def test_a_copy_is_whole_and_can_be_carried_on(stores, tmp_path):
     assert await target.put_record("new", "key", b"", expected=0) > newest.version
 
 
-async def test_attachments_come_from_both_of_their_homes(stores, tmp_path):
+async def test_attachments_come_from_both_homes_and_the_lost_are_counted(stores, tmp_path):
     source, blobs, target = MemoryStorage(), BlobFsAttachments(tmp_path), stores()
-    await leased(source, ttl=0)
+    lease = await leased(source, ttl=0)
     puts = [(source, b"inside"), (source, b"both"), (blobs, b"both"), (blobs, b"outside")]
     kept = {await store.put_attachment("chat", data): data for store, data in puts}
     damaged = await blobs.put_attachment("chat", b"whole")
     next(tmp_path.glob(f"*/{damaged}")).write_bytes(b"damaged")
+    images = tuple(m.ImagePart("image/png", b"", digest=each) for each in [*kept, "0" * 64])
+    await source.append(lease, [m.MessageAdded(m.Message("id", m.Role.USER, images))])
 
     copied = await target.copy_from(source, blobs)
-    assert (copied.attachments, copied.damaged_attachments) == (3, 1)
+    assert (copied.attachments, copied.lost_attachments) == (3, 2)
     digests = await target.list_attachments("chat")
     assert {digest: await target.get_attachment("chat", digest) for digest in digests} == kept
 

@@ -80,7 +80,7 @@ async def test_an_append_is_one_request(proxy, stores):
 
 @pytest.mark.parametrize("unsent", [len(SYNC), 30])
 async def test_a_client_that_freezes_mid_request_blocks_nobody(unsent, proxy, stores, postgres_url):
-    lease = await leased(frozen := stores(proxy.url, timeout=HOUR), ttl=0)
+    lease = await leased(frozen := stores(proxy.url, timeout=100), ttl=0)
     caught, append = proxy.catch(), asyncio.create_task(frozen.append(lease, marks("frozen")))
     link, request = await caught
     assert request.endswith(SYNC)

@@ -57,7 +57,7 @@ def test_the_copies_for_undo_come_along_from_beside_a_named_file(paused, postgre
 
     done = copy(paused, postgres_url, str(moved / "runably.db"))
     assert counts(done)["attachments"] == 1
-    assert done.err == "Attachments left out, since their files are damaged: 1.\n"
+    assert f"left out: 1. They are damaged, or not in {moved / 'blobs'}." in done.err
     asyncio.run(undo())
     assert paused.readme.read_text() == "Helo\n"
 

@@ -44,8 +44,8 @@ class Copied(Struct, frozen=True):
     queue: int = 0
     attachments: int = 0
     records: int = 0
-    damaged_attachments: int = 0
-    """These could not be read, so they are as lost in the copy as they are in the source."""
+    lost_attachments: int = 0
+    """Left out, since they are damaged, or a journal names them and they were not found."""
 
 
 async def copy(server: Server, source: Storage, attachments: AttachmentStore | None) -> Copied:
@@ -87,7 +87,7 @@ class _Reading:
         size = 0
         async for table, columns in rows:
             if table is Table.ATTACHMENTS and None in columns:
-                self.counts["damaged_attachments"] += 1
+                self.counts["lost_attachments"] += 1
                 continue
             self.counts[table.name.lower()] += 1
             self.fingerprint.update(packed := msgspec.msgpack.encode(columns))

@@ -1,14 +1,20 @@
 """Any store, read through the port as the rows that would hold it here."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar, cast
+
+from msgspec import Struct, structs
 
 from runably_models import (
     BusyError,
     Conversation,
     ConversationId,
     ConversationStatus,
+    Entry,
+    FilePart,
+    ImagePart,
     NotFoundError,
     Session,
     Workspace,
@@ -59,10 +65,12 @@ async def rows_of(source: Storage, attachments: AttachmentStore | None) -> Async
         yield Table.WORKSPACES, (utf8(workspace.id), WORKSPACE_CODEC.encode(workspace))
     async for session in _each(source.list_sessions):
         yield Table.SESSIONS, (utf8(session.id), *session_columns(session))
+    homes = [source] if attachments is None else [source, attachments]
     async for conversation in _each(source.list_conversations):
-        async for row in _conversation(source, conversation):
+        entries = await source.read_entries(conversation.id)
+        async for row in _conversation(source, conversation, entries):
             yield row
-        async for row in _attachments(conversation.id, source, *filter(None, [attachments])):
+        async for row in _attachments(conversation.id, homes, _digests_in(entries)):
             yield row
     for namespace in await source.list_namespaces():
         for record in await source.list_records(namespace):
@@ -70,10 +78,12 @@ async def rows_of(source: Storage, attachments: AttachmentStore | None) -> Async
             yield Table.RECORDS, (*columns, record.value, record.version)
 
 
-async def _conversation(source: Storage, conversation: Conversation) -> AsyncIterator[Row]:
+async def _conversation(
+    source: Storage, conversation: Conversation, entries: Sequence[Entry]
+) -> AsyncIterator[Row]:
     if (status := await source.get_status(conversation.id)) is ConversationStatus.RUNNING:
         raise BusyError(conversation.id)
-    key, entries = utf8(conversation.id), await source.read_entries(conversation.id)
+    key = utf8(conversation.id)
     yield Table.CONVERSATIONS, (key, *conversation_columns(conversation), status, len(entries))
     for position, entry in enumerate(entries, start=1):
         yield Table.ENTRIES, (key, position, ENTRY_CODEC.encode(entry))
@@ -84,19 +94,29 @@ async def _conversation(source: Storage, conversation: Conversation) -> AsyncIte
 
 
 async def _attachments(
-    conversation: ConversationId, *stores: AttachmentStore
+    conversation: ConversationId, homes: Sequence[AttachmentStore], named: Iterable[str]
 ) -> AsyncIterator[Row]:
-    homes = {
-        digest: store
-        for store in reversed(stores)
-        for digest in await store.list_attachments(conversation)
-    }
-    for digest, store in homes.items():
-        try:
-            data = await store.get_attachment(conversation, digest)
-        except NotFoundError:
-            data = None
+    """Those that the journal names are looked for too, so that a missing home is noticed."""
+    listed = [digest for home in homes for digest in await home.list_attachments(conversation)]
+    for digest in sorted({*listed, *named}):
+        data = None
+        for home in homes:
+            with suppress(NotFoundError):
+                data = await home.get_attachment(conversation, digest)
         yield Table.ATTACHMENTS, (utf8(conversation), utf8(digest), data)
+
+
+def _digests_in(values: Iterable[object]) -> Iterator[str]:
+    for value in values:
+        match value:
+            case ImagePart(digest=str(digest)) | FilePart(digest=str(digest)):
+                yield digest
+            case Struct():
+                yield from _digests_in(structs.astuple(value))
+            case tuple():
+                yield from _digests_in(cast("tuple[object, ...]", value))
+            case _:
+                pass
 
 
 async def _each(list_page: Callable[..., Awaitable[Sequence[T]]]) -> AsyncIterator[T]:

@@ -24,9 +24,9 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
             "PostgreSQL database."
         )
     path = _existing(Path(arguments.store or store_path(runably_home())))
-    blobs = BlobFsAttachments(path.with_name("blobs"))
+    blobs = path.with_name("blobs")
     async with aclosing(SqliteStorage(path)) as source:
-        copied = await postgres(url).copy_from(source, blobs)
+        copied = await postgres(url).copy_from(source, BlobFsAttachments(blobs))
     counts = {
         "workspaces": copied.workspaces,
         "sessions": copied.sessions,
@@ -39,9 +39,11 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     }
     streams.out.write(f"Copied {one_line(str(path))}, which is as it was, into PostgreSQL:\n")
     streams.out.write("".join(f"  {name:16}{count:>9,}\n" for name, count in counts.items()))
-    if copied.damaged_attachments:
+    if copied.lost_attachments:
         streams.err.write(
-            f"Attachments left out, since their files are damaged: {copied.damaged_attachments}.\n"
+            f"Attachments left out: {copied.lost_attachments}. They are damaged, or not in "
+            f"{one_line(str(blobs))}. If you have them, put them there and copy into a new "
+            "database.\n"
         )
     return Status.COMPLETED
 
