@@ -1,0 +1,3 @@
+module runably.invalid/runably
+
+go 1.26
