@@ -1,0 +1,71 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Threading.Channels;
+
+namespace Runably;
+
+internal delegate Task<T> Begin<T>(ChannelWriter<ISessionEvent> events, CancellationToken cancellationToken);
+
+/// <summary>A request that has begun. Its events are kept until they are read, which can be done once.</summary>
+[SuppressMessage("Design", "CA1001", Justification = "A token source with no timer holds nothing to dispose of.")]
+public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
+{
+    private readonly Channel<ISessionEvent> _events = Channel.CreateUnbounded<ISessionEvent>();
+    private readonly CancellationTokenSource _stop = new();
+    private bool _isRead;
+
+    internal Operation(Begin<TResult> begin, CancellationToken cancellationToken) =>
+        Completion = RunAsync(begin, cancellationToken);
+
+    /// <summary>The result. It comes whether or not the events are read.</summary>
+    public Task<TResult> Completion { get; }
+
+    /// <summary>Throws if the request fails. Leaving early cancels it, and waits until it has stopped.</summary>
+    public async IAsyncEnumerator<ISessionEvent> GetAsyncEnumerator(CancellationToken cancellationToken = default)
+    {
+        if (Interlocked.Exchange(ref _isRead, true))
+        {
+            throw new InvalidOperationException("The events can be read only once. Keep those that you need again.");
+        }
+
+        try
+        {
+            await foreach (var item in _events.Reader.ReadAllAsync(cancellationToken).ConfigureAwait(false))
+            {
+                // Leaving at the last event must not cancel a request that has done its work.
+                if (IsLast(item))
+                {
+                    await Completion.WaitAsync(cancellationToken).ConfigureAwait(false);
+                }
+
+                yield return item;
+            }
+
+            await Completion.ConfigureAwait(false);
+        }
+        finally
+        {
+            _stop.Cancel();
+            await ((Task)Completion).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        }
+    }
+
+    /// <summary>Sees each event in turn, just before it is given out.</summary>
+    private protected virtual bool IsLast(ISessionEvent item) => false;
+
+    private async Task<TResult> RunAsync(Begin<TResult> begin, CancellationToken cancellationToken)
+    {
+        using var link = cancellationToken.Register(_stop.Cancel);
+        try
+        {
+            return await begin(_events.Writer, _stop.Token).ConfigureAwait(false);
+        }
+        catch (OperationCanceledException error) when (cancellationToken.IsCancellationRequested)
+        {
+            throw new OperationCanceledException(error.Message, error, cancellationToken);
+        }
+        finally
+        {
+            _events.Writer.Complete();
+        }
+    }
+}
