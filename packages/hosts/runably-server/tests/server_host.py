@@ -58,6 +58,23 @@ class Guard(sdk.NoHooks):
             state.denial = "Never."
 
 
+def hold_back_the_response():
+    """That of the conversation "slow" waits for a `list_agents`, so a test can act before it."""
+    send, list_agents, asked = sdk.RunablySDK.send, sdk.RunablySDK.list_agents, asyncio.Event()
+
+    async def slow_send(*arguments, **options):
+        run = await send(*arguments, **options)
+        if run.conversation == "slow":
+            await asked.wait()
+        return run
+
+    def release(*arguments):
+        asked.set()
+        return list_agents(*arguments)
+
+    sdk.RunablySDK.send, sdk.RunablySDK.list_agents = slow_send, release
+
+
 PRICE = sdk.Price(1, 2, cache_read=0.1, tiers=((1000, sdk.Price(3, 4)),))
 CATALOG = sdk.MockCatalog(
     sdk.ModelInfo(sdk.ModelRef("a", "known"), "Known", 9, 8, frozenset(sdk.Ability), PRICE),
@@ -66,6 +83,7 @@ CATALOG = sdk.MockCatalog(
 
 if __name__ == "__main__":
     _server.MAX_REQUESTS = MAX_REQUESTS
+    hold_back_the_response()
     atexit.register(print, "from an exit handler")
     builder = (
         sdk.RunablySDK.builder()

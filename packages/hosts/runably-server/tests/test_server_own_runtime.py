@@ -20,6 +20,15 @@ async def test_the_client_cannot_lift_the_denial_of_a_hook(servers):
     assert "Never." in sending.results[0]["text"]
 
 
+async def test_a_cancel_after_the_end_of_the_run_does_not_lose_its_result(servers):
+    server = await servers.own_runtime()
+    sending = server.send('{"n": 1}', conversation="slow", output_schema={"type": "object"})
+    await sending.event("run_ended")
+    server.notify("cancel", request=sending.id)
+    await server("list_agents")
+    assert (await sending)["parsed"] == {"n": 1}
+
+
 async def test_its_workflows_give_any_output_that_has_a_json_form(servers):
     server = await servers.own_runtime()
     listed = (await server("list_workflows"))["workflows"]

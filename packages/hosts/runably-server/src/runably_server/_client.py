@@ -25,8 +25,7 @@ class ClientError(RunablyError):
 
 
 class ClientGoneError(RunablyError):
-    def __str__(self) -> str:
-        return "The client went away before it responded."
+    """Nobody will ever know how the work that it was asked for ended."""
 
 
 class Client:
@@ -82,7 +81,7 @@ class Client:
     async def _until_replied_or_gone(self, reply: _Reply) -> None:
         await asyncio.wait([reply, self._gone], return_when=asyncio.FIRST_COMPLETED)
         if not reply.done():
-            raise ClientGoneError
+            raise ClientGoneError("The client went away before it responded.")
 
 
 def _result(method: Method[P, R], response: Response | BadResponse) -> R:

@@ -2,13 +2,12 @@
 
 import re
 from codecs import BOM_UTF8
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from runably_sdk import JsonObject
+from runably_sdk import JsonObject, to_json_value
 from runably_server._errors import ProtocolError, RpcErrorKind
 from runably_server._params import RequestId
 
@@ -87,7 +86,7 @@ def convert(given: object, cls: type[T]) -> T:
 
 
 def encode(**members: object) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", **members}, enc_hook=_plain) + b"\n"
+    return msgspec.json.encode({"jsonrpc": "2.0", **members}, enc_hook=to_json_value) + b"\n"
 
 
 def _decode(line: bytearray) -> object:
@@ -161,10 +160,3 @@ def _leading_members(head: bytearray) -> dict[str, RequestId | None]:
         members[name.decode()] = int(number) if number else text.decode()
         position = found.end()
     return members
-
-
-def _plain(value: Any) -> object:
-    """A workflow's output, or that of its steps, is of whatever type its author chose."""
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True)
-    return str(Path(value))

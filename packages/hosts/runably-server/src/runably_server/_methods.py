@@ -30,11 +30,13 @@ _MAX_WATCH_BACKLOG = 1024 * 1024
 class Methods(RecordMethods):
     """Every public coroutine method is a method of the protocol."""
 
-    def __init__(self, sdk: RunablySDK, client: Client, reporters: Reporters) -> None:
+    def __init__(
+        self, sdk: RunablySDK, client: Client, reporters: Reporters, events: EventRouter
+    ) -> None:
         super().__init__(sdk)
         self._client = client
         self._reporters = reporters
-        self._events = EventRouter(client)
+        self._events = events
         sdk.subscribe(self._events.route)
 
     # Running
@@ -66,7 +68,7 @@ class Methods(RecordMethods):
 
     async def run_workflow(self, params: p.RunWorkflowParams) -> WorkflowResult:
         """Run a workflow or, with the id of an earlier run, carry that on."""
-        with self._events.driving(quiet=params.quiet):
+        with self._events.driving(quiet=params.quiet, one_run=False):
             outcome: Any = await self._sdk.run_workflow(
                 params.session,
                 params.workflow,

@@ -14,7 +14,7 @@ from runably_sdk import RunablyError, SDKBuilder
 from runably_server._callbacks import Method
 from runably_server._client import Client
 from runably_server._errors import ProtocolError, RpcErrorKind, rpc_error
-from runably_server._events import MAX_EVENT_BACKLOG, current_request
+from runably_server._events import MAX_EVENT_BACKLOG, EventRouter, current_request
 from runably_server._handshake import INITIALIZE, accept
 from runably_server._messages import (
     MAX_MESSAGE_BYTES,
@@ -87,6 +87,7 @@ class _Connection:
         self._builder = builder
         self._outbox = outbox
         self._client = Client(outbox)
+        self._events = EventRouter(self._client)
         self._reporters: Reporters = {}
         self._requests: dict[RequestId, asyncio.Task[object]] = {}
         self._runtime = AsyncExitStack()
@@ -126,7 +127,8 @@ class _Connection:
 
     def _heed(self, name: str, given: object) -> None:
         if name == CANCEL.name:
-            if task := self._requests.get(convert(given, CancelParams).request):
+            request = convert(given, CancelParams).request
+            if (task := self._requests.get(request)) and not self._events.has_ended(request):
                 task.cancel()
         elif name == PROGRESS.name:
             params = convert(given, ProgressParams)
@@ -162,7 +164,7 @@ class _Connection:
         result = accept(given, self._builder, self._client, self._reporters)
         sdk = self._builder.build()
         self._runtime.push_async_callback(sdk.close)
-        self._methods = Methods(sdk, self._client, self._reporters)
+        self._methods = Methods(sdk, self._client, self._reporters, self._events)
         self._outbox.add(encode(id=request, result=result))
 
     async def _serve(self, request: RequestId, work: Callable[[], Awaitable[Any]]) -> None:
