@@ -1,0 +1,158 @@
+package dev.runably;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.runably.protocol.RpcErrorKind;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.function.Consumer;
+import java.util.function.IntConsumer;
+
+/** The child process: lines in, lines out, and how it ended. */
+final class Server {
+  private static final int STDERR_KEPT = 4000;
+  private static final int PIPE_GRACE_MILLIS = 1000;
+
+  private final Process process;
+  private final Duration closeTimeout;
+  private final StringBuffer stderr = new StringBuffer();
+  private final CountDownLatch openPipes = new CountDownLatch(2);
+  private final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+  /** A full pipe blocks this thread, and no caller. Once the server has ended it drops lines. */
+  private final ExecutorService writer =
+      new ThreadPoolExecutor(
+          1,
+          1,
+          0,
+          MILLISECONDS,
+          new LinkedBlockingQueue<>(),
+          daemons("writer"),
+          new ThreadPoolExecutor.DiscardPolicy());
+
+  private interface PipeWork {
+    void run() throws IOException;
+  }
+
+  Server(ProcessBuilder command, Duration closeTimeout) {
+    this.closeTimeout = closeTimeout;
+    try {
+      process = command.start();
+    } catch (IOException e) {
+      var advice = ". Install runably-cli so that `runably` is on PATH, or give a command.";
+      throw new ServerException(RpcErrorKind.SERVER_MISSING, e.getMessage() + advice, e);
+    }
+  }
+
+  static ThreadFactory daemons(String name) {
+    return work -> {
+      var thread = new Thread(work, "runably-" + name);
+      thread.setDaemon(true);
+      return thread;
+    };
+  }
+
+  /** Gives out each line, and then the exit status. */
+  void listen(Consumer<byte[]> onLine, IntConsumer onExit) {
+    daemons("reader").newThread(quietly(() -> readLines(onLine))).start();
+    daemons("stderr").newThread(quietly(this::readStderr)).start();
+    daemons("exit").newThread(() -> awaitExit(onExit)).start();
+  }
+
+  void write(byte[] line) {
+    var input = process.getOutputStream();
+    writer.execute(
+        quietly(
+            () -> {
+              input.write(line);
+              input.write('\n');
+              input.flush();
+            }));
+  }
+
+  /** The end of what the server has written to its standard error. */
+  String stderr() {
+    return stderr.toString().strip();
+  }
+
+  /** The end of its input tells the server to interrupt its runs and exit. */
+  void stop() {
+    writer.execute(quietly(process.getOutputStream()::close));
+    // Process.destroyForcibly would also close the input, and so wait for a blocked writer.
+    var unused =
+        ended
+            .copy()
+            .completeOnTimeout(null, closeTimeout.toMillis(), MILLISECONDS)
+            .thenRun(process.toHandle()::destroyForcibly);
+  }
+
+  void join() {
+    ended.join();
+  }
+
+  /** Unlike readLine, this splits at line feeds alone, and drops a line that was cut short. */
+  private void readLines(Consumer<byte[]> onLine) throws IOException {
+    try (var output = process.getInputStream()) {
+      var line = new ByteArrayOutputStream();
+      var chunk = new byte[65_536];
+      for (int length = output.read(chunk); length >= 0; length = output.read(chunk)) {
+        int start = 0;
+        for (int end = 0; end < length; end++) {
+          if (chunk[end] == '\n') {
+            line.write(chunk, start, end - start);
+            onLine.accept(line.toByteArray());
+            line = new ByteArrayOutputStream();
+            start = end + 1;
+          }
+        }
+        line.write(chunk, start, length - start);
+      }
+    } finally {
+      openPipes.countDown();
+      stop(); // No response can come any more.
+    }
+  }
+
+  private void readStderr() throws IOException {
+    try (var errors = process.errorReader(UTF_8)) {
+      var chunk = new char[STDERR_KEPT];
+      for (int length = errors.read(chunk); length >= 0; length = errors.read(chunk)) {
+        stderr.append(chunk, 0, length).delete(0, Math.max(0, stderr.length() - STDERR_KEPT));
+      }
+    } finally {
+      openPipes.countDown();
+    }
+  }
+
+  private void awaitExit(IntConsumer onExit) {
+    int status = -1;
+    try {
+      status = process.waitFor();
+      // A process that the server left behind may hold the pipes open for ever.
+      openPipes.await(PIPE_GRACE_MILLIS, MILLISECONDS);
+    } catch (InterruptedException e) {
+      process.toHandle().destroyForcibly();
+    }
+    writer.shutdownNow();
+    onExit.accept(status);
+    ended.complete(null);
+  }
+
+  private static Runnable quietly(PipeWork work) {
+    return () -> {
+      try {
+        work.run();
+      } catch (IOException e) {
+        // A broken pipe means an exit, which says more.
+      }
+    };
+  }
+}
