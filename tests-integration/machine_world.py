@@ -21,7 +21,7 @@ class Worker:
         self.dead = False
         self.link = Link(world.store, world.note, lambda: world.crash(self))
         builder = RunablySDK.builder().with_clock(world.clock)
-        builder.with_storage(self.link, lease_ttl=LEASE_TTL)
+        builder.with_storage(self.link, lease_ttl=LEASE_TTL, write_delay=0)
         self.sdk = world.scenario.equip(builder).build()
         self.sdk.subscribe(world.note)
 

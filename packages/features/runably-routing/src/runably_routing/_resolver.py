@@ -19,6 +19,9 @@ class _Added:
     api_key: str | None = field(repr=False)
 
 
+_EVERY_PROVIDER = {name: _Added(row, None, None) for name, row in PROVIDERS.items()}
+
+
 class StoredCredentials(Protocol):
     async def client(
         self,
@@ -62,6 +65,9 @@ class ProviderResolver:
         else:
             name = provider.strip().lower()
             self._added[name] = _Added(PROVIDERS.get(name), base_url, api_key)
+
+    def add_every_known(self) -> None:
+        self._added = _EVERY_PROVIDER | self._added
 
     async def resolve(self, model: ModelRef, credential: str | None = None) -> LlmClient:
         added = self._added.get(model.provider.lower())

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from runably_engine import DEFAULT_LEASE_TTL
+from runably_engine import Timing
 from runably_loop import abandoned, run_to_end
 from runably_models import (
     Conversation,
@@ -74,7 +74,7 @@ async def _store_whole(
     store: ForkStore, copy: Conversation, entries: list[Entry], status: ConversationStatus
 ) -> None:
     await store.create_conversation(copy)
-    lease = await store.acquire_lease(copy.id, DEFAULT_LEASE_TTL)
+    lease = await store.acquire_lease(copy.id, Timing().lease_ttl)
     try:
         await store.append(lease, entries, status=status)
     finally:

@@ -6,13 +6,13 @@ heeds only what is added after it began, so a request that came too late stops n
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Literal, Protocol
 
 import msgspec
 
 from runably_log import Component, get_logger
-from runably_loop import RunControl
+from runably_loop import RunControl, ended
 from runably_models import (
     ConversationId,
     ConversationStatus,
@@ -50,7 +50,10 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Stops:
-    def __init__(self, store: StopStore, lineage: Lineage, live: LiveRuns) -> None:
+    """`shared` is false for a store that no other runtime can reach."""
+
+    def __init__(self, store: StopStore, lineage: Lineage, live: LiveRuns, *, shared: bool) -> None:
+        self._shared = shared
         self._store = store
         self._lineage = lineage
         self._live = live
@@ -65,18 +68,23 @@ class Stops:
                 return True
         return False
 
+    def heeded(
+        self, conversation: ConversationId, control: RunControl
+    ) -> AbstractAsyncContextManager[None]:
+        """Enter this before the lease is taken, since from then on the run can be seen."""
+        return self._listening(conversation, control) if self._shared else nullcontext()
+
     @asynccontextmanager
-    async def heeded(
+    async def _listening(
         self, conversation: ConversationId, control: RunControl
     ) -> AsyncGenerator[None]:
-        """Enter this before the lease is taken, since from then on the run can be seen."""
         version, earlier = await self._read(conversation)
         listener = asyncio.create_task(self._listen(conversation, control, version, len(earlier)))
         try:
             yield
         finally:
             listener.cancel()
-            await asyncio.wait([listener])
+            await ended(listener)
 
     async def forget(self, conversation: ConversationId) -> None:
         version, _ = await self._read(conversation)

@@ -43,8 +43,9 @@ class RunStream(Generic[T]):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._control.run.cancel()
-        await run_to_end(asyncio.wait([self._running()[1]]))
+        if not (task := self._running()[1]).done():
+            self._control.run.cancel()
+            await run_to_end(asyncio.wait([task]))
 
     def __aiter__(self) -> AsyncIterator[SessionEvent]:
         return self._running()[0]
@@ -52,11 +53,10 @@ class RunStream(Generic[T]):
     async def text(self) -> AsyncIterator[str]:
         """The visible text alone, piece by piece, without that of subagents."""
         async for event in self:
-            if event.conversation != self._conversation:
-                continue
-            if isinstance(event, MessageUpdated) and isinstance(event.delta, TextDelta):
-                yield event.delta.text
-            elif isinstance(event, Lagged):
+            if type(event) is MessageUpdated:
+                if type(event.delta) is TextDelta and event.conversation == self._conversation:
+                    yield event.delta.text
+            elif type(event) is Lagged and event.conversation == self._conversation:
                 raise RunIncompleteError(
                     "The reader fell so far behind that text was lost. Read it from the result."
                 )

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 
 
 class CancelReason(StrEnum):
@@ -38,8 +39,9 @@ class Cancellation:
         """Call `listener` on cancellation, or now if that has come. Returns how to stop."""
         key = object()
         self._listeners[key] = listener  # First, so that a cancel cannot slip in between.
-        self._notify(key)
-        return lambda: self._listeners.pop(key, None)
+        if self.reason:
+            self._notify(key)
+        return partial(self._listeners.pop, key, None)
 
     def child(self) -> "Cancellation":
         """A node below this one, for as long as this one lives."""

@@ -64,7 +64,7 @@ class Pool(httpx.AsyncBaseTransport):
         self._tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        body, dialled = await request.aread(), list[object]()
+        body, dialled = b"".join(cast("httpx.ByteStream", request.stream)), list[object]()
         _dialled.set(dialled)
         try:
             try:

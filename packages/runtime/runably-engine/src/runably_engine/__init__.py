@@ -1,13 +1,12 @@
 """Wires Runably's loop to plugins and to storage."""
 
 from runably_engine._bookmark import Bookmark
-from runably_engine._builder import DEFAULT_LEASE_TTL, EngineBuilder, Plugin, Registry
+from runably_engine._builder import EngineBuilder, Plugin, Registry
 from runably_engine._chains import EventFanout, HookChain
 from runably_engine._engine import Engine, Hold
-from runably_engine._journal import EngineStore
+from runably_engine._journal import EngineStore, Timing
 
 __all__ = [
-    "DEFAULT_LEASE_TTL",
     "Bookmark",
     "Engine",
     "EngineBuilder",
@@ -17,4 +16,5 @@ __all__ = [
     "HookChain",
     "Plugin",
     "Registry",
+    "Timing",
 ]

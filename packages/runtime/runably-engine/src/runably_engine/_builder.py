@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from runably_engine._chains import EventFanout, HookChain
 from runably_engine._engine import Engine
-from runably_engine._journal import EngineStore
+from runably_engine._journal import EngineStore, Timing
 from runably_event import EventSink
 from runably_hooks import LoopHooks
 from runably_loop import LoopPorts, TurnPreparer
 from runably_models import InvalidInputError
 from runably_tool import ToolBox, ToolLike
 
-DEFAULT_LEASE_TTL = 30.0
+_USUAL_TIMING = Timing()
 
 
 class Registry:
@@ -64,7 +64,7 @@ class EngineBuilder:
         self,
         ports: LoopPorts | None = None,
         store: EngineStore | None = None,
-        lease_ttl: float = DEFAULT_LEASE_TTL,
+        timing: Timing = _USUAL_TIMING,
         last: Iterable[TurnPreparer] = (),
     ) -> Engine:
         """The registry's hooks, sinks and preparers follow any in `ports`.
@@ -78,4 +78,4 @@ class EngineBuilder:
             sink=EventFanout([ports.sink, *registry.sinks]),
             preparers=(*ports.preparers, *registry.preparers, *last),
         )
-        return Engine(registry.tools, ports, store, lease_ttl)
+        return Engine(registry.tools, ports, store, timing)

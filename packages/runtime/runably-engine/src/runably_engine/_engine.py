@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from runably_engine._answers import check_answers
-from runably_engine._journal import EngineStore, HeldJournal, MemoryJournal, StoredJournal
+from runably_engine._journal import EngineStore, HeldJournal, MemoryJournal, StoredJournal, Timing
 from runably_event import WaitAnswered
 from runably_loop import Chore, LoopPorts, RunSpec, do_chore, drive, run_to_end
 from runably_models import (
@@ -29,13 +29,13 @@ from runably_tool import ToolBox
 
 class Engine:
     def __init__(
-        self, tools: ToolBox, ports: LoopPorts, store: EngineStore | None, lease_ttl: float
+        self, tools: ToolBox, ports: LoopPorts, store: EngineStore | None, timing: Timing
     ) -> None:
         self.tools = tools
         self.emit = ports.sink.emit
         self._ports = ports
         self._store = store
-        self._lease_ttl = lease_ttl
+        self._timing = timing
 
     @asynccontextmanager
     async def hold(
@@ -48,9 +48,7 @@ class Engine:
         `after` is not read again.
         """
         journal = (
-            StoredJournal(
-                self._store, conversation, self._lease_ttl, after.journal if after else None
-            )
+            StoredJournal(self._store, conversation, self._timing, after.journal if after else None)
             if self._store
             else MemoryJournal()
         )

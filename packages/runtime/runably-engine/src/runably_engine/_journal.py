@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from typing import Protocol
 
+from msgspec import Struct
+
 from runably_engine._bookmark import Bookmark
 from runably_log import Component, get_logger
-from runably_loop import Journal
+from runably_loop import Journal, ended
 from runably_models import (
     Answer,
     CallAnswered,
@@ -26,6 +28,15 @@ from runably_storage import Lease, LeaseStore, MessageReader, MessageWriter, Rec
 from runably_tool import Cancellation, CancelReason
 
 _log = get_logger(Component.STORAGE)
+
+
+class Timing(Struct, frozen=True, kw_only=True):
+    """In seconds."""
+
+    lease_ttl: float = 30.0
+    """How long a silent driver keeps a conversation."""
+    write_delay: float = 0.01
+    """How long entries that nobody waits for may gather, to share one flush to disk."""
 
 
 class EngineStore(MessageWriter, MessageReader, WaitStore, LeaseStore, RecordStore, Protocol):
@@ -91,7 +102,7 @@ class StoredJournal:
         self,
         store: EngineStore,
         conversation: ConversationId,
-        lease_ttl: float,
+        timing: Timing,
         earlier: HeldJournal | None = None,
     ) -> None:
         """What an `earlier` journal of the conversation holds is not read again."""
@@ -99,13 +110,14 @@ class StoredJournal:
         self.broken = Cancellation()
         self._store = store
         self._conversation = conversation
-        self._lease_ttl = lease_ttl
+        self._lease_ttl, self._write_delay = timing.lease_ttl, timing.write_delay
         self._bookmark = Bookmark(store, store, conversation)
         self._length = 0
         if isinstance(earlier, StoredJournal) and not earlier.broken.cancelled:
             self.transcript, self._length = earlier.transcript, earlier._length
         self._lease: Lease | None = None
-        self._renewer: asyncio.Task[None] | None = None
+        self._renewal: asyncio.TimerHandle | asyncio.Task[None] | None = None
+        self._write_due: asyncio.TimerHandle | None = None
         self._writer: asyncio.Task[None] | None = None
         self._unwritten: list[Entry] = []
         self._failure: RunablyError | None = None
@@ -114,7 +126,7 @@ class StoredJournal:
 
     async def open(self) -> None:
         self._lease = await self._store.acquire_lease(self._conversation, self._lease_ttl)
-        self._renewer = asyncio.create_task(self._renew(self._lease))
+        self._renew_later()
         if self._length:
             entries = await self._store.read_entries(self._conversation, self._length)
         else:
@@ -136,12 +148,19 @@ class StoredJournal:
 
     def record(self, entry: Entry) -> None:
         self._unwritten.append(entry)
-        if not (self._writer or self._failure):
-            self._writer = asyncio.create_task(self._write())
+        if self._write_due or self._writer:
+            return
+        if delay := self._write_delay:
+            self._write_due = asyncio.get_running_loop().call_later(delay, self._start_writing)
+        else:
+            self._start_writing()
 
     async def flush(self) -> None:
+        if self._write_due:
+            self._write_due.cancel()
+            self._start_writing()
         if self._writer:
-            await asyncio.shield(self._writer)
+            await ended(self._writer)
         if self._failure:
             raise self._failure
 
@@ -152,14 +171,15 @@ class StoredJournal:
         self.broken.cancel(CancelReason.FAILURE)
 
     async def close(self) -> None:
-        if not (self._lease and self._renewer):
+        if not (self._lease and self._renewal):
             return
         try:
             await self.flush()
         finally:
             lease, self._lease = self._lease, None
-            self._renewer.cancel()
-            await asyncio.wait([self._renewer])
+            self._renewal.cancel()
+            if isinstance(self._renewal, asyncio.Task):
+                await ended(self._renewal)
             try:
                 await self._store.release_lease(lease)
             except Exception:
@@ -169,6 +189,9 @@ class StoredJournal:
         if not self._lease:
             raise LeaseLostError(self._conversation)
         return self._lease
+
+    def _start_writing(self) -> None:
+        self._write_due, self._writer = None, asyncio.create_task(self._write())
 
     async def _write(self) -> None:
         try:
@@ -191,15 +214,21 @@ class StoredJournal:
         finally:
             self._writer = None
 
-    async def _renew(self, lease: Lease) -> None:
-        while not self._failure:
-            await asyncio.sleep(self._lease_ttl / 3)
-            try:
-                await self._store.renew_lease(lease, self._lease_ttl)
-            except LeaseLostError as error:
-                self.abort(error)
-            except Exception:
-                _log.warning("The lease was not renewed this time", exc_info=True)
+    def _renew_later(self) -> None:
+        def begin() -> None:
+            self._renewal = asyncio.create_task(self._renew())
+
+        self._renewal = asyncio.get_running_loop().call_later(self._lease_ttl / 3, begin)
+
+    async def _renew(self) -> None:
+        try:
+            await self._store.renew_lease(self._held_lease(), self._lease_ttl)
+        except LeaseLostError as error:
+            self.abort(error)
+        except Exception:
+            _log.warning("The lease was not renewed this time", exc_info=True)
+        if self._lease and not self._failure:
+            self._renew_later()
 
 
 def _status_of(transcript: Transcript) -> ConversationStatus:

@@ -1,7 +1,6 @@
 """The life of one call in one run: checked, admitted, approved, tried, and settled or parked."""
 
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from typing import Literal
 
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
@@ -85,10 +84,10 @@ class Call:
         scope, checks, snapshots = self._scope, Checks(self._scope), self._run.ports.snapshots
         if scope.call.wait:
             return None
-        async with self._unless_cancelled():
+        async with _UnlessCancelled(scope):
             clearance = await checks.clear()
         await self._place.enter(clearance.group)
-        async with self._unless_cancelled():
+        async with _UnlessCancelled(scope):
             if not self._place.held:
                 clearance = await checks.refresh(clearance)
             elif self._run.failure:
@@ -177,11 +176,20 @@ class Call:
         self._run.record(CallParked(storable(wait)))
         return wait
 
-    @asynccontextmanager
-    async def _unless_cancelled(self) -> AsyncGenerator[None]:
-        cancellation = self._scope.cancellation
-        if not cancellation.cancelled:
-            async with UntilCancelled(cancellation):
-                yield
-        if cancellation.cancelled:
+
+class _UnlessCancelled(UntilCancelled):
+    """A block that a cancel skips or cuts short, and that then refuses the call."""
+
+    def __init__(self, scope: CallScope) -> None:
+        super().__init__(scope.cancellation)
+        self._scope = scope
+        self._refuse_if_cancelled()
+
+    async def __aexit__(self, kind: object, error: object, traceback: object) -> Literal[False]:
+        if await super().__aexit__(kind, error, traceback) or not error:
+            self._refuse_if_cancelled()
+        return False
+
+    def _refuse_if_cancelled(self) -> None:
+        if self._cancellation.cancelled:
             raise RefusedError(_results.abandoned(self._scope.call))

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from runably_models import PartId
 from runably_tool import Cancellation
@@ -31,24 +30,28 @@ class UntilCancelled:
 
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
-        self._scope = asyncio.timeout(None)
+        self._due: asyncio.Handle | None = None
+        self._fired = False
 
     async def __aenter__(self) -> None:
-        await self._scope.__aenter__()
-        self._stop_listening = self._cancellation.on_cancel(lambda _: self._scope.reschedule(0))
+        self._task = cast("asyncio.Task[Any]", asyncio.current_task())
+        self._earlier_cancels = self._task.cancelling()
+        self._stop_listening = self._cancellation.on_cancel(self._fire_soon)
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool:
+    async def __aexit__(self, kind: object, error: object, traceback: object) -> bool:
         self._stop_listening()
-        try:
-            await self._scope.__aexit__(kind, error, traceback)
-        except TimeoutError:
-            return True
-        return False
+        if self._due:
+            self._due.cancel()
+        is_ours = self._fired and self._task.uncancel() <= self._earlier_cancels
+        return is_ours and kind is asyncio.CancelledError
+
+    def _fire_soon(self, _: object) -> None:
+        """Not at once: the block may be what is running, and end with no other `await`."""
+        self._due = self._task.get_loop().call_soon(self._fire)
+
+    def _fire(self) -> None:
+        self._fired = True
+        self._task.cancel()
 
 
 async def run_to_end(
@@ -62,10 +65,17 @@ async def run_to_end(
     cancel: asyncio.CancelledError | None = None
     while not task.done():
         try:
-            await asyncio.wait([task])
+            await ended(task)
         except asyncio.CancelledError as error:
             cancel = error
             on_cancel()
     if cancel:
         raise cancel from None if task.cancelled() else task.exception()
     return task.result()
+
+
+def ended(task: asyncio.Task[Any]) -> asyncio.Future[None]:
+    """`asyncio.wait` for one task, at a fraction of the cost. Cancelling it spares the task."""
+    over: asyncio.Future[None] = task.get_loop().create_future()
+    task.add_done_callback(lambda _: over.done() or over.set_result(None))
+    return over

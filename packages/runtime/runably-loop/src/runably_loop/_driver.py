@@ -233,8 +233,9 @@ class _Driver:
         )
 
     async def _refresh_tools(self) -> None:
-        async with UntilCancelled(self._run.cancellation):
-            await self._run.tools.refresh(self._transcript.messages)
+        if self._run.spec.tools.toolsets:
+            async with UntilCancelled(self._run.cancellation):
+                await self._run.tools.refresh(self._transcript.messages)
 
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run

@@ -22,7 +22,6 @@ from runably_models import (
     WorkspaceId,
     new_conversation_id,
 )
-from runably_routing import PROVIDERS
 from runably_sdk._blocking import run_blocking
 from runably_sdk._providers import ProviderChoice, ProviderWiring
 from runably_sdk._runtime import Folder, Runtime, Wiring
@@ -40,8 +39,6 @@ from runably_storage import Storage
 from runably_tool import ToolBox, ToolLike
 
 T = TypeVar("T")
-
-_EVERY_PROVIDER = tuple(map(ProviderChoice, PROVIDERS))
 
 
 class Agent:
@@ -183,5 +180,5 @@ class Agent:
 
 def _providers_for(model: Model | None, api_key: str | None) -> ProviderWiring:
     """Every provider, for fallback models. `api_key` is for the first model's alone."""
-    keyed = [ProviderChoice(model.provider, api_key)] if isinstance(model, ModelRef) else []
-    return ProviderWiring(choices=(*_EVERY_PROVIDER, *keyed))
+    keyed = (ProviderChoice(model.provider, api_key),) if isinstance(model, ModelRef) else ()
+    return ProviderWiring(choices=keyed, every_known=True)

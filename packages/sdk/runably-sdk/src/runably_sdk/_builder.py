@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from runably_compaction import CompactionConfig
-from runably_engine import Plugin
+from runably_engine import Plugin, Timing
 from runably_event import EventSink
 from runably_hooks import LoopHooks
 from runably_input import UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
-from runably_oauth import CredentialStore
 from runably_permissions import PermissionRules
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
@@ -24,8 +23,10 @@ from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike, T
 if TYPE_CHECKING:
     import httpx
 
+    from runably_oauth import CredentialStore
     from runably_workflow import Workflow
 
+_TIMING = Timing()
 _PORT_OR_RULES = "A permission port of your own would ignore the rules. Give one or the other."
 
 
@@ -50,9 +51,9 @@ class SDKBuilder:
         self._wiring.providers.silence_timeout = silence_timeout
         return self
 
-    def with_credentials(self, store: CredentialStore) -> Self:
+    def with_credentials(self, store: "CredentialStore") -> Self:
         """Where stored keys and sign-ins are, if not in the home folder."""
-        self._wiring.credentials = store
+        self._wiring.providers.credentials = store
         return self
 
     def with_home(self, folder: Folder) -> Self:
@@ -90,12 +91,24 @@ class SDKBuilder:
         self._wiring.agents += agents
         return self
 
-    def with_storage(self, storage: Storage, *, lease_ttl: float | None = None) -> Self:
-        """`lease_ttl` is how long a silent driver keeps a conversation: 30 s by default."""
-        if lease_ttl is not None and not lease_ttl > 0:
-            raise InvalidInputError(f"lease_ttl must be more than 0, not {lease_ttl}.")
+    def with_storage(
+        self,
+        storage: Storage,
+        *,
+        lease_ttl: float = _TIMING.lease_ttl,
+        write_delay: float = _TIMING.write_delay,
+    ) -> Self:
+        """A silent driver keeps a conversation for `lease_ttl` seconds.
+
+        Entries that no effect and no exit waits for gather for `write_delay` seconds.
+        """
+        if not (lease_ttl > 0 and write_delay >= 0):
+            raise InvalidInputError(
+                f"lease_ttl must be more than 0, not {lease_ttl}, "
+                f"and write_delay 0 or more, not {write_delay}."
+            )
         self._wiring.storage = storage
-        self._wiring.lease_ttl = lease_ttl or self._wiring.lease_ttl
+        self._wiring.timing = Timing(lease_ttl=lease_ttl, write_delay=write_delay)
         return self
 
     def with_attachments(self, attachments: SeparateAttachments) -> Self:

@@ -1,20 +1,22 @@
 """Puts routing, the dialects, the catalog and stored credentials together."""
 
-from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from runably_llm import Endpoint, LlmClient, ModelCatalog, Provider
 from runably_models import Clock
-from runably_oauth import Credentials, CredentialStore
 from runably_routing import ProviderResolver
 
 if TYPE_CHECKING:
     import httpx
+
+    from runably_oauth import Credentials, CredentialStore
 
 SILENCE_TIMEOUT = 300.0
 
@@ -37,32 +39,52 @@ class ProviderChoice:
 
 class ProviderWiring(Struct, kw_only=True):
     choices: tuple[ProviderChoice, ...] = ()
+    every_known: bool = False
     http_client: "httpx.AsyncClient | None" = None
     silence_timeout: float = SILENCE_TIMEOUT
+    credentials: "CredentialStore | None" = None
 
-    def resolver(
-        self, catalog: ModelCatalog, store: CredentialStore, clock: Clock
-    ) -> ProviderResolver:
-        options = {
-            "http_client": self.http_client,
-            "silence_timeout": self.silence_timeout,
-            "clock": clock,
-        }
+    def resolver(self, catalog: ModelCatalog, home: Path, clock: Clock) -> ProviderResolver:
+        access = _Access(copy(self), home, clock)
         resolver = ProviderResolver(
-            {dialect: partial(_connect, *where, options) for dialect, where in _CLIENTS.items()},
+            dict.fromkeys(_CLIENTS, access.connect),
             catalog=catalog,
-            credentials=Credentials(store, http_client=self.http_client, clock=clock),
+            credentials=access,
             load_scenario=_load_scenario,
         )
+        if self.every_known:
+            resolver.add_every_known()
         for choice in self.choices:
             resolver.add(choice.provider, api_key=choice.api_key, base_url=choice.base_url)
         return resolver
 
 
-def _connect(
-    module: str, name: str, options: Mapping[str, object], endpoint: Endpoint
-) -> LlmClient:
-    return getattr(import_module(module), name)(endpoint, **options)
+@dataclass
+class _Access:
+    """Makes clients. A dialect, and the code for stored credentials, load on first use."""
+
+    wiring: ProviderWiring
+    home: Path
+    clock: Clock
+
+    def connect(self, endpoint: Endpoint) -> LlmClient:
+        module, name = _CLIENTS[endpoint.provider.dialect]
+        return getattr(import_module(module), name)(
+            endpoint,
+            http_client=self.wiring.http_client,
+            silence_timeout=self.wiring.silence_timeout,
+            clock=self.clock,
+        )
+
+    async def client(self, row: Provider, model: str, **options: Any) -> LlmClient | None:
+        return await self._credentials.client(row, model, **options)
+
+    @cached_property
+    def _credentials(self) -> "Credentials":
+        from runably_oauth import Credentials, FileCredentialStore
+
+        store = self.wiring.credentials or FileCredentialStore(self.home / "credentials")
+        return Credentials(store, http_client=self.wiring.http_client, clock=self.clock)
 
 
 def _load_scenario(path: str) -> LlmClient:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from weakref import WeakSet, WeakValueDictionary
 
 from msgspec import Struct, field
 
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin
-from runably_engine import DEFAULT_LEASE_TTL, Bookmark, EngineBuilder
+from runably_engine import Bookmark, EngineBuilder, Timing
 from runably_event import StatefulSink
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
@@ -33,7 +34,6 @@ from runably_models import (
     SystemPrompt,
     new_message_id,
 )
-from runably_oauth import CredentialStore, FileCredentialStore
 from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
 from runably_sdk._deletion import Deletion
@@ -78,6 +78,9 @@ if TYPE_CHECKING:
 
 Folder: TypeAlias = str | os.PathLike[str]
 
+_sharers: "WeakValueDictionary[int, WeakSet[Runtime]]" = WeakValueDictionary()
+"""The open runtimes on each store, such as an `Agent` for each web request. The last closes it."""
+
 
 class SeparateAttachments(AttachmentStore, Protocol):
     """Attachments outside the backend, which must be told when a conversation is deleted."""
@@ -95,7 +98,6 @@ class Wiring(Struct, kw_only=True):
     providers: ProviderWiring = field(default_factory=ProviderWiring)
     resolver: LlmResolver | None = None
     catalog: ModelCatalog | None = None
-    credentials: CredentialStore | None = None
     permissions: PermissionPort | None = None
     permission_wrappers: tuple[Callable[[PermissionPort], PermissionPort], ...] = ()
     rules: PermissionRules | None = None
@@ -108,13 +110,15 @@ class Wiring(Struct, kw_only=True):
     workflows: "tuple[Workflow[Any, Any], ...]" = ()
     model: Model | None = None
     config: LoopConfig = LoopConfig()
-    lease_ttl: float = DEFAULT_LEASE_TTL
+    timing: Timing = Timing()
 
 
 class Runtime:
     def __init__(self, wiring: Wiring) -> None:
         self.clock = clock = wiring.clock
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
+        self._sharers = _sharers.setdefault(id(self.storage), WeakSet())
+        self._sharers.add(self)
         attachments = wiring.attachments or self.storage
         self.journals = AttachingStore(self.storage, attachments)
         self.workflows = wiring.workflows
@@ -128,7 +132,7 @@ class Runtime:
         self.queue = QueuePlugin(self.storage, clock)
         self.lineage = Lineage(self.storage)
         live = LiveRuns()
-        self.stops = Stops(self.storage, self.lineage, live)
+        self.stops = Stops(self.storage, self.lineage, live, shared=wiring.storage is not None)
         self.workspaces = Workspaces(self.storage, clock)
         self.sessions = Sessions(self.journals, self.lineage, clock)
         self._permissions = wiring.permissions or ModePolicy(
@@ -148,7 +152,7 @@ class Runtime:
             preparers=[self.queue],
             clock=clock,
         )
-        self._engine = wiring.engine.build(ports, self.journals, wiring.lease_ttl, [compaction])
+        self._engine = wiring.engine.build(ports, self.journals, wiring.timing, [compaction])
         self._stateful_sinks = [
             s for s in wiring.engine.registry.sinks if isinstance(s, StatefulSink)
         ]
@@ -216,7 +220,9 @@ class Runtime:
             await asyncio.gather(*(toolset.aclose() for toolset in self._engine.tools.toolsets))
             await asyncio.gather(*(sink.flush() for sink in self._stateful_sinks))
         finally:
-            await self.storage.aclose()
+            self._sharers.discard(self)
+            if not self._sharers:
+                await self.storage.aclose()
 
     async def read_rules(self, session: Session, root: Path) -> Callable[[Path], bool]:
         """Which paths `read` could open unasked in a session, outside any run."""
@@ -250,8 +256,7 @@ class Runtime:
 
 
 def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:
-    if wiring.resolver or not wiring.providers.choices:
+    if wiring.resolver or not (wiring.providers.choices or wiring.providers.every_known):
         return wiring.resolver or NullResolver(), wiring.catalog or NoCatalog()
     catalog = wiring.catalog or ModelsDevCatalog(wiring.home / "catalog")
-    credentials = wiring.credentials or FileCredentialStore(wiring.home / "credentials")
-    return wiring.providers.resolver(catalog, credentials, wiring.clock), catalog
+    return wiring.providers.resolver(catalog, wiring.home, wiring.clock), catalog
