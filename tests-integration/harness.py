@@ -96,6 +96,8 @@ class Rig:
         self._inherits = False
         builder = RunablySDK.builder().with_model(self.model).with_clock(self.clock)
         builder.with_toolsets(tools).with_config(LoopConfig(**(config or {})))
+        if "storage" in ports:  # So that a test's own store sees each step as it is taken.
+            builder.with_storage(ports.pop("storage"), write_delay=0)
         for port, value in ports.items():
             for each in value if isinstance(value, list) else [value]:
                 getattr(builder, f"with_{port}")(each)

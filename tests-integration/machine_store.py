@@ -74,6 +74,10 @@ class Link:
         for lease in self._leases:
             at_once(self._store.release_lease(lease))
 
+    async def wait_for_record(self, *args):
+        """It only wakes a reader, and it is the read that can go wrong."""
+        return await self._store.wait_for_record(*args)
+
     def __getattr__(self, operation):
         return partial(self._perform, operation)
 

@@ -67,6 +67,7 @@ class AttachingStore:
         self._threshold = threshold
 
         self.wait_for_entries = store.wait_for_entries
+        self.wait_for_record = store.wait_for_record
         self.list_waits = store.list_waits
         self.acquire_lease = store.acquire_lease
         self.renew_lease = store.renew_lease
