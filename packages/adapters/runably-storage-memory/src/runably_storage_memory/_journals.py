@@ -57,7 +57,8 @@ class Journals(State):
         waits: Sequence[Wait] | None = None,
     ) -> None:
         check_status(status)
-        bodies = [ENTRY_CODEC.encode(entry) for entry in entries]
+        # Copies, since the encoder's own results keep the room that they had to grow in.
+        bodies = [bytes(memoryview(ENTRY_CODEC.encode(entry))) for entry in entries]
         opened = [(wait.id, WAIT_CODEC.encode(wait)) for wait in waits or ()]
         with self._lock:
             row = self._fenced(lease)

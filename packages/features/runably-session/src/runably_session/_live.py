@@ -12,12 +12,16 @@ from runably_tool import Cancellation
 
 
 class _LiveRun:
-    def __init__(self, conversation: ConversationId, control: RunControl) -> None:
-        self.conversation = conversation
+    def __init__(self, control: RunControl) -> None:
         self.control = control
         self.loop = asyncio.get_running_loop()
-        self.ended: Future[None] = Future()
-        self.ended.set_running_or_notify_cancel()
+        self.on_end: list[Future[None]] = []
+
+    def end(self) -> Future[None]:
+        ended = Future[None]()
+        ended.set_running_or_notify_cancel()
+        self.on_end.append(ended)
+        return ended
 
     def cancel(self, node: Cancellation) -> None:
         if self.loop is asyncio.get_running_loop():
@@ -35,7 +39,7 @@ class LiveRuns:
 
     @contextmanager
     def track(self, conversation: ConversationId, control: RunControl) -> Generator[None]:
-        run = _LiveRun(conversation, control)
+        run = _LiveRun(control)
         with self._changing:
             self._runs[conversation] = (*self._runs.get(conversation, ()), run)
         try:
@@ -46,7 +50,8 @@ class LiveRuns:
                     self._runs[conversation] = rest
                 else:
                     del self._runs[conversation]
-            run.ended.set_result(None)
+            for ended in run.on_end:
+                ended.set_result(None)
 
     def drives(self, conversation: ConversationId) -> bool:
         return conversation in self._runs
@@ -62,10 +67,11 @@ class LiveRuns:
 
     async def stop(self, conversation: ConversationId | None = None) -> None:
         """Interrupt the runs of one conversation, or of all, and wait until they have ended."""
-        runs = self._of(conversation)
-        for run in runs:
+        with self._changing:
+            ends = {run: run.end() for run in self._of(conversation)}
+        for run in ends:
             run.cancel(run.control.run)
-        await asyncio.gather(*(asyncio.wrap_future(run.ended) for run in runs))
+        await asyncio.gather(*map(asyncio.wrap_future, ends.values()))
 
     def _of(self, conversation: ConversationId | None) -> Sequence[_LiveRun]:
         if conversation is None:

@@ -1,14 +1,13 @@
 """Sends and resumes: finds the conversation, plans the run and sees its whole tree through."""
 
-from collections.abc import Awaitable, Callable, Generator, Iterable
-from contextlib import AsyncExitStack, ExitStack, contextmanager
-from functools import partial
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from runably_engine import Hold
-from runably_loop import Chore, OutputFormat, RunControl, RunSpec, run_to_end
+from runably_loop import Chore, Deadline, OutputFormat, RunControl, RunSpec, run_to_end
 from runably_models import (
     Answer,
     BusyError,
@@ -33,7 +32,6 @@ from runably_session._prompts import Prompt, segments_of
 from runably_session._sessions import OwnSession, Sessions, validated
 from runably_session._tree import Services, Tree
 from runably_storage import InputQueue
-from runably_tool import CancelReason
 
 
 class Plan(NamedTuple):
@@ -160,18 +158,10 @@ class Runner:
                 bridge.note(hold)
                 return result
 
-        with self._deadline(spec):
+        # The loop keeps the deadline while it drives, and this while it is parked on children.
+        with Deadline(self._services.clock, spec.config.total_deadline, spec.control.run):
             result = await run_to_end(bridge.see_through(first_run), spec.control.run.cancel)
         return with_output(result, spec.output)
-
-    @contextmanager
-    def _deadline(self, spec: RunSpec) -> Generator[None]:
-        """The loop keeps a run's deadline. This keeps it while the run is parked on children."""
-        with ExitStack() as cleanup:
-            if limit := spec.config.total_deadline:
-                expire = partial(spec.control.run.cancel, CancelReason.TIMEOUT)
-                cleanup.callback(self._services.clock.call_later(limit, expire).cancel)
-            yield
 
     async def claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
         """Every conversation is held, and every answer is checked, before any is taken."""

@@ -3,8 +3,9 @@
 The limits run on the event loop's time, as sockets do, whatever clock the client was given.
 """
 
+import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from runably_llm_http._bursts import merged
 from runably_llm_http._dialect import ReplyDecoder, WireRequest
@@ -25,8 +26,13 @@ _NOT_CONTENT = (Created, UsageDelta)
 
 
 def _load_exchange() -> "type[Exchange]":
-    from runably_llm_http._exchange import Exchange
-
+    # Where click is installed, httpx loads its own command line too, unless that import fails.
+    hidden = sys.modules.setdefault("httpx._main", cast("Any", None)) is None
+    try:
+        from runably_llm_http._exchange import Exchange
+    finally:
+        if hidden:
+            del sys.modules["httpx._main"]
     return Exchange
 
 

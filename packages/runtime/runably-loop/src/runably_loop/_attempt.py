@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -15,6 +14,7 @@ from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
+from runably_loop._control import Deadline
 from runably_models import (
     CallStarted,
     ErrorKind,
@@ -83,21 +83,15 @@ async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bo
 
 async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | None) -> ToolOutcome:
     run, request = scope.run, clearance.request
-    timer = None
-    if limit := run.spec.config.per_tool_timeout:
-        expire = partial(scope.cancellation.cancel, CancelReason.TIMEOUT)
-        timer = run.ports.clock.call_later(limit, expire)
+    limit = run.spec.config.per_tool_timeout
     try:
         ctx = scope.context(request, retry_option)
-        with contained():
+        with Deadline(run.ports.clock, limit, scope.cancellation), contained():
             outcome = await clearance.tool.invoke(to_builtins(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
         _log.info("%s raised", scope.info.tool, exc_info=True)
         outcome = _results.crashed(error)
-    finally:
-        if timer:
-            timer.cancel()
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
     return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))

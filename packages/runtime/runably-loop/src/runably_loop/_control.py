@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar, cast
 
-from runably_models import PartId
-from runably_tool import Cancellation
+from runably_models import Clock, PartId
+from runably_tool import Cancellation, CancelReason
 
 T = TypeVar("T")
 
@@ -52,6 +53,21 @@ class UntilCancelled:
     def _fire(self) -> None:
         self._fired = True
         self._task.cancel()
+
+
+class Deadline:
+    """A block in which a node times out after so many seconds, if a number is given."""
+
+    def __init__(self, clock: Clock, seconds: float | None, node: Cancellation) -> None:
+        expire = partial(node.cancel, CancelReason.TIMEOUT)
+        self._timer = clock.call_later(seconds, expire) if seconds else None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        if self._timer:
+            self._timer.cancel()
 
 
 async def run_to_end(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
-from runably_loop._control import UntilCancelled
+from runably_loop._control import Deadline, UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
 from runably_loop._history import History
@@ -82,12 +82,7 @@ class _Driver:
     async def drive(self, message: Message | None) -> RunResult[Any]:
         run = self._run
         run.open(message.id if message else None)
-        with ExitStack() as cleanup:
-            if limit := self._config.total_deadline:
-                deadline = run.ports.clock.call_later(
-                    limit, lambda: run.cancellation.cancel(CancelReason.TIMEOUT)
-                )
-                cleanup.callback(deadline.cancel)
+        with Deadline(run.ports.clock, self._config.total_deadline, run.cancellation):
             try:
                 with contained():
                     await self._pick_up(message)

@@ -4,7 +4,7 @@ Everything a host needs is here. `__init__.pyi` lists it for type checkers, and 
 imported from where that list says when it is first used.
 """
 
-import ast
+import re
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,9 +19,9 @@ _EXTRAS = {
 
 @cache
 def _homes() -> dict[str, str]:
-    stub = ast.parse(Path(__file__).with_suffix(".pyi").read_bytes())
-    imports = (node for node in stub.body if isinstance(node, ast.ImportFrom))
-    return {alias.name: str(node.module) for node in imports for alias in node.names}
+    stub = Path(__file__).with_suffix(".pyi").read_text("utf-8")
+    imports = re.findall(r"^from (\S+) import[ (\n]+(\w+) as", stub, re.MULTILINE)
+    return {name: module for module, name in imports}
 
 
 def __getattr__(name: str) -> object:
