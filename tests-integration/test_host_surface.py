@@ -74,6 +74,12 @@ async def test_a_mode_given_to_a_run_outranks_the_one_that_was_remembered(rig):
     assert len(do.invocations) == 1
 
 
+async def test_a_run_s_own_tool_takes_the_place_of_one_of_its_name(rig):
+    usual, own = Probe("search"), Probe("search")
+    await rig(calls("search"), "Done.", tools=[usual]).send(tools=[own])
+    assert (usual.invocations, own.invocations) == ([], [{}])
+
+
 async def test_a_wrapper_decides_in_front_of_the_rules():
     class NeverOnSunday:
         def __init__(self, inner):
@@ -86,7 +92,7 @@ async def test_a_wrapper_decides_in_front_of_the_rules():
     shop, days = Probe("shop", resource=Custom("shop")), ("Sunday", "Monday")
     model = MockLlmClient.from_turns(calls(*(("shop", {"day": day}) for day in days)), "Done.")
     builder = RunablySDK.builder().with_model(model).with_toolsets([shop])
-    builder.with_rules(PermissionRules(allow=["shop"])).wrap_permissions(NeverOnSunday)
+    builder.with_rules(PermissionRules(allow=["custom(shop)"])).wrap_permissions(NeverOnSunday)
     async with builder.with_config(LoopConfig(max_turns=7)).build() as sdk:
         await sdk.send(await sdk.create_session(), "Shop.")
         assert sdk.config.max_turns == 7
@@ -117,7 +123,7 @@ async def test_compacting_on_demand_shrinks_the_next_request_and_keeps_the_recor
     assert (await r.sdk.compact(r.conversation)).exit is ExitReason.COMPLETED
     assert (await r.resume()).exit is ExitReason.COMPLETED
     await r.send()
-    seen = "".join(message.text for message in r.model.requests[-1].messages)
+    seen = "".join(message.text for message in r.model.received[-1].messages)
     assert "The summary." in seen
     assert len(seen) < 3 * len(LONG)
     assert len((await r.state()).messages) == 14
@@ -141,7 +147,7 @@ async def test_a_compaction_that_fails_or_is_stopped_changes_nothing(rig):
     await r.sdk.interrupt(r.conversation)
     assert (await compacting).exit is ExitReason.INTERRUPTED
     await r.send()
-    assert len(r.model.requests[-1].messages) == 13
+    assert len(r.model.received[-1].messages) == 13
 
 
 async def test_a_conversation_that_waits_cannot_be_compacted(rig):

@@ -302,6 +302,12 @@ async def test_a_paused_tree_resumes_as_a_tree_and_each_run_links_back(rig, otel
     assert not await storage.list_records("otel.pauses")
 
 
+async def test_a_call_keeps_its_name_when_its_subagent_pauses_again(rig, otel):
+    r = delegating(rig, otel.sink(), calls("do"), calls("do"))
+    await r.resume(allow_all(await r.send()))
+    assert otel.values("execute", "gen_ai.tool.name") == ["agent", "agent", "do"]
+
+
 async def test_closing_saves_a_pause_and_deleting_the_conversation_removes_it(rig, otel, tmp_path):
     def on_disk(*turns):
         storage = SqliteStorage(tmp_path / "agent.db")

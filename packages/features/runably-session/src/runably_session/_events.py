@@ -33,8 +33,7 @@ _TURN_EDGES = {MessageStarted, RunEnded, RunStarted}
 
 class Broadcaster:
     def __init__(self) -> None:
-        # Tuples, so that a listener may come or go while an event is being handed out.
-        self._listeners: dict[ConversationId | None, tuple[Listener, ...]] = {}
+        self._listeners: dict[ConversationId | None, dict[object, Listener]] = {}
         self._parents: dict[ConversationId, list[ConversationId]] = {}
         self._turns: dict[ConversationId, list[SessionEvent]] = {}
 
@@ -47,11 +46,15 @@ class Broadcaster:
             type(event) is ToolUpdated and type(event.update) is ToolProgress
         ):
             turn.append(event)
-        listeners = self._listeners.get(conversation, ())
-        while parents := self._parents.get(conversation):
-            conversation = parents[0]
-            listeners += self._listeners.get(conversation, ())
-        for listener in listeners + self._listeners.get(None, ()):
+        listeners: list[Listener] = []  # A copy, since one may come or go meanwhile.
+        while True:
+            if here := self._listeners.get(conversation):
+                listeners += here.values()
+            if conversation is None:
+                break
+            parents = self._parents.get(conversation)
+            conversation = parents[0] if parents else None
+        for listener in listeners:
             try:
                 listener(event)
             except (Exception, asyncio.CancelledError, SystemExit):
@@ -90,12 +93,12 @@ class Broadcaster:
                 "A subscriber is a plain function that returns at once. "
                 "To await between events, iterate over `events()`."
             )
-        self._listeners[conversation] = (*self._listeners.get(conversation, ()), listener)
+        key, listeners = object(), self._listeners.setdefault(conversation, {})
+        listeners[key] = listener
 
         def unsubscribe() -> None:
-            before = self._listeners.pop(conversation, ())
-            if rest := tuple(other for other in before if other is not listener):
-                self._listeners[conversation] = rest
+            if listeners.pop(key, None) is not None and not listeners:
+                del self._listeners[conversation]
 
         return unsubscribe
 

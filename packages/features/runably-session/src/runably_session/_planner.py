@@ -99,7 +99,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         models = [
             await self.bind(each, session, config) for each in (model, *config.fallback_models)
         ]
-        tools = self.tools + options.tools
+        tools = self.tools | options.tools
         system = await self.system_prompt(info, tools)
         output = None if options.output is str else OutputFormat(options.output)
         spec = RunSpec(

@@ -37,6 +37,11 @@ class ToolBox:
     def __add__(self, other: "ToolBox") -> "ToolBox":
         return ToolBox([*self, *self.toolsets, *other, *other.toolsets])
 
+    def __or__(self, other: "ToolBox") -> "ToolBox":
+        """As for a dict, a tool of `other` takes the place of one of its name."""
+        tools = self._tools | other._tools
+        return ToolBox([*tools.values(), *self.toolsets, *other.toolsets])
+
     def get(self, name: str) -> Tool | None:
         return self._tools.get(name)
 

@@ -89,9 +89,9 @@ class RunablySDK(Records):
     ) -> RunResult[T]:
         """Run the agent on a prompt, in a new conversation unless one is named.
 
-        `tools` are added for this run alone, `output` is the type of `run.output`, and `context` is
-        handed to tools. None of those is stored, so `resume` takes them again. A repeat
-        with the same `key` is the same message, so a send can be retried safely.
+        `tools` are added for this run alone, in place of any of their names. `output` is the type
+        of `run.output`, and `context` is handed to tools. None of those is stored, so `resume`
+        takes them again. A repeat with the same `key` is the same message, so it is safe to retry.
         """
         options = RunOptions(
             agent=agent,
