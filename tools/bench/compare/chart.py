@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 from compare.targets import Lead
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BAR = 760, 96, 200, 76, 32, 18
+_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BAR = 760, 96, 232, 76, 32, 18
 _STYLE = """
 svg { --ground: #ffffff; --ink: #1f2328; --soft: #59636e; --rule: #d1d9e0; --bar: #2f7de1 }
 @media (prefers-color-scheme: dark) {
