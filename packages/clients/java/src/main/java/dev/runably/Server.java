@@ -23,9 +23,9 @@ final class Server {
 
   private final Process process;
   private final Duration closeTimeout;
-  private final StringBuffer stderr = new StringBuffer();
   private final CountDownLatch openPipes = new CountDownLatch(2);
   private final CompletableFuture<Void> ended = new CompletableFuture<>();
+  private volatile String stderr = "";
 
   /** A full pipe blocks this thread, and no caller. Once the server has ended it drops lines. */
   private final ExecutorService writer =
@@ -80,7 +80,7 @@ final class Server {
 
   /** The end of what the server has written to its standard error. */
   String stderr() {
-    return stderr.toString().strip();
+    return stderr.strip();
   }
 
   /** The end of its input tells the server to interrupt its runs and exit. */
@@ -124,8 +124,10 @@ final class Server {
   private void readStderr() throws IOException {
     try (var errors = process.errorReader(UTF_8)) {
       var chunk = new char[STDERR_KEPT];
+      var kept = new StringBuilder();
       for (int length = errors.read(chunk); length >= 0; length = errors.read(chunk)) {
-        stderr.append(chunk, 0, length).delete(0, Math.max(0, stderr.length() - STDERR_KEPT));
+        kept.append(chunk, 0, length).delete(0, Math.max(0, kept.length() - STDERR_KEPT));
+        stderr = kept.toString();
       }
     } finally {
       openPipes.countDown();
