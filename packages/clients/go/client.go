@@ -13,6 +13,7 @@ import (
 	"maps"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -47,7 +48,8 @@ type Client struct{ connection *connection }
 func Start(ctx context.Context, options Options) (*Client, error) {
 	params := InitializeParams{ProtocolVersion: protocolVersion, Tools: options.Tools}
 	if options.Scenario != "" {
-		if err := convert(json.RawMessage(options.Scenario), &params.Scenario); err != nil {
+		script := json.RawMessage(strings.TrimPrefix(options.Scenario, "\ufeff"))
+		if err := convert(script, &params.Scenario); err != nil {
 			return nil, errorf(ErrInvalidParams, "The scenario is not a JSON object: %w", err)
 		}
 	}

@@ -59,7 +59,7 @@ func TestMain(m *testing.M) {
 	starting, started := context.WithCancel(context.Background())
 	client = must(runably.Start(starting, runably.Options{
 		Env:      []string{"RUNABLY_HOME=" + home, "RUNABLY_OFFLINE=1"},
-		Scenario: script,
+		Scenario: "\ufeff" + script, // As some editors save a file.
 		Tools:    []runably.Tool{shared},
 		Handlers: runably.Handlers{PostTool: rewrite},
 	}))
@@ -250,7 +250,7 @@ func TestCompactAndRunWorkflowReachTheServer(t *testing.T) {
 	_, err := client.Compact(t.Context(), runably.CompactParams{Conversation: "nowhere"}).Result()
 	is(t, err, runably.ErrNotFound)
 	_, err = client.RunWorkflow(t.Context(), runably.RunWorkflowParams{Session: session, Workflow: "none"}).Result()
-	is(t, err, runably.ErrInvalidInput)
+	is(t, err, runably.ErrConfiguration)
 }
 
 func TestAContextThatIsCancelledAlreadySendsNothing(t *testing.T) {
@@ -299,6 +299,19 @@ func TestAServerThatStopsReadingHoldsNoCallPastItsContext(t *testing.T) {
 func TestAServerThatClosesItsOutputFailsItsCalls(t *testing.T) {
 	_, err := startThen(t, "exec sleep 3600 >&-").Unfinished(t.Context())
 	is(t, err, runably.ErrServerFailed)
+}
+
+func TestATextStreamWithAGapSaysSo(t *testing.T) {
+	lagging := startThen(t, `read -r _
+		echo '{"method": "event", "params": {"request": 2, "event": {"type": "lagged", "missed": 3}}}'
+		echo '{"id": 2, "result": {"exit": "completed", "partial_text": "Whole."}}'
+		exec sleep 3600`)
+	run := lagging.Send(t.Context(), runably.SendParams{})
+	var last error
+	for _, last = range run.TextStream() {
+	}
+	is(t, last, runably.ErrOverloaded)
+	equal(t, must(run.Text()), "Whole.")
 }
 
 func TestAnUnknownVariantIsWrittenAsItCame(t *testing.T) {

@@ -68,21 +68,28 @@ func (r *Run) Events() iter.Seq2[SessionEvent, error] {
 }
 
 // TextStream reads the events, and yields the agent's own text piece by piece. If the run does not
-// complete, it ends with the error of [Run.Text].
+// complete, it ends with the error of [Run.Text], and if the server dropped events, with
+// [ErrOverloaded].
 func (r *Run) TextStream() iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
+		var gap error
 		for event, err := range r.Events() {
 			if err != nil {
 				yield("", err)
 				return
 			}
-			update, _ := event.(MessageUpdated)
-			if delta, ok := update.Delta.(TextDelta); ok && update.Conversation == r.own && !yield(delta.Text, nil) {
-				return
+			switch event := event.(type) {
+			case MessageUpdated:
+				delta, ok := event.Delta.(TextDelta)
+				if ok && event.Conversation == r.own && !yield(delta.Text, nil) {
+					return
+				}
+			case Lagged:
+				gap = errorf(ErrOverloaded, "The server dropped events, so the text may have a gap. Text has it whole.")
 			}
 		}
-		if _, err := r.completed(); err != nil {
-			yield("", err)
+		if _, err := r.completed(); err != nil || gap != nil {
+			yield("", cmp.Or(err, gap))
 		}
 	}
 }
