@@ -77,9 +77,9 @@ def test_a_line_that_matches_holds_a_needle(pattern):
 
 
 def test_lines_are_counted_through_blocks_that_have_no_needle(ws):
-    filler = "nothing here\r\n" * 20_000
+    filler = "nothing here\r\n" * 80_000
     ws.add({"a": f"an Error\n{filler}Error alone\n{filler}an Error\n{filler}an Error"})
-    assert ws.found(r"\w Error") == [("a", 1), ("a", 40_003), ("a", 60_004)]
+    assert ws.found(r"\w Error") == [("a", 1), ("a", 160_003), ("a", 240_004)]
 
 
 def test_a_letter_that_folds_to_ascii_is_found(ws):

@@ -1,5 +1,6 @@
 import os
 import re
+from unittest.mock import patch
 
 import pytest
 from file_tools_support import fresh_workspace, workspace_fixture  # noqa: F401
@@ -52,7 +53,8 @@ LINE = st.text("ab ", max_size=4) | st.sampled_from(["b" * 65_530, "a" + " " * 7
 def test_matching_blocks_gives_the_same_as_matching_each_line(pattern, ended, last):
     lines = [line for line, _ in ended] + ([last] if last else [])
     expected = [("a", number) for number, line in enumerate(lines, 1) if re.search(pattern, line)]
-    with fresh_workspace() as ws:
+    # A block is as large as the longest line may be, so a lower limit gives these files several.
+    with fresh_workspace() as ws, patch("runably_tools_core._scanner._MAX_LINE_BYTES", 70_010):
         ws.add({"a": "".join(line + end for line, end in ended) + last})
         assert ws.found(pattern) == expected
 

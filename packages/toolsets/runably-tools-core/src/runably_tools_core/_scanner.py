@@ -18,6 +18,7 @@ from runably_tools_core._text import (
     is_wide,
     line_blocks,
     open_for_reading,
+    read_on,
     to_text,
 )
 
@@ -59,10 +60,10 @@ class Scanner:
             else:
                 if has_only_cr(head):
                     self._omissions.add(Omission.BARE_CR, self._start.name_of(path))
-                # Most files end within their first chunk and have no needle, so they stop here.
-                more = os.read(descriptor, CHUNK_BYTES - len(head))
-                if more or len(head) == CHUNK_BYTES or self._may_match(head):
-                    yield from self._scan_text(descriptor, head + more, path)
+                # Most files are too short for a line to be cut, and have no needle. They stop here.
+                head = read_on(descriptor, head, self._longest)
+                if len(head) == self._longest or self._may_match(head):
+                    yield from self._scan_text(descriptor, head, path)
         finally:
             os.close(descriptor)
 
@@ -96,7 +97,7 @@ class Scanner:
 
     def _may_match(self, text: bytes) -> bool:
         for needle in self._needles:
-            if needle.search(text, 0, len(text)):
+            if needle.search(text):
                 return True
         return not self._needles
 

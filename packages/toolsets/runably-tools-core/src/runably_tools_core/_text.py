@@ -106,13 +106,20 @@ def is_utf8(data: bytes) -> bool:
     return True
 
 
+def read_on(descriptor: int, head: bytes, size: int) -> bytes:
+    """`head` and what follows it: `size` bytes in all, or fewer if that is the whole file."""
+    while more := os.read(descriptor, min(size - len(head), max(CHUNK_BYTES, 4 * len(head)))):
+        head += more
+    return head
+
+
 def line_blocks(
     descriptor: int, head: bytes, longest: int, checkpoint: Callable[[], None]
 ) -> Iterator[tuple[bytes, bool]]:
-    """A file as blocks of whole lines, each with whether it is cut. `head` is its first chunk.
+    """A file as blocks of whole lines, each with whether it is cut. `head` is its start.
 
     Every line ends in LF, and the BOM is gone. A line of over `longest` bytes, which must be no
-    less than a chunk, is cut: its block is its first `longest + 1` bytes, with no LF.
+    less than a chunk or `head`, is cut: its block is its first `longest + 1` bytes, with no LF.
     """
     buffer = head.removeprefix(BOM_UTF8)
     while True:
