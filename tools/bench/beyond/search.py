@@ -18,7 +18,15 @@ from beyond.source_tree import source_tree
 from runably_sdk import Agent, MockLlmClient, ToolPart, ToolSuccess, Turn, default_tools
 
 _MOST = 4
-_ABSENT = ["zqxjkv", "def zqxjkv", r"\w+Zqxj\(", "(?i)zqxjk|wvvqz", r"^\s*zq[0-9]{3}xj\b"]
+# The last has too many alternatives for `search` to look for their literal text first.
+_ABSENT = [
+    "zqxjkv",
+    "def zqxjkv",
+    r"\w+Zqxj\(",
+    "(?i)zqxjk|wvvqz",
+    r"^\s*zq[0-9]{3}xj\b",
+    "zqxa|zqxb|wvvq|jjqz",
+]
 _COMMON = ["TODO|FIXME", r"^\s*(def|func) \w+\(.*\):?$"]
 # With these, ripgrep picks the files that `search` picks.
 _SAME_FILES = ["--hidden", "--glob=!.git", "--no-require-git", "--no-ignore-dot"]
