@@ -13,6 +13,7 @@ class Screen:
         self.terminal = cli.on_terminal(*arguments, size=(rows, COLUMNS))
         self._screen = pyte.HistoryScreen(COLUMNS, rows, history=10_000)
         self._stream = pyte.ByteStream(self._screen)
+        cli.at_end(self._end)
         self.expect(" mode · ")
 
     @property
@@ -74,6 +75,11 @@ class Screen:
             pass
         return self.terminal.wait()
 
+    def _end(self):
+        """Every session must be able to end cleanly, whatever state its test left it in."""
+        self.terminal.process.terminate()
+        self.terminal.wait()
+
     def _answers(self):
         return self.text.count("╰") + self.text.count("do instead?")
 
@@ -88,7 +94,7 @@ class Screen:
 
 def session(cli, *arguments, **options):
     """In conversation "c", on the loopback server."""
-    return Screen(cli, "-c", "c", *cli.model, *arguments, **options)
+    return Screen(cli, "chat", "-c", "c", *cli.model, *arguments, **options)
 
 
 def said(cli):

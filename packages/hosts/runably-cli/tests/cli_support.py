@@ -74,6 +74,9 @@ class Cli:
         self._cleanup.callback(server.stop)
         return server
 
+    def at_end(self, action):
+        self._cleanup.callback(action)
+
     def settings(self, content):
         self.home.mkdir(exist_ok=True)
         data = content.encode() if isinstance(content, str) else content

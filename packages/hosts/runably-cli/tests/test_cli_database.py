@@ -56,6 +56,9 @@ def test_no_command_and_no_mcp_server_inherits_the_address(cli, postgres_url):
 )
 def test_the_password_is_never_printed(cli, unreachable, url):
     cli.env[VARIABLE] = url.format(password=PASSWORD, place=unreachable)
+    cli.preload(
+        "import runably_sdk as r; r.PostgresStorage.__init__.__kwdefaults__['timeout'] = 0.2"
+    )
     for done in (cli("doctor"), cli.run("--json")):
         assert (done.status in (1, 2), PASSWORD in done.out + done.err) == (True, False)
 

@@ -60,6 +60,8 @@ def page(blocks):
         ("![alt](http://image)", "!alt (http://image)"),
         ("a&#13;b &#x202e; \x1b[2J", r"a\rb \u202e \x1b[2J"),
         ("<http://x/%1b>", r"http://x/\x1b (http://x/%1b)"),
+        ("|a|\n|-|\n|`int | None`|\n\n*b*", "|a|\n|-|\n|`int | None`|\n\nb"),
+        (">" * 30 + " deep", ">" * 30 + " deep"),
         ("```py\nif a:\n    b\n```", "if a:\n    b"),
     ],
 )

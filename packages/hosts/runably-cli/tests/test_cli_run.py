@@ -239,6 +239,7 @@ def test_a_working_folder_that_is_gone_gives_no_traceback(cli):
         ["sessions", "-n", "0"],
         ["show", "c", "--json", "--html"],
         ["--json"],
+        ["-C", ".", "doctor"],
         ["run", "Hi", "--mode", "all"],
         ["run", "Hi", "--js"],
         ["models", "--ability", "flying"],

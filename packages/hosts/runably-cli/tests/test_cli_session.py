@@ -179,7 +179,7 @@ def test_a_failed_run_is_reported_and_the_session_goes_on(cli):
     screen.say("Again.", then="Better.")
 
 
-@pytest.mark.parametrize(("ending", "status"), [(CTRL_D, 0), (signal.SIGTERM, 130)])
+@pytest.mark.parametrize(("ending", "status"), [(CTRL_D, 0), (signal.SIGHUP, 130)])
 def test_leaving_during_a_run_interrupts_it_and_it_can_be_reopened(cli, ending, status):
     cli.server.reply("Half a", cli.server.gate()).reply("Whole.")
     first = session(cli, "Go.")
@@ -203,7 +203,7 @@ def test_a_conversation_that_another_process_runs_is_not_disturbed(cli):
     screen = session(cli)
     assert "Another process is running" in screen.text
     screen.say("Me too")
-    screen.until(lambda: "busy" in screen.text and "\n» Me too\n" in screen.text)
+    screen.until(lambda: "Wait for that run" in screen.text and "\n» Me too\n" in screen.text)
     gate.set()
     assert finish(other, early).status == 0
 

@@ -13,12 +13,16 @@ def test_help_completion_and_mistakes(cli):
     screen = session(cli)
     screen.say("/HELP", then="Alt-Enter")
     assert "/model [PROVIDER/MODEL] [URL]  show or change the model" in screen.text
-    for typed, completed in [("/und", "/undo"), ("/mode read", "/mode read-only")]:
-        screen.type(f"{typed}\t")
-        screen.expect(f"» {completed}\n")
-        screen.type(CTRL_C)
+    screen.type("/mod")
+    screen.expect("» /mod\n /model  show or change the model\n /mode ")
+    screen.type("e read")
+    screen.expect("» /mode read\n read-only  deny writes and commands\n")
+    screen.type("\t")
+    screen.expect("» /mode read-only\n")
+    screen.type(CTRL_C + "/undo ")
+    screen.expect("» /undo\n  default mode")
+    screen.type(CTRL_C)
     screen.say("/undo now", then="That is too much. Write: /undo")
-    screen.say("/undo it", then="» /undo it")
     screen.say("/fork", then="The conversation has not begun.")
     screen.say("/tmp is full", then="There is no command /tmp.")
     screen.say(" /tmp is full", then="It is.")
@@ -100,13 +104,13 @@ def test_fork_and_new_leave_the_first_conversation_as_it_was(cli):
 
 
 def test_compact(cli):
-    cli.server.reply("word " * 300).reply("We spoke of words.").reply("Quite.")
+    cli.server.reply("word " * 300).reply("Quite.")
     screen = session(cli, "Talk.")
     screen.expect("100 in")
     screen.say("/compact", then="Compacted.")
     screen.say("Go on.", then="Quite.")
     sent = str(cli.server.requests[-1]["messages"])
-    assert ("We spoke of words." in sent, "Talk." in screen.text) == (True, True)
+    assert (sent.count("word ") < 200, "Talk." in sent) == (True, True)
 
 
 def test_an_mcp_server_is_started_once_for_the_whole_session(cli):

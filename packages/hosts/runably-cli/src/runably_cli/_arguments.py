@@ -27,9 +27,12 @@ def parse_arguments() -> Namespace:
             "by other users and kept in the shell's history."
         )
     words = sys.argv[1:]
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
-        words.insert(0, "chat")
-    return parser.parse_args(words)
+    if words and (not words[0].startswith("-") or words[0] in ("-h", "--help")):
+        return parser.parse_args(words)
+    arguments = parser.parse_args(["chat", *words])
+    if arguments.prompt:  # It may be a command, which must not be sent to a model.
+        parser.error("a command comes before its options, as in: runably chat -m MODEL PROMPT")
+    return arguments
 
 
 def _build_parser() -> ArgumentParser:

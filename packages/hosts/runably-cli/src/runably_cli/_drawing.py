@@ -5,7 +5,7 @@ import json
 from rich.text import Text
 
 from runably_cli._standing import Problem
-from runably_cli._text import one_line, visible
+from runably_cli._text import as_people_write, one_line, visible
 from runably_sdk import (
     Approval,
     Command,
@@ -100,7 +100,7 @@ def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
         case Approval(label=label):
             # The label is the path as the model wrote it, and a link may lead elsewhere.
             if isinstance(request.resource, ReadPath | WritePath):
-                detail = request.resource.path
+                detail = as_people_write(request.resource.path)
             body = _preview(wait, request) + _lines(request.reason, "yellow")
         case RetryChoice(failure=text) | Question(text=text) | Delegation(prompt=text):
             options = () if isinstance(request, Delegation) else request.options

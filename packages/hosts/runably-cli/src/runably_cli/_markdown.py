@@ -1,8 +1,12 @@
-"""A model's Markdown as styled text. Nothing that it wrote is dropped, cut or obeyed."""
+"""A model's Markdown as styled text. HTML stays text, and a link shows where it leads."""
 
+import re
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
 from rich.syntax import Syntax
@@ -12,12 +16,37 @@ from rich.theme import Theme
 
 from runably_cli._text import visible
 
-# Without these rules, `List<int>` and `[1]: a note` stay text, and an image shows its address.
+_DEEPEST = 16
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+
+
+def _keep_as_written(state: StateCore) -> None:
+    """Markdown drops a row's extra cells, as in `int | None`, and whatever is nested too deep."""
+    lines, blocks = state.src.split("\n"), SyntaxTreeNode(state.tokens).children
+    state.tokens = []
+    for block in blocks:
+        tokens = block.to_tokens()
+        if any(each.level > _DEEPEST or _has_extra_cells(each, lines) for each in tokens):
+            source = "\n".join(lines[slice(*block.map or ())])
+            tokens = [Token("code_block", "code", 0, map=tokens[0].map, content=source, block=True)]
+        state.tokens += tokens
+
+
+def _has_extra_cells(token: Token, lines: list[str]) -> bool:
+    if token.type != "table_open":
+        return False
+    rows = lines[slice(*token.map or ())]
+    _, ruler, *body = (len(_CELL_BORDER.findall(row.strip(" \t>|"))) for row in rows)
+    return any(borders > ruler for borders in body)
+
+
+# Without HTML and these two rules, `List<int>`, `[1]: a note` and an image's address all show.
 PARSER = (
     MarkdownIt(options_update={"html": False})
     .enable(["strikethrough", "table"])
     .disable(["image", "reference"])
 )
+PARSER.core.ruler.after("block", "keep_as_written", _keep_as_written)
 # The terminal's own colours and no backgrounds, so that it suits a light theme as well as a dark.
 _THEME = Theme(
     {

@@ -1,5 +1,6 @@
 """Text from models, tools and files, made safe to show: a terminal must never obey it."""
 
+import os
 import re
 
 _OBEYED = re.compile(
@@ -19,3 +20,8 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(text).replace("\n", r"\n")
+
+
+def as_people_write(path: str) -> str:
+    home = os.path.expanduser("~")  # noqa: PTH111 - `Path` raises for a user who has no home.
+    return f"~{path.removeprefix(home)}" if f"{path}/".startswith(f"{home}/") else path

@@ -21,13 +21,6 @@ async def folder_of(sdk: RunablySDK, session: Session) -> str | None:
     return session.workspace and (await sdk.get_workspace(session.workspace)).root
 
 
-def as_people_write(folder: str | None) -> str:
-    if not folder:
-        return "no workspace"
-    path, home = Path(folder), Path("~").expanduser()
-    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else folder
-
-
 def distrust_notice(status: TrustStatus, folder: str) -> str | None:
     if status.state not in (TrustState.UNTRUSTED, TrustState.CHANGED):
         return None

@@ -14,9 +14,9 @@ from runably_cli._runtime import with_store
 from runably_cli._speakers import agent_name
 from runably_cli._status import Status
 from runably_cli._streams import Streams
-from runably_cli._text import one_line
+from runably_cli._text import as_people_write, one_line
 from runably_cli._transcripts._record import title
-from runably_cli._workspace import as_people_write, folder_of
+from runably_cli._workspace import folder_of
 from runably_sdk import Conversation, ConversationStatus, RunablySDK, runably_home
 
 _STATUS_STYLES = {
@@ -84,6 +84,6 @@ def _write(summaries: Sequence[_Summary], streams: Streams) -> None:
                 (one_line(each.title), "bold"),
                 (f"\n  {one_line(each.conversation)}", "cyan"),
                 (f"  {each.status}", _STATUS_STYLES[each.status]),
-                (one_line(f"  {started}  {as_people_write(each.workspace)}"), "dim"),
+                (one_line(f"  {started}  {as_people_write(each.workspace or '')}"), "dim"),
             )
         )

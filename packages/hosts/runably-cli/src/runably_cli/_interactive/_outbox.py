@@ -13,10 +13,12 @@ class Outbox:
         self._sdk = sdk
         self._steers: dict[MessageId, str] = {}
         """Those that are in the store, for the agent's next turn."""
+        self._delivered: set[MessageId] = set()
 
     @property
     def waiting(self) -> list[str]:
-        return [*self._steers.values(), *self.lines]
+        steers = (text for message, text in self._steers.items() if message not in self._delivered)
+        return [*steers, *self.lines]
 
     async def load(self, conversation: ConversationId) -> None:
         self._steers = {
@@ -28,12 +30,11 @@ class Outbox:
     async def steer(self, conversation: ConversationId) -> None:
         """Pass on the messages up to the first command, which must wait for the run to end."""
         while self.lines and not is_command(self.lines[0]):
-            await self._sdk.steer(conversation, self.lines[0])
-            self.lines.popleft()
-            await self.load(conversation)
+            message = await self._sdk.steer(conversation, self.lines[0])
+            self._steers[message] = self.lines.popleft()
 
     def delivered(self, message: MessageId) -> None:
-        self._steers.pop(message, None)
+        self._delivered.add(message)  # Perhaps before `steer` has learnt its id.
 
     async def recall(self, conversation: ConversationId) -> None:
         """Take back the messages that came too late for a run."""

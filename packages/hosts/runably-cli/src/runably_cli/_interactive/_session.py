@@ -115,20 +115,17 @@ class _Session:
         drawn: list[Text] = []
         if job := self._job:
             seconds = time.monotonic() - self._job_began
-            doing = (
-                "Stopping" if job.cancelling() else "Thinking" if self._feed.thinking else "Working"
-            )
+            doing = "Thinking" if self._feed.thinking else "Working"
+            doing = "Stopping" if job.cancelling() else doing
             drawn += [*self._feed.unfinished(spinner(seconds)), Text(), draw_work(doing, seconds)]
         elif self._asking:
             drawn += [Text(), *self._asking.draw()]
         return [*drawn, *map(draw_queued, self._outbox.waiting), Text(" ")]
 
     def draw_footer(self) -> Text:
-        return (
-            Text(f"  {self._hint}", "dim")
-            if self._hint
-            else draw_footer(self._setup, self._tally, self._terminal.console.width)
-        )
+        if self._hint:
+            return Text(f"  {self._hint}", "dim")
+        return draw_footer(self._setup, self._tally, self._terminal.console.width)
 
     def before_key(self) -> None:
         self._hint = ""
@@ -205,11 +202,8 @@ class _Session:
         self._stop_asking()
         conversation = self._setup.conversation
         job = await self._attend(work)
-        result = (
-            RunResult[Any](conversation, ExitReason.INTERRUPTED)
-            if job.cancelled()
-            else job.result()
-        )
+        interrupted = RunResult[Any](conversation, ExitReason.INTERRUPTED)
+        result = interrupted if job.cancelled() else job.result()
         if self._setup.conversation != conversation:
             self._feed = Feed(self._setup.conversation, self._page, self._terminal.console)
         if result:

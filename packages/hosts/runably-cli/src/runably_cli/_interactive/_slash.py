@@ -16,8 +16,7 @@ from runably_cli._models import how_to_get_a_model
 from runably_cli._next_steps import command_line
 from runably_cli._page import Page
 from runably_cli._sending import agent_for, output_for
-from runably_cli._text import one_line, visible
-from runably_cli._workspace import as_people_write
+from runably_cli._text import as_people_write, one_line, visible
 from runably_sdk import (
     PROVIDERS,
     Answer,
@@ -70,7 +69,7 @@ class Slash(Completer):
             "model": _Command(self._model, "show or change the model", ("PROVIDER/MODEL", "URL")),
             "agent": _Command(self._agent, "list the agents, or change to one", ("NAME",)),
             "mode": _Command(self._mode, "list the modes, or change to one", ("MODE",)),
-            "compact": _Command(self._compact, "summarise the conversation, to make room"),
+            "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
             "undo": _Command(self._undo, "put back the files that the last prompt changed"),
             "resume": _Command(self._resume, "carry on after an interrupt, or be asked again"),
@@ -160,7 +159,9 @@ class Slash(Completer):
     async def _compact(self) -> RunResult[Any]:
         result = await self._sdk.compact(self._stored().id, model=self._setup.model)
         if result.exit is ExitReason.COMPLETED:
-            self._say("Compacted. The model sees a summary, and the whole is still stored.")
+            self._say(
+                "Compacted. The model now sees a shorter form, and the whole is still stored."
+            )
         return result
 
     async def _fork(self) -> None:

@@ -9,10 +9,10 @@ from runably_cli._interactive._setup import Setup
 from runably_cli._next_steps import command_line
 from runably_cli._page import Page
 from runably_cli._tally import Tally
-from runably_cli._text import one_line
+from runably_cli._text import as_people_write, one_line
 from runably_cli._transcripts._as_text import write_messages
 from runably_cli._transcripts._record import load_record
-from runably_cli._workspace import as_people_write, warn_of_what_is_ignored
+from runably_cli._workspace import warn_of_what_is_ignored
 from runably_sdk import ConversationStatus
 
 _MESSAGES_RECALLED = 30
@@ -23,7 +23,8 @@ _STANDINGS = {
 
 
 async def welcome(setup: Setup, page: Page, console: Console) -> None:
-    about = one_line(f" {version('runably-cli')} · {as_people_write(setup.root)}")
+    folder = as_people_write(setup.root or "no workspace")
+    about = one_line(f" {version('runably-cli')} · {folder}")
     page.line(Text.assemble(("Runably", "bold cyan"), (about, "dim")))
     page.line(Text("Say what to do. /help lists the commands and keys.", "dim"))
     if setup.root:
