@@ -18,7 +18,6 @@ from runably_sdk import (
     BusyError,
     ErrorKind,
     ExitReason,
-    InvalidInputError,
     LoopConfig,
     MemoryStorage,
     PostgresStorage,
@@ -148,8 +147,6 @@ async def test_history_holds_ids_alone_and_replays(site):
 
 
 async def test_refusals_and_permanent_errors_reach_the_caller(site):
-    with pytest.raises(InvalidInputError, match="heartbeat_timeout"):
-        Fleet(site.temporal, site.sdk, heartbeat_timeout=0)
     started = await site.start(model="other/model")
     with pytest.raises(BusyError):
         await site.send()

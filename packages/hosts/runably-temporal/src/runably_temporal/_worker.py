@@ -47,7 +47,7 @@ async def fleet_worker(
             activities=[_Drives(sdk, context, grace).drive],
             max_concurrent_activities=max_drives,
             graceful_shutdown_timeout=timedelta(seconds=grace),
-            # Or the worker that has a parent's workflow would take all of its children.
+            # Or the worker that has a parent's workflow would get the first pick of its children.
             disable_eager_activity_execution=True,
             # Temporal would hold each beat back until just before it is overdue.
             max_heartbeat_throttle_interval=timedelta(seconds=0.1),
