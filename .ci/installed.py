@@ -1,9 +1,12 @@
 """Checks on the environment that runs this script. `check-installs` makes the environments."""
 
+import json
+import subprocess
 import sys
 from importlib import import_module
 from importlib.metadata import distribution, distributions
 from importlib.resources import files
+from pathlib import Path
 
 
 def origins() -> None:
@@ -32,6 +35,37 @@ def only(*names: str) -> None:
         sys.exit(f"Expected only {sorted(names)}, but these are installed: {sorted(found)}")
 
 
+def offers(name: str) -> None:
+    origins()
+    getattr(import_module("runably_sdk"), name)
+
+
+def lacks(name: str, extra: str) -> None:
+    """Without its extra, a name says what to install."""
+    sdk = import_module("runably_sdk")
+    try:
+        getattr(sdk, name)
+    except sdk.ConfigurationError as error:
+        if f"[{extra}]" not in str(error):
+            raise
+    else:
+        sys.exit(f"{name} is installed without the extra {extra}.")
+
+
+def hosts() -> None:
+    """`runably serve` and `runably acp` answer a handshake."""
+    for command, version in {"serve": "protocol_version", "acp": "protocolVersion"}.items():
+        request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {version: 1}}
+        program = [Path(sys.executable).with_name("runably"), command]
+        with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+            host.stdin.write(json.dumps(request).encode() + b"\n")
+            host.stdin.flush()
+            response = json.loads(host.stdout.readline())
+        if response.get("result", {}).get(version) != 1:
+            sys.exit(f"runably {command} answered {response}.")
+
+
 if __name__ == "__main__":
     check, *arguments = sys.argv[1:]
-    {"origins": origins, "wheel": wheel, "only": only}[check](*arguments)
+    checks = origins, wheel, only, offers, lacks, hosts
+    {function.__name__: function for function in checks}[check](*arguments)
