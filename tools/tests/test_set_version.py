@@ -1,3 +1,4 @@
+import json
 import shutil
 import tomllib
 from pathlib import Path
@@ -6,6 +7,17 @@ import pytest
 from tooling_support import manifest, run_tool, wheel, workspace, write
 
 LLM = Path("packages/ports/runably-llm/pyproject.toml")
+
+# Each with the number of times that it states the version.
+CLIENT_FILES = {
+    "packages/clients/dotnet/src/Runably.csproj": 1,
+    "packages/clients/go/README.md": 1,
+    "packages/clients/java/README.md": 1,
+    "packages/clients/java/pom.xml": 1,
+    "packages/clients/node/package-lock.json": 2,
+    "packages/clients/node/package.json": 1,
+    "tests-integration/clients/java/pom.xml": 1,
+}
 
 BEFORE = """\
 [tool.other]
@@ -75,6 +87,30 @@ def test_an_example_follows_the_pins_and_keeps_its_own_version():
     write(example, manifest("file-adapter", "runably-llm==0.1.0", "other==0.1.0"))
     run_tool("set_version.py", "0.2.0")
     assert example.read_text() == manifest("file-adapter", "runably-llm==0.2.0", "other==0.1.0")
+
+
+@pytest.mark.parametrize(("version", "semantic"), [("7.8", "7.8.0"), ("7.8.9rc1", "7.8.9-rc.1")])
+def test_the_real_clients_get_the_version_in_their_own_form(version, semantic):
+    root, project = Path(__file__).parents[2], Path("pyproject.toml")
+    project.write_text(project.read_text().replace("packages/*/*", "packages/*/runably-*"))
+    before = {name: (root / name).read_text() for name in CLIENT_FILES}
+    for name, text in before.items():
+        write(Path(name), text)
+    assert run_tool("set_version.py", version)[0] == 0
+
+    current = json.loads(before["packages/clients/node/package.json"])["version"]
+    for name, places in CLIENT_FILES.items():
+        after = Path(name).read_text()
+        assert after.count(semantic) - before[name].count(semantic) == places, name
+        assert after.replace(semantic, current) == before[name].replace(semantic, current), name
+
+
+@pytest.mark.parametrize("version", ["1.0.0.post1", "1.0.0.dev1", "1.2.3.4", "1!2.0", "1.0+here"])
+def test_a_version_that_a_client_cannot_have_changes_nothing(version):
+    before = files()
+    status, _, errors = run_tool("set_version.py", version)
+    assert (status, files()) == (1, before)
+    assert "The clients cannot have" in errors
 
 
 def test_a_bad_version_changes_nothing():
