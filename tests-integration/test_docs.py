@@ -23,6 +23,7 @@ OFFLINE = {"demo", "doctor", "logout", "models", "run", "sessions", "show", "tru
 ONLINE = {"-m", "--model", "--base-url", "--refresh"}
 SCRIPT = re.compile(r"(\.ci|docs|packages|tools)/[\w./-]+")
 UNKNOWN = "--no-such-option"
+PYTEST = ["-m", "pytest", "--disable-plugin-autoload"]
 
 DIGEST = """
 class Digest:
@@ -82,7 +83,7 @@ def run(tmp_path):
 def test_python_block(place, run, tmp_path):
     script = tmp_path / "block.py"
     script.write_text(PYTHON[place], encoding="utf-8")
-    runner = ["-m", "pytest", "--disable-plugin-autoload"] if "\nclass Test" in PYTHON[place] else []
+    runner = PYTEST if "\nclass Test" in PYTHON[place] else []
     run(sys.executable, "-W", "error", *runner, script)
 
 
