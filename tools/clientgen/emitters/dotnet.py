@@ -173,7 +173,7 @@ def _default(protocol: Protocol, field: Field) -> str:
             return f"ReadOnlyDictionary<string, {_type(protocol, value)}>.Empty"
         case Named(name), str(value):
             return f"{name}.{pascal(value)}"
-        case Named(), dict() if not field.default:
+        case Named(), _ if field.default == {}:
             return "new()"
         case ((Scalar() | Nullable(Scalar())), str() | int() | float()):
             return json.dumps(field.default)

@@ -63,6 +63,9 @@ public sealed partial record Tool
         _ when parameter.ParameterType == typeof(CancellationToken) => token,
         _ when context.Arguments.TryGetProperty(parameter.Name!, out var json) =>
             json.Deserialize(parameter.ParameterType, Schema.Options),
+        // Reflection gives the default of a nullable enum as a number.
+        { HasDefaultValue: true, DefaultValue: { } number } when Nullable.GetUnderlyingType(parameter.ParameterType) is { IsEnum: true } type =>
+            Enum.ToObject(type, number),
         { HasDefaultValue: true } => parameter.DefaultValue,
         _ => throw new ArgumentException($"The argument {parameter.Name} is missing."),
     };

@@ -61,6 +61,10 @@ await Test("parameters give the schema and take the arguments", async () =>
     Equal("Bodø Friday 2", (await ResultOf(route, "route")).Text);
 });
 
+await Test("a parameter that is left out has its default", async () =>
+    Equal("Friday  0", (await ResultOf((DayOfWeek? day = DayOfWeek.Friday, string? note = null, TimeSpan wait = default) =>
+        $"{day} {note} {wait.Ticks}")).Text));
+
 await Test("a tool may be an extension method", async () =>
     Equal("3", (await ResultOf(new Func<int>(Enumerable.Range(1, 2).Sum))).Text));
 
@@ -141,6 +145,39 @@ await Test("a token that is cancelled already sends nothing", async () =>
 {
     await Throws<OperationCanceledException>(() => client.CreateSessionAsync(null, new(canceled: true)));
     Equal(1, (await client.ListSessionsAsync()).Sessions.Count);
+});
+
+await Test("the generated types fit what the server takes and gives", async () =>
+{
+    ImagePart image = new() { MediaType = "image/png", Data = new byte[] { 0, 255 } };
+    RunConfig config = new() { MaxTurns = 3, Settings = new() { Temperature = 0.5 } };
+    var run = client.Send(new() { Session = session, Prompt = "shared", Attachments = [image], Config = config, Quiet = true });
+    Equal(0, await run.CountAsync());
+    var fork = await client.ForkAsync(new() { Conversation = (await run.Completion).Conversation });
+    var parts = (await client.StateAsync(new() { Conversation = fork.Id })).Messages.SelectMany(each => each.Parts);
+    Equal("00FF", Convert.ToHexString(parts.OfType<ImagePart>().Single().Data.Span));
+    Equal("For every run", parts.OfType<ToolPart>().Single().Result?.Text);
+    Equal(fork.Id, (await client.Compact(new() { Conversation = fork.Id }).Completion).Conversation);
+    Equal(true, (await client.ListAgentsAsync()).Agents.Count > 0);
+    Equal(TrustState.NoneNeeded, (await client.TrustStatusAsync(new() { Folder = folder.FullName })).State);
+    Equal(PermissionMode.AcceptEdits, (await client.UpdateSessionAsync(new() { Session = session, Mode = PermissionMode.AcceptEdits })).Mode);
+    await client.DeleteConversationAsync(new() { Conversation = fork.Id });
+    var gone = await Throws<RunablyException>(() => client.GetConversationAsync(new() { Conversation = fork.Id }));
+    Equal(RpcErrorKind.NotFound, gone.Kind);
+});
+
+await Test("hooks change a call and its result", async () =>
+{
+    Handlers handlers = new()
+    {
+        PreTool = (_, _) => Task.FromResult(new PreToolResult { Arguments = JsonElement.Parse("""{"word": "Hi"}""") }),
+        PostTool = (call, _) => Task.FromResult(new PostToolResult { Result = new ToolSuccess { Text = $"{call.Result.Text}!" } }),
+        OnStop = (_, _) => Task.FromResult(new OnStopResult()),
+    };
+    await using var hooked = await RunablyClient.StartAsync(options with { Handlers = handlers });
+    var run = hooked.Send(new() { Session = session, Prompt = "tool", Tools = [Tool.Create("it", "It.", (string word = "") => word)] });
+    Equal("Hi!", (await run.OfType<ToolEnded>().SingleAsync()).Result.Text);
+    Equal("Done.", await run.GetTextAsync());
 });
 
 await Test("an unknown member of a union is written back as it came", () => Task.Run(() =>
