@@ -84,7 +84,9 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }
 
 plugins:
-  - search
+  - search:
+      # So that a name is found inside a call, such as `with_storage(write_delay=0)`.
+      separator: '[\s\-,:=.()\[\]"/]+'
   - mkdocstrings:
       handlers:
         python:

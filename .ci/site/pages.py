@@ -24,9 +24,6 @@ class _Listing(File):
     def is_documentation_page(self) -> bool:
         return True
 
-    def _get_dest_path(self, use_directory_urls: bool | None = None) -> str:
-        return f"{self.src_uri}.html"
-
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     # A page of the manual that `nav` forgets fails the build.
@@ -63,7 +60,9 @@ def _file(path: str, config: MkDocsConfig) -> File:
         body = "\n".join(f"- [`{name}`]({source.name}/{name})" for name in children)
     else:
         body = f"``````{source.suffix[1:]}\n{source.read_text(encoding='utf-8')}\n``````"
-    return _Listing.generated(config, path, content=f"{_UNLISTED}# `{path}`\n\n{body}\n")
+    listing = _Listing.generated(config, path, content=f"{_UNLISTED}# `{path}`\n\n{body}\n")
+    listing.dest_uri = f"{path}.html"  # With its suffix, or chat.js and chat.css would be one page.
+    return listing
 
 
 def _is_source(path: Path) -> bool:

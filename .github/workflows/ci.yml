@@ -36,6 +36,7 @@ jobs:
         with:
           name: manual
           path: site
+          include-hidden-files: true
           if-no-files-found: error
 
   # The provider recordings and the local model's files are not in the repository, so the tests
