@@ -151,3 +151,11 @@ def test_missing_tools_are_mentioned(capsys):
     with Streams(on_broken=pytest.fail) as streams:
         Activity(Screen(streams)).show(ToolsMissing("c", "The server is down."), Speaker())
     assert capsys.readouterr().err == "The server is down.\n"
+
+
+def test_an_answer_that_names_the_subagent_still_prints_the_roots_text(cli):
+    cli.server.reply(delegate("worker", "Do it.")).reply(call("bash", command="true"))
+    cli.server.reply("Made.").reply("Done.")
+    [child] = {event["conversation"] for event in cli.run("--json").events} - {"c"}
+    done = cli("answer", child, "--allow-all")
+    assert (done.status, done.out, "  [worker] ← Made.\n" in done.err) == (0, "Done.\n", True)

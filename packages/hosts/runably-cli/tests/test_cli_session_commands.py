@@ -125,3 +125,12 @@ def test_an_mcp_server_is_started_once_for_the_whole_session(cli):
     screen.say("Again.", then="Two.")
     assert (file.parent / "rings").read_text() == "ring\nring\n"
     assert (file.parent / "starts").read_text() == starts
+
+
+def test_a_conversation_that_is_too_short_to_compact_is_left_alone(cli):
+    cli.server.reply("Hi.")
+    screen = session(cli, "Hi.")
+    screen.expect("100 in")
+    screen.say("/compact", then="Nothing more can be left out.")
+    screen.idle()
+    assert ("Compacted." in screen.text, "/resume" in screen.text) == (False, False)

@@ -1,11 +1,10 @@
 """Runs a subcommand as a task, which a request to stop cancels."""
 
 import asyncio
-import sys
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from importlib import import_module
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias
 
 from runably_cli._failures import report
 from runably_cli._interrupts import Interrupts
@@ -16,8 +15,6 @@ Command: TypeAlias = Callable[[Namespace, Streams], Awaitable[Status]]
 
 
 def dispatch(arguments: Namespace, streams: Streams, interrupts: Interrupts) -> Status:
-    # httpx loads its own command line, with click, rich and pygments, unless that import fails.
-    sys.modules["httpx._main"] = cast("Any", None)
     command: Command = import_module(f"runably_cli._commands.{arguments.command}").main
 
     async def run() -> Status:

@@ -62,7 +62,8 @@ class Speakers:
         if conversation in self._known:
             return
         if self._root and not parent:  # An answer to a subagent carries its root on.
-            self._known[conversation] = ROOT
+            self._known[conversation] = self._known.pop(self._root)
+            self._root = conversation
             return
         self._names[agent] += 1
         count, depth = self._names[agent], parent.depth + 1 if parent else 0

@@ -35,11 +35,12 @@ from runably_cli._text import one_line, visible
 from runably_sdk import (
     Answer,
     ExitReason,
+    MessageStarted,
     QueueDelivered,
     RunablyError,
     RunResult,
-    RunStarted,
     SessionEvent,
+    ToolUpdated,
     runably_home,
 )
 
@@ -83,6 +84,7 @@ class _Session:
         self._job: asyncio.Task[RunResult[Any] | None] | None = None
         self._job_began = 0.0
         self._run_began = False
+        """Whether the job has set the agent to work, so that it can be steered and resumed."""
         self._asking: Asking | None = None
         self._asks = True
         """False from when a question is left open until the next run."""
@@ -259,7 +261,7 @@ class _Session:
     def _hear(self, event: SessionEvent) -> None:
         self._tally.count(event)
         self._feed.show(event)
-        if isinstance(event, RunStarted):
+        if isinstance(event, MessageStarted | ToolUpdated):
             self._run_began = True
         elif isinstance(event, QueueDelivered):
             self._outbox.delivered(event.message)
