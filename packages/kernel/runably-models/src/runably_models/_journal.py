@@ -83,6 +83,8 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     keys: tuple[str, ...] = ()
     in_doubt: tuple[ToolPart, ...] = ()
     abandoned_children: tuple[ConversationId, ...] = ()
+    reply_text: str = ""
+    """The last reply as it was given, since `messages` may have cut it or left it out."""
 
 
 class RunClosed(_Entry, frozen=True, tag="run_closed"):

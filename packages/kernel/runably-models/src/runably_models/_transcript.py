@@ -52,6 +52,8 @@ class Transcript:
         """The subagents whose calls were settled without their answer."""
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
+        self._loaded_reply = 0, ""
+        """The last reply's text, for as long as there are only so many messages."""
         self._prompt: MessageId | None = None
         self._parts: list[Part] = []
         self._parts_changed = False
@@ -88,6 +90,9 @@ class Transcript:
     @property
     def reply_text(self) -> str:
         """The last reply's text. A reply that broke off and was continued counts as one."""
+        count, text = self._loaded_reply
+        if count == len(self._messages):
+            return text
         pieces: list[str] = []
         for message in reversed(self.messages):
             if message.role is Role.USER:
@@ -121,6 +126,7 @@ class Transcript:
             (*sorted(self.keys),),
             (*in_doubt,),
             (*sorted(self.abandoned_children),),
+            self.reply_text,
         )
 
     def apply(self, entry: Entry) -> None:
@@ -195,6 +201,7 @@ class Transcript:
             self._start_task()
             self.spent, self.keys, self._in_doubt = entry.spent, set(entry.keys), {}
             self.abandoned_children = set(entry.abandoned_children)
+            self._loaded_reply = len(entry.messages), entry.reply_text
             for call in entry.in_doubt:
                 self._track_doubt(call)
         self.view = entry.messages, len(self._messages)
