@@ -7,6 +7,8 @@ from runably_storage import Watchers
 from runably_storage_postgres._pool import backoff
 from runably_storage_postgres._server import Connection, Server
 
+_LONGEST_DELAY = 5.0
+
 
 class Listener:
     """A notice only says where to look, so whenever one may have been missed, everyone looks."""
@@ -15,25 +17,24 @@ class Listener:
         self._server = server
         self._watchers = watchers
         self._task: asyncio.Task[None] | None = None
+        self._delays = backoff(_LONGEST_DELAY)
 
     async def start(self) -> None:
         """It goes on until its event loop ends."""
         self._task = self._task or asyncio.create_task(self._keep_listening())
 
     async def _keep_listening(self) -> None:
-        delays = backoff(5.0)
         while True:
             # If the server stays away, the watchers' own reads say why. If only this connection
             # is refused, they are in effect polling.
             with suppress(Exception):
                 async with asyncio.timeout(self._server.timeout / 2):
                     connection = await self._server.connect()
-                delays = backoff(5.0)
                 try:
                     await self._listen(connection)
                 finally:
                     connection.terminate()
-            await asyncio.sleep(next(delays))
+            await asyncio.sleep(next(self._delays))
             wake_all(self._watchers)
 
     async def _listen(self, connection: Connection) -> None:
@@ -49,6 +50,7 @@ class Listener:
         connection.add_termination_listener(on_loss)
         async with asyncio.timeout(patience):
             await connection.add_listener(self._server.schema, on_notice)
+        self._delays = backoff(_LONGEST_DELAY)
         wake_all(self._watchers)
         while True:
             with suppress(TimeoutError):

@@ -13,9 +13,19 @@ from runably_models import ConfigurationError, StorageError
 _HOST = r"(?:\[[^\]@]+\]|[^\[\]:/?#@,]*)(?::\d+)?"
 _PAIR = r"\w+=[^&#@]*"
 _URL = re.compile(
-    r"postgres(?:ql)?://(?:[^\[\]/?#@]*@)?"
-    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?#@]*)?)(?:\?{_PAIR}(?:&{_PAIR})*)?"
+    r"postgres(?:ql)?(?:\+\w+)?://(?P<user>[^\[\]/?#@]*@)?"
+    rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?#@]*)?)(?:\?(?P<query>{_PAIR}(?:&{_PAIR})*))?"
 )
+# These are libpq's, and `timeout` does their job. The driver would send them on as settings.
+_TIMERS = ("connect_timeout=", "keepalives=", "keepalives_")
+
+# Not sent with the request to connect, where a pooler refuses or ignores them. A side effect may
+# follow a write as soon as it returns, so it has to be on disk.
+_SETTINGS = """
+    SET search_path = "{schema}";
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'"""
 
 _PASSING = (
     OSError,
@@ -53,26 +63,18 @@ class Server:
                 f"{schema!r} cannot name a schema. Use up to 63 of a-z, 0-9 and _, with no digit "
                 "first."
             )
-        self._url = parts[0]
+        query = (pair for pair in (parts["query"] or "").split("&") if not pair.startswith(_TIMERS))
+        self._url = f"postgresql://{parts['user'] or ''}{parts['place']}?{'&'.join(query)}"
         self.name = f"postgresql://{parts['place']}"
         self.schema = schema
         self.timeout = timeout
 
     async def connect(self) -> Connection:
-        settings = {
-            "application_name": "runably",
-            "default_transaction_isolation": "read committed",
-            "search_path": f'"{self.schema}"',
-        }
-        connect = cast("Any", asyncpg).connect
+        connect, settings = cast("Any", asyncpg).connect, {"application_name": "runably"}
         connection: Connection = await connect(self._url, server_settings=settings)
         with ExitStack() as on_failure:
             on_failure.callback(connection.terminate)
-            # A side effect may follow a write as soon as it returns, so it has to be on disk.
-            await connection.execute(
-                "SELECT set_config('synchronous_commit', 'on', false)"
-                " WHERE current_setting('synchronous_commit') = 'off'"
-            )
+            await connection.execute(_SETTINGS.format(schema=self.schema))
             on_failure.pop_all()
         return connection
 
