@@ -159,8 +159,10 @@ class StoredJournal:
         if self._write_due:
             self._write_due.cancel()
             self._start_writing()
-        if self._writer:
-            await ended(self._writer)
+        if writer := self._writer:
+            await ended(writer)
+            if writer.cancelled() and not self._failure:
+                self.abort(StorageError("A write to the store was cancelled. Resume the run."))
         if self._failure:
             raise self._failure
 
@@ -211,8 +213,7 @@ class StoredJournal:
                 self._length += len(entries)
         except Exception as error:
             self.abort(error)
-        finally:
-            self._writer = None
+        self._writer = None  # One that is cancelled keeps its place, so no write can follow it.
 
     def _renew_later(self) -> None:
         def begin() -> None:

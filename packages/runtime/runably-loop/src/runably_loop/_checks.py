@@ -189,7 +189,7 @@ class Checks:
 
 
 def _is_presentable(tool: object) -> TypeGuard[Presentable]:
-    return issubclass(type(tool), Presentable)  # Unlike `isinstance`, this remembers a "no".
+    return hasattr(tool, "label") and hasattr(tool, "preview")  # Far cheaper than `isinstance`.
 
 
 def _check_schema(tool: Tool, arguments: JsonObject) -> None:
