@@ -14,7 +14,7 @@ class Feed:
     def __init__(self) -> None:
         self.journals = Watchers[ConversationId]()
         self.records = Watchers[tuple[str, str]]()
-        self._newest_record = 0
+        self._newest_record: int | None = None
 
     def __bool__(self) -> bool:
         return bool(self.journals or self.records)
@@ -26,13 +26,14 @@ class Feed:
         for conversation, seen in self.journals.watched().items():
             if not db.value(_UNCHANGED, conversation, seen):
                 self.journals.wake(conversation)
+        if self._newest_record is None:  # Each looks for itself, so no old record is read.
+            self._newest_record = db.value("SELECT max(version) FROM records") or 0
+            self.records.wake_all()
         written = "SELECT version, namespace, key FROM records WHERE version > ? ORDER BY version"
         with db.scan(written, self._newest_record) as rows:
             for self._newest_record, namespace, key in rows:
                 self.records.wake((namespace, key))
 
     def wake_all(self) -> None:
-        for conversation in self.journals.watched():
-            self.journals.wake(conversation)
-        for record in self.records.watched():
-            self.records.wake(record)
+        self.journals.wake_all()
+        self.records.wake_all()

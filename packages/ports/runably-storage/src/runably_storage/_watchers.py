@@ -47,6 +47,11 @@ class Watchers(Generic[K]):
             for wake in self._waiting.get(key, ()):
                 wake()
 
+    def wake_all(self) -> None:
+        """Call this when a change may have been missed."""
+        for key in self.watched():
+            self.wake(key)
+
     def watched(self) -> dict[K, int]:
         """For a backend that polls: each watched key, with the least `after` on it."""
         with self._lock:
