@@ -74,7 +74,7 @@ async def guarded(postgres_server, tmp_path):
         for file in (data / "server.crt", data / "server.key"):
             pem.write_to_path(file)
             file.chmod(0o600)
-            shutil.chown(file, data.stat().st_uid)
+            shutil.chown(file, (data / "PG_VERSION").stat().st_uid)
         (data / "pg_hba.conf").write_text("hostssl all app 127.0.0.1/32 scram-sha-256")
         server.restart()
         yield url.replace("postgres@", f"app:{quote(PASSWORD, safe='')}@"), tmp_path / "root.crt"

@@ -195,3 +195,17 @@ async def test_a_server_that_stays_away_is_an_error(stores, postgres_server):
             await stores(timeout=0.3).get_status("chat")
     finally:
         postgres_server.start()
+
+
+async def test_attempts_that_were_given_up_on_do_not_pile_up_behind_a_lock(stores, postgres_url):
+    blocked = (
+        "SELECT count(*) = 0 FROM pg_stat_activity"
+        " WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    )
+    lease = await leased(stores())
+    async with connected(postgres_url) as other, other.transaction():
+        await other.execute("SELECT FROM runably.conversations FOR UPDATE")
+        with pytest.raises(m.StorageError):
+            await stores(timeout=1).append(lease, marks(1))
+        await asyncio.wait_for(until(postgres_url, blocked), 15)
+    assert await stores().read_entries("chat") == []

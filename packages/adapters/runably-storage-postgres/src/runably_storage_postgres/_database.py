@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from runably_models import StorageError
 from runably_storage import Watchers
-from runably_storage_postgres._listener import Listener, wake_all
+from runably_storage_postgres._listener import Listener
 from runably_storage_postgres._pool import Pool, Receipt
 from runably_storage_postgres._server import Server
 from runably_storage_postgres._thread import Job, LoopThread
@@ -71,7 +71,7 @@ class Database:
 
     async def close(self) -> None:
         if ended := self.close_soon():
-            ended.add_done_callback(lambda _: wake_all(self._watchers))  # They open it anew.
+            ended.add_done_callback(lambda _: self._watchers.wake_all())  # They open it anew.
             await asyncio.shield(asyncio.wrap_future(ended))
 
     def close_soon(self) -> Future[None] | None:

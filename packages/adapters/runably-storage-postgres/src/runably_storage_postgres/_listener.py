@@ -35,7 +35,7 @@ class Listener:
                 finally:
                     connection.terminate()
             await asyncio.sleep(next(self._delays))
-            wake_all(self._watchers)
+            self._watchers.wake_all()
 
     async def _listen(self, connection: Connection) -> None:
         patience = self._server.timeout / 2
@@ -51,15 +51,10 @@ class Listener:
         async with asyncio.timeout(patience):
             await connection.add_listener(self._server.schema, on_notice)
         self._delays = backoff(_LONGEST_DELAY)
-        wake_all(self._watchers)
+        self._watchers.wake_all()
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     await lost.wait()
             async with asyncio.timeout(patience):
                 await connection.execute("SELECT")  # Fails if it was lost, even without a word.
-
-
-def wake_all(watchers: Watchers[str]) -> None:
-    for topic in watchers.watched():
-        watchers.wake(topic)

@@ -19,11 +19,13 @@ _URL = re.compile(
 # These are libpq's, and `timeout` does their job. The driver would send them on as settings.
 _TIMERS = ("connect_timeout=", "keepalives=", "keepalives_")
 
-# Not sent with the request to connect, where a pooler refuses or ignores them. A side effect may
-# follow a write as soon as it returns, so it has to be on disk.
+# Not sent with the request to connect, where a pooler refuses or ignores them.
 _SETTINGS = """
     SET search_path = "{schema}";
     SET default_transaction_isolation = 'read committed';
+    -- The server does not notice that an attempt was given up on while it waits for a lock.
+    SET lock_timeout = {patience:.0f};
+    -- A side effect may follow a write as soon as it returns, so it has to be on disk.
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 
@@ -74,7 +76,8 @@ class Server:
         connection: Connection = await connect(self._url, server_settings=settings)
         with ExitStack() as on_failure:
             on_failure.callback(connection.terminate)
-            await connection.execute(_SETTINGS.format(schema=self.schema))
+            patience = min(self.timeout * 1000 + 1, 2**31 - 1)
+            await connection.execute(_SETTINGS.format(schema=self.schema, patience=patience))
             on_failure.pop_all()
         return connection
 
