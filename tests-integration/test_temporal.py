@@ -25,6 +25,7 @@ from runably_sdk import (
     RunStarted,
     StorageError,
     WaitNotOpenError,
+    WaitOpened,
     WorkflowBudget,
     WorkflowFailed,
     new_conversation_id,
@@ -252,9 +253,8 @@ async def test_subagents_spread_over_workers_up_to_the_trees_limit(site):
 async def test_one_branch_is_answered_while_another_still_works(site):
     async with site.working():
         started = await site.start([agent([("block", "a")]), agent([("pay", "b")])])
-        while not (waits := await site.sdk.waits(site.id)):  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-        await until(lambda: site.blocked["a"])
+        await until(lambda: site.blocked["a"] and WaitOpened in map(type, site.events))
+        waits = await site.sdk.waits(site.id)
         answering = asyncio.create_task(site.fleet.resume(site.id, [Answer.allow(waits[0].id)]))
         await until(lambda: site.effects == ["b"])
         site.gates["a"].set()

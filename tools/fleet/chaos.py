@@ -114,16 +114,19 @@ class _Faults:
         roots = {await self._root_of(conversation) for conversation in lost}
         await _until(lambda: roots <= self._errands.finished)
         self._cluster.workers[name].send_signal(signal.SIGCONT)
-        await _until(lambda: set(lost) & set(self._cluster.settings.notes(f"refused-{name}")))
         self._frozen = name, lost, since
+        while not await self.audit_freeze():  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
         return f"{name} was frozen past its lease, and lost {len(lost)} runs."
 
     async def audit_freeze(self) -> str:
+        """Empty until the thawed worker has tried to write."""
         name, lost, since = self._frozen
         late = await self._witness.written_after_losing(name, lost, since)
         expect(not late, f"The thawed worker wrote to runs that it had lost: {late}.")
         refused = set(lost) & set(self._cluster.settings.notes(f"refused-{name}"))
-        return f"Thawed, {name} tried to go on with {len(refused)} lost runs, and wrote nothing."
+        told = f"Thawed, {name} tried to go on with {len(refused)} lost runs, and wrote nothing."
+        return told if refused else ""
 
     async def restart_postgres(self) -> str | None:
         if not await self._witness.in_progress(*self._cluster.workers):
