@@ -18,6 +18,13 @@ from packaging.utils import canonicalize_name
 _ROOT_MANIFEST = Path("pyproject.toml")
 _STANDARD_LIBRARY = sys.stdlib_module_names | {"_typeshed"}
 _SDK = LAYERS["sdk"]
+_BESIDE_THE_SDK = {
+    # An adapter is written against its port.
+    Path("docs/adapters.md"): LAYERS["kernel"] | LAYERS["ports"],
+    # This host is a library with no command.
+    Path("docs/fleet.md"): {"runably-temporal"},
+    Path("tests-integration/test_temporal.py"): {"runably-temporal"},
+}
 
 
 def problems() -> Iterator[str]:
@@ -41,7 +48,7 @@ def problems() -> Iterator[str]:
     yield from _beyond(_SDK | LAYERS["hosts"], dependencies(_ROOT_MANIFEST))
     for file in [*Path().glob("README.md"), *_files(Path("docs"), Path("tests-integration"))]:
         if not any(file.is_relative_to(adapter) for adapter in adapters):
-            yield from _beyond(_SDK, _mentions(file))
+            yield from _beyond(_SDK.union(_BESIDE_THE_SDK.get(file, ())), _mentions(file))
 
 
 def _shape(wheel: Path, version: str) -> Iterator[str]:
