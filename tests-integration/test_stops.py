@@ -94,3 +94,27 @@ async def test_a_driver_goes_on_listening_after_its_store_has_failed(rig):
     await until(lambda: hang.invocations and not store.failures)
     assert await rig(storage=store).sdk.interrupt(driver.conversation)
     assert (await running).exit is ExitReason.INTERRUPTED
+
+
+@pytest.mark.parametrize("stop", ["interrupt", "cancel_turn"])
+async def test_a_send_that_is_about_to_be_refused_does_not_swallow_a_stop(rig, stop):
+    class Slow(MemoryStorage):
+        async def acquire_lease(self, conversation, ttl):
+            if hang.invocations:
+                asked.set()
+                await go_on.wait()
+            return await super().acquire_lease(conversation, ttl)
+
+    hang, store, asked, go_on = Probe("hang", forever), Slow(), asyncio.Event(), asyncio.Event()
+    driver = rig(calls("hang"), "Done.", tools=[hang], storage=store)
+    running = driver.start()
+    await until(lambda: hang.invocations)
+    other = rig(storage=store).take_over(driver)
+    refused = other.start()
+    await asked.wait()
+    stopped = await getattr(other.sdk, stop)(driver.conversation)
+    go_on.set()
+    await asyncio.gather(refused, return_exceptions=True)
+    assert stopped
+    await asyncio.wait_for(running, 10)
+    assert [result.reason for result in await driver.results()] == [AbortReason.INTERRUPTED]

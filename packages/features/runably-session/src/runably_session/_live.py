@@ -54,7 +54,9 @@ class LiveRuns:
                 ended.set_result(None)
 
     def drives(self, conversation: ConversationId) -> bool:
-        return conversation in self._runs
+        """False for a run that has yet to begin, since it may find another driver at work."""
+        controls = (run.control for run in self._of(conversation))
+        return any(control.started.is_set() or control.turn for control in controls)
 
     def cancel(
         self, conversation: ConversationId, pick: Callable[[RunControl], Cancellation | None]

@@ -60,13 +60,14 @@ class Stops:
 
     async def request(self, conversation: ConversationId, stop: Stop) -> bool:
         """False if nobody drives the conversation or, where that is known, has such a thing."""
-        if self._live.drives(conversation):
-            return self._live.cancel(conversation, stop.node)
+        stopped_here = self._live.cancel(conversation, stop.node)
+        if not self._shared or self._live.drives(conversation):
+            return stopped_here
         with suppress(NotFoundError):
             if await self._lineage.status(conversation) is ConversationStatus.RUNNING:
                 await self._post(conversation, stop)
                 return True
-        return False
+        return stopped_here
 
     def heeded(
         self, conversation: ConversationId, control: RunControl
