@@ -106,13 +106,13 @@ class StoredJournal:
         earlier: HeldJournal | None = None,
     ) -> None:
         """What an `earlier` journal of the conversation holds is not read again."""
-        self.transcript = Transcript()
+        self.transcript: Transcript = Transcript()
         self.broken = Cancellation()
         self._store = store
         self._conversation = conversation
         self._lease_ttl, self._write_delay = timing.lease_ttl, timing.write_delay
         self._bookmark = Bookmark(store, store, conversation)
-        self._length = 0
+        self._length: int = 0
         if isinstance(earlier, StoredJournal) and not earlier.broken.cancelled:
             self.transcript, self._length = earlier.transcript, earlier._length
         self._lease: Lease | None = None

@@ -1,6 +1,6 @@
 """Whether a call may run, and with what arguments."""
 
-from typing import TypeGuard, assert_never
+from typing import assert_never, cast
 
 from msgspec import Struct, to_builtins
 
@@ -141,8 +141,8 @@ class Checks:
                 raise RefusedError(_results.denied("policy", reason), halts=True)
             case _:  # Anything else must not pass for an Allow.
                 assert_never(decision)
-        if _is_presentable(tool):
-            self._scope.show(tool.label(request.arguments))
+        if shown := _presentable(tool):
+            self._scope.show(shown.label(request.arguments))
         safe = tool.is_concurrency_safe(request.arguments)
         group = tool.overlap_group or (READERS if safe else None)
         return Clearance(tool, proposed, request, group, ask)
@@ -159,11 +159,11 @@ class Checks:
         return PermissionRequest(self._scope.info, arguments, resource, read_only)
 
     async def _preview(self, tool: Tool, request: PermissionRequest) -> Preview | None:
-        if not _is_presentable(tool):
+        if not (shown := _presentable(tool)):
             return None
         # The call is not allowed yet, so its own resource gives it no right to read.
         unapproved = PermissionRequest(request.call, request.arguments, None, request.read_only)
-        return await tool.preview(request.arguments, self._scope.context(unapproved))
+        return await shown.preview(request.arguments, self._scope.context(unapproved))
 
     async def _still_holds(self, given: AnsweredWait, clearance: Clearance) -> bool:
         """Whether this is the call that was approved, and what the person saw is still true."""
@@ -188,8 +188,9 @@ class Checks:
         return earlier is not None and earlier.ended_unseen
 
 
-def _is_presentable(tool: object) -> TypeGuard[Presentable]:
-    return hasattr(tool, "label") and hasattr(tool, "preview")  # Far cheaper than `isinstance`.
+def _presentable(tool: Tool) -> Presentable | None:
+    has_both = hasattr(tool, "label") and hasattr(tool, "preview")  # Cheaper than `isinstance`.
+    return cast("Presentable", tool) if has_both else None
 
 
 def _check_schema(tool: Tool, arguments: JsonObject) -> None:
