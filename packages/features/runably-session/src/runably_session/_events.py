@@ -22,6 +22,7 @@ from runably_event import (
     WaitOpened,
 )
 from runably_log import Component, get_logger
+from runably_loop import Latch
 from runably_models import ConversationId, InvalidInputError, Role, ToolCallChunk
 
 _log = get_logger(Component.SESSION)
@@ -122,7 +123,7 @@ class EventStream:
         self._limit = limit
         self._buffer: deque[SessionEvent] = deque()
         self._missed: dict[ConversationId, int] = {}
-        self._arrived = asyncio.Event()
+        self._arrived = Latch()
         self._closed = False
         self._unsubscribe = source.subscribe(self._push, conversation)
 
@@ -150,7 +151,8 @@ class EventStream:
         while not self._buffer:
             if self._closed:
                 raise StopAsyncIteration
-            self._arrived.clear()
+            if self._arrived.is_set:
+                self._arrived = Latch()
             await self._arrived.wait()
         return Lagged(*self._missed.popitem()) if self._missed else self._buffer.popleft()
 

@@ -56,7 +56,7 @@ class LiveRuns:
     def drives(self, conversation: ConversationId) -> bool:
         """False for a run that has yet to begin, since it may find another driver at work."""
         controls = (run.control for run in self._of(conversation))
-        return any(control.started.is_set() or control.turn for control in controls)
+        return any(control.started.is_set or control.turn for control in controls)
 
     def cancel(
         self, conversation: ConversationId, pick: Callable[[RunControl], Cancellation | None]

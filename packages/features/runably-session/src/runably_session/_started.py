@@ -37,7 +37,7 @@ class StartedRuns:
         task = asyncio.create_task(run)
         self._tasks.add(task)
         task.add_done_callback(self._forget)
-        task.add_done_callback(lambda _: control.started.set())
+        task.add_done_callback(control.started.set)
         await control.started.wait()
         if task.done():
             task.result()

@@ -31,7 +31,7 @@ class RunStream(Generic[T]):
         events = EventStream(self._source, self._conversation)
         task = asyncio.create_task(self._run(self._control))
         task.add_done_callback(lambda _: events.close())
-        task.add_done_callback(lambda _: self._control.started.set())
+        task.add_done_callback(self._control.started.set)
         self._started = events, task
         try:
             await self._control.started.wait()

@@ -137,12 +137,14 @@ class StoredJournal:
         self._stored_waits = self.transcript.waits
 
     async def read_all(self) -> Sequence[Entry]:
+        await self.flush()
         return await self._store.read_entries(self._conversation)
 
     def check_open(self) -> None:
         self._held_lease()
 
     async def claim(self, answers: Sequence[Answer]) -> None:
+        await self.flush()
         await self._store.claim_waits(self._held_lease(), answers)
         self._length += len(answers)
 

@@ -3,7 +3,7 @@
 from runably_loop._chore import Chore, do_chore
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
-from runably_loop._control import Deadline, RunControl, ended, run_to_end
+from runably_loop._control import Deadline, Latch, RunControl, ended, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
 from runably_loop._ledger import Ledger
@@ -27,6 +27,7 @@ __all__ = [
     "Deadline",
     "History",
     "Journal",
+    "Latch",
     "Ledger",
     "LoopConfig",
     "LoopPorts",

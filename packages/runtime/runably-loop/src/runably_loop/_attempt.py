@@ -14,7 +14,7 @@ from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
-from runably_loop._control import Deadline
+from runably_loop._control import Deadline, Latch
 from runably_models import (
     CallStarted,
     ErrorKind,
@@ -61,7 +61,7 @@ async def attempt(
 
 async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bool:
     """Wait for the task, and pass a cancel on to it. False if it outlasts the grace period."""
-    over, grace = asyncio.Event(), None
+    over, grace = Latch(), None
 
     def stop(_: CancelReason) -> None:
         nonlocal grace
@@ -69,7 +69,7 @@ async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bo
         task.get_loop().call_soon(task.cancel)
         grace = scope.run.ports.clock.call_later(scope.run.spec.config.stop_grace, over.set)
 
-    task.add_done_callback(lambda _: over.set())
+    task.add_done_callback(over.set)
     stop_listening = scope.cancellation.on_cancel(stop)
     try:
         await over.wait()

@@ -37,6 +37,7 @@ class CallScope:
         """Updates are dropped once the call has ended or the run has let go of it."""
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
+        self._base = self._base_context(call)
 
     @property
     def call(self) -> ToolPart:
@@ -54,7 +55,22 @@ class CallScope:
     def context(
         self, request: PermissionRequest, retry_option: str | None = None
     ) -> ToolContext[Any]:
-        run, call, ports = self.info.run, self.call, self.run.ports
+        answers = [
+            given.answer
+            for given in self.call.answered
+            if isinstance(given.wait.request, Question | Delegation)
+        ]
+        may_read = partial(self.run.ports.permissions.may_read, request)
+        return replace(
+            self._base,
+            answers=tuple(answers),
+            retry_option=retry_option,
+            may_read=may_read,
+            progress=self._report_progress,
+        )
+
+    def _base_context(self, call: ToolPart) -> ToolContext[Any]:
+        run, ports = self.info.run, self.run.ports
         ctx = ToolContext(
             context=run.context,
             session=run.session.id,
@@ -66,15 +82,7 @@ class CallScope:
             home=run.home,
             scratch=run.scratch,
             idempotency_key=call.idempotency_key,
-            answers=tuple(
-                given.answer
-                for given in call.answered
-                if isinstance(given.wait.request, Question | Delegation)
-            ),
-            retry_option=retry_option,
             cancellation=self.cancellation,
-            may_read=partial(ports.permissions.may_read, request),
-            progress=self._report_progress,
             record_change=partial(ports.snapshots.record, self.info),
             ask=partial(ports.user_input.ask, self.info),
         )

@@ -11,12 +11,33 @@ from runably_tool import Cancellation, CancelReason
 T = TypeVar("T")
 
 
+class Latch:
+    """An `asyncio.Event` that is set once. Runs hold many, and this is a tenth of the size."""
+
+    __slots__ = ("_waiters", "is_set")
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self._waiters: tuple[asyncio.Future[None], ...] = ()
+
+    def set(self, *_: object) -> None:
+        waiters, self._waiters, self.is_set = self._waiters, (), True
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    async def wait(self) -> None:
+        if not self.is_set:
+            self._waiters += (waiter := asyncio.get_running_loop().create_future(),)
+            await waiter
+
+
 class RunControl:
     """The nodes of one run's cancellation tree that are live now."""
 
     def __init__(self) -> None:
         self.run = Cancellation()
-        self.started = asyncio.Event()
+        self.started = Latch()
         """Set once the prompt is recorded, or the answers are claimed."""
         self.flush: Callable[[], Awaitable[None]] | None = None
         """Once the run is under way, how to wait until its record is durable."""

@@ -30,7 +30,7 @@ class CycleGuard:
 
     def _ends_in_a_cycle(self) -> bool:
         recent = list(self._recent)
-        return any(
+        return recent.count(recent[-1]) >= _REPEATS and any(
             recent[-period * _REPEATS :] == recent[-period:] * _REPEATS
             for period in range(1, len(recent) // _REPEATS + 1)
         )

@@ -7,7 +7,7 @@ A call that waits for a person leaves its place *occupied*. Later calls that cou
 are then *held*: told that they will not run in this run, rather than left to wait.
 """
 
-import asyncio
+from runably_loop._control import Latch
 
 READERS = "concurrency-safe calls"
 
@@ -15,8 +15,8 @@ READERS = "concurrency-safe calls"
 class Place:
     def __init__(self, previous: "Place | None") -> None:
         self._previous = previous
-        self._entered = asyncio.Event()
-        self._left = asyncio.Event()
+        self._entered = Latch()
+        self._left = Latch()
         self._group: str | None = None
         self.held = False
         self._occupied = False  # This place, or any before it.
@@ -26,7 +26,7 @@ class Place:
 
         Neighbours of one group overlap. A call of no group runs alone.
         """
-        if self._entered.is_set():
+        if self._entered.is_set:
             return
         self._group = group
         if previous := self._previous:

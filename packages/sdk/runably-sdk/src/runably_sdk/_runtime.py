@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 from weakref import WeakSet, WeakValueDictionary
@@ -119,6 +119,7 @@ class Runtime:
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
         self._sharers = _sharers.setdefault(id(self.storage), WeakSet())
         self._sharers.add(self)
+        self._separate_attachments = wiring.attachments
         attachments = wiring.attachments or self.storage
         self.journals = AttachingStore(self.storage, attachments)
         self.workflows = wiring.workflows
@@ -141,12 +142,12 @@ class Runtime:
         for wrap in wiring.permission_wrappers:
             self._permissions = wrap(self._permissions)
         self.trust = Trust(self.storage)
-        snapshots = Snapshots(self.storage, attachments)
+        self._snapshots = Snapshots(self.storage, attachments)
         compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
         ports = LoopPorts(
             permissions=self._permissions,
             recovery=wiring.recovery,
-            snapshots=wiring.snapshots or snapshots,
+            snapshots=wiring.snapshots or self._snapshots,
             user_input=wiring.user_input,
             sink=self.broadcaster,
             preparers=[self.queue],
@@ -182,8 +183,15 @@ class Runtime:
         )
         self.compact = compaction.compact_now
         self.runner = Runner(self.services, self.sessions, self.storage)
-        self.undo = Undo(self._engine, self.storage, self.lineage, snapshots)
-        self.deletion = Deletion(
+
+    @cached_property
+    def undo(self) -> Undo:
+        return Undo(self._engine, self.storage, self.lineage, self._snapshots)
+
+    @cached_property
+    def deletion(self) -> Deletion:
+        separate = self._separate_attachments
+        return Deletion(
             store=self.storage,
             stop=self.stop,
             of_conversation=[
@@ -191,9 +199,9 @@ class Runtime:
                 self.stops.forget,
                 self.home.clear_scratch,
                 self._remove_bookmark,
-                snapshots.forget,
+                self._snapshots.forget,
                 *(sink.forget for sink in self._stateful_sinks),
-                *([wiring.attachments.delete_attachments] if wiring.attachments else []),
+                *([separate.delete_attachments] if separate else []),
             ],
             of_session=[self.grants.forget, self._forget_workflows],
             of_workspace=[self.grants.forget, self.trust.revoke],
