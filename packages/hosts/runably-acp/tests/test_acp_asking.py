@@ -9,6 +9,8 @@ from acp_support import editor as editor
 from acp_support import folder as folder
 from acp_support import thread as thread
 
+from runably_sdk import Answer, MockLlmClient
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 FIX = call("edit", path="notes.txt", old_string="Helo", new_string="Hello")
@@ -146,3 +148,50 @@ async def test_a_mode_holds_for_the_next_run_and_after_a_load(editor, folder, th
     await thread.play([FIX], ECHO)
     assert (thread.outline, thread.requests) == ([("edit notes.txt", "failed")], [])
     assert (await editor.load(folder, thread.id)).modes.current_mode_id == "read-only"
+
+
+async def test_a_stricter_mode_holds_at_once_for_the_run_under_way(folder, thread):
+    await thread.agent.set_session_mode(thread.id, "bypass")
+    gate = call("bash", command="echo waiting; until [ -e go ]; do sleep 0.05; done")
+    turn = asyncio.create_task(thread.play([gate], [FIX], [["text", "Done."]]))
+    await thread.until(lambda: thread.calls and "content" in thread.last_call)
+    await thread.agent.set_session_mode(thread.id, "read-only")
+    (folder / "go").touch()
+    assert await turn == "end_turn"
+    assert (folder / "notes.txt").read_text() == "Helo\nworld\n"
+    assert thread.text().endswith("Done.")
+
+
+async def test_a_stricter_mode_right_behind_a_prompt_does_not_lose_it(editor, folder, thread):
+    await thread.agent.set_session_mode(thread.id, "bypass")
+    turns = [["text", "Hm."], call("bash", command="until [ -e go ]; do sleep 0.05; done")], ECHO
+    ending, _ = await asyncio.gather(
+        thread.play(*turns), thread.agent.set_session_mode(thread.id, "read-only")
+    )
+    again = await editor.load(folder, thread.id)
+    assert (ending, again.modes.current_mode_id) == ("end_turn", "read-only")
+    assert again.text("user_message_chunk") == script(*turns)
+
+
+async def test_a_looser_mode_cuts_no_call_short(folder, thread):
+    gate = call("bash", command="echo waiting; until [ -e go ]; do sleep 0.05; done")
+    turn = asyncio.create_task(thread.play([gate], ECHO, choices=["allow"]))
+    await thread.until(lambda: thread.calls and thread.last_call["status"] == "in_progress")
+    await thread.agent.set_session_mode(thread.id, "bypass")
+    (folder / "go").touch()
+    assert (await turn, thread.last_call["status"]) == ("end_turn", "completed")
+
+
+async def test_a_question_that_was_answered_elsewhere_swallows_no_message(editor, thread):
+    await thread.play([QUESTION])
+    async with editor.store() as sdk:
+        [wait] = await sdk.waits(thread.id)
+        model = MockLlmClient(default="Never mind.")
+        await sdk.resume(thread.id, [Answer.deny(wait.id)], model=model)
+    assert await thread.play([["text", "Next."]]) == "end_turn"
+    assert thread.text().endswith("Next.")
+
+
+async def test_continue_before_any_prompt_says_so(thread):
+    with pytest.raises(RequestError, match="nothing to carry on"):
+        await thread.prompt("/continue")

@@ -10,9 +10,10 @@ from acp import Agent, Client, run_agent
 
 from runably_acp._methods import Methods
 from runably_acp._options import AcpOptions
+from runably_acp._wire import standard_streams
 from runably_sdk import InvalidInputError, RunablySDK
 
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_STDIN, _STDOUT = 0, 1
 
 
 async def serve(sdk: RunablySDK, options: AcpOptions | None = None) -> None:
@@ -25,16 +26,15 @@ async def serve(sdk: RunablySDK, options: AcpOptions | None = None) -> None:
             "This is for an editor to start, with pipes as standard input and output. "
             "Name the command in your editor's settings for agents."
         )
-    async with AsyncExitStack() as cleanup:
+    async with standard_streams() as wire, AsyncExitStack() as cleanup:
 
         def connect(editor: Client) -> Methods:
-            _divert_standard_streams()
             methods = Methods(sdk, editor, options or AcpOptions())
             cleanup.push_async_callback(methods.close)
             return methods
 
         # It takes a factory too, and answers "method not found" for what `Methods` lacks.
-        await run_agent(cast("Agent", connect))
+        await run_agent(cast("Agent", connect), wire)
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError  # `run_agent` swallows it.
 
@@ -42,11 +42,3 @@ async def serve(sdk: RunablySDK, options: AcpOptions | None = None) -> None:
 def _is_pipe(descriptor: int) -> bool:
     mode = os.fstat(descriptor).st_mode
     return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)  # Node's pipes are sockets.
-
-
-def _divert_standard_streams() -> None:
-    """The connection has its own copies by now, so no tool or child process can reach it."""
-    os.dup2(_STDERR, _STDOUT)
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(nothing, _STDIN)
-    os.close(nothing)

@@ -1,6 +1,7 @@
 """A session that the editor has open."""
 
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import Any
 
 from acp import schema
 
@@ -9,13 +10,14 @@ from runably_acp._editor import Editor, Update
 from runably_acp._endings import stop_reason
 from runably_acp._mcp import EditorServers
 from runably_acp._options import AcpOptions
-from runably_acp._turn import Turn
+from runably_acp._turn import RestartError, Turn
 from runably_acp._updates import Updates, note
 from runably_sdk import (
     Answer,
     BusyError,
     ConversationId,
     ConversationStatus,
+    InvalidInputError,
     NotFoundError,
     PermissionMode,
     Question,
@@ -36,6 +38,12 @@ _STANDINGS = {
     ConversationStatus.UNFINISHED: "This was cut short. Send /continue to carry on.",
     ConversationStatus.RUNNING: "Another process is running this. Load it again when that ends.",
 }
+_STRICTEST_FIRST = (
+    PermissionMode.READ_ONLY,
+    PermissionMode.DEFAULT,
+    PermissionMode.ACCEPT_EDITS,
+    PermissionMode.BYPASS,
+)
 
 
 class OpenSession:
@@ -81,17 +89,21 @@ class OpenSession:
             await self._editor.show([note(_STANDINGS[state.status])])
 
     async def set_mode(self, mode: PermissionMode) -> None:
+        """A run keeps the mode that it started in, so a stricter one takes a new run."""
+        stricter = _STRICTEST_FIRST.index(mode) < _STRICTEST_FIRST.index(self.mode)
         self.mode = mode
         await self._sdk.update_session(self._id, mode=mode)
+        if stricter and self._turn:
+            self._turn.restart()
 
     async def prompt(self, prompt: Sequence[Segment]) -> schema.StopReason:
         if self._turn:
             raise BusyError(self._id)
         self._turn = turn = Turn(self._sdk, self._editor, self._updates)
         try:
-            run = await turn.do(self._begin(prompt))
+            run = await self._run(turn, self._begin(prompt))
             while answers := await turn.do(answers_to(run.waits, self._editor, self._updates)):
-                run = await turn.do(self._resume(answers))
+                run = await self._run(turn, self._resume(answers))
             await self._ask_in_the_chat(run.waits)
             return stop_reason(run)
         except DismissedError:
@@ -110,14 +122,24 @@ class OpenSession:
             await turn.ended.wait()
         await self._servers.aclose()
 
+    async def _run(self, turn: Turn, work: Coroutine[Any, Any, RunResult[str]]) -> RunResult[str]:
+        while True:
+            try:
+                return await turn.do(work)
+            except RestartError:
+                work = self._resume([])
+
     async def _begin(self, prompt: Sequence[Segment]) -> RunResult[str]:
         await self._greet()
         question, self._question = self._question, None
         texts = [segment.text for segment in prompt if isinstance(segment, TextPart)]
         typed = "".join(texts).strip() if len(texts) == len(prompt) else ""
         if typed.lower() == f"/{_CONTINUE.name}":
+            if not await self._sdk.list_conversations(self._id, limit=1):
+                raise InvalidInputError("There is nothing to carry on yet. Send a message.")
             return await self._resume([])
-        if question and typed:
+        # It may have been answered in a terminal meanwhile.
+        if question and typed and question.id in [w.id for w in await self._sdk.waits(self._id)]:
             return await self._resume([Answer.reply(question.id, typed)])
         return await self._sdk.send(
             self._id,
