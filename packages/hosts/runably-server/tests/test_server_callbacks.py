@@ -85,11 +85,21 @@ async def test_a_tool_that_cannot_be_used_is_refused_at_once(server):
         ("invalid_input", '"type": "object"', [tool("t", parameters={})]),
         ("invalid_input", "'t' cannot", [tool("t", parameters={"type": "object", "required": 1})]),
         ("invalid_input", "named 't'", [tool("t"), tool("t")]),
-        ("invalid_input", "named 'bash'", [tool("bash")]),
     ]
     for kind, text, tools in mistakes:
         with refused(kind, text):
             await server.send("Hi.", tools=tools)
+
+
+async def test_an_approval_of_a_clients_tool_never_runs_the_built_in_one(server, tmp_path):
+    server.session = (await server("create_session", folder=str(tmp_path)))["id"]
+    tools = [tool("bash", approval=True)]
+    run = await server.send([call("bash", command="touch ran")], "Done.", tools=tools)
+    assert run["waits"][0]["request"]["resource"]["type"] == "custom"
+
+    again = await server("resume", conversation=run["conversation"], answers=allow(run))
+    assert again["waits"][0]["request"]["resource"]["type"] == "command"
+    assert not (tmp_path / "ran").exists()
 
 
 async def test_an_approval_is_answered_after_a_restart(servers):

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from server_host import MAX_REQUESTS
-from server_support import HANG, RUNABLY_SERVE, call, refused, tool
+from server_support import HANG, RUNABLY_SERVE, RefusedError, call, refused, tool
 from server_support import server as server
 from server_support import servers as servers
 
@@ -219,3 +219,19 @@ async def test_a_client_that_does_not_read_loses_events_and_holds_up_no_run(serv
     updates = [event["update"]["type"] for event in sending.of_type("tool_updated")]
     assert updates.count("tool_progress") == 128
     assert sum(event["missed"] for event in sending.of_type("lagged")) >= 72
+
+
+async def test_requests_that_drive_no_run_are_served_though_the_input_has_ended(servers):
+    server = await servers()
+    watched = (await server.send("Hi."))["conversation"]
+    watching = server("watch", conversation=watched)
+    creations = [server("create_session", name=str(number)) for number in range(20)]
+    server.process.stdin.close()
+    assert [(await each)["name"] for each in creations] == [*map(str, range(20))]
+    with refused("cancelled"):
+        await watching
+
+
+async def test_an_empty_agent_is_not_taken_for_the_default_one(server):
+    with pytest.raises(RefusedError, match="no agent"):
+        await server.send("Hi.", agent="")

@@ -43,6 +43,8 @@ class Methods(RecordMethods):
 
     async def send(self, params: p.SendParams) -> RunResult[Any]:
         """Run an agent on a prompt, to the run's next exit."""
+        if params.agent == "":  # The default agent may well have more tools than the one meant.
+            raise InvalidInputError("There is no agent ''. For the default one, leave `agent` out.")
         if params.agent and params.agent_definition:
             raise InvalidInputError("Give `agent` or `agent_definition`, not both.")
         with self._events.driving(quiet=params.quiet):
@@ -159,3 +161,5 @@ def _described(cls: type) -> Iterable[Method[Any, Any]]:
 
 
 METHODS = {each.name: each for cls in (Methods, RecordMethods) for each in _described(cls)}
+OPEN_ENDED = {"send", "resume", "compact", "run_workflow", "watch"}
+"""The methods that may take any time."""

@@ -26,7 +26,7 @@ from runably_server._messages import (
     encode,
     parse,
 )
-from runably_server._methods import METHODS, Methods
+from runably_server._methods import METHODS, OPEN_ENDED, Methods
 from runably_server._params import CancelParams, ProgressParams, RequestId
 from runably_server._pipes import Outbox, private_stdio, read_lines
 from runably_server._remote import Reporters
@@ -35,6 +35,7 @@ MAX_REQUESTS = 10_000
 
 _MAX_BACKLOG = 2 * MAX_EVENT_BACKLOG
 _LAST_WORDS = 2.0
+_LAST_DEEDS = 10.0
 _CANCELLED = "The request was cancelled. If it drove a run, `resume` carries that on."
 
 _log = logging.getLogger("runably.server")
@@ -107,10 +108,14 @@ class _Connection:
             await self._outbox.drain_to(_MAX_BACKLOG)
 
     async def close(self) -> None:
+        """A brief request is seen through, since one that is cut may have had its effect."""
         async with self._runtime:
-            for task in self._requests.values():
+            brief = [task for task in self._requests.values() if task.get_name() not in OPEN_ENDED]
+            for task in {*self._requests.values()}.difference(brief):
                 task.cancel()
             self._client.give_up()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*brief, return_exceptions=True), _LAST_DEEDS)
             await asyncio.gather(*self._requests.values(), return_exceptions=True)
 
     def _take(self, request: Request) -> None:
@@ -154,7 +159,7 @@ class _Connection:
             problem = f"{MAX_REQUESTS} requests are in progress. Wait for one to end."
             raise ProtocolError(RpcErrorKind.OVERLOADED, problem)
         work = partial(getattr(self._methods, name), convert(given, method.params))
-        self._requests[request] = task = asyncio.create_task(self._serve(request, work))
+        self._requests[request] = task = asyncio.create_task(self._serve(request, work), name=name)
         task.add_done_callback(partial(self._end, request))
 
     def _initialize(self, request: RequestId, given: object) -> None:
