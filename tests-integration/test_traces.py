@@ -206,7 +206,13 @@ async def test_metrics_have_the_conventions_units_and_buckets(rig, otel):
         "client.inference.time_to_first_chunk": ("s", 2, 0.01, 81.92),
         "client.inference.operation.input_tokens": ("{token}", 2, 1, 67108864),
         "client.inference.operation.output_tokens": ("{token}", 2, 1, 67108864),
+        "client.operation.duration": ("s", 2, 0.01, 81.92),
+        "client.token.usage": ("{token}", 2, 1, 67108864),
     }
+    assert points["client.operation.duration"].sum == points["client.inference.duration"].sum
+    by_type = metrics["client.token.usage"].data.data_points
+    totals = {point.attributes["gen_ai.token.type"]: point.sum for point in by_type}
+    assert totals == {"input": 230, "output": 22}
     assert {name: point.value for name, point in points.items() if ".usage." in name} == {
         "client.inference.usage.input_tokens": 230,
         "client.inference.usage.output_tokens": 22,

@@ -5,7 +5,14 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from runably_event import MessageEnded, MessageStarted, RunEnded, RunStarted
+from runably_event import (
+    CompactionEnded,
+    CompactionStarted,
+    MessageEnded,
+    MessageStarted,
+    RunEnded,
+    RunStarted,
+)
 from runably_log_otel import OtelSink
 from runably_models import (
     ErrorInfo,
@@ -82,3 +89,10 @@ async def test_a_resumed_subagent_opens_the_span_of_its_call(spans_of):
     child_ended = RunEnded("child", "b", RunResult("child", ExitReason.WAITING_FOR_INPUT))
     spans = spans_of(started("a"), child, child_ended, ended("a", ExitReason.WAITING_FOR_INPUT))
     assert spans["invoke_agent b"].parent == spans["execute_tool agent"].context
+
+
+@pytest.mark.parametrize(("kind", "error_type"), [("cancelled", None), ("server", "server")])
+async def test_an_interrupt_is_no_fault_of_a_summary(spans_of, kind, error_type):
+    stopped = CompactionEnded("conv", ErrorInfo(ErrorKind(kind), "Stopped."))
+    span = spans_of(started("a"), CompactionStarted("conv"), stopped)["compact"]
+    assert (span.attributes.get("error.type"), span.status.is_ok) == (error_type, not error_type)

@@ -25,7 +25,17 @@ from runably_log_otel._content import NoContent
 from runably_log_otel._conventions import OPERATION, Attributes
 from runably_log_otel._metrics import Metrics
 from runably_log_otel._operation import Operation
-from runably_models import ConversationId, ErrorInfo, Message, Parent, PartId, Role, RunId, Usage
+from runably_models import (
+    ConversationId,
+    ErrorInfo,
+    ErrorKind,
+    Message,
+    Parent,
+    PartId,
+    Role,
+    RunId,
+    Usage,
+)
 
 
 class ConversationSpans:
@@ -146,7 +156,7 @@ class ConversationSpans:
         chat.span.set_attributes(details)
         self._content.reply(chat.span, self._agent.span, reply)
         self._fail(chat, error)
-        chat.end(self._metrics.chat_duration)
+        chat.end(*self._metrics.chat_durations)
 
     def _call(self, part: PartId, tool: str | None) -> Operation:
         labels: Attributes = {"gen_ai.tool.name": tool} if tool else {}
@@ -166,7 +176,7 @@ class ConversationSpans:
 
     def _end_call(self, event: ToolEnded) -> None:
         # One that never ran may have any name that the model made up, which no metric should get.
-        histogram = self._metrics.tool_duration if event.part in self._calls else None
+        histograms = [self._metrics.tool_duration] if event.part in self._calls else []
         call = self._call(event.part, conventions.tool_name(event.tool))
         del self._calls[event.part]
         outcome, error_type = conventions.call_outcome(event.result)
@@ -174,7 +184,7 @@ class ConversationSpans:
         self._content.result(call.span, event)
         call.fail(error_type, self._content.quote(event.result.text))
         ran = None if event.part in self._delegating else event.ran  # That leaves the subagent out.
-        call.end(histogram, ran.end - ran.start if ran else None)
+        call.end(*histograms, took=ran.end - ran.start if ran else None)
 
     def _start_compaction(self) -> None:
         labels: Attributes = {OPERATION: "compact"}
@@ -201,5 +211,5 @@ class ConversationSpans:
         (self._chat or self._compaction or self._agent).span.add_event("runably.retry", details)
 
     def _fail(self, operation: Operation, error: ErrorInfo | None) -> None:
-        if error:
+        if error and error.kind is not ErrorKind.CANCELLED:
             operation.fail(error.kind.value, self._content.quote(error.message))

@@ -51,15 +51,15 @@ class Operation:
             self.relabel({"error.type": error_type})
             self.span.set_status(StatusCode.ERROR, description)
 
-    def stop(self, histogram: Histogram | None, took: float | None = None) -> Callable[[], None]:
+    def stop(self, *histograms: Histogram, took: float | None = None) -> Callable[[], None]:
         """Fix the duration, by default as the time so far. Returns what ends the span with it."""
         seconds = self.elapsed if took is None else max(took, 0)
-        if histogram:
+        for histogram in histograms:
             histogram.record(seconds, self.labels, self.context)
         return partial(self.span.end, self._start_time + round(seconds * 1e9))
 
-    def end(self, histogram: Histogram | None = None, took: float | None = None) -> None:
-        self.stop(histogram, took)()
+    def end(self, *histograms: Histogram, took: float | None = None) -> None:
+        self.stop(*histograms, took=took)()
 
     def _name(self) -> str:
         operation = str(self.labels[OPERATION])
