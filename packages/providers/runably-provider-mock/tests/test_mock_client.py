@@ -193,6 +193,7 @@ async def test_every_request_is_verified(history, complaint):
     ("mistake", "complaint"),
     [
         (lambda: MockLlmClient.from_turns(["a", "b"]), "separate arguments"),
+        (lambda: MockLlmClient.from_turns({"a": 1}), r"Turn\(\)\.json"),
         (lambda: MockLlmClient().when("hello"), "not a condition"),
         (lambda: MockLlmClient().when(Match.any()).reply("a", times=0), "at least 1"),
         (lambda: MockLlmClient().verify(Match.any(), exactly=1, never=True), "only one"),
@@ -201,3 +202,12 @@ async def test_every_request_is_verified(history, complaint):
 def test_mistakes_are_refused_at_once(mistake, complaint):
     with pytest.raises(InvalidInputError, match=complaint):
         mistake()
+
+
+async def test_a_failed_verification_shows_the_latest_results():
+    client = MockLlmClient(default="ok")
+    latest = assistant(call("c2", "pay", ToolSuccess("x" * 201)), call("c3", "open", None))
+    await said(client, "Go", assistant(call()), latest)
+    with pytest.raises(VerificationError) as caught:
+        client.verify(Match.has_tool_result("pay", containing="Paid"))
+    assert str(caught.value).endswith(f"message 'Go', result of 'pay' '{'x' * 200}…'")

@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import dataclass
 
 import pytest
 from mock_support import assistant, events, request
@@ -178,3 +179,12 @@ def test_mistakes_are_refused_at_once():
         Turn("Hello")
     with pytest.raises(InvalidInputError, match="chunk_size"):
         Turn().tool_call("t", chunk_size=0)
+
+
+async def test_typed_output_is_scripted_as_a_value():
+    @dataclass
+    class City:
+        name: str
+
+    received = await played(Turn().json({"cities": [City("Tromsø")]}))
+    assert only(TextDelta, received) == [TextDelta('{"cities":[{"name":"Tromsø"}]}')]

@@ -22,6 +22,16 @@ def prompts_digest(request: LlmRequest) -> str:
 
 
 def describe(request: LlmRequest) -> str:
-    prompt = last_prompt(request)
-    shown = prompt if len(prompt) <= 200 else f"{prompt[:200]}…"
-    return f"turn index {len(replies(request))}, last user message {shown!r}"
+    """What a `Match` can see, for the reader of a failed test."""
+    earlier = replies(request)
+    results = "".join(
+        f", result of {call.name!r} {_brief(call.result.text)}"
+        for reply in earlier[-1:]
+        for call in reply.calls
+        if call.result is not None
+    )
+    return f"turn index {len(earlier)}, last user message {_brief(last_prompt(request))}{results}"
+
+
+def _brief(text: str) -> str:
+    return repr(text if len(text) <= 200 else f"{text[:200]}…")

@@ -43,7 +43,7 @@ def as_turn(reply: object) -> Turn:
         return reply
     raise InvalidInputError(
         f"A reply is a `Turn` or a string, not a {type(reply).__name__}. "
-        "Pass several turns as separate arguments."
+        "Pass several turns as separate arguments, and typed output as `Turn().json(value)`."
     )
 
 

@@ -1,6 +1,6 @@
 """Builds one scripted reply."""
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from runably_models import (
     Completed,
@@ -48,6 +48,10 @@ class Turn(Struct, frozen=True):
     def text(self, *pieces: str) -> "Turn":
         """Each piece is one delta."""
         return self._then(*pieces)
+
+    def json(self, value: object) -> "Turn":
+        """Typed output: a dataclass, a Struct or plain data, as the text that a model writes."""
+        return self.text(json.encode(value).decode())
 
     def reasoning(self, text: str, *, opaque: Opaque | None = None) -> "Turn":
         return self._then(ReasoningDelta(text, opaque))
