@@ -10,6 +10,7 @@ import pytest
 import runably_models as m
 from runably_storage import ENTRY_CODEC, SESSION_CODEC, NoAttachments, Watchers, check_count
 from runably_storage.conformance._samples import every_entry
+from runably_storage.conformance._suite import expect_refusal
 
 EXAMPLE = Path(__file__).parents[4] / "docs/examples/storage-adapter"
 
@@ -116,3 +117,12 @@ def test_the_example_adapter_passes_with_no_plugin():
 
 async def test_a_store_without_attachments_lists_none():
     assert await NoAttachments().list_attachments("chat") == ()
+
+
+async def test_a_conflict_that_is_given_a_message_for_its_id_fails_the_suite():
+    async def acquire(argument):
+        raise m.BusyError(argument)
+
+    await expect_refusal(acquire("chat"), m.BusyError, "It is held.", about="chat")
+    with pytest.raises(AssertionError, match="BusyError takes an id, and not a message"):
+        await expect_refusal(acquire("It is busy."), m.BusyError, "It is held.", about="chat")

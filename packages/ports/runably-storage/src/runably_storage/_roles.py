@@ -7,7 +7,8 @@ In every role:
 - What is stored is a copy, and so is what is returned. JSON keys keep their order.
 - Any Unicode text is kept exactly, NUL included. A lone surrogate, a value that does not match its
   type and a negative count are an `InvalidInputError`.
-- A backend's own failures are raised as `StorageError`.
+- A backend's own failures are raised as `StorageError`, with a message. `NotFoundError` takes a
+  noun and an id. The conflicts, such as `BusyError`, take only the id or key, and word the rest.
 - Lists are in order of creation. `after` is the last id of the page before, and a `NotFoundError`
   if that is gone. It need not match the filters.
 - Reading or updating something that does not exist, or creating something under it, is a

@@ -137,4 +137,5 @@ class RecordStoreSuite(Suite):
 
 
 async def _expect_stale(change: Awaitable[object]) -> None:
-    await expect_refusal(change, StaleRecordError, "A change needs the current version, or 0.")
+    rule = "A change needs the current version, or 0."
+    await expect_refusal(change, StaleRecordError, rule, about="key")

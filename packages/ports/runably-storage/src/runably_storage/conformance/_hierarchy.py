@@ -38,7 +38,8 @@ async def _check_life_cycle(store: Storage, sample: Any) -> None:
 
     await role.create(sample)
     renamed = replace(sample, name="renamed")
-    await expect_refusal(role.create(renamed), m.AlreadyExistsError, "An id is taken once.")
+    again = role.create(renamed)
+    await expect_refusal(again, m.AlreadyExistsError, "An id is taken once.", about=sample.id)
     for name in (NOT_UNICODE, None):
         rule = "What could not be read back is refused."
         await expect_refusal(role.update(replace(sample, name=name)), m.InvalidInputError, rule)

@@ -75,7 +75,8 @@ class JournalSuite(Suite):
     async def test_only_the_latest_lease_writes(self, store: Storage) -> None:
         async def expect_fenced(lease: Lease, rule: str) -> None:
             for entries in (marks("stale"), marks()):
-                await expect_refusal(store.append(lease, entries), m.LeaseLostError, rule)
+                write = store.append(lease, entries)
+                await expect_refusal(write, m.LeaseLostError, rule, about=lease.conversation)
 
         await self.given_conversation(store, CHAT)
         first = await store.acquire_lease(CHAT, 0)

@@ -66,7 +66,7 @@ class LeaseStoreSuite(Suite):
 
 
 async def _expect_busy(store: Storage, rule: str) -> None:
-    await expect_refusal(store.acquire_lease(CHAT, LONG_TTL), BusyError, rule)
+    await expect_refusal(store.acquire_lease(CHAT, LONG_TTL), BusyError, rule, about=CHAT)
 
 
 def _expect_newer(later: Lease, earlier: Lease) -> None:

@@ -98,11 +98,15 @@ def expect_list(actual: Any, expected: Any, rule: str) -> None:
     expect(list(actual), list(expected), rule)
 
 
-async def expect_refusal(call: Awaitable[object], refusal: type[Exception], rule: str) -> None:
+async def expect_refusal(
+    call: Awaitable[object], refusal: type[Exception], rule: str, *, about: str | None = None
+) -> None:
     wanted = f"{rule}\n  expected: {refusal.__name__}\n       got:"
     try:
         result = await call
-    except refusal:
+    except refusal as error:
+        if about is not None:
+            expect(error.args, (about,), f"{refusal.__name__} takes an id, and not a message.")
         return
     except Exception as error:
         raise AssertionError(f"{wanted} {error!r:.2000}") from error
