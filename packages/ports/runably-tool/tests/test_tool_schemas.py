@@ -356,3 +356,8 @@ assert not {"pydantic", "pytest"} & set(sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "give them as `msgspec.Meta`" in output
+
+
+def test_a_schema_in_place_of_a_type_is_pointed_to_schema_type():
+    with pytest.raises(InvalidInputError, match="schema_type"):
+        json_type({"type": "object"})

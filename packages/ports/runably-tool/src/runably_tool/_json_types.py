@@ -23,6 +23,11 @@ class JsonType(Generic[T]):
     """Its root is never a reference. It is shared, so do not change it."""
 
     def __init__(self, annotation: object) -> None:
+        if isinstance(annotation, dict):
+            raise InvalidInputError(
+                "A dict was given in place of a type. For output that fits a JSON Schema, pass "
+                "`schema_type(schema)`."
+            )
         self._convert: Callable[[object], T]
         try:
             if is_for_pydantic(annotation):
