@@ -1,6 +1,6 @@
 """Sessions and conversations for Runably: send, resume, interrupt and watch."""
 
-from runably_session._attachments import AttachingStore
+from runably_session._attachments import AttachingStore, JournalStore
 from runably_session._bridge import SubagentBridge
 from runably_session._calls import calls_since
 from runably_session._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
@@ -25,6 +25,7 @@ __all__ = [
     "Broadcaster",
     "ConversationState",
     "EventStream",
+    "JournalStore",
     "Leg",
     "Lineage",
     "Listener",

@@ -66,27 +66,8 @@ class AttachingStore:
         self._attachments = attachments
         self._threshold = threshold
 
-        self.wait_for_entries = store.wait_for_entries
-        self.wait_for_record = store.wait_for_record
-        self.list_waits = store.list_waits
-        self.acquire_lease = store.acquire_lease
-        self.renew_lease = store.renew_lease
-        self.release_lease = store.release_lease
-        self.get_record = store.get_record
-        self.list_records = store.list_records
-        self.put_record = store.put_record
-        self.delete_record = store.delete_record
-        self.create_session = store.create_session
-        self.get_session = store.get_session
-        self.list_sessions = store.list_sessions
-        self.update_session = store.update_session
-        self.delete_session = store.delete_session
-        self.create_conversation = store.create_conversation
-        self.get_conversation = store.get_conversation
-        self.get_status = store.get_status
-        self.list_conversations = store.list_conversations
-        self.update_conversation = store.update_conversation
-        self.delete_conversation = store.delete_conversation
+    def __getattr__(self, operation: str) -> Any:
+        return getattr(self._store, operation)
 
     async def append(
         self,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, cast
 from weakref import WeakSet, WeakValueDictionary
 
 from msgspec import Struct, field
@@ -44,6 +44,7 @@ from runably_sdk._undo import Undo
 from runably_session import (
     AttachingStore,
     Broadcaster,
+    JournalStore,
     Lineage,
     LiveRuns,
     Model,
@@ -117,11 +118,13 @@ class Runtime:
     def __init__(self, wiring: Wiring) -> None:
         self.clock = clock = wiring.clock
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
-        self._sharers = _sharers.setdefault(id(self.storage), WeakSet())
-        self._sharers.add(self)
+        self._sharers = None
+        if wiring.storage is not None:
+            self._sharers = _sharers.setdefault(id(self.storage), WeakSet())
+            self._sharers.add(self)
         self._separate_attachments = wiring.attachments
         attachments = wiring.attachments or self.storage
-        self.journals = AttachingStore(self.storage, attachments)
+        self.journals = cast("JournalStore", AttachingStore(self.storage, attachments))
         self.workflows = wiring.workflows
         self.config = wiring.config
         self.home = HomeFolder(wiring.home)
@@ -228,7 +231,8 @@ class Runtime:
             await asyncio.gather(*(toolset.aclose() for toolset in self._engine.tools.toolsets))
             await asyncio.gather(*(sink.flush() for sink in self._stateful_sinks))
         finally:
-            self._sharers.discard(self)
+            if self._sharers:
+                self._sharers.discard(self)
             if not self._sharers:
                 await self.storage.aclose()
 
