@@ -10,6 +10,7 @@ from runably_sdk import (
     AgentDefinition,
     AgentTool,
     CompactionStarted,
+    ConfigurationError,
     Custom,
     Deny,
     ErrorKind,
@@ -18,12 +19,14 @@ from runably_sdk import (
     LoopConfig,
     MemoryStorage,
     MockLlmClient,
+    Offer,
     PermissionMode,
     PermissionRules,
     RunablySDK,
     RunStarted,
     StorageError,
     ToolEnded,
+    Toolset,
     WaitNotOpenError,
     schema_type,
 )
@@ -78,6 +81,29 @@ async def test_a_run_s_own_tool_takes_the_place_of_one_of_its_name(rig):
     usual, own = Probe("search"), Probe("search")
     await rig(calls("search"), "Done.", tools=[usual]).send(tools=[own])
     assert (usual.invocations, own.invocations) == ([], [{}])
+
+
+async def test_a_conversation_can_go_back_to_its_session_s_mode(rig):
+    r = rig("Done.", calls("do"), tools=[Probe("do", resource=Custom("do"))])
+    await r.send(mode=PermissionMode.BYPASS)
+    await r.sdk.set_mode(r.conversation, None)
+    assert (await r.send()).exit is ExitReason.WAITING_FOR_INPUT
+
+
+async def test_an_approval_is_kept_if_no_toolset_offers_its_tool(rig):
+    class Shelf(Toolset):
+        async def offer(self, run, messages):
+            return Offer(list(offered))
+
+    offered = [pay := Probe("pay", resource=Custom("pay"))]
+    r = rig(calls("pay"), "Done.", tools=[Shelf()])
+    answers = allow_all(await r.send())
+    offered.clear()
+    with pytest.raises(ConfigurationError, match="no tool 'pay'"):
+        await r.resume(answers)
+    offered.append(pay)
+    assert (await r.resume(answers)).text == "Done."
+    assert pay.invocations == [{}]
 
 
 async def test_a_wrapper_decides_in_front_of_the_rules():

@@ -27,12 +27,14 @@ from runably_sdk import (
     Retry,
     RunIncompleteError,
     SqliteStorage,
+    ToolContext,
     ToolFailure,
     ToolSuccess,
     ToolWait,
     WaitAnswered,
     WaitNotOpenError,
     WaitOpened,
+    tool,
 )
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}}
@@ -163,6 +165,19 @@ async def test_an_approval_is_not_used_up_where_its_tool_is_missing(rig):
         await r.resume(allow_all(paused))
     await r.resume(allow_all(paused), tools=[do])
     assert len(do.invocations) == 1
+
+
+async def test_an_approval_is_not_used_up_where_its_context_is_missing(rig):
+    @tool(approval=True)
+    def do(ctx: ToolContext[list[str]]) -> None:
+        ctx.context.append("done")
+
+    r, effects = rig(calls("do"), "Done.", tools=[do]), []
+    paused = await r.send(context=effects)
+    with pytest.raises(ConfigurationError, match="Pass `context` again"):
+        await r.resume(allow_all(paused))
+    await r.resume(allow_all(paused), context=effects)
+    assert effects == ["done"]
 
 
 class Rewrite(NoHooks):

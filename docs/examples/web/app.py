@@ -8,6 +8,7 @@ import asyncio
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import uvicorn
@@ -46,7 +47,7 @@ async def refund(order: str, cents: int, ctx: ToolContext[None]) -> str:
 
 
 class Said(msgspec.Struct):
-    text: str
+    text: Annotated[str, msgspec.Meta(pattern=r"\S")]
     conversation: str | None = None
 
 
@@ -102,6 +103,7 @@ def create_app(sdk: RunablySDK) -> Starlette:
         ],
         exception_handlers={
             msgspec.MsgspecError: partial(refuse, 400),
+            RecursionError: partial(refuse, 400),
             InvalidInputError: partial(refuse, 400),
             NotFoundError: partial(refuse, 404),
             ConflictError: partial(refuse, 409),

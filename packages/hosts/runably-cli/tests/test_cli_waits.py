@@ -113,3 +113,14 @@ def test_always_is_no_answer_to_what_must_be_asked_each_time(cli, application, t
     for typed in ("a", "n"):
         terminal.answer(typed, question)
     assert (terminal.wait(), application.answer_given()) == (0, (Verdict.DENY, ""))
+
+
+def test_a_job_that_nobody_watches_denies_and_goes_on(cli):
+    cli.write(".env", "KEY=1")
+    read = [{"type": "tool_call", "name": "read", "arguments": {"path": ".env"}}]
+    model = cli.scenario(turns=[read, "One.", read, "Two.", read])
+    first = cli("run", "Go.", "-c", "c", "--on-ask", "deny", *model)
+    assert (first.status, first.out) == (0, "One.\n")
+    assert "nobody is here" in first.err
+    assert cli("run", "Again.", "-c", "c").out == "Two.\n"
+    assert cli("run", "Again.", "-c", "c", "--on-ask", "pause").status == 3

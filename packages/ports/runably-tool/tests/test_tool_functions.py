@@ -8,7 +8,7 @@ import gc
 import threading
 import weakref
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import pydantic
@@ -299,3 +299,25 @@ def test_a_toolbox_is_ordered_and_wraps_functions():
 def test_a_toolbox_refuses_two_tools_of_one_name(tools):
     with pytest.raises(InvalidInputError, match="Two different tools are named"):
         ToolBox(tools)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "required"),
+    [
+        (ToolContext[Path], True),
+        (ToolContext[dict[str, int]], True),
+        ("ToolContext[Path]", True),
+        ("ToolContext[Unimported]", False),
+        (ToolContext[Path | None], False),
+        (ToolContext[None], False),
+        (ToolContext[Any], False),
+        (ToolContext[object], False),
+        (ToolContext, False),
+    ],
+)
+def test_a_context_is_required_where_its_type_rules_out_none(annotation, required):
+    def act(ctx):
+        pass
+
+    act.__annotations__ = {"ctx": annotation}
+    assert tool(act).requires_context is required

@@ -90,7 +90,7 @@ class Runner:
 
         async def begin(tree: Tree, hold: Hold, spec: RunSpec) -> RunResult[Any]:
             if given:
-                await self.claim(tree, hold, spec, given)
+                await self.claim(tree, hold, spec, given, runs_here=True)
             else:
                 await self._refuse_if_children_run(hold)
                 await tree.save_rules(hold)
@@ -163,7 +163,15 @@ class Runner:
             result = await run_to_end(bridge.see_through(first_run), spec.control.run.cancel)
         return with_output(result, spec.output)
 
-    async def claim(self, tree: Tree, root: Hold, spec: RunSpec, answers: list[Answer]) -> None:
+    async def claim(
+        self,
+        tree: Tree,
+        root: Hold,
+        spec: RunSpec,
+        answers: list[Answer],
+        *,
+        runs_here: bool = False,
+    ) -> None:
         """Every conversation is held, and every answer is checked, before any is taken."""
         services, here = self._services, spec.info.conversation
         homes = {wait.id: wait.conversation for wait in await services.lineage.waits(here)}
@@ -180,6 +188,8 @@ class Runner:
                 claims.append((hold, await tree.plan_child(child, RunControl()), own))
             for hold, planned, own in claims:
                 hold.check(planned, own)
+                if runs_here:
+                    await hold.check_runnable(planned, own)
             for hold, planned, own in claims:
                 await hold.claim_resume(planned, own)
                 await tree.save_rules(hold)

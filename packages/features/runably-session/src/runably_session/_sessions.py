@@ -102,10 +102,10 @@ class Sessions:
             return False
         return True
 
-    async def rename(self, conversation: ConversationId, name: str) -> Conversation:
-        renamed = validated(replace(await self._store.get_conversation(conversation), name=name))
-        await self._store.update_conversation(renamed)
-        return renamed
+    async def change(self, conversation: ConversationId, **changes: object) -> Conversation:
+        changed = validated(replace(await self._store.get_conversation(conversation), **changes))
+        await self._store.update_conversation(changed)
+        return changed
 
     async def state(self, conversation: ConversationId) -> ConversationState:
         status = await self._lineage.status(conversation)

@@ -1,6 +1,7 @@
 """A session that the editor has open."""
 
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
 from acp import schema
@@ -93,6 +94,8 @@ class OpenSession:
         stricter = _STRICTEST_FIRST.index(mode) < _STRICTEST_FIRST.index(self.mode)
         self.mode = mode
         await self._sdk.update_session(self._id, mode=mode)
+        with suppress(NotFoundError):  # Another host may have given the conversation its own.
+            await self._sdk.set_mode(self._id, None)
         if stricter and self._turn:
             self._turn.restart()
 

@@ -73,7 +73,7 @@ def _build_parser() -> ArgumentParser:
 
 
 def _chat(parser: ArgumentParser) -> None:
-    parser.set_defaults(json=False, output_schema=None)
+    parser.set_defaults(json=False, output_schema=None, on_ask=None)
     _task(parser, "the first message")
 
 
@@ -81,6 +81,9 @@ def _run(parser: ArgumentParser) -> None:
     _task(parser, "what to do; piped input is added to it")
     parser.add_argument(
         "--output-schema", metavar="FILE", type=_filled, help="print JSON that fits this schema"
+    )
+    parser.add_argument(
+        "--on-ask", choices=("pause", "deny"), help="when a call needs approval (default: pause)"
     )
     _json(parser)
 

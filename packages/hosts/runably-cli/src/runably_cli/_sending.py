@@ -31,6 +31,8 @@ async def send(
         return await _start(this, conversation, prompt, schema)
     agent = await agent_for(this, stored)
     async with this.mcp.loaded_for(this.sdk, stored.id), remembering(this.sdk, stored, schema):
+        if on_ask := this.arguments.on_ask:
+            await this.sdk.update_session(stored.session, on_ask=on_ask)
         return await agent.prompt(prompt, output=_output(this, schema))
 
 
@@ -74,7 +76,8 @@ async def _start(
     model, output = chosen_model(given, None, this.usual_model), _output(this, schema)
     await warn_of_what_is_ignored(this, folder)
     metadata = await this.mcp.load(None) | as_metadata(conversation, schema)
-    session = await sdk.create_session(folder, mode=mode, metadata=metadata)
+    on_ask = given.on_ask or "pause"
+    session = await sdk.create_session(folder, mode=mode, on_ask=on_ask, metadata=metadata)
     try:
         return await sdk.send(
             session, prompt, conversation=conversation, agent=agent, model=model, output=output

@@ -64,6 +64,7 @@ class FunctionTool(Tool, Generic[P, R]):
         self.spec = ToolSpec(
             self.name, description or self._signature.description, self._signature.schema
         )
+        self.requires_context = self._signature.requires_context
         self.read_only = bool(read_only)
         self.approval = bool(approval)
         self._function: Callable[..., R] = function

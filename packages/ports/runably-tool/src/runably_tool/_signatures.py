@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from types import SimpleNamespace, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from runably_models import InvalidInputError, JsonObject
@@ -29,6 +29,7 @@ class Signature:
         self._types: dict[str, JsonType[Any]] = {}
         self._required: list[str] = []
         self._contexts: list[str] = []
+        self.requires_context = False
         properties: JsonObject = {}
         definitions: JsonObject = {}
         for parameter in _open_parameters(function, bound, given):
@@ -37,6 +38,7 @@ class Signature:
                 annotation = _annotation(parameter, getattr(function, "__globals__", {}))
                 if any(_is_context(layer) for layer in _layers(annotation)):
                     self._contexts.append(name)
+                    self.requires_context |= _names_a_class(annotation)
                     continue
                 self._types[name] = json_type(annotation)
             except InvalidInputError as error:
@@ -104,13 +106,13 @@ def _annotation(parameter: inspect.Parameter, namespace: dict[str, Any]) -> obje
         )
     if is_pydantic_metadata(parameter.default):
         raise InvalidInputError("A `Field` is not a default. Write `Annotated[TYPE, Field(...)]`.")
-    # The `T` of `ToolContext[T]` is not needed, and is often imported for type checkers alone.
-    if isinstance(annotation, str) and annotation.partition("[")[0].endswith("ToolContext"):
-        return ToolContext
     try:
         holder = SimpleNamespace(__annotations__={"type": annotation})
         return get_type_hints(holder, namespace, include_extras=True)["type"]
     except (NameError, AttributeError, SyntaxError, TypeError) as error:
+        # The `T` of `ToolContext[T]` is often imported for type checkers alone.
+        if isinstance(annotation, str) and annotation.partition("[")[0].endswith("ToolContext"):
+            return ToolContext
         raise InvalidInputError(
             f"Its type {annotation!r} cannot be resolved ({error}). A type that is written as a "
             "string must be defined or imported at the top level of its module, before the tool."
@@ -127,6 +129,16 @@ def _layers(annotation: object) -> Iterator[object]:
 
 def _is_context(annotation: object) -> bool:
     return (get_origin(annotation) or annotation) is ToolContext
+
+
+def _names_a_class(annotation: object) -> bool:
+    """Whether it is a `ToolContext[T]` whose `T` is a class that None does not fit."""
+    return any(
+        isinstance(held, type) and held not in (Any, object, NoneType, Annotated, Union, UnionType)
+        for layer in _layers(annotation)
+        if _is_context(layer)
+        for held in (get_origin(argument) or argument for argument in get_args(layer))
+    )
 
 
 def _description(annotation: object) -> str | None:

@@ -32,6 +32,8 @@ class Tool(ABC):
     spec: ToolSpec
     requires_workspace_root: bool = False
     """If true, the tool is hidden in a session with no workspace, so `ctx.root` is never None."""
+    requires_context: bool = False
+    """If true, an answer that would run the tool is refused unless the host gives a `context`."""
     overlap_group: str | None = None
     """If set, calls overlap their neighbours in the same group, and nothing else."""
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from runably_loop import RunSpec, argument_problems
+from runably_event import NoEvents
+from runably_loop import RunSpec, RunTools, UntilCancelled, argument_problems
 from runably_models import (
     Answer,
     Approval,
@@ -12,6 +13,7 @@ from runably_models import (
     Question,
     Remember,
     RetryChoice,
+    Transcript,
     Verdict,
     Wait,
     WaitNotOpenError,
@@ -29,10 +31,7 @@ def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer
         if answer.verdict is not Verdict.DENY and not (
             spec.tools.get(wait.tool) or spec.tools.toolsets
         ):
-            raise ConfigurationError(
-                f"No answer was taken, since this runtime has no tool {wait.tool!r} to act on it. "
-                "Give it that tool, or deny the call."
-            )
+            raise _no_tool(wait.tool)
         try:
             checked.append(storable(answer))
             problem = _wrong_verdict(wait, answer) or _wrong_extras(spec, wait, checked[-1])
@@ -41,6 +40,31 @@ def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer
         if problem:
             raise InvalidInputError(f"No answer was taken. That to {wait.id!r} is wrong: {problem}")
     return checked
+
+
+async def check_runnable(spec: RunSpec, transcript: Transcript, answers: Sequence[Answer]) -> None:
+    """An answer is taken once, so it must not be spent on a call that is bound to fail here."""
+    taken = {answer.wait for answer in answers if answer.verdict is not Verdict.DENY}
+    names = [wait.tool for wait in transcript.waits if wait.id in taken]
+    tools = RunTools(spec, NoEvents().emit)
+    if not all(name in tools.known for name in names):
+        async with UntilCancelled(spec.control.run):
+            await tools.refresh(transcript.messages)
+    for name in names:
+        if not (tool := tools.known.get(name)):
+            raise _no_tool(name)
+        if tool.requires_context and spec.info.context is None:
+            raise ConfigurationError(
+                f"No answer was taken, since the tool {name!r} needs a context, which is never "
+                "stored. Pass `context` again, or deny the call."
+            )
+
+
+def _no_tool(name: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"No answer was taken, since this runtime has no tool {name!r} to act on it. "
+        "Give it that tool, or deny the call."
+    )
 
 
 def _wrong_verdict(wait: Wait, answer: Answer) -> str | None:

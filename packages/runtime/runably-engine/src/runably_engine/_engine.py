@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Container, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from runably_engine._answers import check_answers
+from runably_engine._answers import check_answers, check_runnable
 from runably_engine._journal import EngineStore, HeldJournal, MemoryJournal, StoredJournal, Timing
 from runably_event import WaitAnswered
 from runably_loop import Chore, LoopPorts, RunSpec, do_chore, drive, run_to_end
@@ -120,6 +120,10 @@ class Hold:
     def check(self, spec: RunSpec, answers: Sequence[Answer]) -> list[Answer]:
         """The answers as they would be stored. Raises as a claim of them would."""
         return check_answers(spec, self.transcript.waits, answers)
+
+    async def check_runnable(self, spec: RunSpec, answers: Sequence[Answer]) -> None:
+        """Raises if this process lacks a tool, or a context, that the answers would need."""
+        await check_runnable(spec, self.transcript, answers)
 
     async def resume_from(self, spec: RunSpec, answers: Sequence[Answer]) -> RunResult[Any]:
         await self.claim_resume(spec, answers)

@@ -3,7 +3,7 @@
 from runably_loop._chore import Chore, do_chore
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
-from runably_loop._control import Deadline, Latch, RunControl, ended, run_to_end
+from runably_loop._control import Deadline, Latch, RunControl, UntilCancelled, ended, run_to_end
 from runably_loop._driver import drive
 from runably_loop._history import History
 from runably_loop._ledger import Ledger
@@ -19,6 +19,7 @@ from runably_loop._spec import (
     RunSpec,
     TurnPreparer,
 )
+from runably_loop._tools import RunTools
 
 __all__ = [
     "BoundModel",
@@ -35,7 +36,9 @@ __all__ = [
     "OutputFormat",
     "RunControl",
     "RunSpec",
+    "RunTools",
     "TurnPreparer",
+    "UntilCancelled",
     "abandoned",
     "argument_problems",
     "contained",

@@ -63,7 +63,11 @@ class Records:
         )
 
     async def rename_conversation(self, conversation: str, name: str) -> Conversation:
-        return await self._runtime.sessions.rename(ConversationId(conversation), name)
+        return await self._runtime.sessions.change(ConversationId(conversation), name=name)
+
+    async def set_mode(self, conversation: str, mode: PermissionMode | None) -> Conversation:
+        """Give a conversation a mode of its own for later runs or, with None, its session's."""
+        return await self._runtime.sessions.change(ConversationId(conversation), mode=mode)
 
     async def fork(self, conversation: str, at: str | None = None) -> Conversation:
         """A new conversation with a copy of the messages up to and including `at`, or of all."""
