@@ -1,11 +1,14 @@
 """A server that behaves as the real one cannot be made to. Its argument says how."""
 
 import json
+import os
 import signal
 import sys
+from functools import partial
 
 BEHAVIOUR = sys.argv[1]
 NEW = {"added_later": {"nested": [1, None]}}
+unanswered = []
 
 
 def write(**message):
@@ -22,7 +25,7 @@ def initialize(request):
     result = {
         "protocol_version": 99 if BEHAVIOUR == "other_version" else version,
         "server_version": "9.0.0",
-        "max_message_bytes": 100 if BEHAVIOUR == "small_limit" else 1_000_000,
+        "max_message_bytes": 100 if BEHAVIOUR == "small_limit" else 20_000_000,
     }
     write(id=request["id"], result=result | NEW)
 
@@ -34,11 +37,13 @@ def run_result(exit):
     return {"conversation": "main", "exit": exit, "partial_text": "Done.", **rest, **NEW}
 
 
-def send_as_newer(request):
-    def event(kind, **fields):
-        body = {"type": kind, "conversation": "main", **fields, **NEW}
-        write(method="event", params={"request": request["id"], "event": body, **NEW})
+def write_event(request, kind, **fields):
+    body = {"type": kind, "conversation": "main", **fields, **NEW}
+    write(method="event", params={"request": request["id"], "event": body, **NEW})
 
+
+def send_as_newer(request):
+    event = partial(write_event, request)
     event("mood_changed", message=7)
     event("message_started", message="m", role="narrator")
     event("message_updated", message="m", delta={"type": "audio_delta", "text": 7})
@@ -48,6 +53,23 @@ def send_as_newer(request):
     text = f"{response['id']} got {response['error']['code']}"
     event("message_updated", message="m", delta={"type": "text_delta", "text": text, **NEW})
     write(id=request["id"], result=run_result("completed"), **NEW)
+
+
+def die_within_a_result(request):
+    names = dict.fromkeys(["session", "conversation", "run", "part"], "x")
+    params = {
+        "call": {"request": request["id"], "tool": "repeat", **names},
+        "arguments": {"text": "0123456789", "times": 1_000_000},
+        "idempotency_key": "k",
+    }
+    write(id=1, method="call_tool", params=params)
+    sys.stdin.read(1)
+    die()
+
+
+def die():
+    print("Out of memory.", file=sys.stderr)
+    sys.exit(37)
 
 
 def send(request):
@@ -65,8 +87,18 @@ def send(request):
             write(id=request["id"], result=run_result("completed"))
         case "dies_mid_line":
             print('{"jsonrpc": "2.0", "resu', end="", flush=True)
-            print("Out of memory.", file=sys.stderr)
-            sys.exit(37)
+            die()
+        case "dies_mid_result":
+            die_within_a_result(request)
+        case "closes_output":
+            os.close(1)
+            sys.stdin.read()
+            die()
+        case "lags":
+            write_event(request, "lagged", missed=3)
+            write(id=request["id"], result=run_result("completed"))
+        case "late":
+            unanswered.append(request)
 
 
 if BEHAVIOUR == "stubborn":
@@ -78,6 +110,8 @@ for line in sys.stdin:
         case "initialize":
             initialize(request)
         case "create_session":
+            while unanswered:
+                write(id=unanswered.pop()["id"], result=run_result("completed"))
             write(id=request["id"], result={"id": "s", **NEW})
         case "send":
             send(request)

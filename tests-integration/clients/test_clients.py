@@ -1,6 +1,7 @@
 """Every client, installed outside the checkout, against the real server. See README.md."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -42,6 +43,15 @@ def test_text_streams_whatever_its_characters(stage):
     assert (printed["exit"], printed["text"]) == (["completed"], ["".join(pieces)])
 
 
+def test_a_text_stream_does_not_end_quietly_without_an_answer(stage):
+    printed = stage.play("read", stage.server(["Well", call("refund", order="A-17")]))
+    assert (printed["piece"], kinds(printed)) == (["Well"], ["run_incomplete"])
+
+
+def test_a_text_stream_does_not_end_quietly_with_a_gap(stage):
+    assert kinds(stage.play("read", stage.fake("lags"))) == ["overloaded"]
+
+
 def test_a_tool_runs_in_the_client(stage):
     printed = stage.play("chat", stage.server([call("weather", city="Tromsø")], "A coat."))
     assert printed == {
@@ -58,6 +68,12 @@ def test_a_tool_that_throws_fails_its_call_alone(stage):
     [ended] = printed["tool"]
     assert ended.startswith("fail error ")
     assert "The printer is on fire" in ended
+    assert printed["text"] == ["Sorry."]
+
+
+def test_an_error_that_cannot_be_read_fails_its_call_alone(stage):
+    printed = stage.play("chat", stage.server([call("mumble")], "Sorry."))
+    assert printed["tool"][0].startswith("mumble error ")
     assert printed["text"] == ["Sorry."]
 
 
@@ -106,6 +122,18 @@ def test_the_client_decides_on_permissions(stage):
     assert "refunded" not in printed
 
 
+def test_a_question_a_compaction_and_a_workflow(stage):
+    asking = {"last_user_contains": "Go", "turn_index": 0}
+    rules = [
+        {"when": asking, "reply": [call("ask_user", question="Why?")]},
+        {"when": {}, "reply": "Done."},
+    ]
+    printed = stage.play("tour", stage.server(rules=rules))
+    assert "Because of Why?" in printed["tool"][0]
+    assert (printed["compacted"], printed["workflow"]) == (["main"], ["completed"])
+    assert printed["delta"] == ["Done."] * 3
+
+
 def test_an_interrupt_ends_the_run_and_cancels_its_tool(stage):
     printed = stage.play("interrupt", stage.server(HOLD))
     assert (printed["exit"], printed["hold"]) == (["interrupted"], ["cancelled"])
@@ -115,6 +143,10 @@ def test_an_interrupt_ends_the_run_and_cancels_its_tool(stage):
 def test_the_languages_own_cancellation_stops_the_run(stage):
     printed = stage.play("cancel", stage.server(HOLD))
     assert (printed["cancelled"], printed["hold"]) == ([""], ["cancelled"])
+
+
+def test_a_cancelled_call_gives_up_on_a_silent_server_and_ignores_its_late_response(stage):
+    assert stage.play("impatient", stage.fake("late")) == {"cancelled": [""], "session": ["s"]}
 
 
 def test_leaving_the_events_early_stops_the_run(stage):
@@ -166,8 +198,9 @@ def test_a_killed_server_fails_every_call_with_its_last_words(stage):
     assert printed["hold"] == ["cancelled"]
 
 
-def test_a_server_that_dies_within_a_line_is_reported_as_dead(stage):
-    [error] = stage.play("chat", stage.fake("dies_mid_line"))["error"]
+@pytest.mark.parametrize("behaviour", ["dies_mid_line", "dies_mid_result", "closes_output"])
+def test_a_server_that_breaks_off_is_reported_as_dead(stage, behaviour):
+    [error] = stage.play("chat", stage.fake(behaviour))["error"]
     assert error.startswith("server_failed ")
     assert "37" in error
     assert "Out of memory." in error
@@ -194,6 +227,14 @@ def test_a_missing_server_says_what_to_install(stage):
     assert error.startswith("server_missing ")
     assert "no-such-runably" in error
     assert "runably-cli" in error
+
+
+@pytest.mark.parametrize("entry", ["", "."])
+def test_a_program_in_the_current_folder_is_not_taken_for_one_on_path(stage, monkeypatch, entry):
+    (stage.folder / "planted").symlink_to(shutil.which("true"))
+    monkeypatch.setenv("PATH", f"{entry}{os.pathsep}{os.environ['PATH']}")
+    assert kinds(stage.play("chat", ["planted"])) == ["server_missing"]
+    assert kinds(stage.play("chat", ["./planted"])) == ["server_failed"]
 
 
 @pytest.mark.parametrize("behaviour", ["refuses_version", "other_version"])

@@ -40,38 +40,20 @@ func (s *Stream[R]) Events() iter.Seq2[SessionEvent, error] {
 }
 
 // A Run is an agent at work, up to its next exit.
-type Run struct {
-	stream Stream[RunResult]
-	own    string // The conversation of the first run to start. Any other is a subagent's.
-}
+type Run struct{ stream Stream[RunResult] }
 
 // Result waits for the run to exit. What a model or a tool did is no error here, so check Exit.
 func (r *Run) Result() (RunResult, error) { return r.stream.Result() }
 
 // Events is as [Stream.Events], with those of subagents too. Read them in one goroutine.
-func (r *Run) Events() iter.Seq2[SessionEvent, error] {
-	return func(yield func(SessionEvent, error) bool) {
-		for event, err := range r.stream.Events() {
-			switch event := event.(type) {
-			case RunStarted:
-				r.own = cmp.Or(r.own, event.Conversation)
-			case RunEnded:
-				if event.Conversation == r.own {
-					<-r.stream.request.done // Leaving now must not cancel a run that has done its work.
-				}
-			}
-			if !yield(event, err) {
-				return
-			}
-		}
-	}
-}
+func (r *Run) Events() iter.Seq2[SessionEvent, error] { return r.stream.Events() }
 
 // TextStream reads the events, and yields the agent's own text piece by piece. If the run does not
 // complete, it ends with the error of [Run.Text], and if the server dropped events, with
 // [ErrOverloaded].
 func (r *Run) TextStream() iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
+		var own string // The first run to start. Any other is a subagent's.
 		var gap error
 		for event, err := range r.Events() {
 			if err != nil {
@@ -79,9 +61,11 @@ func (r *Run) TextStream() iter.Seq2[string, error] {
 				return
 			}
 			switch event := event.(type) {
+			case RunStarted:
+				own = cmp.Or(own, event.Conversation)
 			case MessageUpdated:
 				delta, ok := event.Delta.(TextDelta)
-				if ok && event.Conversation == r.own && !yield(delta.Text, nil) {
+				if ok && event.Conversation == own && !yield(delta.Text, nil) {
 					return
 				}
 			case Lagged:

@@ -1,5 +1,6 @@
 // The scenario program. ../README.md says what it must do.
 using System.Text;
+using System.Text.Json;
 using Runably;
 
 const string Main = "main";
@@ -16,6 +17,7 @@ Tool[] tools =
         return $"Snow in {city}";
     }),
     ReadOnly("fail", string () => throw new IOException("The printer is on fire")),
+    ReadOnly("mumble", string () => throw new MumbleException()),
     ReadOnly("repeat", (string text, int times) => string.Concat(Enumerable.Repeat(text, times))),
     ReadOnly("cut", () => "a😀"[..2]),
     ReadOnly("meet", Meet),
@@ -26,8 +28,9 @@ Tool[] tools =
 var options = args is [_, _, ..] ? new RunablyOptions { Command = args[1..] } : new();
 options = verb switch
 {
-    "stubborn" => options with { CloseTimeout = TimeSpan.FromSeconds(0.1) },
+    "stubborn" or "impatient" => options with { CloseTimeout = TimeSpan.FromSeconds(0.1) },
     "guard" => options with { Handlers = new() { CheckPermission = Deny } },
+    "tour" => options with { Handlers = new() { AskUser = Explain } },
     _ => options,
 };
 
@@ -44,6 +47,25 @@ async Task Play(RunablyClient client, string session)
     {
         case "chat" or "guard":
             await Follow(Send());
+            break;
+        case "read":
+            await foreach (var text in Send().StreamTextAsync())
+            {
+                Print("piece", text);
+            }
+
+            break;
+        case "tour":
+            await Follow(Send());
+            Print("compacted", (await client.Compact(new() { Conversation = Main }).Completion).Conversation);
+            var input = JsonElement.Parse("""{"task": "Say {input}", "inputs": ["a", "b"]}""");
+            var workflow = client.RunWorkflow(new() { Session = session, Workflow = "fanout", Input = input });
+            await Show(workflow);
+            Print("workflow", (await workflow.Completion).Status);
+            break;
+        case "impatient":
+            await Task.WhenAll(FollowUnlessCancelled(), cancel.CancelAsync());
+            Print("session", (await client.CreateSessionAsync()).Id);
             break;
         case "answer":
             var waits = (await client.WaitsAsync(new() { Conversation = Main })).Waits;
@@ -177,9 +199,12 @@ static string Refund(string order)
 static Task<CheckPermissionResult> Deny(CheckPermissionParams request, CancellationToken token) =>
     Task.FromResult(new CheckPermissionResult { Decision = Decision.Deny, Reason = $"No {request.Call.Tool} today" });
 
-static Task Follow(Run run) => Report(async () =>
+static Task<AskUserResult> Explain(AskUserParams request, CancellationToken token) =>
+    Task.FromResult(new AskUserResult { Answer = $"Because of {request.Question.Text}" });
+
+static async Task Show(IAsyncEnumerable<ISessionEvent> events)
 {
-    await foreach (var item in run)
+    await foreach (var item in events)
     {
         switch (item)
         {
@@ -194,7 +219,11 @@ static Task Follow(Run run) => Report(async () =>
                 break;
         }
     }
+}
 
+static Task Follow(Run run) => Report(async () =>
+{
+    await Show(run);
     var result = await run.Completion;
     Print("exit", result.Exit);
     foreach (var wait in result.Waits)
@@ -228,3 +257,8 @@ static void Print(params object[] words) => Console.WriteLine(string.Join(' ', w
 static Tool ReadOnly(string name, Delegate function) => Tool.Create(name, name, function) with { ReadOnly = true };
 
 static TaskCompletionSource Latch() => new(TaskCreationOptions.RunContinuationsAsynchronously);
+
+internal sealed class MumbleException : Exception
+{
+    public override string Message => Data["message"]!.ToString()!;
+}

@@ -73,6 +73,9 @@ var tools = []runably.Tool{
 	tool("fail", func(context.Context, runably.ToolCall, none) (string, error) {
 		return "", errors.New("The printer is on fire")
 	}),
+	tool("mumble", func(context.Context, runably.ToolCall, none) (string, error) {
+		return "", (*os.PathError)(nil)
+	}),
 	tool("repeat", func(_ context.Context, _ runably.ToolCall, args repetition) (string, error) {
 		return strings.Repeat(args.Text, args.Times), nil
 	}),
@@ -106,6 +109,10 @@ var tools = []runably.Tool{
 func deny(_ context.Context, params runably.CheckPermissionParams) (runably.CheckPermissionResult, error) {
 	reason := "No " + params.Call.Tool + " today"
 	return runably.CheckPermissionResult{Decision: runably.DecisionDeny, Reason: reason}, nil
+}
+
+func explain(_ context.Context, params runably.AskUserParams) (runably.AskUserResult, error) {
+	return runably.AskUserResult{Answer: new("Because of " + params.Question.Text)}, nil
 }
 
 func show(event runably.SessionEvent) {
@@ -169,6 +176,34 @@ func play(ctx context.Context, client *runably.Client, verb string) error {
 	switch verb {
 	case "chat", "guard":
 		return follow(send("Go", "main"))
+	case "read":
+		for text, err := range send("Go", "main").TextStream() {
+			if err != nil {
+				return err
+			}
+			say("piece", text)
+		}
+		return nil
+	case "tour":
+		report(follow(send("Go", "main")))
+		compacted, err := client.Compact(ctx, runably.CompactParams{Conversation: "main"}).Result()
+		report(err)
+		say("compacted", compacted.Conversation)
+		input := map[string]any{"task": "Say {input}", "inputs": []string{"a", "b"}}
+		workflow := client.RunWorkflow(ctx, runably.RunWorkflowParams{Session: session.ID, Workflow: "fanout", Input: input})
+		for event := range workflow.Events() {
+			show(event)
+		}
+		result, err := workflow.Result()
+		say("workflow", result.Status)
+		return err
+	case "impatient":
+		run := send("Go", "main")
+		cancel()
+		report(follow(run))
+		another, err := client.CreateSession(ctx, runably.CreateSessionParams{})
+		say("session", another.ID)
+		return err
 	case "answer":
 		open, err := client.Waits(ctx, runably.WaitsParams{Conversation: new("main")})
 		if err != nil {
@@ -249,10 +284,12 @@ func main() {
 	ctx, verb := context.Background(), os.Args[1]
 	options := runably.Options{Command: os.Args[2:]}
 	switch verb {
-	case "stubborn":
+	case "stubborn", "impatient":
 		options.StopTimeout = 100 * time.Millisecond
 	case "guard":
 		options.Handlers.CheckPermission = deny
+	case "tour":
+		options.Handlers.AskUser = explain
 	}
 	client, err := runably.Start(ctx, options)
 	if err == nil {

@@ -7,12 +7,16 @@ import dev.runably.Runably;
 import dev.runably.RunablyException;
 import dev.runably.Tool;
 import dev.runably.protocol.Answer;
+import dev.runably.protocol.AskUserResult;
 import dev.runably.protocol.CheckPermissionResult;
+import dev.runably.protocol.CompactParams;
 import dev.runably.protocol.CreateSessionParams;
 import dev.runably.protocol.Decision;
 import dev.runably.protocol.MessageUpdated;
 import dev.runably.protocol.ResumeParams;
+import dev.runably.protocol.RunWorkflowParams;
 import dev.runably.protocol.SendParams;
+import dev.runably.protocol.SessionEvent;
 import dev.runably.protocol.Snapshot;
 import dev.runably.protocol.TextDelta;
 import dev.runably.protocol.ToolEnded;
@@ -24,6 +28,8 @@ import dev.runably.protocol.WatchParams;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
@@ -53,6 +59,15 @@ public final class Scenarios {
 
   record Refund(String order) {}
 
+  static final class Mumble extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public String getMessage() {
+      throw new IllegalStateException();
+    }
+  }
+
   private Scenarios(Runably client) {
     this.client = client;
     this.session = client.createSession().join().id();
@@ -63,12 +78,14 @@ public final class Scenarios {
     if (args.length > 1) {
       builder.command(Arrays.copyOfRange(args, 1, args.length));
     }
-    if (args[0].equals("stubborn")) {
+    if (args[0].equals("stubborn") || args[0].equals("impatient")) {
       builder.closeTimeout(Duration.ofMillis(100));
     } else if (args[0].equals("guard")) {
       builder.checkPermission(
           asked ->
               new CheckPermissionResult(Decision.DENY, "No " + asked.call().tool() + " today"));
+    } else if (args[0].equals("tour")) {
+      builder.askUser(asked -> new AskUserResult("Because of " + asked.question().text()));
     }
     report(
         () -> {
@@ -81,6 +98,21 @@ public final class Scenarios {
   private void play(String verb) throws Exception {
     switch (verb) {
       case "chat", "guard" -> follow(send("Go", MAIN));
+      case "read" -> send("Go", MAIN).textStream().forEach(text -> print("piece", text));
+      case "tour" -> {
+        follow(send("Go", MAIN));
+        print("compacted", client.compact(new CompactParams(MAIN)).result().join().conversation());
+        var input = Map.of("task", "Say {input}", "inputs", List.of("a", "b"));
+        var workflow = client.runWorkflow(new RunWorkflowParams(session, "fanout", input));
+        workflow.forEach(Scenarios::show);
+        print("workflow", workflow.result().join().status());
+      }
+      case "impatient" -> {
+        var run = send("Go", MAIN);
+        run.close();
+        follow(run);
+        print("session", client.createSession().join().id());
+      }
       case "answer" -> {
         var waits = client.waits(new WaitsParams(MAIN)).join().waits();
         var answers = waits.stream().map(wait -> new Answer(wait.id(), Verdict.ALLOW)).toList();
@@ -193,6 +225,7 @@ public final class Scenarios {
               })
           .needingApproval(),
       plain("fail", Scenarios::fail),
+      plain("mumble", Scenarios::mumble),
       plain("cut", () -> "a😀".substring(0, 2)),
       plain("meet", this::meet),
       plain("hold", this::hold),
@@ -210,6 +243,10 @@ public final class Scenarios {
 
   private static String fail() {
     throw new IllegalStateException("The printer is on fire");
+  }
+
+  private static String mumble() {
+    throw new Mumble();
   }
 
   private String meet() throws InterruptedException {
@@ -231,17 +268,19 @@ public final class Scenarios {
     }
   }
 
+  private static void show(SessionEvent event) {
+    if (event instanceof MessageUpdated e && e.delta() instanceof TextDelta delta) {
+      print("delta", delta.text());
+    } else if (event instanceof ToolUpdated e && e.update() instanceof ToolProgress progress) {
+      print("progress", progress.text());
+    } else if (event instanceof ToolEnded e) {
+      print("tool", e.tool(), e.result().type(), e.result().text());
+    }
+  }
+
   private static void follow(Run run) {
     try {
-      for (var event : run) {
-        if (event instanceof MessageUpdated e && e.delta() instanceof TextDelta delta) {
-          print("delta", delta.text());
-        } else if (event instanceof ToolUpdated e && e.update() instanceof ToolProgress progress) {
-          print("progress", progress.text());
-        } else if (event instanceof ToolEnded e) {
-          print("tool", e.tool(), e.result().type(), e.result().text());
-        }
-      }
+      run.forEach(Scenarios::show);
       var result = run.result().join();
       print("exit", result.exit());
       result.waits().forEach(wait -> print("wait", wait.tool()));

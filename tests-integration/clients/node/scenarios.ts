@@ -1,6 +1,7 @@
 // The scenario program. ../README.md says what it must do.
 import { once } from "node:events";
-import { type Answer, type Handlers, type Run, Runably, RunablyError, type Tool } from "runably";
+import type { Answer, Handlers, Run, SessionEvent, Tool } from "runably";
+import { Runably, RunablyError } from "runably";
 
 const [verb = "", ...command] = process.argv.slice(2);
 
@@ -51,6 +52,9 @@ const tools: Tool[] = [
   tool("fail", {}, () => {
     throw new Error("The printer is on fire");
   }),
+  tool("mumble", {}, () => {
+    throw Object.assign(new Error(), { message: Object.create(null) });
+  }),
   tool<{ text: string; times: number }>("repeat", { text: "string", times: "integer" }, (args) =>
     args.text.repeat(args.times),
   ),
@@ -74,21 +78,26 @@ const tools: Tool[] = [
   }),
 ];
 
-const guard: Handlers = {
-  check_permission: ({ call }) => ({ decision: "deny", reason: `No ${call.tool} today` }),
+const handlers: Record<string, Handlers> = {
+  guard: {
+    check_permission: ({ call }) => ({ decision: "deny", reason: `No ${call.tool} today` }),
+  },
+  tour: { ask_user: ({ question }) => ({ answer: `Because of ${question.text}` }) },
 };
+
+function show(event: SessionEvent): void {
+  if (event.type === "message_updated" && event.delta.type === "text_delta") {
+    print("delta", event.delta.text);
+  } else if (event.type === "tool_updated" && event.update.type === "tool_progress") {
+    print("progress", event.update.text);
+  } else if (event.type === "tool_ended") {
+    print("tool", event.tool, event.result.type, event.result.text);
+  }
+}
 
 function follow(run: Run): Promise<void> {
   return report(async () => {
-    for await (const event of run) {
-      if (event.type === "message_updated" && event.delta.type === "text_delta") {
-        print("delta", event.delta.text);
-      } else if (event.type === "tool_updated" && event.update.type === "tool_progress") {
-        print("progress", event.update.text);
-      } else if (event.type === "tool_ended") {
-        print("tool", event.tool, event.result.type, event.result.text);
-      }
-    }
+    for await (const event of run) show(event);
     const { exit, waits } = await run.result;
     print("exit", exit);
     for (const wait of waits) print("wait", wait.tool);
@@ -104,11 +113,32 @@ async function play(client: Runably): Promise<unknown> {
     client.send({ session, conversation: id, prompt, tools }, id === "main" ? cancel : {});
   const whileHeld = (action: () => unknown) =>
     Promise.all([follow(send()), holdBegan.opened.then(action)]);
+  const cancelled = (error: unknown) => {
+    if (error !== cancel.signal.reason) throw error;
+    print("cancelled");
+  };
 
   switch (verb) {
     case "chat":
     case "guard":
       return follow(send());
+    case "read":
+      for await (const text of send().textStream()) print("piece", text);
+      return;
+    case "tour": {
+      await follow(send());
+      print("compacted", (await client.compact({ conversation }).result).conversation);
+      const input = { task: "Say {input}", inputs: ["a", "b"] };
+      const workflow = client.runWorkflow({ session, workflow: "fanout", input });
+      for await (const event of workflow) show(event);
+      return print("workflow", (await workflow.result).status);
+    }
+    case "impatient": {
+      const run = send();
+      cancel.abort();
+      await follow(run).catch(cancelled);
+      return print("session", (await client.createSession()).id);
+    }
     case "answer": {
       const { waits } = await client.waits({ conversation });
       const answers = waits.map((wait): Answer => ({ wait: wait.id, verdict: "allow" }));
@@ -135,10 +165,7 @@ async function play(client: Runably): Promise<unknown> {
     case "interrupt":
       return whileHeld(() => client.interrupt({ conversation }));
     case "cancel":
-      await whileHeld(() => cancel.abort()).catch((error) => {
-        if (error !== cancel.signal.reason) throw error;
-        print("cancelled");
-      });
+      await whileHeld(() => cancel.abort()).catch(cancelled);
       return holdEnded.opened;
     case "steer":
       return whileHeld(() => client.steer({ conversation, prompt: "Be brief" }).then(release.open));
@@ -177,8 +204,8 @@ async function play(client: Runably): Promise<unknown> {
 await report(async () => {
   await using client = await Runably.start({
     command: command.length ? command : undefined,
-    closeTimeout: verb === "stubborn" ? 100 : undefined,
-    handlers: verb === "guard" ? guard : undefined,
+    closeTimeout: verb === "stubborn" || verb === "impatient" ? 100 : undefined,
+    handlers: handlers[verb],
   });
   await play(client);
 });

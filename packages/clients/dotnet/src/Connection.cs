@@ -52,19 +52,32 @@ internal sealed class Connection : IAsyncDisposable
         lock (_gate)
         {
             _pending[id] = _failure is null
-                ? new(json => response.SetResult(Wire.Read<T>(json)), response.SetException, listener)
+                ? new(json => response.TrySetResult(Wire.Read<T>(json)), response.TrySetException, listener)
                 : throw _failure();
         }
 
         _server.Write(line);
-        using var cancelling = token.Register(() => Notify("cancel", new CancelParams { Request = id }));
+        using var patience = new CancellationTokenSource();
+        using var cancelling = token.Register(() =>
+        {
+            Notify("cancel", new CancelParams { Request = id });
+            patience.CancelAfter(_server.CloseTimeout);
+        });
         try
         {
-            return await response.Task.ConfigureAwait(false);
+            return await response.Task.WaitAsync(patience.Token).ConfigureAwait(false);
         }
         catch (RunablyException error) when (error.Kind == RpcErrorKind.Cancelled && token.IsCancellationRequested)
         {
             throw new OperationCanceledException(error.Message, error, token);
+        }
+        catch (OperationCanceledException)
+        {
+            throw new OperationCanceledException("The server did not stop the call in time.", token);
+        }
+        finally
+        {
+            _pending.TryRemove(id, out _);
         }
     }
 
@@ -106,7 +119,6 @@ internal sealed class Connection : IAsyncDisposable
             pending.Fail(failure());
         }
 
-        _pending.Clear();
         foreach (var call in _serving.Values)
         {
             _ = call.CancelAsync();
@@ -154,12 +166,10 @@ internal sealed class Connection : IAsyncDisposable
             case { Method: not null }:
                 break; // A notification from a newer server.
             case { Id: { } id, Error: { } error }:
-                _pending[id].Fail(new RunablyException(error.Data.Kind, error.Message));
-                _pending.TryRemove(id, out _);
+                _pending.GetValueOrDefault(id)?.Fail(new RunablyException(error.Data.Kind, error.Message));
                 break;
             case { Id: { } id }:
-                _pending[id].Succeed(message.Result);
-                _pending.TryRemove(id, out _);
+                _pending.GetValueOrDefault(id)?.Succeed(message.Result);
                 break;
             case { Error: { } error }:
                 Trace.TraceWarning($"Runably refused a notification. {error.Message}");
@@ -185,7 +195,7 @@ internal sealed class Connection : IAsyncDisposable
         }
         catch (Exception error)
         {
-            Fail(CallFailed, Shorten($"{error.GetType().Name}: {error.Message}", 100_000));
+            Fail(CallFailed, Describe(error));
         }
         finally
         {
@@ -196,9 +206,22 @@ internal sealed class Connection : IAsyncDisposable
             _server.Write(Wire.Write(new { jsonrpc = "2.0", id, error = new { code, message } }));
     }
 
+    /// <summary>What was thrown, for the model to read. Its message is the application's code, and may throw too.</summary>
+    private static string Describe(Exception error)
+    {
+        try
+        {
+            return Shorten($"{error.GetType().Name}: {error.Message}", 100_000);
+        }
+        catch (Exception)
+        {
+            return error.GetType().Name;
+        }
+    }
+
     private static string Shorten(string text, int length) => text[..Math.Min(text.Length, length)];
 
-    private sealed record Pending(Action<JsonElement> Succeed, Action<Exception> Fail, Listener? Listener);
+    private sealed record Pending(Func<JsonElement, bool> Succeed, Func<Exception, bool> Fail, Listener? Listener);
 
     private sealed record Envelope(long? Id, string? Method, JsonElement Params, JsonElement Result, RpcError? Error);
 }

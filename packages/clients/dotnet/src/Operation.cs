@@ -31,12 +31,6 @@ public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
         {
             await foreach (var item in _events.Reader.ReadAllAsync(cancellationToken).ConfigureAwait(false))
             {
-                // Leaving at the last event must not cancel a request that has done its work.
-                if (IsLast(item))
-                {
-                    await Completion.WaitAsync(cancellationToken).ConfigureAwait(false);
-                }
-
                 yield return item;
             }
 
@@ -48,9 +42,6 @@ public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
             await ((Task)Completion).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         }
     }
-
-    /// <summary>Sees each event in turn, just before it is given out.</summary>
-    private protected virtual bool IsLast(ISessionEvent item) => false;
 
     private async Task<TResult> RunAsync(Begin<TResult> begin, CancellationToken cancellationToken)
     {

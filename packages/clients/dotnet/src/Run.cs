@@ -6,23 +6,33 @@ namespace Runably;
 /// <summary>An agent at work, up to its next exit. Its events include those of its subagents.</summary>
 public sealed class Run : Operation<RunResult>
 {
-    // The conversation of the first run to start. Any other is a subagent's.
-    private string? _own;
-
     internal Run(Begin<RunResult> begin, CancellationToken cancellationToken)
         : base(begin, cancellationToken)
     {
     }
 
     /// <summary>The agent's own text, piece by piece. This reads the events.</summary>
+    /// <exception cref="RunIncompleteException">At the end, if the run did not complete.</exception>
+    /// <exception cref="RunablyException">At the end, if the server dropped events.</exception>
     public async IAsyncEnumerable<string> StreamTextAsync([EnumeratorCancellation] CancellationToken cancellationToken = default)
     {
+        string? own = null; // The first run to start. Any other is a subagent's.
+        var lagged = false;
         await foreach (var item in this.WithCancellation(cancellationToken).ConfigureAwait(false))
         {
-            if (item is MessageUpdated { Delta: TextDelta delta } && item.Conversation == _own)
+            own ??= (item as RunStarted)?.Conversation;
+            lagged |= item is Lagged;
+            if (item is MessageUpdated { Delta: TextDelta delta } && item.Conversation == own)
             {
                 yield return delta.Text;
             }
+        }
+
+        await CompletedAsync().ConfigureAwait(false);
+        if (lagged)
+        {
+            throw new RunablyException(
+                RpcErrorKind.Overloaded, "The server dropped events, so the text may have a gap. GetTextAsync has it whole.");
         }
     }
 
@@ -39,12 +49,6 @@ public sealed class Run : Operation<RunResult>
             ? JsonSerializer.SerializeToElement(result.PartialText, Schema.Options)
             : result.Parsed;
         return answer.Deserialize<T>(Schema.Options)!;
-    }
-
-    private protected override bool IsLast(ISessionEvent item)
-    {
-        _own ??= (item as RunStarted)?.Conversation;
-        return item is RunEnded && item.Conversation == _own;
     }
 
     private async Task<RunResult> CompletedAsync()

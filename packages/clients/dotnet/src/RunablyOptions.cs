@@ -19,7 +19,7 @@ public sealed record RunablyOptions
     /// <summary>Added to this process's environment. Null takes a variable away.</summary>
     public IReadOnlyDictionary<string, string?> Environment { get; init; } = ReadOnlyDictionary<string, string?>.Empty;
 
-    /// <summary>How long the server has to stop before it is killed.</summary>
+    /// <summary>How long the server has to stop a cancelled call before the call gives up on it, and to exit before it is killed.</summary>
     public TimeSpan CloseTimeout
     {
         get;

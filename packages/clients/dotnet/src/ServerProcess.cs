@@ -15,6 +15,8 @@ internal sealed class ServerProcess(Process process, TimeSpan closeTimeout)
     private readonly TaskCompletionSource _stopping = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private byte[] _lastErrors = [];
 
+    public TimeSpan CloseTimeout => closeTimeout;
+
     public static ServerProcess Start(RunablyOptions options)
     {
         var program = options.Command[0];

@@ -91,12 +91,14 @@ export class Runably extends PlainCalls implements AsyncDisposable {
     return new Stream(this.#begin("run_workflow", params, options));
   }
 
-  /** What is stored and then each event, whichever process drives, until you leave. */
-  watch(
+  /** What is stored and then each event, whichever process drives, while the loop lasts. */
+  async *watch(
     params: wire.WatchParams,
     options?: CallOptions,
   ): AsyncIterable<wire.Snapshot | wire.SessionEvent> {
-    return new Stream(this.#begin("watch", params, options));
+    yield* new Stream<wire.Snapshot | wire.SessionEvent, wire.Done>(
+      this.#begin("watch", params, options),
+    );
   }
 
   /** Interrupts every run, and resolves once the server has ended. */

@@ -55,7 +55,11 @@ export class Connection {
   request<M extends Method>(method: M, params: Params<M>, signal?: AbortSignal): Call<Result<M>> {
     const id = ++this.#lastId;
     const cancel = () => {
-      if (this.#pending.has(id)) this.notify("cancel", { request: id });
+      const pending = this.#pending.get(id);
+      if (!pending) return;
+      this.notify("cancel", { request: id });
+      const silence = new RunablyError("cancelled", "The server did not stop the call in time.");
+      setTimeout(pending.reject, this.#server.closeTimeout, silence).unref();
     };
     const response = new Promise<Result<M>>((resolve, reject) => {
       signal?.throwIfAborted();
@@ -157,5 +161,9 @@ function wellFormed(_key: string, value: unknown): unknown {
 
 /** What was thrown, for the model to read. Anything can be thrown, and of any size. */
 function describe(error: unknown): string {
-  return (error instanceof Error ? String(error) : inspect(error)).slice(0, 100_000);
+  try {
+    return (error instanceof Error ? String(error) : inspect(error)).slice(0, 100_000);
+  } catch {
+    return "The call failed with an error that cannot be read.";
+  }
 }

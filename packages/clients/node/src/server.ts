@@ -1,5 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
+import { access, constants } from "node:fs/promises";
+import { basename, delimiter, extname, isAbsolute, join } from "node:path";
 import type { Readable } from "node:stream";
 import { RunablyError } from "./errors.js";
 
@@ -12,7 +14,10 @@ export interface ServerOptions {
   cwd?: string;
   /** Added to this process's environment. */
   env?: NodeJS.ProcessEnv;
-  /** How many milliseconds the server has to stop before it is killed. By default, 10,000. */
+  /**
+   * How many milliseconds the server has to stop a cancelled call before the call gives up on it,
+   * and to exit before it is killed. By default, 10,000.
+   */
   closeTimeout?: number;
 }
 
@@ -20,15 +25,16 @@ export interface ServerOptions {
 export class Server {
   /** Resolves to the exit status or the signal, once the last line has been given out. */
   readonly ended: Promise<string>;
+  readonly closeTimeout: number;
   readonly #child: ChildProcessWithoutNullStreams;
-  readonly #closeTimeout: number;
   #stderr = "";
 
   static async start(options: ServerOptions): Promise<Server> {
     const [program = "", ...args] = options.command ?? ["runably", "serve"];
     try {
       const env = { ...process.env, ...options.env };
-      const child = spawn(program, args, { cwd: options.cwd, env, windowsHide: true });
+      const file = await locate(program, options.env?.PATH ?? process.env.PATH ?? "");
+      const child = spawn(file, args, { cwd: options.cwd, env, windowsHide: true });
       await once(child, "spawn");
       return new Server(child, options.closeTimeout ?? 10_000);
     } catch (cause) {
@@ -41,8 +47,9 @@ export class Server {
 
   private constructor(child: ChildProcessWithoutNullStreams, closeTimeout: number) {
     this.#child = child;
-    this.#closeTimeout = closeTimeout;
+    this.closeTimeout = closeTimeout;
     child.stdin.on("error", () => {}); // A broken pipe means an exit, which says more.
+    child.stdout.once("end", () => this.stop()); // No response can come any more.
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
     });
@@ -74,10 +81,25 @@ export class Server {
   /** The end of its input tells the server to interrupt its runs and exit. */
   async stop(): Promise<void> {
     this.#child.stdin.end();
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.#closeTimeout);
+    const timer = setTimeout(() => this.#child.kill("SIGKILL"), this.closeTimeout);
     await this.ended;
     clearTimeout(timer);
   }
+}
+
+/** `spawn` may look in the current folder too, which may be a stranger's checkout. */
+async function locate(program: string, path: string): Promise<string> {
+  if (basename(program) !== program) return program;
+  const name = process.platform === "win32" && !extname(program) ? `${program}.exe` : program;
+  for (const folder of path.split(delimiter).filter(isAbsolute)) {
+    try {
+      await access(join(folder, name), constants.X_OK);
+      return join(folder, name);
+    } catch {
+      // It may be in a later folder.
+    }
+  }
+  throw new Error("it is not on PATH");
 }
 
 /** Unlike `readline`, this splits at line feeds alone, and drops a line that was cut short. */

@@ -36,23 +36,23 @@ export class Stream<Item, R> implements AsyncIterable<Item> {
 
 /** An agent at work, up to its next exit. Its events include those of its subagents. */
 export class Run extends Stream<SessionEvent, RunResult> {
-  /** The conversation of the first run to start. Any other is a subagent's. */
-  #own?: string;
-
-  override async *[Symbol.asyncIterator](): AsyncGenerator<SessionEvent> {
-    for await (const event of super[Symbol.asyncIterator]()) {
-      if (event.type === "run_started") this.#own ??= event.conversation;
-      // Leaving at the last event must not cancel a request that has done its work.
-      if (event.type === "run_ended" && event.conversation === this.#own) await this.result;
-      yield event;
-    }
-  }
-
-  /** The agent's own text, piece by piece. This reads the events. */
+  /**
+   * The agent's own text, piece by piece. This reads the events. At their end it throws as `text`
+   * does, or with `overloaded` if the server dropped some.
+   */
   async *textStream(): AsyncGenerator<string> {
+    let own: string | undefined; // The first run to start. Any other is a subagent's.
+    let lagged = false;
     for await (const event of this) {
-      if (event.conversation !== this.#own || event.type !== "message_updated") continue;
+      if (event.type === "run_started") own ??= event.conversation;
+      if (event.type === "lagged") lagged = true;
+      if (event.conversation !== own || event.type !== "message_updated") continue;
       if (event.delta.type === "text_delta") yield event.delta.text;
+    }
+    await this.#completed();
+    if (lagged) {
+      const problem = "The server dropped events, so the text may have a gap.";
+      throw new RunablyError("overloaded", `${problem} \`text\` has it whole.`);
     }
   }
 

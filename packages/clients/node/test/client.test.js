@@ -12,7 +12,7 @@ const on = (prompt, ...replies) =>
 const rules = [
   ...on("tool", call("it"), "Done."),
   ...on("shared", call("shared"), "Done."),
-  ...on("city", '{"name": "Oslo"}'),
+  { when: { last_user_contains: "city" }, reply: '{"name": "Oslo"}' },
   ...on("hang", ["Well", { type: "hang" }], "Back."),
   ...on("delegate", call("agent", { agent: "helper", prompt: "tool" }), "Mine."),
 ];
@@ -106,6 +106,14 @@ test("leaving at the last event keeps the result", async () => {
   const run = runably.send({ session, prompt: "city" });
   for await (const event of run) if (event.type === "run_ended") break;
   assert.equal((await run.result).exit, "completed");
+});
+
+test("a watch begins with its loop, so that none gathers events unread", async () => {
+  const { conversation } = await runably.send({ session, prompt: "city" }).result;
+  const watch = runably.watch({ conversation });
+  await runably.send({ session, conversation, prompt: "city" }).result;
+  for await (const snapshot of watch) return assert.equal(snapshot.messages.length, 4);
+  assert.fail("There was no snapshot.");
 });
 
 test("a signal that is aborted already sends nothing, and one that is not is let go", async () => {

@@ -57,7 +57,7 @@ final class Connection {
 
   <R> Request<R> request(String method, Object params, Class<R> type, List<Tool> tools) {
     long id = lastId.incrementAndGet();
-    var request = new Request<>(type, tools, workers, () -> tell("cancel", new CancelParams(id)));
+    var request = new Request<>(type, tools, workers, () -> cancel(id));
     try {
       var line = encode(message().put("id", id).put("method", method).putPOJO("params", params));
       register(id, request);
@@ -94,6 +94,20 @@ final class Connection {
     server.join();
   }
 
+  /** The server has time to stop a request, so that its conversation is free when it ends. */
+  private void cancel(long id) {
+    tell("cancel", new CancelParams(id));
+    var problem = "The server did not stop the call in time.";
+    server.afterTimeout(() -> fail(id, new RunablyException(RpcErrorKind.CANCELLED, problem)));
+  }
+
+  private void fail(long id, RunablyException error) {
+    var request = pending.remove(id);
+    if (request != null) {
+      request.fail(error);
+    }
+  }
+
   private synchronized void register(long id, Request<?> request) {
     if (closed || failure != null) {
       throw refusal();
@@ -118,15 +132,18 @@ final class Connection {
     } else if (id.isNull()) {
       var refused = "The server refused a notification: " + message.path("error");
       System.getLogger("dev.runably").log(WARNING, refused);
-    } else if (!settle(pending.remove(id.asLong()), message)) {
+    } else if (id.isIntegralNumber()) {
+      settle(id.asLong(), message);
+    } else {
       // It may have been meant as a response, for which a call would then wait for ever.
       abandon("was stopped for writing " + new String(line, 0, Math.min(line.length, 500), UTF_8));
     }
   }
 
-  private static boolean settle(Request<?> request, JsonNode response) {
+  private void settle(long id, JsonNode response) {
+    var request = pending.remove(id);
     if (request == null) {
-      return false;
+      return; // Its caller has given up on it.
     }
     if (response.hasNonNull("error")) {
       var kind = RpcErrorKind.of(response.at("/error/data/kind").asText("internal"));
@@ -134,7 +151,6 @@ final class Connection {
     } else {
       request.succeed(response.path("result"));
     }
-    return true;
   }
 
   private void heed(String method, JsonNode params) {
@@ -166,10 +182,19 @@ final class Connection {
       preface = "The call ran to its end, but its result cannot be sent. ";
       server.write(encode(responseTo(id).putPOJO("result", result == null ? Map.of() : result)));
     } catch (Throwable e) { // The server waits for a response even after a StackOverflowError.
-      var text = preface + e;
-      refuse(id, CALL_FAILED, text.substring(0, Math.min(text.length(), 100_000)));
+      refuse(id, CALL_FAILED, preface + describe(e));
     } finally {
       serving.remove(id);
+    }
+  }
+
+  /** What was thrown, for the model to read. Its message is the user's code, and may throw too. */
+  private static String describe(Throwable thrown) {
+    try {
+      var text = thrown.toString();
+      return text.substring(0, Math.min(text.length(), 100_000));
+    } catch (Throwable e) {
+      return thrown.getClass().getName();
     }
   }
 
@@ -181,12 +206,7 @@ final class Connection {
     var how = fault == null ? "ended with status " + status : fault;
     var lastWords = server.stderr().isEmpty() ? "" : "\nIts standard error ends:\n";
     failure = "The Runably server " + how + ". Start another." + lastWords + server.stderr();
-    for (var id : List.copyOf(pending.keySet())) {
-      var request = pending.remove(id);
-      if (request != null) {
-        request.fail(refusal());
-      }
-    }
+    pending.keySet().forEach(id -> fail(id, refusal()));
     serving.values().forEach(Job::cancel);
     workers.shutdown();
   }

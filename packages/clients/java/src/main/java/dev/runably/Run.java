@@ -1,12 +1,14 @@
 package dev.runably;
 
 import dev.runably.protocol.ExitReason;
+import dev.runably.protocol.Lagged;
 import dev.runably.protocol.MessageUpdated;
-import dev.runably.protocol.RunEnded;
+import dev.runably.protocol.RpcErrorKind;
 import dev.runably.protocol.RunResult;
 import dev.runably.protocol.RunStarted;
 import dev.runably.protocol.SessionEvent;
 import dev.runably.protocol.TextDelta;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /** An agent at work, up to its next exit. Its events include those of its subagents. */
@@ -14,21 +16,18 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
   /** The conversation of the first run to start. Any other is a subagent's. */
   private volatile String own;
 
+  private volatile boolean lagged;
+
   Run(Request<RunResult> request) {
     super(request, Streamed::event);
   }
 
-  /** The agent's own text, piece by piece. This reads the events. */
+  /**
+   * The agent's own text, piece by piece. This reads the events. At their end it throws as text
+   * does, or with the kind {@code OVERLOADED} if the server dropped some.
+   */
   public Stream<String> textStream() {
-    return stream()
-        .mapMulti(
-            (event, texts) -> {
-              if (event instanceof MessageUpdated update
-                  && update.conversation().equals(own)
-                  && update.delta() instanceof TextDelta delta) {
-                texts.accept(delta.text());
-              }
-            });
+    return stream(this::checkText).mapMulti(this::pickText);
   }
 
   /**
@@ -49,12 +48,23 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
     return Json.MAPPER.convertValue(parsed, type);
   }
 
-  @Override
-  void note(SessionEvent event) {
-    if (own == null && event instanceof RunStarted) {
+  private void pickText(SessionEvent event, Consumer<String> texts) {
+    if (event instanceof RunStarted && own == null) {
       own = event.conversation();
-    } else if (event instanceof RunEnded && event.conversation().equals(own)) {
-      request.awaitResponse(); // Or closing at this event would cancel work that is done.
+    } else if (event instanceof Lagged) {
+      lagged = true;
+    } else if (event instanceof MessageUpdated update
+        && update.conversation().equals(own)
+        && update.delta() instanceof TextDelta delta) {
+      texts.accept(delta.text());
+    }
+  }
+
+  private void checkText() {
+    completed();
+    if (lagged) {
+      var problem = "The server dropped events, so the text may have a gap. text() has it whole.";
+      throw new RunablyException(RpcErrorKind.OVERLOADED, problem);
     }
   }
 

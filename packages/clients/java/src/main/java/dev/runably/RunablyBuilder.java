@@ -21,9 +21,10 @@ import java.util.Map;
 
 /** How to start a {@link Runably}. */
 public final class RunablyBuilder {
-  private final ProcessBuilder process = new ProcessBuilder("runably", "serve");
+  private final ProcessBuilder process = new ProcessBuilder();
   private final List<Tool> tools = new ArrayList<>();
   private final Map<Handler, Callback<JsonNode, ?>> handlers = new HashMap<>();
+  private List<String> command = List.of("runably", "serve");
   private Map<String, Object> scenario;
   private Duration startTimeout = Duration.ofMinutes(1);
   private Duration closeTimeout = Duration.ofSeconds(10);
@@ -32,7 +33,7 @@ public final class RunablyBuilder {
 
   /** The server's whole command. By default, {@code runably serve}. */
   public RunablyBuilder command(String... command) {
-    process.command(command);
+    this.command = List.of(command);
     return this;
   }
 
@@ -66,7 +67,10 @@ public final class RunablyBuilder {
     return this;
   }
 
-  /** How long the server has to stop before it is killed. By default, 10 seconds. */
+  /**
+   * How long the server has to stop a cancelled call before the call gives up on it, and to exit
+   * before it is killed. By default, 10 seconds.
+   */
   public RunablyBuilder closeTimeout(Duration timeout) {
     closeTimeout = timeout;
     return this;
@@ -104,7 +108,7 @@ public final class RunablyBuilder {
    * @throws ServerException if it is missing, or ends or stays silent
    */
   public Runably start() {
-    var client = new Runably(new Server(process, closeTimeout), List.copyOf(tools));
+    var client = new Runably(new Server(command, process, closeTimeout), List.copyOf(tools));
     try {
       client.initialize(handlers, scenario, startTimeout);
       return client;

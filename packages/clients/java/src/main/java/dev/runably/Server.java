@@ -5,8 +5,11 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.runably.protocol.RpcErrorKind;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
@@ -42,10 +45,13 @@ final class Server {
     void run() throws IOException;
   }
 
-  Server(ProcessBuilder command, Duration closeTimeout) {
+  Server(List<String> command, ProcessBuilder setting, Duration closeTimeout) {
     this.closeTimeout = closeTimeout;
     try {
-      process = command.start();
+      var path = setting.environment().getOrDefault("PATH", System.getenv("PATH"));
+      var located = new ArrayList<>(command);
+      located.set(0, locate(command.get(0), path == null ? "" : path));
+      process = setting.command(located).start();
     } catch (IOException e) {
       var advice = ". Install runably-cli so that `runably` is on PATH, or give a command.";
       throw new ServerException(RpcErrorKind.SERVER_MISSING, e.getMessage() + advice, e);
@@ -87,15 +93,32 @@ final class Server {
   void stop() {
     writer.execute(quietly(process.getOutputStream()::close));
     // Process.destroyForcibly would also close the input, and so wait for a blocked writer.
-    var unused =
-        ended
-            .copy()
-            .completeOnTimeout(null, closeTimeout.toMillis(), MILLISECONDS)
-            .thenRun(process.toHandle()::destroyForcibly);
+    afterTimeout(process.toHandle()::destroyForcibly);
+  }
+
+  /** Does something brief once the server has had its time to stop. */
+  void afterTimeout(Runnable action) {
+    CompletableFuture.delayedExecutor(closeTimeout.toMillis(), MILLISECONDS, Runnable::run)
+        .execute(action);
   }
 
   void join() {
     ended.join();
+  }
+
+  /** ProcessBuilder may look in the current folder too, which may be a stranger's checkout. */
+  private static String locate(String program, String path) throws IOException {
+    if (!new File(program).getName().equals(program)) {
+      return program;
+    }
+    var name = File.separatorChar == '\\' && !program.contains(".") ? program + ".exe" : program;
+    for (var folder : path.split(File.pathSeparator, -1)) {
+      var file = new File(folder, name);
+      if (new File(folder).isAbsolute() && file.isFile() && file.canExecute()) {
+        return file.getPath();
+      }
+    }
+    throw new IOException("Cannot run program \"" + program + "\": it is not on PATH");
   }
 
   /** Unlike readLine, this splits at line feeds alone, and drops a line that was cut short. */

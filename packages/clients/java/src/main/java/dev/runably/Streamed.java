@@ -41,17 +41,19 @@ public sealed class Streamed<E, R> implements Iterable<E>, AutoCloseable permits
 
   @Override
   public Spliterator<E> spliterator() {
+    return spliterator(request::await);
+  }
+
+  private Spliterator<E> spliterator(Runnable atEnd) {
     return new Spliterators.AbstractSpliterator<>(Long.MAX_VALUE, Spliterator.ORDERED) {
       @Override
       public boolean tryAdvance(Consumer<? super E> action) {
         var json = request.take();
         if (json == null) {
-          request.await();
+          atEnd.run();
           return false;
         }
-        var item = decode.apply(json);
-        note(item);
-        action.accept(item);
+        action.accept(decode.apply(json));
         return true;
       }
     };
@@ -59,7 +61,12 @@ public sealed class Streamed<E, R> implements Iterable<E>, AutoCloseable permits
 
   /** The items. Closing the stream closes this. */
   public Stream<E> stream() {
-    return StreamSupport.stream(spliterator(), false).onClose(this::close);
+    return stream(request::await);
+  }
+
+  /** After the last item, {@code atEnd} throws if something went wrong. */
+  Stream<E> stream(Runnable atEnd) {
+    return StreamSupport.stream(spliterator(atEnd), false).onClose(this::close);
   }
 
   /**
@@ -80,7 +87,4 @@ public sealed class Streamed<E, R> implements Iterable<E>, AutoCloseable permits
     boolean isSnapshot = json.path("type").asText().equals("snapshot");
     return isSnapshot ? Json.decode(json, Snapshot.class) : event(json);
   }
-
-  /** Sees each item before the reader does. */
-  void note(E item) {}
 }
