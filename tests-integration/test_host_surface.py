@@ -95,6 +95,9 @@ async def test_an_approval_is_kept_if_no_toolset_offers_its_tool(rig):
         async def offer(self, run, messages):
             return Offer(list(offered))
 
+        async def aclose(self):
+            pass
+
     offered = [pay := Probe("pay", resource=Custom("pay"))]
     r = rig(calls("pay"), "Done.", tools=[Shelf()])
     answers = allow_all(await r.send())
