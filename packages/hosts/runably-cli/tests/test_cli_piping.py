@@ -1,13 +1,14 @@
 """Piped input, and output that fits a schema."""
 
 import json
+import sys
 from subprocess import PIPE
 
 import pytest
 from cli_screen import said
 from cli_server import call, edit
+from cli_support import PATIENCE, finish
 from cli_support import cli as cli
-from cli_support import finish
 
 SCHEMA = {"type": "object", "properties": {"typos": {"type": "integer"}}, "required": ["typos"]}
 
@@ -29,19 +30,54 @@ def test_piped_input_joins_the_prompt(cli, words, content, prompt):
 
 @pytest.mark.parametrize(
     ("content", "problem"),
-    [(b"", "The prompt is empty"), ("é".encode("utf-16"), "not UTF-8"), (b"x" * 2**23, "has over")],
-    ids=["empty", "utf-16", "huge"],
+    [
+        (b"", "The prompt is empty"),
+        ("é".encode("utf-16"), "not UTF-8"),
+        ("Hi".encode("utf-16-le"), "not UTF-8"),
+        (b"x" * 2**23, "has over"),
+    ],
+    ids=["empty", "utf-16", "utf-16 without a BOM", "huge"],
 )
 def test_input_that_cannot_be_a_prompt_is_refused(cli, content, problem):
     done = cli.pipe(content, "run", *cli.model)
     assert (done.status, problem in done.err, cli.server.requests) == (2, True, [])
 
 
-def test_slow_input_is_waited_for_and_the_wait_is_explained(cli):
+def impatient(cli):
+    cli.preload("from runably_cli import _prompt; _prompt._QUIET_SECONDS = 0.05")
+
+
+def test_a_pipe_that_the_caller_left_open_does_not_hold_up_the_run(cli):
+    impatient(cli)
     cli.server.reply("Done.")
     process = cli.start(*cli.task(), stdin=PIPE)
-    assert b"add </dev/null" in process.stderr.readline()
+    assert (process.wait(PATIENCE), said(cli)) == (0, ["Fix the typo."])
+    assert "the run goes on without it" in finish(process).err
+
+
+def test_a_slow_command_in_a_pipeline_is_waited_for(cli, require):
+    require(sys.platform == "linux", "Only Linux says who writes to a pipe.")
+    impatient(cli)
+    cli.server.reply("Done.")
+    process = cli.start(*cli.task(), shell='cat | "$@"', stdin=PIPE)
+    assert b"Waiting for standard input" in process.stderr.readline()
     assert (finish(process, input=b"Late.").status, said(cli)) == (0, ["Fix the typo.\n\nLate."])
+
+
+@pytest.mark.parametrize(("prompt", "first", "sent"), [("-", b"", "b"), ("Go.", b"a", "Go.\n\nab")])
+def test_input_that_is_asked_for_or_has_begun_is_waited_for(cli, prompt, first, sent):
+    impatient(cli)
+    cli.server.reply("Done.")
+    process = cli.start("run", prompt, *cli.model, stdin=PIPE)
+    process.stdin.write(first)
+    assert b"Waiting for standard input" in process.stderr.readline()
+    assert (finish(process, input=b"b").status, said(cli)) == (0, [sent])
+
+
+@pytest.mark.parametrize("redirection", ["0>/dev/null", "<&-"], ids=["as by nohup", "closed"])
+def test_input_that_cannot_be_read_is_no_input(cli, redirection):
+    cli.server.reply("Done.")
+    assert (cli.run(shell=f'"$@" {redirection}').status, said(cli)) == (0, ["Fix the typo."])
 
 
 def test_only_checked_json_reaches_standard_output(cli):
@@ -74,7 +110,12 @@ def test_the_schema_holds_across_a_pause_and_ends_with_its_prompt(cli):
 
 @pytest.mark.parametrize(
     ("content", "problem"),
-    [(None, "cannot be read"), ("[]", "not a JSON object"), ('{"type": "thing"}', "chema")],
+    [
+        (None, "cannot be read"),
+        ("[]", "not a JSON object"),
+        ('{"type": "thing"}', "chema"),
+        pytest.param("{}" + " " * 2**20, "has over", id="huge"),
+    ],
 )
 def test_a_schema_that_cannot_be_used_is_refused_before_any_request(cli, content, problem):
     if content:

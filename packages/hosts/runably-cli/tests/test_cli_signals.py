@@ -15,7 +15,7 @@ def stalled_run(cli, *flags):
     return process, read_until(process, "Half")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
     cli.server.reply(edit())
     process, early = stalled_run(cli, "--json", "--mode", "accept-edits")
@@ -28,6 +28,16 @@ def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
     cli.server.reply(" and half.")
     resumed = cli("resume", "c", "--json")
     assert (resumed.status, resumed.result["text"]) == (0, "Half and half.")
+
+
+def test_a_run_under_nohup_outlives_its_terminal(cli):
+    cli.server.reply("Half", gate := cli.server.gate(), " and half.")
+    process = cli.start(*cli.task(), shell='trap "" HUP; exec "$@"')
+    early = read_until(process, "Half")
+    process.send_signal(signal.SIGHUP)
+    gate.set()
+    done = finish(process, early)
+    assert (done.status, done.out) == (0, "Half and half.\n")
 
 
 def test_ctrl_c_on_a_terminal_says_how_to_carry_on(cli):

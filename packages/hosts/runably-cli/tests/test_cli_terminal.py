@@ -64,7 +64,7 @@ def test_neither_an_empty_line_nor_what_was_typed_ahead_is_an_answer(cli):
     assert (terminal.wait(), cli.readme.read_text()) == (0, "Helo\n")
 
 
-@pytest.mark.parametrize(("key", "status"), [("\x04", 3), ("\x03", 130)])
+@pytest.mark.parametrize(("key", "status"), [("\x04", 3), ("y\x04", 3), ("\x03", 130)])
 def test_leaving_a_question_keeps_it_open_and_keeps_earlier_answers(cli, key, status):
     cli.server.reply(call("write", path="new", content="x"), edit()).reply("Done.")
     terminal = cli.on_terminal(*cli.task())

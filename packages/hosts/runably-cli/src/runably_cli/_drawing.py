@@ -2,10 +2,11 @@
 
 import json
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from runably_cli._standing import Problem
-from runably_cli._text import as_people_write, one_line, visible
+from runably_cli._text import as_people_write, one_line, spelled_out, visible
 from runably_sdk import (
     Approval,
     Command,
@@ -27,6 +28,8 @@ from runably_sdk import (
 _MAX_DETAIL = 200
 _OUTPUT_LINES = 5
 _DIFF_LINES = 40
+_SURE_ROWS, _SURE_COLUMNS = 16, 80
+"""What a small terminal shows above a question."""
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _STOPS = {
     ExitReason.INTERRUPTED: "Interrupted.",
@@ -104,10 +107,17 @@ def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
             body = _preview(wait, request) + _lines(request.reason, "yellow")
         case RetryChoice(failure=text) | Question(text=text) | Delegation(prompt=text):
             options = () if isinstance(request, Delegation) else request.options
-            body = _lines("\n".join([text, *(f"- {option}" for option in options)]))
-    heading = _heading("?", "yellow", wait.tool, label, detail)
+            prose = visible("\n".join([text, *(f"- {option}" for option in options)]))
+            body = [Text(line) for line in prose.split("\n") if prose]
+    heading = _heading("?", "yellow", wait.tool, spelled_out(label), spelled_out(detail))
+    if isinstance(request, Approval) and _height([heading, *body]) > _SURE_ROWS:
+        body.append(Text("This is long. Read it from its start, which may be above.", "yellow"))
     ending = [Text(f"  ╰ {wait.id}", "dim")] if with_id else []
     return Text("\n").join([heading, *_rows(body), *ending])
+
+
+def _height(lines: list[Text]) -> int:
+    return sum(cell_len(line.plain.expandtabs()) // _SURE_COLUMNS + 1 for line in lines)
 
 
 def _rows(lines: list[Text]) -> list[Text]:
@@ -170,8 +180,8 @@ def _diff(diff: str) -> list[Text]:
     # Where every line ends in CRLF, that is just how the file is saved.
     if all(line.endswith("\r") for line in lines if line.startswith((" ", "+", "-"))):
         lines = [line.removesuffix("\r") for line in lines]
-    return [Text(visible(line), _DIFF_STYLES.get(line[:1], "")) for line in lines]
+    return [Text(spelled_out(line), _DIFF_STYLES.get(line[:1], "")) for line in lines]
 
 
 def _lines(text: str, style: str = "") -> list[Text]:
-    return [Text(line, style) for line in visible(text).split("\n")] if text else []
+    return [Text(line, style) for line in spelled_out(text).split("\n")] if text else []

@@ -1,6 +1,7 @@
 """Standard input. No thread waits for it, so Ctrl-C leaves none behind."""
 
 import asyncio
+import fcntl
 import os
 import sys
 import termios
@@ -19,14 +20,14 @@ def attended(streams: Streams) -> bool:
 
 
 async def typed_line(streams: Streams) -> str | None:
-    """None at the end of input."""
+    """None at the end of input, which is also what Ctrl-D in the middle of a line means."""
     line = b""
     try:
         line = await _read()
     finally:
         if not line.endswith(b"\n"):
             streams.err.write("\n")
-    return line.decode(sys.stdin.encoding, "replace").strip() if line else None
+    return line.decode(sys.stdin.encoding, "replace").strip() if line.endswith(b"\n") else None
 
 
 async def secret(prompt: str, streams: Streams) -> str:
@@ -58,12 +59,24 @@ def on_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-async def _read() -> bytes:
+async def comes_within(seconds: float | None) -> bool:
+    """Whether there is something to read by then, if only the end of input."""
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    with suppress(OSError):  # A file cannot be watched, and is always ready.
+    try:
         loop.add_reader(sys.stdin, ready.set)
-        try:
-            await ready.wait()
-        finally:
-            loop.remove_reader(sys.stdin)
+    except OSError:  # A file cannot be watched, and is always ready.
+        return True
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await ready.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return ready.is_set()
+
+
+async def _read() -> bytes:
+    if fcntl.fcntl(sys.stdin, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY:
+        return b""  # This is how `nohup` takes the terminal away.
+    await comes_within(None)
     return os.read(sys.stdin.fileno(), _CHUNK)

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to stop, which is kept until there is something to stop."""
+"""Ctrl-C, SIGTERM or a hang-up as a request to stop, kept until there is something to stop."""
 
 import os
 import signal
@@ -16,6 +16,8 @@ class Interrupts:
         signal.signal(signal.SIGINT, _let_the_next_exit)
         # A second SIGTERM is no more urgent: `timeout`, for one, sends it twice.
         signal.signal(signal.SIGTERM, lambda _number, _frame: None)
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under `nohup`.
+            signal.signal(signal.SIGHUP, lambda _number, _frame: None)
 
     def request(self) -> None:
         """Ask to stop, from any thread."""
@@ -23,7 +25,7 @@ class Interrupts:
 
     def take(self) -> bool:
         """Read the next signal, and say whether it asks to stop."""
-        return os.read(self.descriptor, 1)[0] in (signal.SIGINT, signal.SIGTERM)
+        return os.read(self.descriptor, 1)[0] in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _let_the_next_exit(*_: object) -> None:

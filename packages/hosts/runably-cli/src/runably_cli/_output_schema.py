@@ -9,11 +9,15 @@ import msgspec
 
 from runably_sdk import Conversation, InvalidInputError, JsonObject, RunablyError, RunablySDK
 
+_MAX_BYTES = 2**20
+
 
 async def read_schema(file: str) -> JsonObject:
     try:
-        text = await asyncio.to_thread(Path(file).read_text, "utf-8-sig")
-        return msgspec.json.decode(text, type=JsonObject)
+        content = await asyncio.to_thread(_start_of, Path(file))
+        if len(content) <= _MAX_BYTES:
+            return msgspec.json.decode(content.decode("utf-8-sig"), type=JsonObject)
+        problem = f"It has over {_MAX_BYTES:,} bytes"
     except OSError as error:
         problem = f"It cannot be read: {error.strerror}"
     except (ValueError, RecursionError) as error:
@@ -46,6 +50,11 @@ async def remembering(
     except RunablyError:
         await sdk.update_session(stored.session, metadata=before)
         raise
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_MAX_BYTES + 1)
 
 
 def _key(conversation: str) -> str:

@@ -11,11 +11,24 @@ _OBEYED = re.compile(
     "\ud800-\udfff"  # Bytes of a path or an argument that are not UTF-8.
     "]"
 )
+_NOT_ASCII = re.compile("[^\t\n -~]")
+# Fillers and selectors, which Unicode counts as printable.
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 
 
 def visible(text: str) -> str:
     """Each character is escaped alone, so it does not matter where a stream was cut."""
-    return _OBEYED.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _OBEYED.sub(_escape, text)
+
+
+def spelled_out(text: str) -> str:
+    """For what is to be approved: a character with no shape of its own is escaped as well."""
+    printable = _NOT_ASCII.sub(lambda found: repr(found[0])[1:-1], text)
+    return _BLANK.sub(_escape, printable)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def one_line(text: str) -> str:
