@@ -3,6 +3,7 @@
 import json
 import signal
 import stat
+import termios
 
 import pytest
 from cli_screen import CTRL_C, CTRL_D, ENTER, UP, Screen, said, session
@@ -248,3 +249,17 @@ def test_a_terminal_that_cannot_be_drawn_on_gets_a_plain_run(cli):
         True,
         False,
     )
+
+
+def test_a_fault_in_drawing_ends_the_session_and_gives_the_terminal_back(cli):
+    cli.preload(
+        "from runably_cli._interactive import _feed\n"
+        "_feed.draw_markdown = lambda source, _: source and 1 / 0"
+    )
+    cli.server.reply("Half", cli.server.gate())
+    terminal = cli.on_terminal("chat", "Go.", *cli.model)
+    while terminal.read():
+        assert terminal.text.count("ZeroDivisionError") < 5
+    assert (terminal.process.wait(), "ZeroDivisionError" in terminal.text) == (1, True)
+    assert terminal.local_modes & termios.ICANON
+    assert terminal.raw.rfind("\x1b[?2004l") > terminal.raw.rfind("\x1b[?2004h")  # Paste mode.

@@ -182,7 +182,7 @@ def test_a_context_limit_brings_compaction_and_that_is_counted(cli, fails):
     used = {"type": "completed", "usage": {"output_tokens": 7}}
     summary = [""] if fails else ["A summary.", used]
     rule = {"when": {"last_user_contains": "Write one summary"}, "reply": summary}
-    model = cli.scenario(rules=[rule], default="Long words. " * 2500)
+    model = cli.scenario(rules=[rule], default="Long words. " * 5500)
     for _ in range(8):
         done = cli("run", "Go on.", "-c", "c", *model)
         if "Compacting the conversation" in done.err:

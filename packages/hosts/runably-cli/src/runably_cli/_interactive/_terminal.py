@@ -188,9 +188,14 @@ class Terminal:
             self.close()
 
     def _begin_frame(self, app: Application[None]) -> None:
+        try:
+            self._above = self._ansi(self._owner.draw_above())
+            self._footer = self._ansi([self._owner.draw_footer()])
+        except Exception as error:
+            if app.is_done:
+                raise
+            app.exit(exception=error)  # Or the agent would work on behind a frozen screen.
         self._output.in_frame = True
-        self._above = self._ansi(self._owner.draw_above())
-        self._footer = self._ansi([self._owner.draw_footer()])
         if self._unprinted:
             app.renderer.erase()
             self._output.write_raw(self._encoded(self._unprinted) + "\n")
