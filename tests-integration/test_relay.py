@@ -19,6 +19,7 @@ from runably_sdk import (
     LoopConfig,
     MemoryStorage,
     ModelSettings,
+    NotFoundError,
     Progress,
     RunClosed,
     RunEnded,
@@ -53,6 +54,12 @@ class Yard(World):
     async def exits(self, conversation=ROOT):
         entries = await self.storage.read_entries(conversation)
         return [entry.exit for entry in entries if isinstance(entry, RunClosed)]
+
+    def fake_time(self):
+        clock = FakeClock()
+        self.worker = lambda: self.builder().with_clock(clock).build()
+        self.relay = self.builder(keys=False).with_clock(clock).build().relay
+        return clock
 
     def fail_once(self, method):
         real = getattr(self.storage, method)
@@ -268,11 +275,12 @@ async def test_a_new_message_ends_the_subagents_that_wait(yard):
     assert (await yard.exits(wait.conversation))[-1] is ExitReason.INTERRUPTED
 
 
-async def test_a_run_that_no_driver_has_yet_is_interrupted(yard):
-    assert not await yard.relay.interrupt(ROOT)
+@pytest.mark.parametrize("through", ["relay", "sdk"])
+async def test_a_run_that_no_driver_has_yet_is_interrupted(yard, through):
+    assert not await getattr(yard, through).interrupt(ROOT)
     submitted = await yard.send([agent("One.")])
     [child] = (await yard.advance()).children
-    assert await yard.relay.interrupt(ROOT)
+    assert await getattr(yard, through).interrupt(ROOT)
     await yard.carry(child)
     await yard.carry()
     assert (await submitted.result()).exit is ExitReason.INTERRUPTED
@@ -349,14 +357,106 @@ async def test_the_limit_on_subagents_counts_those_of_earlier_legs(yard):
 
 
 async def test_the_deadline_covers_the_tree_from_the_request_on(yard):
-    clock = FakeClock()
-    yard.worker = lambda: yard.builder().with_clock(clock).build()
+    clock = yard.fake_time()
     submitted = await yard.send([agent([("block", "a")])], config=LoopConfig(total_deadline=60))
-    driving = asyncio.create_task(yard.carry(since=clock.now() - 50))
+    clock.advance(50)
+    driving = asyncio.create_task(yard.carry())
     await until(lambda: yard.blocked["a"])
     clock.advance(10)
     await driving
     assert (await submitted.result()).exit is ExitReason.TIMEOUT
+
+
+async def test_joining_a_run_gives_it_no_more_time(yard):
+    clock, options = yard.fake_time(), {"key": "k", "config": LoopConfig(total_deadline=60)}
+    await yard.send("One.", **options)
+    clock.advance(60)
+    await yard.send("One.", **options)
+    assert (await yard.finish(yard.relay.resume(ROOT))).exit is ExitReason.TIMEOUT
+    assert (await yard.finish(yard.relay.resume(ROOT))).text == "One."
+
+
+async def test_the_deadline_starts_again_after_a_pause_and_goes_with_its_conversation(yard):
+    clock = yard.fake_time()
+    run = await yard.finish(yard.send([("pay", "a")], config=LoopConfig(total_deadline=60)))
+    clock.advance(600)
+    assert (await yard.finish(yard.relay.resume(ROOT, allow_all(run)))).text == "Done."
+    await yard.sdk.delete_conversation(ROOT)
+    assert not await yard.storage.list_records("requested")
+
+
+async def test_a_run_taken_over_from_an_ordinary_process_keeps_a_deadline(yard):
+    clock, config = yard.fake_time(), LoopConfig(total_deadline=60)
+    yard.fail_once("list_queued")
+    await yard.worker().send(
+        yard.session, script([agent("One.")]), conversation=ROOT, config=config
+    )
+    submitted = await yard.relay.resume(ROOT)
+    await yard.advance()
+    clock.advance(60)
+    await yard.carry()
+    assert (await submitted.result()).exit is ExitReason.TIMEOUT
+
+
+@pytest.mark.parametrize("at", [None, 0, 1])
+async def test_a_fork_takes_a_request(yard, at):
+    await yard.finish(yard.send([("note", "a")], "One."))
+    messages = (await yard.sdk.state(ROOT)).messages
+    fork = await yard.sdk.fork(ROOT, at=None if at is None else messages[at].id)
+    submitted = await yard.relay.send(yard.session, script("Two."), conversation=fork.id)
+    await yard.worker().relay.advance(fork.id)
+    assert (await submitted.result()).text == "Two."
+
+
+async def test_a_leg_takes_the_options_of_a_request_that_came_as_it_began(yard):
+    await yard.finish(yard.send("One."))
+    acquire, second = yard.storage.acquire_lease, []
+
+    async def overtaken(conversation, ttl):
+        yard.storage.acquire_lease = acquire
+        second.append(await yard.send([("note", "a")], config=LoopConfig(max_turns=1)))
+        return await acquire(conversation, ttl)
+
+    yard.storage.acquire_lease = overtaken
+    await yard.advance()
+    assert (await second[0].result()).exit is ExitReason.MAX_TURNS
+
+
+async def test_a_child_whose_tree_has_spent_its_budget_makes_no_request(yard):
+    submitted = await yard.send([agent("One.")] * 5, config=LoopConfig(token_budget=20))
+    for child in (await yard.advance()).children:
+        await yard.advance(child)
+    await yard.carry()
+    run = await submitted.result()
+    assert (run.exit, run.usage) == (ExitReason.BUDGET, Usage(18, 2))
+
+
+@pytest.mark.parametrize("begun", [False, True])
+async def test_a_request_that_an_ordinary_send_overtakes_is_not_given_its_answer(yard, begun):
+    submitted = await yard.send([agent("One.")])
+    if begun:
+        await yard.advance()
+    other = await yard.worker().send(yard.session, script("Two."), conversation=ROOT)
+    await yard.carry()
+    run = await submitted.result()
+    assert (other.text, run.exit, run.partial_text) == ("Two.", ExitReason.INTERRUPTED, "")
+
+
+async def test_an_ordinary_resume_may_drive_a_request(yard):
+    submitted = await yard.send([agent([("note", "a")])])
+    await yard.advance()
+    await yard.worker().resume(ROOT)
+    await yard.carry()
+    assert ((await submitted.result()).text, yard.effects) == ("Done.", ["a"])
+
+
+async def test_nobody_waits_for_a_conversation_that_was_deleted(yard):
+    waiting = asyncio.create_task((await yard.send([agent("One.")])).result())
+    [child] = (await yard.advance()).children
+    await yard.sdk.delete_conversation(ROOT)
+    assert await yard.advance(child) == await yard.advance() == Progress()
+    with pytest.raises(NotFoundError):
+        await waiting
 
 
 async def test_what_a_child_left_running_is_closed_when_it_ends(yard):

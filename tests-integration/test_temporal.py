@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -18,6 +19,7 @@ from runably_sdk import (
     BusyError,
     ErrorKind,
     ExitReason,
+    FakeClock,
     LoopConfig,
     MemoryStorage,
     PostgresStorage,
@@ -169,6 +171,25 @@ async def test_a_request_that_temporal_never_heard_of_is_completed_by_a_retry(si
     assert (run.text, len((await site.sdk.state(site.id)).messages)) == ("One.", 2)
 
 
+async def test_a_request_with_no_task_queue_is_said_to_be_stored(site):
+    site.fleet = Fleet(site.temporal, site.sdk, task_queue=lambda s: s.metadata["machine"])
+    with pytest.raises(NotScheduledError) as caught:
+        await site.send("One.")
+    assert isinstance(caught.value.__cause__, KeyError)
+
+
+async def test_a_request_has_its_own_deadline_though_an_earlier_drive_is_still_queued(site):
+    clock, config = FakeClock(), LoopConfig(total_deadline=60)
+    site.worker = lambda: site.builder().with_clock(clock).build()
+    site.fleet = Fleet(site.temporal, site.worker(), task_queue=site.queue)
+    await site.start("One.", config=config)
+    await site.fleet.interrupt(site.id)
+    clock.advance(time.time() - clock.now() + 600)
+    second = await site.start("Two.", config=config)
+    async with site.working():
+        assert (await second.result()).text == "Two."
+
+
 async def test_a_cancelled_send_is_still_run(site):
     append, storing = site.storage.append, asyncio.Event()
 
@@ -194,8 +215,9 @@ async def test_a_request_that_comes_as_a_drive_ends_is_not_lost(site):
 
     async def slow_to_report(lease):
         await release(lease)
-        seen.append(lease)
-        await site.gates["report"].wait()
+        if activity.in_activity():
+            seen.append(lease)
+            await site.gates["report"].wait()
 
     site.storage.release_lease = slow_to_report
     async with site.working():

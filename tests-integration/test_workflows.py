@@ -37,6 +37,7 @@ from runably_sdk import (
     default_tools,
 )
 from runably_sdk._workflows import Workflows, built_in_workflows
+from runably_workflow import forget_steps
 
 REFUSAL = Turn().text("I will not.").completed(FinishReason.CONTENT_FILTER)
 
@@ -77,6 +78,7 @@ def flows(rig):
     async def make(model, *, workspace=None, read_rules=None, **options):
         store = MemoryStorage()
         r = rig(model=model, storage=store, **options)
+        r.store = store
         r.session, live = await r.sdk.create_session(workspace), r.sdk._runtime.runner.live
         registry = WorkflowRegistry(built_in_workflows())
         r.flows = Workflows(r.sdk, store, registry, read_rules=read_rules, live=live, clock=r.clock)
@@ -94,7 +96,7 @@ async def test_finished_steps_are_reused_until_their_session_forgets_them(flows)
         await r.sdk.delete_conversation(conversation.id)
     assert await r.run("fanout", each("a", "b"), run_id=first.run_id) == first
     assert r.model.call_count == 2
-    await r.flows.forget(r.session.id)
+    await forget_steps(r.store, r.session.id)
     await r.run("fanout", each("a", "b"), run_id=first.run_id)
     assert r.model.call_count == 4
 
@@ -102,7 +104,7 @@ async def test_finished_steps_are_reused_until_their_session_forgets_them(flows)
 async def test_a_step_whose_record_was_never_written_is_not_paid_for_again(flows):
     r = await flows(script(a=['{"ok": true}']))
     first = await r.run(Step(output=Verdict), "a")
-    await r.flows.forget(r.session.id)
+    await forget_steps(r.store, r.session.id)
     for _ in "from its conversation", "from its record":
         assert await r.run(Step(output=Verdict), "a") == first
     assert (first.output, r.model.call_count) == (Verdict(True), 1)
@@ -129,7 +131,7 @@ async def test_a_typed_step_can_be_answered_by_a_host_that_does_not_know_its_typ
     paused = await r.run(Step(output=Verdict), "a")
     await r.sdk.resume(paused.waits[0].conversation, allow_all(paused))
     assert (await r.run(Step(output=Verdict), "a")).output == Verdict(True)
-    await r.flows.forget(r.session.id)
+    await forget_steps(r.store, r.session.id)
     assert (await r.run(Step(output=Verdict), "a")).output == Verdict(True)
     assert model.call_count == 3
 
@@ -231,8 +233,8 @@ def changed(tmp_path):
 
 
 async def test_reviewers_cannot_write_and_see_what_the_rules_allow(flows, changed):
-    async def read_rules(session, root):
-        return lambda path: path != root / ".env"
+    async def read_rules(session):
+        return lambda path: path != changed / ".env"
 
     write = calls(("write", {"path": "app.py", "content": ""}))
     model = MockLlmClient.from_turns(write, "Fine.")
@@ -253,6 +255,7 @@ WORKER = """
 import asyncio, sys
 from runably_sdk import *
 from runably_sdk._workflows import Workflows, built_in_workflows
+from runably_workflow import forget_steps
 
 def log(line):
     with open("log", "a") as file:

@@ -51,6 +51,11 @@ class Settings(msgspec.Struct, frozen=True):
         with Path(self.folder, file).open("a") as evidence:
             evidence.write(f"{line}\n")
 
+    @property
+    def gate(self) -> Path:
+        """While this file exists, no call ends."""
+        return Path(self.folder, "gate")
+
     def notes(self, file: str) -> list[str]:
         path = Path(self.folder, file)
         return path.read_text().splitlines() if path.exists() else []
@@ -60,6 +65,8 @@ def build(settings: Settings) -> RunablySDK:
     async def write(name: str) -> str:
         await asyncio.sleep(settings.pace / 2)
         settings.note("effects", name)
+        while settings.pace and settings.gate.exists():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         await asyncio.sleep(settings.pace / 2)
         return _RESULT
 

@@ -29,7 +29,7 @@ async def run(
         errands = Errands(sdk, fleet, await sdk.create_session(), random)
         await witness.install()
         await asyncio.gather(*(cluster.add_worker() for _ in range(_WORKERS)))
-        faults = _Faults(cluster, postgres, sdk, errands, random)
+        faults = _Faults(cluster, postgres, sdk, errands)
         order = [faults.restart_postgres, faults.freeze, faults.stop, *[faults.kill] * kills]
         random.shuffle(order)
         names = [f"errand-{number}" for number in range(conversations)]
@@ -45,7 +45,7 @@ async def run(
             for number, fault in enumerate(order):  # Each fault has a wave of its own to hit.
                 wave = [tasks.create_task(converse(name)) for name in names[number :: len(order)]]
                 await asyncio.sleep(random.uniform(0, 1))
-                report.append(await _until_it_hits(fault, wave))
+                report.append(await faults.aim(fault, wave))
                 await _until(lambda: not slots.locked())
         for name in list(cluster.workers):
             await cluster.stop(name)
@@ -59,13 +59,8 @@ async def run(
         return "\n".join([*report, await errands.audit(settings.notes("effects"))])
 
 
-async def _until_it_hits(
-    fault: Callable[[], Awaitable[str | None]], wave: list[asyncio.Task[None]]
-) -> str:
-    while not (hit := await fault()):
-        expect(not all(task.done() for task in wave), f"{fault.__name__} hit no run in progress.")
-        await asyncio.sleep(0.1)
-    return hit
+def _going(wave: list[asyncio.Task[None]]) -> int:
+    return sum(not task.done() for task in wave)
 
 
 async def _until(condition: Callable[[], object]) -> None:
@@ -82,15 +77,27 @@ class _Faults:
         postgres: LocalPostgres,
         sdk: RunablySDK,
         errands: Errands,
-        random: Random,
     ) -> None:
         self._cluster = cluster
         self._witness = Witness(cluster)
         self._postgres = postgres
         self._sdk = sdk
         self._errands = errands
-        self._random = random
         self._frozen: tuple[str, list[str], str] = "", [], ""
+
+    async def aim(
+        self, fault: Callable[[], Awaitable[str | None]], wave: list[asyncio.Task[None]]
+    ) -> str:
+        """Runs pile up inside their calls until it strikes, however fast or slow the machine."""
+        cluster = self._cluster
+        while True:
+            cluster.settings.gate.touch()
+            while len(await self._witness.in_progress(*cluster.workers)) < _going(wave) / 2:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            expect(_going(wave), f"{fault.__name__} hit no run in progress.")
+            if hit := await fault():
+                return hit
+            await asyncio.sleep(0.1)
 
     async def kill(self) -> str | None:
         if not (caught := await self._catch_at_work()):
@@ -129,9 +136,8 @@ class _Faults:
         return told if refused else ""
 
     async def restart_postgres(self) -> str | None:
-        if not await self._witness.in_progress(*self._cluster.workers):
-            return None
         await asyncio.to_thread(self._postgres.crash)
+        self._cluster.settings.gate.unlink()
         await asyncio.sleep(1)
         await asyncio.to_thread(self._postgres.start)
         hit = await self._witness.in_progress(
@@ -140,11 +146,11 @@ class _Faults:
         return f"PostgreSQL crashed and restarted during {len(hit)} runs." if hit else None
 
     async def _catch_at_work(self) -> tuple[str, list[str]] | None:
-        """Freeze a worker, and leave it so only if it has runs in progress."""
-        name = self._random.choice(sorted(self._cluster.workers))
-        if not await self._witness.in_progress(name):
-            return None
+        """Freeze the busiest worker, and leave it so only if it has runs in progress."""
+        loads = {name: len(await self._witness.in_progress(name)) for name in self._cluster.workers}
+        name = max(loads, key=loads.__getitem__)
         self._cluster.workers[name].send_signal(signal.SIGSTOP)
+        self._cluster.settings.gate.unlink()
         await asyncio.sleep(0.2)  # For the writes that it had already sent.
         if runs := await self._witness.in_progress(name):
             return name, runs

@@ -16,6 +16,8 @@ from runably_session._started import StartedRun, StartedRuns
 from runably_session._stops import Stop, Stops
 from runably_session._stream import RunStream
 from runably_session._submit import SubmittedRun, Submitter
+from runably_session._survey import add_up
+from runably_session._timekeeper import Timekeeper
 from runably_session._tree import Services
 from runably_session._watch import Snapshot, watch
 
@@ -49,6 +51,8 @@ __all__ = [
     "SubmittedRun",
     "Submitter",
     "Terms",
+    "Timekeeper",
+    "add_up",
     "calls_since",
     "fork",
     "position_of",

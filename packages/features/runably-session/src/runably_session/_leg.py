@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from runably_engine import Hold
 from runably_event import RunEnded
 from runably_log import Component, get_logger
-from runably_loop import Ledger, RunControl, RunSpec, run_to_end
+from runably_loop import Deadline, Ledger, RunControl, RunSpec, run_to_end
 from runably_models import (
     Answer,
     CallInfo,
@@ -63,7 +63,6 @@ class Progress(Struct, frozen=True):
 class Terms(Struct, frozen=True, kw_only=True):
     conversation: ConversationId
     root: ConversationId
-    since: float
     hand_over: asyncio.Event
     context: Callable[[Session], Awaitable[object]] | None
 
@@ -102,11 +101,13 @@ class Leg:
             for conversation, control in {**above, self._id: self._control}.items():
                 await stack.enter_async_context(services.stops.heeded(conversation, control))
                 control.run.on_cancel(self._control.run.cancel)
-            self._keep_deadline(line[0], stack)
             hold = progress = None
             while not (hold and progress):
                 async with services.engine.hold(self._id, after=hold) as hold:
-                    progress = await self._step(hold, line)
+                    # Until the lease was taken, a new request could still change the options.
+                    line[0] = await services.store.get_conversation(line[0].id)
+                    with await self._deadline(line[0]):
+                        progress = await self._step(hold, line)
         # A parked ancestor has no driver of its own to hear that it should stop.
         stopped = [ancestor for ancestor, control in above.items() if control.run.cancelled]
         if stopped and len(await self._line()) == len(line):
@@ -127,14 +128,13 @@ class Leg:
                     break
         return line
 
-    def _keep_deadline(self, root: Conversation, stack: AsyncExitStack) -> None:
-        clock = self._services.clock
-        if limit := self._services.planner.config_of(root).total_deadline:
-            expire = partial(self._control.run.cancel, CancelReason.TIMEOUT)
-            if (left := self._terms.since + limit - clock.now()) > 0:
-                stack.callback(clock.call_later(left, expire).cancel)
-            else:
-                expire()
+    async def _deadline(self, root: Conversation) -> Deadline:
+        services, run = self._services, self._control.run
+        if left := services.planner.config_of(root).total_deadline:
+            left = max(0, left - await services.timekeeper.elapsed(root.id))
+            if not left:
+                run.cancel(CancelReason.TIMEOUT)
+        return Deadline(services.clock, left, run)
 
     async def _step(self, hold: Hold, line: list[Conversation]) -> Progress | None:
         """None if the conversation has parked on children, and must be looked at again."""

@@ -14,22 +14,15 @@ from runably_loop import Ledger, OutputFormat
 from runably_models import (
     Answer,
     BusyError,
-    CallParked,
     ConversationId,
-    Delegation,
-    Entry,
     ExitReason,
     InvalidInputError,
     Message,
     ModelRef,
-    ReplyFinished,
     Role,
     RunResult,
     SessionId,
     TextPart,
-    Usage,
-    UsageAdded,
-    Wait,
     new_message_id,
 )
 from runably_session._attachments import JournalStore
@@ -38,7 +31,7 @@ from runably_session._planner import RunOptions
 from runably_session._prompts import Prompt, segments_of
 from runably_session._runner import Plan, Runner, with_output
 from runably_session._sessions import OwnSession, Sessions, validated
-from runably_session._survey import Stage, Survey
+from runably_session._survey import Stage, Survey, add_up
 from runably_session._tree import Services, Tree
 from runably_storage import InputQueue
 
@@ -113,6 +106,7 @@ class Submitter:
             if key in reading.transcript.keys:  # It is only reported, or refused.
                 result = await hold.run(plan.spec, message)
                 return SubmittedRun(conversation, partial(_ready, result), output, due=False)
+            await self._start_clock(plan)
             await self._overtake(plan, survey, hold)
             submitted = self._from_here(plan, survey)
             plan.spec.continuity.announced = True  # The run starts where it is driven.
@@ -136,7 +130,8 @@ class Submitter:
         while True:
             try:
                 async with self._services.engine.hold(root) as hold:
-                    await survey.stage(root)
+                    if await survey.stage(root) is Stage.PAUSED:
+                        await self._start_clock(plan)
                     submitted = self._from_here(plan, survey)
                     tree = Tree(self._services, plan.spec, plan.options)
                     await self._runner.claim(tree, hold, plan.spec, given)
@@ -162,10 +157,16 @@ class Submitter:
             if last.waits or (completed and not await self._queue.list_queued(conversation)):
                 result = partial(_ready, last)
                 return SubmittedRun(conversation, result, plan.spec.output, due=False)
+            await self._start_clock(plan)
             reopen(hold)
         elif plan.planned != plan.stored:  # A run that is under way cannot take other options.
             raise BusyError(conversation)
         return self._from_here(plan, survey)
+
+    async def _start_clock(self, plan: Plan) -> None:
+        """Only from rest: a request that joins a run gives it no more time."""
+        if plan.spec.config.total_deadline:
+            await self._services.timekeeper.start(plan.stored.id)
 
     async def _overtake(self, plan: Plan, survey: Survey, hold: Hold) -> None:
         """The parent is ended first, so that a crash cannot leave it due to hear from a child."""
@@ -213,10 +214,10 @@ class Submitter:
             await self._journals.wait_for_entries(root, len(reading.entries))
             await survey.read(root)
         (position, result), used = exits[0], Ledger()
-        await _add_up(reading.entries[marks[root] : position], survey, used)
+        await add_up(reading.entries[marks[root] : position], self._journals, used)
         for child, mark in marks.items():
             if child != root and (below := await survey.find(child)):
-                await _add_up(below.entries[mark:], survey, used)
+                await add_up(below.entries[mark:], self._journals, used)
         return replace(result, usage=used.usage, cost=used.cost)
 
     def _check_storable(self, options: RunOptions) -> None:
@@ -233,19 +234,6 @@ class Submitter:
                 "Of a config, only the limits reach another process. "
                 "Give `settings` and `fallback_models` to the builder's `with_config`."
             )
-
-
-async def _add_up(entries: Iterable[Entry], survey: Survey, used: Ledger) -> None:
-    """What these used, with the subagents that they started."""
-    for entry in entries:
-        match entry:
-            case ReplyFinished(usage=usage, cost=cost) | UsageAdded(usage, cost):
-                used.add(usage or Usage(), cost)
-            case CallParked(Wait(request=Delegation(child))):
-                below = await survey.find(child)
-                await _add_up(below.entries if below else (), survey, used)
-            case _:
-                pass
 
 
 async def _ready(value: T) -> T:

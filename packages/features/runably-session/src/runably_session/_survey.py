@@ -1,10 +1,13 @@
 """Where the conversations of a tree stand, from their journals alone and with no lease."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
+from runably_loop import Ledger
 from runably_models import (
+    CallParked,
     ConversationId,
     Delegation,
     Entry,
@@ -13,11 +16,14 @@ from runably_models import (
     MessageAdded,
     MessageId,
     NotFoundError,
+    ReplyFinished,
     RunClosed,
     RunOpened,
     RunResult,
     Spent,
     Transcript,
+    Usage,
+    UsageAdded,
     Wait,
 )
 from runably_storage import MessageReader
@@ -43,6 +49,22 @@ def delegations(waits: Iterable[Wait]) -> dict[ConversationId, Wait]:
     return {wait.request.child: wait for wait in waits if isinstance(wait.request, Delegation)}
 
 
+async def add_up(entries: Iterable[Entry], reader: MessageReader, used: Ledger) -> None:
+    """What these entries used, with the subagents that they started."""
+    children: set[ConversationId] = set()
+    for entry in entries:
+        match entry:
+            case ReplyFinished(usage=usage, cost=cost) | UsageAdded(usage, cost):
+                used.add(usage or Usage(), cost)
+            case CallParked(Wait(request=Delegation(child))):
+                children.add(child)
+            case _:
+                pass
+    for child in sorted(children):
+        with suppress(NotFoundError):
+            await add_up(await reader.read_entries(child), reader, used)
+
+
 class Reading:
     """One journal, as far as it has been read."""
 
@@ -55,15 +77,23 @@ class Reading:
         self.prompt: MessageId | None = None
         """The last one that was stored."""
         self._announced: MessageId | None = None
+        self._overtaken: RunResult[Any] | None = None
+        """The result of a run that has no exit, should the announced prompt be stored."""
 
     def add(self, entry: Entry) -> None:
         transcript = self.transcript
         transcript.apply(entry)
         match entry:
             case RunOpened(prompt=prompt):
-                self._announced = prompt
+                self._announced, self._overtaken = prompt, None
+                at_rest = self.exits and self.exits[-1][0] == len(self.entries) - 1
+                if prompt and transcript.messages and not at_rest:
+                    text = transcript.reply_text
+                    self._overtaken = RunResult(self.conversation, ExitReason.INTERRUPTED, text)
             case MessageAdded(message) if message.id == self._announced:
                 self.prompt = message.id
+                if self._overtaken:
+                    self.exits.append((len(self.entries), self._overtaken))
             case RunClosed(exit_reason, error, below):
                 paused = exit_reason is ExitReason.WAITING_FOR_INPUT
                 if below or has_ended(transcript) or (paused and not transcript.awaits_children):

@@ -28,6 +28,7 @@ from runably_session._lineage import Lineage, LineageStore
 from runably_session._live import LiveRuns
 from runably_session._planner import Planner, RunOptions
 from runably_session._stops import Stops
+from runably_session._timekeeper import Timekeeper
 
 _LEASE_POLL = 0.05
 
@@ -44,6 +45,7 @@ class Services(Struct, frozen=True, kw_only=True):
     clock: Clock
     live: LiveRuns
     stops: Stops
+    timekeeper: Timekeeper
 
 
 class Tree:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from temporalio.client import Client
-from temporalio.service import RPCError
 
 from runably_sdk import (
     AgentDefinition,
@@ -216,7 +215,10 @@ class Fleet:
         async def both_steps() -> FleetRun[T]:
             submitted = await storing
             if submitted.due:
-                await self._wake(submitted.conversation)
+                try:
+                    await self._wake(submitted.conversation)
+                except Exception as error:  # Whatever it was, the request is stored.
+                    raise NotScheduledError(submitted.conversation) from error
             return FleetRun(submitted)
 
         task = asyncio.create_task(both_steps())
@@ -231,14 +233,11 @@ class Fleet:
         if callable(queue):
             stored = await self._sdk.get_conversation(conversation)
             queue = queue(await self._sdk.get_session(stored.session))
-        try:
-            await self._temporal.start_workflow(
-                WORKFLOW,
-                Plan(conversation, self._heartbeat_timeout),
-                id=f"runably/{conversation}",
-                task_queue=queue,
-                start_signal=WAKE,
-                rpc_timeout=_TO_ANSWER,
-            )
-        except RPCError as error:
-            raise NotScheduledError(conversation) from error
+        await self._temporal.start_workflow(
+            WORKFLOW,
+            Plan(conversation, self._heartbeat_timeout),
+            id=f"runably/{conversation}",
+            task_queue=queue,
+            start_signal=WAKE,
+            rpc_timeout=_TO_ANSWER,
+        )

@@ -92,7 +92,6 @@ class _Drives:
             self._relay.advance(
                 drive.conversation,
                 root=drive.root,
-                since=drive.since,
                 hand_over=hand_over,
                 context=self._context,
             )

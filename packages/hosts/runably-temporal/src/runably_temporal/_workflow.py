@@ -6,7 +6,7 @@ it again, so it can always start afresh from the root, which is how its history 
 
 import asyncio
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import workflow
@@ -22,8 +22,6 @@ _AS_LONG_AS_IT_BEATS = timedelta(days=365)
 class Plan:
     root: str
     heartbeat_timeout: float
-    since: float = 0.0
-    """When the latest request came, if it was before this execution."""
     max_events: int = 2000
     """Past this length of history, the drives under way are the execution's last."""
 
@@ -32,7 +30,6 @@ class Plan:
 class Drive:
     conversation: str
     root: str
-    since: float
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,6 @@ class ConversationWorkflow:
     @workflow.init
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._since = plan.since or workflow.time()
         self._wakes = 0
         self._slots: asyncio.Semaphore | None = None
         self._cut_short = False
@@ -56,13 +52,12 @@ class ConversationWorkflow:
     def wake(self) -> None:
         """The store has a new request, which a drive that is under way may have missed."""
         self._wakes += 1
-        self._since = workflow.time()
 
     @workflow.run
     async def run(self, plan: Plan) -> None:
         await self._see_through(plan.root)
         if self._cut_short:
-            workflow.continue_as_new(replace(plan, since=self._since))
+            workflow.continue_as_new(plan)
 
     async def _see_through(self, conversation: str) -> None:
         """A parent waits for its children here, where it holds no worker's slot."""
@@ -91,7 +86,7 @@ class ConversationWorkflow:
                 return []
             driven: Driven = await workflow.execute_activity(
                 DRIVE,
-                Drive(conversation, plan.root, self._since),
+                Drive(conversation, plan.root),
                 result_type=Driven,
                 start_to_close_timeout=_AS_LONG_AS_IT_BEATS,
                 heartbeat_timeout=timedelta(seconds=plan.heartbeat_timeout),

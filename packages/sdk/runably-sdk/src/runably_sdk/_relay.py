@@ -78,7 +78,6 @@ class Relay:
         conversation: str,
         *,
         root: str | None = None,
-        since: float | None = None,
         hand_over: asyncio.Event | None = None,
         context: Callable[[Session], Awaitable[object]] | None = None,
     ) -> Progress:
@@ -89,7 +88,6 @@ class Relay:
 
         Args:
             root: For a subagent, the conversation that the request was for.
-            since: When the request was made, which is where `total_deadline` counts from.
             hand_over: Once it is set, the run stops before its next turn.
             context: Makes the object that tools are handed.
         """
@@ -97,7 +95,6 @@ class Relay:
         terms = Terms(
             conversation=ConversationId(conversation),
             root=ConversationId(root or conversation),
-            since=runtime.clock.now() if since is None else since,
             hand_over=hand_over or asyncio.Event(),
             context=context,
         )

@@ -55,6 +55,7 @@ from runably_session import (
     Sessions,
     StartedRuns,
     Stops,
+    Timekeeper,
     fork,
     segments_of,
     validated,
@@ -183,6 +184,7 @@ class Runtime:
             clock=clock,
             live=live,
             stops=self.stops,
+            timekeeper=Timekeeper(self.storage, clock),
         )
         self.compact = compaction.compact_now
         self.runner = Runner(self.services, self.sessions, self.storage)
@@ -200,6 +202,7 @@ class Runtime:
             of_conversation=[
                 self.stop,
                 self.stops.forget,
+                self.services.timekeeper.forget,
                 self.home.clear_scratch,
                 self._remove_bookmark,
                 self._snapshots.forget,
@@ -236,7 +239,7 @@ class Runtime:
             if not self._sharers:
                 await self.storage.aclose()
 
-    async def read_rules(self, session: Session, root: Path) -> Callable[[Path], bool]:
+    async def read_rules(self, session: Session) -> Callable[[Path], bool]:
         """Which paths `read` could open unasked in a session, outside any run."""
         run = await self._planner.describe(
             session, ConversationId(""), AgentDefinition(AgentId(""))

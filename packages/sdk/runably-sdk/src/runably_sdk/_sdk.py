@@ -287,8 +287,12 @@ class RunablySDK(Records):
     # Stopping. From any process. Each is False if there is known to be no such thing to stop.
 
     async def interrupt(self, conversation: str) -> bool:
-        """End the run with `INTERRUPTED`. Returns without waiting for it."""
-        return await self._runtime.stops.request(ConversationId(conversation), Stop("run"))
+        """End the run with `INTERRUPTED`. Its driver is not waited for.
+
+        A run that has none, since it is queued for a worker or its process died, is ended here.
+        """
+        told = await self._runtime.stops.request(ConversationId(conversation), Stop("run"))
+        return told or await self.relay.interrupt(conversation)
 
     async def cancel_turn(self, conversation: str) -> bool:
         """Stop the reply in progress and its calls. The run goes on with the next turn."""

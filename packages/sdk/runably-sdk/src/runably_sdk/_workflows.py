@@ -11,25 +11,19 @@ from runably_llm import LlmClient
 from runably_loop import Ledger, LoopConfig, OutputFormat, RunControl
 from runably_models import (
     BusyError,
-    CallParked,
     Clock,
     ConversationId,
-    Delegation,
     Entry,
     ErrorKind,
     ExitReason,
     ModelRef,
     NotFoundError,
-    ReplyFinished,
     RunClosed,
     RunResult,
     Session,
-    SessionId,
-    Usage,
-    UsageAdded,
 )
 from runably_sdk._records import session_id
-from runably_session import LiveRuns, Model, Prompt
+from runably_session import LiveRuns, Model, Prompt, add_up
 from runably_storage import MessageReader, RecordStore
 from runably_tool import Cancellation
 from runably_workflow import (
@@ -45,7 +39,6 @@ from runably_workflow import (
     WorkflowRegistry,
     WorkflowRunner,
     WorkflowWorkspace,
-    forget_steps,
     new_workflow_run_id,
 )
 
@@ -54,8 +47,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ReadRules: TypeAlias = Callable[[Session, Path], Awaitable[Callable[[Path], bool]]]
-"""For a session and its workspace's root: which resolved paths `read` may open unasked."""
+ReadRules: TypeAlias = Callable[[Session], Awaitable[Callable[[Path], bool]]]
+"""Which resolved paths `read` may open unasked in a session."""
 
 SendStep: TypeAlias = Callable[[AgentInvocation[Any], Prompt, str], Awaitable[RunResult[Any]]]
 """Sends a step's prompt with a key, and interrupts the step if it is cancelled."""
@@ -133,17 +126,13 @@ class Workflows:
                 cancellation=control.run,
             )
 
-    async def forget(self, session: SessionId) -> None:
-        """Drop what the session's runs have recorded."""
-        await forget_steps(self._records, session)
-
     async def _workspace(self, session: Session) -> WorkflowWorkspace | None:
         if not session.workspace:
             return None
         root = Path((await self._sdk.get_workspace(session.workspace)).root)
         if not self._read_rules:
             return WorkflowWorkspace(root, lambda _: False)
-        return WorkflowWorkspace(root, await self._read_rules(session, root))
+        return WorkflowWorkspace(root, await self._read_rules(session))
 
 
 class ConversationInvoker(Struct, frozen=True):
@@ -166,7 +155,7 @@ class ConversationInvoker(Struct, frozen=True):
         run = None if driving.cancelled() else driving.result()
         # From the record, since a host's `resume` or an earlier process may have done the most.
         spent = Ledger()
-        await self._add_up(invocation.conversation, spent)
+        await add_up(await self._entries(invocation.conversation), self.journals, spent)
         facts: dict[str, Any] = {
             "session": invocation.session,
             "conversation": invocation.conversation,
@@ -224,19 +213,6 @@ class ConversationInvoker(Struct, frozen=True):
             config=self.config,
             key=key,
         )
-
-    async def _add_up(self, conversation: ConversationId, spent: Ledger) -> None:
-        children: set[ConversationId] = set()
-        for entry in await self._entries(conversation):
-            match entry:
-                case ReplyFinished(usage=usage, cost=cost) | UsageAdded(usage, cost):
-                    spent.add(usage or Usage(), cost)
-                case CallParked(wait) if isinstance(wait.request, Delegation):
-                    children.add(wait.request.child)
-                case _:
-                    pass
-        for child in sorted(children):
-            await self._add_up(child, spent)
 
     async def _entries(self, conversation: ConversationId) -> list[Entry]:
         try:
