@@ -203,7 +203,7 @@ class ForestReferee:
                 calls = self.known[parent.conversation].calls
                 assert parent.part in calls, "A child is an orphan: its call is not on record."
         if world.loop.idle:
-            assert not world.stray_errors
+            assert not world.stray_errors, world.stray_errors
             for job in world.jobs:
                 if job.tasks[0].done():
                     assert all(task.done() for task in job.tasks), "A task outlived its run."

@@ -58,7 +58,7 @@ class Referee:
 
     def _check_nothing_is_left_behind(self):
         world, driver = self._world, self.known.driver
-        assert not world.stray_errors
+        assert not world.stray_errors, world.stray_errors
         for job in world.jobs:
             if job.tasks[0].done():
                 assert all(task.done() for task in job.tasks), "A task outlived its run."

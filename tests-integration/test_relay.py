@@ -497,3 +497,20 @@ async def test_a_step_sent_elsewhere_is_asked_for_its_type_only_so_often(yard):
     outcome = await yard.sdk.run_workflow(yard.session, Count(), None, send_step=send_step)
     assert isinstance(outcome, WorkflowFailed)
     assert (outcome.cause.kind, yard.model.call_count) == (ErrorKind.INVALID_OUTPUT, 3)
+
+
+async def test_a_drive_that_is_tried_again_after_an_outage_keeps_its_limits(yard, monkeypatch):
+    async def fail_once_after_an_effect(conversation):
+        if yard.effects:
+            monkeypatch.undo()
+            raise StorageError("The store is away.")
+        return ()
+
+    turns = [("block", "a")], [("note", "b")], [("note", "c")]
+    submitted = await yard.send(*turns, config=LoopConfig(max_turns=2))
+    monkeypatch.setattr(yard.storage, "list_queued", fail_once_after_an_effect)
+    yard.gates["a"].set()
+    with pytest.raises(StorageError):
+        await yard.advance()
+    await yard.carry()
+    assert ((await submitted.result()).exit, yard.model.call_count) == (ExitReason.MAX_TURNS, 2)

@@ -134,7 +134,9 @@ async def _live(
     scenario: Scenario, store: Path, truth: Truth, random: Random, parent: Parent
 ) -> None:
     probe = Probe(store, parent)
-    builder = RunablySDK.builder().with_storage(probe).with_sink(probe)
+    # With a delay a result is mostly stored with the next mark, and with none on its own.
+    builder = RunablySDK.builder().with_storage(probe, write_delay=random.choice([0, 0.01]))
+    builder.with_sink(probe)
     parent.tell(Phase.OPENING)
     async with scenario.equip(builder, parent, truth).build() as sdk:
         # The parent keeps out of the file, so that this process meets the dead one's log.

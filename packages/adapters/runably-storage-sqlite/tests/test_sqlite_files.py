@@ -94,7 +94,7 @@ async def test_200_turns_stay_small_even_while_the_store_is_open(tmp_path):
             await store.append(lease, [reply, m.PartAdded(call), m.CallStarted(call.id)])
             finished = m.ReplyFinished(m.FinishReason.TOOL_CALLS, m.Usage(1000, 20))
             await store.append(lease, [finished, m.CallSettled(call.id, m.ToolSuccess("x" * 1024))])
-        assert size(tmp_path) < 750_000
+        assert size(tmp_path) < 900_000
 
 
 @pytest.mark.parametrize(

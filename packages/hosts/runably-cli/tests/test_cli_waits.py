@@ -17,11 +17,14 @@ from runably_sdk import (
 )
 
 
+# Named as tools that the command has, since it takes no answer for one that it lacks.
+@tool(name="ask_user")
 def colour() -> ToolWait:
     """Ask."""
     return ToolWait(Question("Which colour?", ("red", "blue")))
 
 
+@tool(name="fetch")
 def download() -> ToolFailure:
     """Fail."""
     return ToolFailure("The mirror is down.", recoverable=True, retry_options=("other mirror",))
@@ -62,10 +65,10 @@ def application(cli):
 
 
 def test_a_question_takes_a_reply_and_allow_all_leaves_it_open(cli, application):
-    wait = application.pause_on(call("colour"))
+    wait = application.pause_on(call("ask_user"))
     still = cli("answer", "c", "--allow-all")
     assert still.status == 3
-    assert "? colour\n  │ Which colour?\n  │ - red\n  │ - blue\n" in still.err
+    assert "? ask_user\n  │ Which colour?\n  │ - red\n  │ - blue\n" in still.err
     assert [words[2:] for words in still.commands] == [["--reply", wait, "TEXT"], ["--deny", wait]]
 
     assert cli("answer", "c", "--reply", wait, "dark green").status == 0
@@ -73,7 +76,7 @@ def test_a_question_takes_a_reply_and_allow_all_leaves_it_open(cli, application)
 
 
 def test_allow_all_covers_a_retry(cli, application):
-    wait = application.pause_on(call("download"))
+    wait = application.pause_on(call("fetch"))
     still = cli("resume", "c", "--json")
     assert still.result["waits"][0]["kind"] == "retry"
     assert [words[2:] for words in still.commands] == [
@@ -88,9 +91,9 @@ def test_allow_all_covers_a_retry(cli, application):
 @pytest.mark.parametrize(
     ("name", "question", "typed", "answer"),
     [
-        ("colour", "Your answer: ", "no", (Verdict.REPLY, "no")),
-        ("download", "an option, or feedback: ", "other mirror", (Verdict.REPLY, "other mirror")),
-        ("download", "Try again? ", "y", (Verdict.ALLOW, "")),
+        ("ask_user", "Your answer: ", "no", (Verdict.REPLY, "no")),
+        ("fetch", "an option, or feedback: ", "other mirror", (Verdict.REPLY, "other mirror")),
+        ("fetch", "Try again? ", "y", (Verdict.ALLOW, "")),
     ],
 )
 def test_each_is_asked_on_a_terminal(cli, application, name, question, typed, answer):
@@ -104,7 +107,7 @@ def test_each_is_asked_on_a_terminal(cli, application, name, question, typed, an
     ("the_call", "question"),
     [
         (call("pay", amount=5), "Allow? [y]es, [n]o, or feedback: "),
-        (call("download"), "feedback: "),
+        (call("fetch"), "feedback: "),
     ],
 )
 def test_always_is_no_answer_to_what_must_be_asked_each_time(cli, application, the_call, question):

@@ -82,8 +82,7 @@ async def test_thinking_is_marked_with_its_model_and_a_plan_is_not():
     usage = {"tokens": {"input_tokens": 9.0, "output_tokens": 5, "reasoning_tokens": 3}}
     plan = adding("tool-plan-delta", tool_plan="I will.")
     assert await events_of(*thinking, plan, content(text="Hi."), end(usage=usage)) == [
-        ReasoningDelta("Hm"),
-        ReasoningDelta("🌍"),
+        ReasoningDelta("Hm🌍"),
         CLOSED,
         ReasoningDelta("I will."),
         TextDelta("Hi."),

@@ -71,7 +71,7 @@ class TestGeminiClient(LlmClientSuite):
 )
 async def test_a_cut_reply_never_looks_finished(reasons, finish):
     events = await events_of(*(chunk({"text": "a"}, finishReason=each) for each in reasons))
-    assert events[:-1] == [TextDelta("a")] * 2
+    assert events[:-1] == [TextDelta("aa")]
     assert events[-1].finish is finish
 
 

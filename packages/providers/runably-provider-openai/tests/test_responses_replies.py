@@ -172,7 +172,7 @@ async def test_a_finished_item_adds_only_what_did_not_stream(pieces, whole, expe
 async def test_reasoning_that_did_not_stream_is_read_from_its_item():
     item = reasoning(summary=[{"text": "A"}, {"text": "B"}], content=[{"text": "C"}])
     events = await read(done(item), completed())
-    assert [each.text for each in only(ReasoningDelta, events)] == ["AB", "C", ""]
+    assert [each.text for each in only(ReasoningDelta, events)] == ["ABC", ""]
 
 
 async def test_unknown_events_and_items_are_skipped():

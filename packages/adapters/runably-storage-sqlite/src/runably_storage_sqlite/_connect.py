@@ -14,7 +14,7 @@ _SETTINGS = (
     "fullfsync = ON",  # On macOS a plain fsync stops at the drive's cache.
     "secure_delete = ON",  # Records hold credentials.
     "temp_store = MEMORY",
-    "wal_autocheckpoint = 100",  # The default lets the log grow to 4 MB, however little is stored.
+    "wal_autocheckpoint = 64",  # The default lets the log grow to 4 MB, however little is stored.
     "journal_size_limit = 524288",
 )
 _RETRY_SECONDS = 0.01

@@ -91,6 +91,8 @@ class _Driver:
                     exit_reason = await self._loop()
             except Exception as error:
                 _log.exception("The run failed")
+                if isinstance(error, StorageError) and run.spec.control.between_turns:
+                    run.journal.abort(error)  # Another driver carries on, so store no exit.
                 kind = ErrorKind.STORAGE if isinstance(error, StorageError) else ErrorKind.INTERNAL
                 run.fail(kind, f"The run failed with {error!r}.")
                 exit_reason = ExitReason.ERROR

@@ -1,7 +1,5 @@
 """Most tools take a few plain values. Good ones are accepted without loading a validator."""
 
-from typing import Any
-
 from runably_models import JsonObject
 
 _TYPES = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
@@ -13,12 +11,13 @@ def plainly_fits(schema: JsonObject, arguments: JsonObject) -> bool:
     """True only if a validator would find nothing. False says nothing."""
     if not (schema.keys() <= _OF_THE_OBJECT and schema.get("type") == "object"):
         return False
-    properties: dict[str, Any] = schema.get("properties", {})
-    for name, value in arguments.items():
-        match properties.get(name):
-            case {"type": str(kind)} as own if own.keys() <= _OF_A_VALUE:
-                if type(value) not in _TYPES.get(kind, ()):
-                    return False
+    allowed: dict[str, tuple[type, ...]] = {}
+    for name, own in schema.get("properties", {}).items():
+        match own:
+            case {"type": str(kind)} if kind in _TYPES and own.keys() <= _OF_A_VALUE:
+                allowed[name] = _TYPES[kind]
             case _:
                 return False
-    return arguments.keys() >= set(schema.get("required", ()))
+    return arguments.keys() >= set(schema.get("required", ())) and all(
+        type(value) in allowed.get(name, ()) for name, value in arguments.items()
+    )
