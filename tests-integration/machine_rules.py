@@ -229,10 +229,10 @@ class Runtimes(RuleBasedStateMachine):
                 parts = (
                     [part for part in job.view.order if part in job.view.open] if job.view else []
                 )
-                world.loop.create_task(sdk.cancel_call(_CONVERSATION, _pick(parts or [""], pick)))
+                world.stop(sdk.cancel_call(_CONVERSATION, _pick(parts or [""], pick)))
             case "turn":
-                world.loop.create_task(sdk.cancel_turn(_CONVERSATION))
+                world.stop(sdk.cancel_turn(_CONVERSATION))
             case "run":
-                world.loop.create_task(sdk.interrupt(_CONVERSATION))
+                world.stop(sdk.interrupt(_CONVERSATION))
         for other in world.live_jobs:
             other.cancelled |= other.worker is job.worker

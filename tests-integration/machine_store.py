@@ -1,6 +1,7 @@
 """One runtime's link to the store that all of them share, and the ways in which it goes wrong."""
 
 import asyncio
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -10,6 +11,8 @@ from machine_facts import Leased, Loaded, Released, Stored, StoreFailed, StoreSt
 from machine_loop import at_once
 
 from runably_sdk import LeaseLostError, StorageError
+
+out_of_reach = ContextVar("out_of_reach", default=False)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Link:
         return partial(self._perform, operation)
 
     async def _perform(self, operation, *args, **kwargs):
+        if out_of_reach.get():
+            raise StorageError("The store is out of reach.")
         fault = self._fault_for(operation, args[1] if operation == "append" else ())
         await self._travel(operation, fault if fault and not fault.committed else None)
         try:

@@ -4,12 +4,13 @@ import asyncio
 import queue
 import threading
 from collections import deque
+from contextlib import suppress
 
 from machine_facts import Crashed, Ended, Job, current_job
 from machine_loop import SteppedLoop
-from machine_store import Link
+from machine_store import Link, out_of_reach
 
-from runably_sdk import FakeClock, MemoryStorage, RunablySDK, run_in_thread
+from runably_sdk import FakeClock, MemoryStorage, RunablySDK, StorageError, run_in_thread
 
 LEASE_TTL = 30
 
@@ -66,6 +67,16 @@ class World:
         current_job.reset(token)
         self.jobs.append(job)
         return job
+
+    def stop(self, request):
+        """Only a worker's own runs are stopped, since the referee knows no other cause of one."""
+
+        async def ask():
+            out_of_reach.set(True)
+            with suppress(StorageError):
+                await request
+
+        self.loop.create_task(ask())
 
     def crash(self, worker):
         """End a worker on the spot, and start a new one in its place."""

@@ -117,7 +117,7 @@ class Host(RuleBasedStateMachine):
     @rule(pick=PICKS, which=PICKS, passes=PASSES)
     def interrupt_one_branch(self, pick, which, passes):
         sdk = self._live_job(pick).worker.sdk
-        self.world.loop.create_task(sdk.interrupt(_pick(self.referee.known or [ROOT], which)))
+        self.world.stop(sdk.interrupt(_pick(self.referee.known or [ROOT], which)))
         self.world.run(passes)
 
     @rule(seconds=st.sampled_from([1, LEASE_TTL + 1]), thaw=st.booleans())
@@ -162,7 +162,7 @@ class Host(RuleBasedStateMachine):
             case "task":
                 job.tasks[0].cancel()
             case "run":
-                self.world.loop.create_task(job.worker.sdk.interrupt(ROOT))
+                self.world.stop(job.worker.sdk.interrupt(ROOT))
 
     def teardown(self):
         try:

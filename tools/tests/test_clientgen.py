@@ -25,7 +25,7 @@ def test_the_committed_clients_match_the_schema(monkeypatch):
 
 
 def test_a_new_field_is_drift_until_the_clients_are_written_again(schema):
-    schema["$defs"]["Usage"]["properties"]["audio_tokens"] = {"type": "integer"}
+    schema["$defs"]["Usage"]["properties"]["audio_tokens"] = {"type": "integer", "default": 0}
     SCHEMA.write_text(json.dumps(schema))
     status, _, errors = run_tool("clientgen", "--check")
     assert status == 1

@@ -140,7 +140,7 @@ class Agent:
         return await self._runtime.enqueue(self.conversation, "follow_up", prompt)
 
     async def interrupt(self) -> bool:
-        """End the run with `INTERRUPTED`, without waiting for it. False if there is none."""
+        """End the run with `INTERRUPTED`, without waiting for it. False if nobody drives one."""
         return await self._runtime.stops.request(self.conversation, Stop("run"))
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
