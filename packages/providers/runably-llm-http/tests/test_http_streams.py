@@ -214,7 +214,8 @@ async def test_neither_a_long_reply_nor_a_slow_consumer_is_silence():
         async for event in stream(client_for(server.url)):
             last = event
             pass_time(1000)
-            await asyncio.sleep(0)
+            for _ in range(2):  # So that a timer that is due can fire.
+                await asyncio.sleep(0)
             wanted.release()
     assert last == Completed()
 

@@ -5,7 +5,6 @@ import fcntl
 import os
 import sys
 import termios
-from contextlib import suppress
 
 from runably_cli._streams import Streams
 from runably_sdk import InvalidInputError
@@ -61,18 +60,17 @@ def on_terminal() -> bool:
 
 async def comes_within(seconds: float | None) -> bool:
     """Whether there is something to read by then, if only the end of input."""
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ready: asyncio.Future[None] = loop.create_future()
     try:
-        loop.add_reader(sys.stdin, ready.set)
+        loop.add_reader(sys.stdin, lambda: ready.done() or ready.set_result(None))
     except OSError:  # A file cannot be watched, and is always ready.
         return True
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await ready.wait()
+        await asyncio.wait([ready], timeout=seconds)
     finally:
         loop.remove_reader(sys.stdin)
-    return ready.is_set()
+    return ready.done()
 
 
 async def _read() -> bytes:
