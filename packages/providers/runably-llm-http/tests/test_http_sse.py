@@ -33,6 +33,11 @@ def parse(chunks, limit=1000):
         ),
         (b"event: x\n\ndata:\n\ndata: a\n\n", [(b"", b"a")]),
         ("data: \u2028\x85\x0b\x0c\x1e\n\n".encode(), [(b"", "\u2028\x85\x0b\x0c\x1e".encode())]),
+        (
+            b"junk\n\ndata: a\n\ndata: b\n\nevent: x\ndata: c",
+            [(b"", b"a"), (b"", b"b"), (b"x", b"c")],
+        ),
+        (b"\n\ndata: a\ndata: b\n\ndata: \n\ndata: c\n\n\n", [(b"", b"a\nb"), (b"", b"c")]),
         (b"data: a", [(b"", b"a")]),
         (b"error: oops\n\n", [(b"error", b" oops")]),
         (b'junk\ndata: a\n\n{\n"b": 1\n\n}', [(b"", b"a"), b'{\n"b": 1\n}\n']),
@@ -52,6 +57,14 @@ def test_cuts_change_nothing_not_even_a_refusal(pieces, cuts):
     body = b"".join(pieces)
     chunks = [body[start:end] for start, end in pairwise([0, *sorted(cuts), None])]
     assert parse(chunks, limit=15) == parse([body], limit=15)
+
+
+@given(
+    st.lists(st.sampled_from([b"\n\ndata: a", b"\n\ndata: ", b"\n\n", b"\n", b"\r", b"event:x"]))
+)
+def test_a_burst_gives_what_its_bytes_give_one_by_one(pieces):
+    body = b"".join(pieces)
+    assert parse([body]) == parse([bytes([byte]) for byte in body])
 
 
 def test_the_limit_is_for_one_event():

@@ -41,6 +41,7 @@ class StreamedCall:
         self._arguments: JsonObject = {}
         self._member: list[str] = []  # The text of the top-level `"name": value` being read.
         self._characters = 0
+        self._next_report = _PROGRESS_STEP
         self._depth = 0
         self._in_string = False
         self._escaped = False
@@ -53,11 +54,12 @@ class StreamedCall:
             return []
         events: list[StreamEvent] = [ToolCallChunk(self.index, text)]
         before = self._characters
-        self._characters += len(text)
-        if before // _PROGRESS_STEP != self._characters // _PROGRESS_STEP:
-            events.append(ToolInputProgress(self.index, self._characters))
+        self._characters = now = before + len(text)
+        if now >= self._next_report:
+            self._next_report = now - now % _PROGRESS_STEP + _PROGRESS_STEP
+            events.append(ToolInputProgress(self.index, now))
         within_string = self._in_string and not (self._escaped or '"' in text or "\\" in text)
-        if within_string and self._characters <= MAX_ARGUMENT_CHARACTERS:
+        if within_string and now <= MAX_ARGUMENT_CHARACTERS:
             self._member.append(text)  # As most pieces of a long argument are.
             return events
         try:

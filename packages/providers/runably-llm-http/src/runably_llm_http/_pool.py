@@ -1,7 +1,6 @@
 """aiohttp's connection pool as an httpx transport: one per event loop, shared by every client."""
 
 import asyncio
-import io
 import os
 import socket
 import ssl
@@ -19,7 +18,7 @@ from runably_llm_http._lazy import Lazy
 
 _CONNECT_TIMEOUT = 30
 _IDLE_TIMEOUT = 60  # Long enough for most tools, and shorter than NAT gateways' own limits.
-_SEND_AT_ONCE_BYTES = 1024 * 1024  # A larger body goes in pieces, between which the loop runs.
+_HEAD_BYTES, _PIECE_BYTES = 64 * 1024, 1024 * 1024
 _FAULTS = (aiohttp.ClientError, HttpProcessingError, OSError)
 _DROPPED = (
     aiohttp.ClientOSError,
@@ -88,11 +87,12 @@ class Pool(httpx.AsyncBaseTransport):
         url = str(request.url)
         proxy = self._proxy_for(request.url) if self._proxies else None
         secure = url.startswith("https:") or (proxy or "").startswith("https:")
+        headers = [(name.decode(), value.decode()) for name, value in request.headers.raw]
         return await session.request(
             request.method,
             url,
-            headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
-            data=body if len(body) <= _SEND_AT_ONCE_BYTES else io.BytesIO(body),
+            headers=[*headers, ("content-length", str(len(body)))],
+            data=body if len(body) <= _HEAD_BYTES else _pieces(memoryview(body)),
             allow_redirects=False,
             proxy=proxy,
             ssl=await self._tls.get() if secure else True,
@@ -142,6 +142,13 @@ class _Body(httpx.AsyncByteStream):
         if (connection := self._response.connection) and connection.transport:
             connection.transport.abort()
         self._response.close()
+
+
+async def _pieces(body: memoryview) -> AsyncIterator[memoryview]:
+    """aiohttp copies the first to join it to the headers. Between the others the loop can run."""
+    yield body[:_HEAD_BYTES]
+    for start in range(_HEAD_BYTES, len(body), _PIECE_BYTES):
+        yield body[start : start + _PIECE_BYTES]
 
 
 def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:

@@ -1,11 +1,13 @@
 """Server-sent event framing. Where the chunks are cut never changes what comes out."""
 
 from collections.abc import Iterator
+from itertools import chain, repeat
 
 from runably_llm_http._errors import ProviderError
 from runably_models import ErrorKind
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
+_BETWEEN = b"\n\ndata: "
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -23,6 +25,21 @@ class SseParser:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """A run of events that are each one `data` line, as most are, is split in one call."""
+        first, last = chunk.find(_BETWEEN), chunk.rfind(b"\n\n")
+        if 0 <= first < last and len(chunk) <= self._limit and b"\r" not in chunk:
+            run = chunk[first + len(_BETWEEN) : last].split(_BETWEEN)
+            if all(run) and chunk.count(b"\n", first, last) == 2 * len(run):
+                head, tail = self._by_line(chunk[: first + 2]), self._after_run(chunk[last + 2 :])
+                return chain(head, zip(repeat(b""), run), tail)
+        return self._by_line(chunk)
+
+    def _after_run(self, rest: bytes) -> Iterator[tuple[bytes, bytes]]:
+        self.stray.clear()
+        self._size = 0
+        yield from self._by_line(rest)
+
+    def _by_line(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
         for line in self._whole_lines(chunk):
             if (size := self._size + len(line)) > self._limit:
                 raise self._too_large()
