@@ -35,9 +35,9 @@ from runably_sdk import (
     WorkflowInterrupted,
     WorkflowRegistry,
     default_tools,
+    forget_steps,
 )
 from runably_sdk._workflows import Workflows, built_in_workflows
-from runably_workflow import forget_steps
 
 REFUSAL = Turn().text("I will not.").completed(FinishReason.CONTENT_FILTER)
 
@@ -255,7 +255,6 @@ WORKER = """
 import asyncio, sys
 from runably_sdk import *
 from runably_sdk._workflows import Workflows, built_in_workflows
-from runably_workflow import forget_steps
 
 def log(line):
     with open("log", "a") as file:

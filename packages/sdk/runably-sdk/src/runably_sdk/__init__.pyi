@@ -349,6 +349,7 @@ from runably_workflow import WorkflowRegistry as WorkflowRegistry
 from runably_workflow import WorkflowRunner as WorkflowRunner
 from runably_workflow import WorkflowSuspended as WorkflowSuspended
 from runably_workflow import WorkflowWorkspace as WorkflowWorkspace
+from runably_workflow import forget_steps as forget_steps
 from runably_workflow import merge_concat as merge_concat
 from runably_workflow import new_workflow_run_id as new_workflow_run_id
 from runably_workflow_fanout import FanoutInput as FanoutInput
