@@ -8,9 +8,9 @@ def _wheels(names: str) -> frozenset[str]:
 LAYERS = {
     "kernel": _wheels("models"),
     "ports": _wheels("llm tool storage event hooks input log"),
-    "runtime": _wheels("loop engine workflow"),
+    "runtime": _wheels("loop engine runner workflow"),
     "features": _wheels(
-        "session workspace agents prompt permissions snapshots compaction queue routing catalog "
+        "workspace agents prompt permissions snapshots compaction queue routing catalog "
         "oauth workflow-fanout workflow-review"
     ),
     "toolsets": _wheels(
@@ -43,7 +43,7 @@ _FOR_A_LAYER = {
 
 _ALSO_FOR_A_WHEEL = {
     "runably-engine": _wheels("loop"),
-    "runably-session": LAYERS["runtime"],
+    "runably-runner": _wheels("loop engine"),
     "runably-compaction": LAYERS["runtime"],
     "runably-queue": LAYERS["runtime"],
     "runably-workflow-fanout": LAYERS["runtime"],

@@ -32,7 +32,7 @@ SUBJECTS = {
     "sessions": (
         "Sessions and undo",
         "sessions",
-        "models._sessions models._agents session.* snapshots.* tool._snapshots models._ids",
+        "models._sessions models._agents runner.* snapshots.* tool._snapshots models._ids",
     ),
     "messages": ("Messages", "sessions", "models._messages models._content models._json"),
     "events": ("Events, logs and traces", "traces", "event.* log.* log_otel.*"),

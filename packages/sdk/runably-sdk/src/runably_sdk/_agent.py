@@ -22,10 +22,7 @@ from runably_models import (
     WorkspaceId,
     new_conversation_id,
 )
-from runably_sdk._blocking import run_blocking
-from runably_sdk._providers import ProviderChoice, ProviderWiring
-from runably_sdk._runtime import Folder, Runtime, Wiring
-from runably_session import (
+from runably_runner import (
     ConversationState,
     Listener,
     Model,
@@ -35,6 +32,9 @@ from runably_session import (
     RunStream,
     Stop,
 )
+from runably_sdk._blocking import run_blocking
+from runably_sdk._providers import ProviderChoice, ProviderWiring
+from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_storage import Storage
 from runably_tool import ToolBox, ToolLike
 

@@ -13,10 +13,10 @@ from runably_llm import LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_permissions import PermissionRules
+from runably_runner import Model
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
 from runably_sdk._sdk import RunablySDK
-from runably_session import Model
 from runably_storage import Storage
 from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike, Toolset
 

@@ -19,8 +19,8 @@ from runably_models import (
     Workspace,
     WorkspaceId,
 )
+from runably_runner import ConversationState
 from runably_sdk._runtime import Folder, Runtime
-from runably_session import ConversationState
 from runably_snapshots import UndoResult
 from runably_tools_skill import find_skills
 from runably_workspace import TrustStatus

@@ -17,9 +17,9 @@ from runably_models import (
     derived_id,
     new_conversation_id,
 )
+from runably_runner import Leg, Progress, Prompt, RunOptions, SubmittedRun, Submitter, Terms
 from runably_sdk._records import session_id
 from runably_sdk._runtime import Runtime
-from runably_session import Leg, Progress, Prompt, RunOptions, SubmittedRun, Submitter, Terms
 
 T = TypeVar("T")
 

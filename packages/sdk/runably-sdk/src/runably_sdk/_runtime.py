@@ -36,12 +36,7 @@ from runably_models import (
 )
 from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
-from runably_sdk._deletion import Deletion
-from runably_sdk._home import HomeFolder, runably_home
-from runably_sdk._prompting import system_prompt
-from runably_sdk._providers import ProviderWiring
-from runably_sdk._undo import Undo
-from runably_session import (
+from runably_runner import (
     AttachingStore,
     Broadcaster,
     JournalStore,
@@ -60,6 +55,11 @@ from runably_session import (
     segments_of,
     validated,
 )
+from runably_sdk._deletion import Deletion
+from runably_sdk._home import HomeFolder, runably_home
+from runably_sdk._prompting import system_prompt
+from runably_sdk._providers import ProviderWiring
+from runably_sdk._undo import Undo
 from runably_snapshots import Snapshots
 from runably_storage import AttachmentStore, QueuedInput, Storage
 from runably_storage_memory import MemoryStorage

@@ -16,11 +16,7 @@ from runably_models import (
     RunResult,
     Session,
 )
-from runably_sdk._agent import Agent
-from runably_sdk._records import Records, optional, session_id
-from runably_sdk._relay import Relay, conversation_for
-from runably_sdk._runtime import Folder, Runtime
-from runably_session import (
+from runably_runner import (
     DEFAULT_BUFFER,
     EventStream,
     Listener,
@@ -33,6 +29,10 @@ from runably_session import (
     Stop,
     watch,
 )
+from runably_sdk._agent import Agent
+from runably_sdk._records import Records, optional, session_id
+from runably_sdk._relay import Relay, conversation_for
+from runably_sdk._runtime import Folder, Runtime
 from runably_storage import QueuedInput
 from runably_tool import ToolBox, ToolLike
 

@@ -12,7 +12,7 @@ from runably_models import (
     TextPart,
     new_message_id,
 )
-from runably_session import Lineage, calls_since
+from runably_runner import Lineage, calls_since
 from runably_snapshots import Snapshots, UndoResult
 from runably_storage import QueuedInput, Storage
 

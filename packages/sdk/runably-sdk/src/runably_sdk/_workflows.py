@@ -22,8 +22,8 @@ from runably_models import (
     RunResult,
     Session,
 )
+from runably_runner import LiveRuns, Model, Prompt, add_up
 from runably_sdk._records import session_id
-from runably_session import LiveRuns, Model, Prompt, add_up
 from runably_storage import MessageReader, RecordStore
 from runably_tool import Cancellation
 from runably_workflow import (

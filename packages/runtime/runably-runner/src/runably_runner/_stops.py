@@ -20,8 +20,8 @@ from runably_models import (
     PartId,
     StaleRecordError,
 )
-from runably_session._lineage import Lineage
-from runably_session._live import LiveRuns
+from runably_runner._lineage import Lineage
+from runably_runner._live import LiveRuns
 from runably_storage import ChangeFeed, RecordStore
 from runably_tool import Cancellation
 

@@ -44,7 +44,7 @@ from runably_models import (
     new_id,
     new_message_id,
 )
-from runably_session._tree import Tree
+from runably_runner._tree import Tree
 from runably_tool import Cancellation, CancelReason
 
 _GONE = ToolFailure("The agent's conversation was deleted before it had answered.")

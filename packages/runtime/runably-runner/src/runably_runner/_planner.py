@@ -27,7 +27,7 @@ from runably_models import (
     Workspace,
     new_id,
 )
-from runably_session._sessions import validated
+from runably_runner._sessions import validated
 from runably_storage import WorkspaceStore
 from runably_tool import ToolBox
 

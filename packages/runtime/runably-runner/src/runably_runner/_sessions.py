@@ -23,7 +23,7 @@ from runably_models import (
     new_id,
     storable,
 )
-from runably_session._lineage import Lineage
+from runably_runner._lineage import Lineage
 from runably_storage import ConversationStore, MessageReader, SessionStore
 
 S = TypeVar("S", bound=Struct)

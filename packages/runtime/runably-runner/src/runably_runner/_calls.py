@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from runably_models import ConversationId, MessageId, NotFoundError, PartId, Transcript
-from runably_session._fork import position_of
+from runably_runner._fork import position_of
 from runably_storage import MessageReader
 
 

@@ -23,12 +23,12 @@ from runably_models import (
     Session,
     derived_id,
 )
-from runably_session._events import Broadcaster
-from runably_session._lineage import Lineage, LineageStore
-from runably_session._live import LiveRuns
-from runably_session._planner import Planner, RunOptions
-from runably_session._stops import Stops
-from runably_session._timekeeper import Timekeeper
+from runably_runner._events import Broadcaster
+from runably_runner._lineage import Lineage, LineageStore
+from runably_runner._live import LiveRuns
+from runably_runner._planner import Planner, RunOptions
+from runably_runner._stops import Stops
+from runably_runner._timekeeper import Timekeeper
 
 _LEASE_POLL = 0.05
 

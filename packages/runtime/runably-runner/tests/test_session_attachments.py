@@ -5,8 +5,8 @@ import pytest
 from msgspec import inspect
 
 import runably_models as m
-from runably_session import AttachingStore, fork
-from runably_session._attachments import _HOLDERS
+from runably_runner import AttachingStore, fork
+from runably_runner._attachments import _HOLDERS
 from runably_storage import ENTRY_CODEC, NoAttachments, attachment_digest
 from runably_storage import conformance as suites
 from runably_storage_blobfs import BlobFsAttachments

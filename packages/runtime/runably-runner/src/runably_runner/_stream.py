@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 from runably_event import Lagged, MessageUpdated, SessionEvent
 from runably_loop import RunControl, run_to_end
 from runably_models import ConversationId, RunIncompleteError, RunResult, TextDelta
-from runably_session._events import Broadcaster, EventStream
+from runably_runner._events import Broadcaster, EventStream
 
 T = TypeVar("T")
 

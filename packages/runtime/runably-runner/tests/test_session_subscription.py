@@ -1,5 +1,5 @@
 from runably_event import Lagged, TurnStarted
-from runably_session import Broadcaster, EventStream
+from runably_runner import Broadcaster, EventStream
 
 
 async def test_each_conversation_that_lost_events_gets_its_own_notice():

@@ -38,12 +38,12 @@ from runably_models import (
     clean_text,
     new_message_id,
 )
-from runably_session._attachments import JournalStore
-from runably_session._bridge import Report, SubagentBridge, answer_from
-from runably_session._ending import close, end, end_abandoned, end_orphan, reopen
-from runably_session._planner import RunOptions
-from runably_session._survey import Stage, Survey, delegations, has_ended
-from runably_session._tree import Services, Tree
+from runably_runner._attachments import JournalStore
+from runably_runner._bridge import Report, SubagentBridge, answer_from
+from runably_runner._ending import close, end, end_abandoned, end_orphan, reopen
+from runably_runner._planner import RunOptions
+from runably_runner._survey import Stage, Survey, delegations, has_ended
+from runably_runner._tree import Services, Tree
 from runably_tool import Cancellation, CancelReason
 
 _log = get_logger(Component.SESSION)

@@ -23,9 +23,9 @@ from runably_models import (
     RunOpened,
     Wait,
 )
-from runably_session._events import Broadcaster, EventStream
-from runably_session._lineage import Lineage, LineageStore
-from runably_session._narrator import Narrator
+from runably_runner._events import Broadcaster, EventStream
+from runably_runner._lineage import Lineage, LineageStore
+from runably_runner._narrator import Narrator
 from runably_storage import ChangeFeed
 
 

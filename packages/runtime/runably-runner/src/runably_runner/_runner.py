@@ -26,11 +26,11 @@ from runably_models import (
     WaitNotOpenError,
     new_message_id,
 )
-from runably_session._bridge import SubagentBridge
-from runably_session._planner import RunOptions
-from runably_session._prompts import Prompt, segments_of
-from runably_session._sessions import OwnSession, Sessions, validated
-from runably_session._tree import Services, Tree
+from runably_runner._bridge import SubagentBridge
+from runably_runner._planner import RunOptions
+from runably_runner._prompts import Prompt, segments_of
+from runably_runner._sessions import OwnSession, Sessions, validated
+from runably_runner._tree import Services, Tree
 from runably_storage import InputQueue
 
 

@@ -25,14 +25,14 @@ from runably_models import (
     TextPart,
     new_message_id,
 )
-from runably_session._attachments import JournalStore
-from runably_session._ending import close, end, end_abandoned, reopen
-from runably_session._planner import RunOptions
-from runably_session._prompts import Prompt, segments_of
-from runably_session._runner import Plan, Runner, with_output
-from runably_session._sessions import OwnSession, Sessions, validated
-from runably_session._survey import Stage, Survey, add_up
-from runably_session._tree import Services, Tree
+from runably_runner._attachments import JournalStore
+from runably_runner._ending import close, end, end_abandoned, reopen
+from runably_runner._planner import RunOptions
+from runably_runner._prompts import Prompt, segments_of
+from runably_runner._runner import Plan, Runner, with_output
+from runably_runner._sessions import OwnSession, Sessions, validated
+from runably_runner._survey import Stage, Survey, add_up
+from runably_runner._tree import Services, Tree
 from runably_storage import InputQueue
 
 T = TypeVar("T")

@@ -17,10 +17,10 @@ from runably_models import (
     Transcript,
     new_id,
 )
-from runably_session._bridge import still_on_its_task
-from runably_session._stops import Stop
-from runably_session._survey import Survey, has_ended
-from runably_session._tree import Services
+from runably_runner._bridge import still_on_its_task
+from runably_runner._stops import Stop
+from runably_runner._survey import Survey, has_ended
+from runably_runner._tree import Services
 
 _FIRST_POLL, _LAST_POLL = 0.05, 2.0
 
