@@ -1,10 +1,11 @@
 import json
+import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from runably_llm import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, StreamedCall
+from runably_llm import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, ReplyCalls, StreamedCall
 from runably_llm.conformance import check_stream
 from runably_models import (
     Completed,
@@ -14,6 +15,7 @@ from runably_models import (
     ToolCallStart,
     ToolInputParam,
     ToolInputProgress,
+    ToolSpec,
 )
 
 TRICKY = '"\\{}[],: \n\u2028é🌍u0n'
@@ -85,6 +87,7 @@ def test_chunk_boundaries_never_change_the_result(text, data):
 @given((documents | damaged()).filter(str.strip))
 def test_it_agrees_with_a_json_parser(text):
     call = whole(text)
+    assume(not re.match(r"\s*\{\s*\}\s*\S", text))  # That is a placeholder, and more.
     assert repr(None if call.problem else call.arguments) == repr(reference(text))
 
 
@@ -148,3 +151,36 @@ def test_size_has_a_limit_which_leaves_out_what_follows_the_object():
 def test_progress_is_reported_now_and_then():
     events = stream('{"a":"', *["x" * 100] * 100, '"}')
     assert [e.characters for e in events if isinstance(e, ToolInputProgress)] == [4106, 8206]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ('{}{"a":1}', [{"a": 1}]),
+        ('{ } {}\nnull{"a":1}{}', [{"a": 1}]),
+        ('{"a":1}{"a":2}, {"a":3,"b":"{"}', [{"a": 1}, {"a": 2}, {"a": 3, "b": "{"}]),
+        ('{"a":1}{"a":2}{"a": 1}{"a":2}', [{"a": 1}, {"a": 2}]),
+        ('{"a":1}{"a":1,"b":2}', [{"a": 1}, None]),
+        ('{"a":1}{"b":2}', [{"a": 1}, None]),
+        ('{"a":1}{"a":', [{"a": 1}, None]),
+        ('{"a":1}{a}{"a":2}', [{"a": 1}, None]),
+        ('{}"a":1}', [None]),
+        ('{}{"a":', [None]),
+    ],
+)
+@pytest.mark.parametrize("cut", [list, lambda text: [text]])
+def test_no_placeholder_runs_and_no_further_object_is_lost(text, meant, cut):
+    call = ReplyCalls().open("id", "t")
+    events = [call.start(), *(e for piece in cut(text) for e in call.feed(piece)), *call.finish()]
+    check_stream([*events, Completed(FinishReason.TOOL_CALLS)])
+    calls = [event for event in events if isinstance(event, ToolCallDelta)]
+    assert [None if call.problem else call.arguments for call in calls] == meant
+    assert len({call.call_id for call in calls}) == len(calls)
+
+
+def test_an_empty_object_is_whole_at_once_only_for_a_tool_that_takes_nothing():
+    closed = {"additionalProperties": False}
+    schemas = {"ping": closed, "free": {}, "purge": closed | {"properties": {"days": {}}}}
+    calls = ReplyCalls([ToolSpec(name, "", schema) for name, schema in schemas.items()])
+    last = [type(calls.open(None, name).feed("{}")[-1]) for name in schemas]
+    assert last == [ToolCallDelta, ToolCallChunk, ToolCallChunk]

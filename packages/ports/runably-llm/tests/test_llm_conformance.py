@@ -40,7 +40,7 @@ def calls(scripted):
     for index, (name, arguments) in enumerate(scripted):
         call = StreamedCall(index, f"c{index}", name)
         yield call.start()
-        yield from call.feed(json.dumps(arguments))
+        yield from call.feed(json.dumps(arguments)) + call.finish()
 
 
 REPLIES = {

@@ -91,6 +91,20 @@ CASES = {
         [(0, "a", "ls", "{"), (0, "", "", X[1:]), (0, "a", "ls", X)],
         [LS_X],
     ),
+    "a placeholder": ([(0, "a", "ls", "{}"), (0, None, None, X)], [LS_X]),
+    "a placeholder, with every label each time": (
+        [(0, "a", "ls", "{}"), (0, "a", "ls", X), (0, "a", "ls", X)],
+        [LS_X],
+    ),
+    "placeholders for all, and then the arguments": (
+        [(0, "a", "ls", "{}"), (1, "b", "ls", "{}"), (1, "", "", Y), (0, "", "", X)],
+        [LS_X, LS_Y],
+    ),
+    "two empty calls with no labels": ([(None, None, "ls", "{}")] * 2, [("ls", {})] * 2),
+    "two objects in one call": (
+        [(0, "a", "ls", X + Y), (1, "b", "read", "{}")],
+        [LS_X, LS_Y, ("read", {})],
+    ),
     "a label sent again": (
         [(0, "a", "ls", X), (0, "a", "ls", ""), (0, "a", "read", "{}"), (0, "z", "", "")],
         [LS_X, ("read", {})],

@@ -60,13 +60,13 @@ async def test_reasoning_that_nothing_follows_is_left_out():
     ],
 )
 async def test_a_reply_that_broke_off_inside_an_item_goes_without_reasoning_or_ids(kept, items):
-    reply = await reply_of(reasoning(), message("Hi", phase="commentary"), function_call())
-    assert await input_of(replace(reply, parts=reply.parts[:kept])) == items
+    reply = await reply_of(reasoning(), message("Hi", phase="commentary"))
+    assert await input_of(replace(reply, parts=(*reply.parts, call())[:kept])) == items
 
 
 async def test_so_does_one_whose_call_was_given_another_id():
     reply = await reply_of(reasoning(), function_call("0"))
-    first, _, last = reply.parts
+    first, last, _ = reply.parts
     assert await input_of(assistant(first, call("call_1"), last)) == [PLAIN_CALL, RESULT]
 
 

@@ -198,3 +198,11 @@ async def test_a_failure_in_the_stream_is_an_error_after_what_came(failure, kind
     said, failed = await read(text_delta("Hi"), failure)
     assert (said, failed.error.kind) == (TextDelta("Hi"), kind)
     assert failed.error.message.endswith("Why")
+
+
+@pytest.mark.parametrize("deltas", [["{}"], ["{}", '{"p":', "1}"], ["{}", '{"p":']])
+async def test_a_placeholder_gives_way_to_the_real_arguments(deltas):
+    item = function_call(arguments='{"p":1}')
+    pieces = map(arguments_delta, deltas)
+    events = await read(added(function_call()), *pieces, done(item), completed())
+    assert [call.arguments for call in only(ToolCallDelta, events)] == [{"p": 1}]

@@ -1,9 +1,10 @@
 """The port through which Runably talks to a model."""
 
-from runably_llm._arguments import MAX_ARGUMENT_CHARACTERS, MAX_ARGUMENT_DEPTH, StreamedCall
+from runably_llm._arguments import MAX_ARGUMENT_CHARACTERS, ReplyCalls, StreamedCall
 from runably_llm._catalog import Ability, ModelCatalog, ModelInfo, NoCatalog, Price
 from runably_llm._client import LlmClient, LlmRequest
 from runably_llm._encoding import EncodingCache
+from runably_llm._objects import MAX_ARGUMENT_DEPTH
 from runably_llm._providers import Endpoint, Provider, Quirk
 from runably_llm._resolver import LlmResolver, NullResolver
 
@@ -23,5 +24,6 @@ __all__ = [
     "Price",
     "Provider",
     "Quirk",
+    "ReplyCalls",
     "StreamedCall",
 ]

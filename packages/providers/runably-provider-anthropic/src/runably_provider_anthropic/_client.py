@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 from runably_llm import Endpoint, LlmRequest, Quirk
-from runably_llm_http import DialectClient, WireRequest, tool_names
+from runably_llm_http import DialectClient, WireRequest
 from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._reply import MessagesReply
 from runably_provider_anthropic._request import RequestWriter
@@ -24,7 +24,7 @@ class MessagesDialect:
 
     def decoder(self, request: LlmRequest) -> MessagesReply:
         prefix = self._writer(request).prefix(request)
-        return MessagesReply(self._model, tool_names(request.tools), prefix)
+        return MessagesReply(self._model, request.tools, prefix)
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
         """A message's bytes depend on what came before it, which `cache.encode` cannot express."""

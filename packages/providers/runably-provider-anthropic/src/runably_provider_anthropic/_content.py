@@ -1,12 +1,12 @@
 """The blocks of a reply, as they stream."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import msgspec
 
-from runably_llm import StreamedCall
-from runably_llm_http import SplitText, encode_json, whole_text
-from runably_models import JsonObject, Opaque, ReasoningDelta, StreamEvent, TextDelta, new_id
+from runably_llm import ReplyCalls, StreamedCall
+from runably_llm_http import SplitText, encode_json, tool_names, whole_text
+from runably_models import JsonObject, Opaque, ReasoningDelta, StreamEvent, TextDelta, ToolSpec
 from runably_provider_anthropic._blocks import (
     THINKING,
     call_block,
@@ -44,22 +44,20 @@ class _Block:
         if self.kind == "thinking":
             signature = "".join(self.signature) or fields.get("signature") or ""
             return thinking_block(streamed, signature)
-        if streamed:
-            fields = fields | {"input": _parsed(streamed)}
-        if self.call:
-            return call_block(self.call.call_id, str(fields.get("name")), fields.get("input") or {})
-        return fields
+        if call := self.call:
+            return call_block(call.call_id, str(fields.get("name")), call.arguments or {})
+        return fields | {"input": _parsed(streamed)} if streamed else fields
 
 
 class Content:
     """Blocks are told apart by index, since some servers stop none of them until the very end."""
 
-    def __init__(self, model: Model, tool_names: Mapping[str, str], prefix: int) -> None:
+    def __init__(self, model: Model, tools: Sequence[ToolSpec], prefix: int) -> None:
         self.bound = binds_signatures(model.name)
         """Whether reasoning must record what came before it."""
-        self.calls = 0
+        self.calls = ReplyCalls(tools)
         self._model = model
-        self._tool_names = tool_names
+        self._tool_names = tool_names(tools)
         self._open: dict[int | None, _Block] = {}
         self._last_index: int | None = None
         self._prefix = prefix
@@ -81,8 +79,7 @@ class Content:
             case {"type": "tool_use"}:
                 call_id, name = (whole_text(str(fields.get(key) or "")) for key in ("id", "name"))
                 name = self._tool_names.get(name, name)
-                block.call = StreamedCall(self.calls, call_id or new_id("call"), name)
-                self.calls += 1
+                block.call = self.calls.open(call_id, name)
                 events.append(block.call.start())
             case _:
                 pass
@@ -132,7 +129,7 @@ class Content:
     def _close(self, index: int | None) -> list[StreamEvent]:
         block = self._open.pop(index)
         if call := block.call:
-            given = None if any(block.pieces) else block.fields.get("input")
+            given = block.fields.get("input") if call.is_blank else None
             return call.feed(encode_json(given).decode() if given else "") + call.finish()
         if block.kind in THINKING:
             return [self.opaque(self._reasoning(block))]

@@ -1,9 +1,17 @@
 """Messages events as stream events."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from runably_llm_http import EventDecoder, ProviderError, classify, finish_reason, whole_text
-from runably_models import Completed, Created, ErrorKind, FinishReason, StreamEvent, UsageDelta
+from runably_models import (
+    Completed,
+    Created,
+    ErrorKind,
+    FinishReason,
+    StreamEvent,
+    ToolSpec,
+    UsageDelta,
+)
 from runably_provider_anthropic._content import Content
 from runably_provider_anthropic._events import Event, Kind, Start, Status, Tokens
 from runably_provider_anthropic._model import Model, binds_signatures
@@ -17,8 +25,8 @@ _WHOLE = (FinishReason.STOP, FinishReason.TOOL_CALLS, FinishReason.PAUSE)
 class MessagesReply:
     """`prefix` is the checksum of the request that it answers."""
 
-    def __init__(self, model: Model, tool_names: Mapping[str, str], prefix: int) -> None:
-        self._content = Content(model, tool_names, prefix)
+    def __init__(self, model: Model, tools: Sequence[ToolSpec], prefix: int) -> None:
+        self._content = Content(model, tools, prefix)
         self._id: str | None = None
         self._stop_reason = ""
         self._detail = ""
@@ -54,7 +62,7 @@ class MessagesReply:
     def end(self) -> list[StreamEvent]:
         if not self._stop_reason:
             return []
-        finish = finish_reason(self._stop_reason, called=self._content.calls > 0)
+        finish = finish_reason(self._stop_reason, called=self._content.calls.count > 0)
         events = self._content.end(cut=finish not in _WHOLE)
         paused = finish is FinishReason.PAUSE
         if paused or (self._container and finish is FinishReason.TOOL_CALLS):

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
 from runably_provider_cohere._messages import GO_ON, MessageEncoder
-from runably_provider_cohere._names import tool_name
 from runably_provider_cohere._reply import CohereReply
 from runably_provider_cohere._request import request_fields
 
@@ -28,8 +27,7 @@ class CohereDialect:
         return WireRequest(self._url, self._headers, body)
 
     def decoder(self, request: LlmRequest) -> CohereReply:
-        names = {tool_name(tool.name): tool.name for tool in request.tools}
-        return CohereReply(self._endpoint, names)
+        return CohereReply(self._endpoint, request.tools)
 
 
 class CohereClient(DialectClient):

@@ -1,8 +1,8 @@
 """Cohere's events as stream events."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from runably_llm import Endpoint, StreamedCall
+from runably_llm import Endpoint, ReplyCalls, StreamedCall
 from runably_llm_http import (
     EventDecoder,
     ProviderError,
@@ -19,9 +19,10 @@ from runably_models import (
     ReasoningDelta,
     StreamEvent,
     TextDelta,
-    new_id,
+    ToolSpec,
 )
 from runably_provider_cohere._events import Addition, Call, Content, Delta, Event, Function, Label
+from runably_provider_cohere._names import tool_name
 
 _decode = EventDecoder(Event).decode
 _decode_label = EventDecoder(Label).decode
@@ -38,9 +39,10 @@ _NO_FUNCTION = Function()
 
 
 class CohereReply:
-    def __init__(self, endpoint: Endpoint, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, endpoint: Endpoint, tools: Sequence[ToolSpec]) -> None:
         self._endpoint = endpoint
-        self._tool_names = tool_names
+        self._tool_names = {tool_name(tool.name): tool.name for tool in tools}
+        self._numbered = ReplyCalls(tools)
         self._text = SplitText()
         self._reasoning = SplitText()
         self._thinking = False
@@ -105,8 +107,7 @@ class CohereReply:
         while self._ended:
             events += self._ended.pop(0).finish()
         name = whole_text((call.function or _NO_FUNCTION).name or "")
-        call_id = whole_text(call.id or new_id("call"))
-        streamed = StreamedCall(len(self._calls), call_id, self._tool_names.get(name, name))
+        streamed = self._numbered.open(whole_text(call.id or ""), self._tool_names.get(name, name))
         self._calls.append(streamed)
         self._labelled[label] = self._labelled[None] = streamed, SplitText()
         events.append(streamed.start())

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest, Quirk
-from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body, tool_names
+from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
 from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
 from runably_provider_google._reply import GeminiReply
@@ -37,7 +37,7 @@ class GeminiDialect:
         return WireRequest(self._url, self._headers, body)
 
     def decoder(self, request: LlmRequest) -> GeminiReply:
-        return GeminiReply(self._model, tool_names(request.tools))
+        return GeminiReply(self._model, request.tools)
 
 
 def _path(endpoint: Endpoint, model: Model) -> str:

@@ -1,10 +1,10 @@
 """Gemini's chunks as stream events."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import msgspec
 
-from runably_llm import StreamedCall
+from runably_llm import ReplyCalls, StreamedCall
 from runably_llm_http import (
     EventDecoder,
     ProviderError,
@@ -12,6 +12,7 @@ from runably_llm_http import (
     classify,
     encode_json,
     finish_reason,
+    tool_names,
     whole_text,
 )
 from runably_models import (
@@ -23,8 +24,8 @@ from runably_models import (
     ReasoningDelta,
     StreamEvent,
     TextDelta,
+    ToolSpec,
     UsageDelta,
-    new_id,
 )
 from runably_provider_google._chunks import Call, Chunk, Tokens
 from runably_provider_google._model import Model
@@ -40,13 +41,14 @@ _ODD = (FinishReason.OTHER, FinishReason.CONTENT_FILTER)
 class GeminiReply:
     """`Completed` waits for the stream's end, since more may follow a finish reason."""
 
-    def __init__(self, model: Model, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, model: Model, tools: Sequence[ToolSpec]) -> None:
         self._model = model
-        self._tool_names = tool_names
+        self._tool_names = tool_names(tools)
         self._created = False
         self._text = SplitText()
         self._thought = SplitText()
-        self._calls = 0
+        self._calls = ReplyCalls(tools)
+        self._blank: StreamedCall | None = None  # The last call, if its arguments may yet come.
         self._finish = ""
         self._detail = ""
         self._tokens: Tokens | None = None
@@ -78,9 +80,10 @@ class GeminiReply:
     def end(self) -> list[StreamEvent]:
         if not self._finish:
             return []
-        finish = finish_reason(self._finish, called=self._calls > 0)
+        finish = finish_reason(self._finish, called=self._calls.count > 0)
         usage = self._tokens.usage() if self._tokens else None
-        return [Completed(finish, usage, whole_text(self._detail) if finish in _ODD else "")]
+        held = [] if finish in _CUT else self._release()
+        return [*held, Completed(finish, usage, whole_text(self._detail) if finish in _ODD else "")]
 
     def _stop(self, how: str, reason: str, message: str | None) -> None:
         if finish_reason(self._finish) not in _CUT:  # A closing "STOP" must not hide those.
@@ -88,6 +91,13 @@ class GeminiReply:
 
     def _read(self, part: JsonObject, events: list[StreamEvent]) -> None:
         text, signature = part.get("text"), part.get(SIGNATURE)
+        raw = part.get("functionCall")
+        call = None if raw is None else _decode_call(encode_json(raw))
+        if call and self._blank and self._fills(call, self._blank):
+            events += self._feed(self._blank, call)
+            return
+        if self._blank and part != {"text": ""}:
+            events += self._release()
         if text and isinstance(text, str):
             if part.get("thought"):
                 if thought := self._thought.feed(text):
@@ -99,10 +109,10 @@ class GeminiReply:
                     events.append(self._kept({"on": "text", "signature": signature}))
                 if said := self._text.feed(text):
                     events.append(TextDelta(said))
-        elif (call := part.get("functionCall")) is not None:
+        elif call:
             if signature:
                 events.append(self._kept({"on": "call", "signature": signature}))
-            events += self._call(_decode_call(encode_json(call)))
+            events += self._call(call)
         elif signature or not _SERVER_SIDE.isdisjoint(part):
             # A part with no data at all would be refused.
             data = {"text": ""} if part.keys() <= {SIGNATURE, "thought"} else {}
@@ -117,8 +127,22 @@ class GeminiReply:
                 ErrorKind.INVALID_RESPONSE,
                 "It sent a call in pieces. Take `streamFunctionCallArguments` out of `extra`.",
             )
-        name = self._tool_names.get(call.name or "", call.name or "")
-        streamed = StreamedCall(self._calls, call.id or new_id("call"), name)
-        self._calls += 1
-        arguments = encode_json(call.args).decode()
-        return [streamed.start(), *streamed.feed(arguments), *streamed.finish()]
+        streamed = self._calls.open(call.id, self._name(call))
+        return [streamed.start(), *self._feed(streamed, call)]
+
+    def _name(self, call: Call) -> str:
+        return self._tool_names.get(call.name or "", call.name or "")
+
+    def _fills(self, call: Call, blank: StreamedCall) -> bool:
+        """A gateway may send a call with no arguments, and then the arguments in another part."""
+        same = (call.id, self._name(call)) == (blank.call_id, blank.name)
+        return bool(call.args) and (same or not call.name)
+
+    def _feed(self, streamed: StreamedCall, call: Call) -> list[StreamEvent]:
+        events = streamed.feed(encode_json(call.args).decode())
+        self._blank = streamed if streamed.is_blank else None
+        return events if self._blank else events + streamed.finish()
+
+    def _release(self) -> list[StreamEvent]:
+        blank, self._blank = self._blank, None
+        return blank.finish() if blank else []

@@ -1,7 +1,7 @@
 """The Chat Completions dialect, which most providers and local servers speak."""
 
 from runably_llm import Endpoint, LlmRequest
-from runably_llm_http import DialectClient, WireRequest, tool_names
+from runably_llm_http import DialectClient, WireRequest
 from runably_provider_openai._chat_reply import ChatReply
 from runably_provider_openai._chat_request import request_body
 from runably_provider_openai._requests import request_headers
@@ -17,7 +17,7 @@ class ChatDialect:
         return WireRequest(self._endpoint.url("/chat/completions"), headers, body)
 
     def decoder(self, request: LlmRequest) -> ChatReply:
-        return ChatReply(self._endpoint, tool_names(request.tools))
+        return ChatReply(self._endpoint, request)
 
 
 class ChatCompletionsClient(DialectClient):

@@ -6,11 +6,11 @@ suggests a call, and what the fragment holds decides whether it begins another.
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from runably_llm import StreamedCall
-from runably_llm_http import SplitText, encode_json, whole_text
-from runably_models import StreamEvent, new_id
+from runably_llm import ReplyCalls, StreamedCall
+from runably_llm_http import SplitText, encode_json, tool_names, whole_text
+from runably_models import StreamEvent, ToolSpec
 from runably_provider_openai._chat_chunks import Fragment, Function
 
 _NO_FUNCTION = Function()
@@ -40,9 +40,9 @@ class _Call:
 class Calls:
     """The calls of one reply. They start in the order in which they first appeared."""
 
-    def __init__(self, tool_names: Mapping[str, str]) -> None:
-        self.started = 0
-        self._tool_names = tool_names
+    def __init__(self, tools: Sequence[ToolSpec]) -> None:
+        self.started = ReplyCalls(tools)
+        self._tool_names = tool_names(tools)
         self._labelled: dict[tuple[int | None, str], _Call] = {}
         self._calls: list[_Call] = []
         self._waiting: deque[_Call] = deque()
@@ -56,7 +56,7 @@ class Calls:
         if call is None or name or fragment.id:
             call = self._owner(fragment.index, str(fragment.id or ""), name, text)
         streamed = call.streamed
-        if (text := call.text.feed(text)) and not (streamed and streamed.complete):
+        if text := call.text.feed(text):
             call.pieces.append(text)
             if streamed:
                 events += streamed.feed(text)
@@ -93,12 +93,15 @@ class Calls:
         other_id = bool(call_id and call.id and call_id != call.id)
         if name and call.name and name != call.name:
             return other_id or not self._may_grow(call, name)
-        complete = call.streamed is not None and call.streamed.complete
+        # An empty object may be a placeholder, but not for another empty one.
+        complete = call.streamed is not None and (
+            call.streamed.complete or call.pieces == [text] == ["{}"]
+        )
         if name and other_id:
             return complete or not _is_midway(text)
         if not complete or _is_midway(text):
             return False
-        sent_again = bool(call_id) and text == "".join(call.pieces)
+        sent_again = bool(call_id and text) and "".join(call.pieces).endswith(text)
         return other_id or (bool(name) and not sent_again)
 
     def _is_ready(self, call: _Call) -> bool:
@@ -119,8 +122,7 @@ class Calls:
 
     def _start(self, call: _Call, events: list[StreamEvent]) -> None:
         name = self._tool_names.get(call.name) or whole_text(call.name)
-        call.streamed = StreamedCall(self.started, whole_text(call.id) or new_id("call"), name)
-        self.started += 1
+        call.streamed = self.started.open(whole_text(call.id), name)
         events += [call.streamed.start(), *call.streamed.feed("".join(call.pieces))]
 
 

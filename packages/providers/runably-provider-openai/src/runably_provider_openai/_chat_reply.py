@@ -1,8 +1,6 @@
 """Chat Completions chunks as stream events."""
 
-from collections.abc import Mapping
-
-from runably_llm import Endpoint
+from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import (
     EventDecoder,
     SplitText,
@@ -23,11 +21,11 @@ _WHOLE = (FinishReason.STOP, FinishReason.TOOL_CALLS)
 class ChatReply:
     """`Completed` waits for the stream's end, since usage may follow the finish reason."""
 
-    def __init__(self, endpoint: Endpoint, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, endpoint: Endpoint, request: LlmRequest) -> None:
         self._created = False
         self._text = SplitText()
         self._reasoning = Reasoning(endpoint)
-        self._calls = Calls(tool_names)
+        self._calls = Calls(request.tools)
         self._refusal: list[str] = []
         self._finish = ""
         self._tokens: Tokens | None = None
@@ -62,7 +60,9 @@ class ChatReply:
         events: list[StreamEvent] = [self._reasoning.close()] if self._reasoning.data else []
         self._calls.end(events, cut=finish_reason(self._finish) not in _WHOLE)
         detail = "".join(self._refusal)
-        finish = finish_reason(self._finish, called=self._calls.started > 0, refused=bool(detail))
+        finish = finish_reason(
+            self._finish, called=self._calls.started.count > 0, refused=bool(detail)
+        )
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's finish reason was {self._finish!r}."
         usage = self._tokens.usage() if self._tokens else None

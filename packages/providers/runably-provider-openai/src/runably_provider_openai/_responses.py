@@ -1,7 +1,7 @@
 """The Responses dialect, used statelessly: OpenAI stores nothing, and each request holds it all."""
 
 from runably_llm import Endpoint, LlmRequest
-from runably_llm_http import DialectClient, WireRequest, tool_names
+from runably_llm_http import DialectClient, WireRequest
 from runably_provider_openai._requests import request_headers
 from runably_provider_openai._responses_reply import ResponsesReply
 from runably_provider_openai._responses_request import request_body
@@ -17,8 +17,7 @@ class ResponsesDialect:
         return WireRequest(self._endpoint.url("/responses"), headers, body)
 
     def decoder(self, request: LlmRequest) -> ResponsesReply:
-        limit = request.settings.max_output_tokens
-        return ResponsesReply(self._endpoint, tool_names(request.tools), limit)
+        return ResponsesReply(self._endpoint, request)
 
 
 class ResponsesClient(DialectClient):

@@ -27,8 +27,10 @@ class Channel:
         self._pieces.append(text)
         return self._give(text)
 
-    def complete(self, whole: str) -> list[StreamEvent]:
+    def complete(self, whole: str, placeholder: str = "") -> list[StreamEvent]:
         so_far, self._split = "".join(self._pieces), SplitText()
+        if not whole.startswith(so_far):
+            so_far = so_far.removeprefix(placeholder)
         return self.feed(whole[len(so_far) :]) if whole.startswith(so_far) else []
 
 
@@ -101,7 +103,13 @@ class CallItem(OutputItem):
         return self._started(item) if item.name else []
 
     def complete(self, item: Item) -> list[StreamEvent]:
-        return self._started(item) + self.channels[ARGUMENTS].complete(item.arguments or "")
+        return self._started(item) + self.settle(item.arguments or "")
+
+    def settle(self, whole: str) -> list[StreamEvent]:
+        """The deltas may have begun with a placeholder, which `whole` does not begin with."""
+        if not self._call:
+            return []
+        return self.channels[ARGUMENTS].complete(whole, placeholder="{}")
 
     def finish(self) -> list[StreamEvent]:
         """It was not cut off, so arguments that are empty or malformed are all that it has."""

@@ -1,11 +1,16 @@
 """Responses events as stream events."""
 
-from collections.abc import Mapping
-
 import msgspec
 
-from runably_llm import Endpoint, StreamedCall
-from runably_llm_http import EventDecoder, classify, encode_json, finish_reason, whole_text
+from runably_llm import Endpoint, LlmRequest, ReplyCalls, StreamedCall
+from runably_llm_http import (
+    EventDecoder,
+    classify,
+    encode_json,
+    finish_reason,
+    tool_names,
+    whole_text,
+)
 from runably_models import (
     Completed,
     Created,
@@ -15,7 +20,6 @@ from runably_models import (
     ReasoningDelta,
     StreamEvent,
     Usage,
-    new_id,
 )
 from runably_provider_openai._responses_events import Event, Item, Response
 from runably_provider_openai._responses_items import (
@@ -41,12 +45,11 @@ _WHOLE = (FinishReason.STOP, FinishReason.TOOL_CALLS)
 class ResponsesReply:
     """Built from the events of each item, since Codex's final response lists no items."""
 
-    def __init__(
-        self, endpoint: Endpoint, tool_names: Mapping[str, str], output_limit: int | None
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, request: LlmRequest) -> None:
         self._endpoint = endpoint
-        self._tool_names = tool_names
-        self._output_limit = output_limit
+        self._tool_names = tool_names(request.tools)
+        self._numbered = ReplyCalls(request.tools)
+        self._output_limit = request.settings.max_output_tokens
         self._created = False
         self._items: dict[tuple[str, int | str | None], OutputItem] = {}
         self._calls: list[StreamedCall] = []
@@ -75,8 +78,8 @@ class ResponsesReply:
                 self._done(event.item, event.output_index, events)
             case "response.function_call_arguments.done" if isinstance(event.arguments, str):
                 call = self._item("function_call", event.output_index, event.item_id)
-                if channel := call.channels.get(ARGUMENTS):
-                    events += channel.complete(event.arguments)
+                if isinstance(call, CallItem):
+                    events += call.settle(event.arguments)
             case "response.completed" | "response.incomplete":
                 self._finish(response, response.status or name.removeprefix("response."), events)
             case _:
@@ -129,7 +132,7 @@ class ResponsesReply:
 
     def _start_call(self, item: Item) -> StreamedCall:
         name = self._tool_names.get(item.name or "", item.name or "")
-        self._calls.append(StreamedCall(len(self._calls), item.call_id or new_id("call"), name))
+        self._calls.append(self._numbered.open(item.call_id, name))
         return self._calls[-1]
 
     def _finish(self, response: Response, status: str, events: list[StreamEvent]) -> None:
