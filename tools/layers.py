@@ -8,6 +8,7 @@ def _wheels(names: str) -> frozenset[str]:
 LAYERS = {
     "kernel": _wheels("models"),
     "ports": _wheels("llm tool storage event hooks input log"),
+    "libraries": _wheels("functions"),
     "runtime": _wheels("loop engine runner workflow"),
     "features": _wheels(
         "workspace agents prompt permissions snapshots compaction queue routing catalog "
@@ -28,15 +29,17 @@ LAYERS = {
 LAYER_OF = {wheel: layer for layer, wheels in LAYERS.items() for wheel in wheels}
 
 _CONTRACTS = LAYERS["kernel"] | LAYERS["ports"]
+_FOUNDATION = _CONTRACTS | LAYERS["libraries"]
 
 _FOR_A_LAYER = {
     "kernel": _wheels(""),
     "ports": LAYERS["kernel"],
-    "runtime": _CONTRACTS,
-    "features": _CONTRACTS,
-    "toolsets": _CONTRACTS,
-    "providers": _CONTRACTS | _wheels("llm-http"),
-    "adapters": _CONTRACTS,
+    "libraries": _CONTRACTS,
+    "runtime": _FOUNDATION,
+    "features": _FOUNDATION,
+    "toolsets": _FOUNDATION,
+    "providers": _FOUNDATION | _wheels("llm-http"),
+    "adapters": _FOUNDATION,
     "sdk": frozenset(LAYER_OF) - LAYERS["hosts"],
     "hosts": LAYERS["sdk"],
 }

@@ -21,7 +21,7 @@ SUBJECTS = {
     "tools": (
         "Writing tools",
         "tools",
-        "tool._functions tool._context tool._tool tool.* models._tool* models._calls",
+        "functions.* tool._context tool._tool tool.* models._tool* models._calls",
     ),
     "hooks": ("Hooks and input", "tools", "hooks.* input.* tool._recovery"),
     "permissions": (

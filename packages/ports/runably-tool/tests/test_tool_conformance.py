@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 from msgspec.structs import replace
 
+from runably_functions import tool
 from runably_models import (
     Ignore,
     Preview,
@@ -18,7 +19,7 @@ from runably_models import (
     ToolWait,
     WritePath,
 )
-from runably_tool import Tool, ToolContext, tool
+from runably_tool import Tool, ToolContext
 from runably_tool.conformance import ToolSuite
 
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}

@@ -9,9 +9,9 @@ import pydantic
 import pytest
 from openai_support import body_of, responses
 
+from runably_functions import json_type
 from runably_llm import Quirk
 from runably_models import ToolSpec
-from runably_tool import json_type
 
 STRING = {"type": "string"}
 

@@ -3,8 +3,6 @@
 from runably_tool._cancellation import Cancellation, CancelReason
 from runably_tool._context import ToolContext
 from runably_tool._databases import is_live_database
-from runably_tool._functions import FunctionTool, tool
-from runably_tool._json_types import JsonType, json_type, to_json_value
 from runably_tool._permission import (
     Allow,
     AllowAll,
@@ -27,11 +25,12 @@ from runably_tool._recovery import (
 from runably_tool._snapshots import FileChange, NoSnapshots, SnapshotPort
 from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
-from runably_tool._tool import Presentable, Tool
+from runably_tool._tool import TOOL_NAME, Presentable, Tool
 from runably_tool._toolbox import ToolBox, ToolLike
 from runably_tool._toolset import Offer, Toolset, ToolsetStatus
 
 __all__ = [
+    "TOOL_NAME",
     "Allow",
     "AllowAll",
     "Ask",
@@ -43,8 +42,6 @@ __all__ = [
     "Fail",
     "FileChange",
     "ForceReject",
-    "FunctionTool",
-    "JsonType",
     "NoSnapshots",
     "Offer",
     "PermissionDecision",
@@ -64,8 +61,5 @@ __all__ = [
     "Toolset",
     "ToolsetStatus",
     "is_live_database",
-    "json_type",
     "run_in_thread",
-    "to_json_value",
-    "tool",
 ]

@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Protocol, runtime_checkable
 
 from runably_models import (
@@ -25,11 +26,13 @@ TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 class Tool(ABC):
     """Set `name` and `spec`, and write `invoke`. The defaults of the rest are the careful ones.
 
-    Wherever a method takes `arguments`, they have been checked against the spec's schema.
+    Wherever a method takes `arguments`, they fit the spec's schema, and have its defaults.
     """
 
     name: str
     spec: ToolSpec
+    defaults: Mapping[str, Any] = MappingProxyType({})
+    """Defaults of arguments that the schema does not show. They are filled in like its own."""
     requires_workspace_root: bool = False
     """If true, the tool is hidden in a session with no workspace, so `ctx.root` is never None."""
     requires_context: bool = False

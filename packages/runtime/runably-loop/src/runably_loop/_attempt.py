@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from runably_event import ToolRunning
@@ -87,7 +87,7 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
     try:
         ctx = scope.context(request, retry_option)
         with Deadline(run.ports.clock, limit, scope.cancellation), contained():
-            outcome = await clearance.tool.invoke(to_builtins(request.arguments), ctx)
+            outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
         _log.info("%s raised", scope.info.tool, exc_info=True)

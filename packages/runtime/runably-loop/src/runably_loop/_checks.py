@@ -4,15 +4,16 @@ from typing import assert_never, cast
 
 from msgspec import Struct, to_builtins
 
+from runably_functions import checked_arguments
 from runably_hooks import PreTool
 from runably_loop import _results
 from runably_loop._context import CallScope
 from runably_loop._gate import READERS
-from runably_loop._schema import argument_problems
 from runably_models import (
     AnsweredWait,
     Approval,
     ErrorKind,
+    InvalidInputError,
     JsonObject,
     PermissionMode,
     Preview,
@@ -59,8 +60,7 @@ class Checks:
         self._heed_earlier_verdicts()
         tool = self._find_tool()
         arguments = to_builtins(self._scope.arguments)  # A deep copy, for hooks to change.
-        _check_schema(tool, arguments)
-        arguments = await self._run_hooks(tool, arguments)
+        arguments = await self._run_hooks(tool, _checked(tool, arguments))
         self._check_offered(tool)
         return await self._authorise(tool, arguments)
 
@@ -115,8 +115,7 @@ class Checks:
             raise RefusedError(_results.denied("a hook that failed"), halts=True)
         if state.denial is not None:
             raise RefusedError(_results.denied("a hook", state.denial))
-        _check_schema(tool, state.arguments)
-        return state.arguments
+        return _checked(tool, state.arguments)
 
     def _check_offered(self, tool: Tool) -> None:
         if tool.requires_workspace_root and not self._run.spec.info.root:
@@ -130,8 +129,7 @@ class Checks:
         match decision := await self._run.ports.permissions.check(request):
             case Allow(arguments):
                 if arguments is not None:
-                    _check_schema(tool, arguments)
-                    request = await self._classify(tool, arguments)
+                    request = await self._classify(tool, _checked(tool, arguments))
             case Ask():
                 ask = decision
             case Deny(feedback):
@@ -169,7 +167,7 @@ class Checks:
         """Whether this is the call that was approved, and what the person saw is still true."""
         shown, changed = given.wait.request, given.answer.arguments
         assert isinstance(shown, Approval)
-        approved = given.wait.arguments if changed is None else changed
+        approved = _checked(clearance.tool, given.wait.arguments if changed is None else changed)
         if shown.agent != self._run.spec.info.agent.id or approved != clearance.request.arguments:
             return False
         now = await self._classify(clearance.tool, given.wait.arguments)
@@ -193,6 +191,8 @@ def _presentable(tool: Tool) -> Presentable | None:
     return cast("Presentable", tool) if has_both else None
 
 
-def _check_schema(tool: Tool, arguments: JsonObject) -> None:
-    if problems := argument_problems(tool.spec, arguments):
-        raise RefusedError(ToolFailure(problems))
+def _checked(tool: Tool, arguments: JsonObject) -> JsonObject:
+    try:
+        return checked_arguments(tool.spec, arguments, tool.defaults)
+    except InvalidInputError as error:
+        raise RefusedError(ToolFailure(str(error))) from error

@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import msgspec
 
-from runably_loop._schema import problems
+from runably_functions import json_type, schema_problems
 from runably_models import InvalidInputError, JsonObject
-from runably_tool import json_type
 
 T = TypeVar("T")
 
@@ -20,7 +19,7 @@ class _BySchema:
 
     @classmethod
     def convert(cls, value: Any, where: str = "$") -> Any:
-        if found := problems(cls.schema, value, where):
+        if found := schema_problems(cls.schema, value, where):
             raise InvalidInputError("; ".join(found))
         return value
 
@@ -29,7 +28,7 @@ def schema_type(schema: JsonObject) -> type[Any]:
     """An `output` for a host that has a JSON Schema and no type. The result is plain JSON."""
     try:
         schema = msgspec.json.decode(msgspec.json.encode(schema), type=JsonObject)
-        problems(schema, None, "")
+        schema_problems(schema, None, "")
     except (TypeError, ValueError, RecursionError) as error:
         reason = str(error).partition("\n")[0]
         raise InvalidInputError(f"That is not a JSON Schema for an answer: {reason}.") from error

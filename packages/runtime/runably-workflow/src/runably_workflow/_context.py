@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from runably_functions import json_type
 from runably_models import (
     AgentDefinition,
     InvalidInputError,
@@ -18,7 +19,7 @@ from runably_models import (
     TextPart,
     derived_id,
 )
-from runably_tool import Cancellation, CancelReason, json_type
+from runably_tool import Cancellation, CancelReason
 from runably_workflow._budget import WorkflowBudget, check_count
 from runably_workflow._fanout import (
     ZERO_CONCURRENCY,

@@ -4,8 +4,8 @@ import inspect
 from types import SimpleNamespace
 from typing import Any, cast, get_type_hints
 
+from runably_functions import json_type
 from runably_models import InvalidInputError
-from runably_tool import json_type
 from runably_workflow._context import Workflow
 
 

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from runably_tool import Cancellation, json_type
+from runably_functions import json_type
+from runably_tool import Cancellation
 from runably_workflow._invoker import AgentInvocation
 from runably_workflow._outcomes import StepCompleted, StepInterrupted, StepOutcome
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import re
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -22,7 +23,6 @@ from runably_models import (
     WritePath,
 )
 from runably_tool._context import ToolContext
-from runably_tool._schemas import dangling_references
 from runably_tool._tool import TOOL_NAME, Presentable, Tool
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class ToolSuite:
             _require(schema.get("type") == "object", 'The schema must have `"type": "object"`.')
             unknown = set(schema.get("required", ())) - set(schema.get("properties", ()))
             _require(not unknown, f"The schema requires {sorted(unknown)} but never defines them.")
-            dangling = dangling_references(schema)
+            dangling = _dangling_references(schema)
             _require(not dangling, f"The schema refers to {dangling}, which `$defs` lacks.")
 
         self._each(check)
@@ -161,6 +161,11 @@ class ToolSuite:
                     error.add_note(f"The example was {example!r}.")
                     raise
         return results
+
+
+def _dangling_references(schema: JsonObject) -> list[str]:
+    names = re.findall(r'"#/\$defs/([^"/]+)', msgspec.json.encode(schema).decode())
+    return sorted(set(names) - set(schema.get("$defs", ())))
 
 
 def _contents(root: Path) -> dict[str, bytes | None]:

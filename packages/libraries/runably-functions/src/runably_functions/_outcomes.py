@@ -3,8 +3,8 @@
 import json
 from typing import cast
 
+from runably_functions._json_types import to_json_value
 from runably_models import Attachment, TextPart, ToolOutcome, ToolSuccess, clean_text
-from runably_tool._json_types import to_json_value
 
 
 def to_outcome(value: object) -> ToolOutcome:

@@ -6,12 +6,13 @@ from contextlib import suppress
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
+from runably_functions._defaults import as_given
+from runably_functions._docstrings import parse_docstring
+from runably_functions._json_types import JsonType, json_type, to_json_value
+from runably_functions._pydantic import is_pydantic_metadata
+from runably_functions._schemas import hoist
 from runably_models import InvalidInputError, JsonObject
-from runably_tool._context import ToolContext
-from runably_tool._docstrings import parse_docstring
-from runably_tool._json_types import JsonType, json_type, to_json_value
-from runably_tool._pydantic import is_pydantic_metadata
-from runably_tool._schemas import hoist
+from runably_tool import ToolContext
 
 
 class Signature:
@@ -30,6 +31,7 @@ class Signature:
         self._required: list[str] = []
         self._contexts: list[str] = []
         self.requires_context = False
+        self.unshown_defaults: JsonObject = {}
         properties: JsonObject = {}
         definitions: JsonObject = {}
         for parameter in _open_parameters(function, bound, given):
@@ -48,7 +50,9 @@ class Signature:
                 properties[name]["description"] = text
             if parameter.default is parameter.empty:
                 self._required.append(name)
-            elif parameter.default is not None:
+            elif parameter.default is None:
+                self.unshown_defaults[name] = None
+            else:
                 with suppress(TypeError):  # A sentinel, say, which the model need not know.
                     properties[name]["default"] = to_json_value(parameter.default)
         self.schema: JsonObject = {
@@ -62,7 +66,7 @@ class Signature:
         """What to call the function with. Raises `InvalidInputError` with every problem."""
         keywords: dict[str, Any] = dict.fromkeys(self._contexts, ctx)
         problems = [f"`{name}` is missing" for name in self._required if name not in arguments]
-        for name, value in arguments.items():
+        for name, value in as_given(arguments).items():
             if name not in self._types:
                 problems.append(f"There is no argument `{name}`")
                 continue

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema_rs import is_valid
 
-from runably_loop._flat_schema import plainly_fits
+from runably_functions._flat_schema import plainly_fits
 
 NAMES = st.sampled_from("abc")
 TYPES = st.sampled_from(["string", "integer", "number", "boolean", "null", ["string", "null"]])

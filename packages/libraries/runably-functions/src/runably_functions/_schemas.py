@@ -40,11 +40,6 @@ def standalone(root: JsonObject, definitions: JsonObject) -> JsonObject:
     return root | {"$defs": used} if used else root
 
 
-def dangling_references(schema: JsonObject) -> list[str]:
-    names = {reference.partition("/")[0] for reference in _references(schema)}
-    return sorted(names - set(schema.get("$defs", ())))
-
-
 # Both walks look at every string, since a discriminator holds references under other keys.
 
 

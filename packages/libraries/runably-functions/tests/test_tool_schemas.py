@@ -15,8 +15,9 @@ import msgspec
 import pydantic
 import pytest
 
+from runably_functions import json_type, tool
 from runably_models import InvalidInputError, ToolSpec
-from runably_tool import Tool, ToolContext, json_type, tool
+from runably_tool import Tool, ToolContext
 
 
 class Unit(enum.Enum):
@@ -346,10 +347,10 @@ def test_a_name_must_suit_every_provider(name):
 
 def test_pydantic_is_never_imported_and_a_constraint_is_never_ignored():
     script = """
-import sys, typing, annotated_types, runably_tool, runably_tool.conformance
-runably_tool.json_type(list[int])
+import sys, typing, annotated_types, runably_functions, runably_tool.conformance
+runably_functions.json_type(list[int])
 try:
-    runably_tool.json_type(typing.Annotated[int, annotated_types.Gt(0)])
+    runably_functions.json_type(typing.Annotated[int, annotated_types.Gt(0)])
 except ValueError as error:
     print(error)
 assert not {"pydantic", "pytest"} & set(sys.modules)

@@ -14,6 +14,7 @@ import msgspec
 import pydantic
 import pytest
 
+from runably_functions import FunctionTool, tool
 from runably_models import (
     Custom,
     FilePart,
@@ -25,7 +26,7 @@ from runably_models import (
     ToolSuccess,
     ToolWait,
 )
-from runably_tool import FunctionTool, ToolBox, ToolContext, tool
+from runably_tool import ToolBox, ToolContext
 
 CTX = ToolContext(context="host")
 

@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar, overload
 
 import msgspec
 
+from runably_functions._pydantic import PydanticType, is_for_pydantic, is_pydantic_class
+from runably_functions._schemas import hoist, standalone
 from runably_models import InvalidInputError, JsonObject
-from runably_tool._pydantic import PydanticType, is_for_pydantic, is_pydantic_class
-from runably_tool._schemas import hoist, standalone
 
 T = TypeVar("T")
 

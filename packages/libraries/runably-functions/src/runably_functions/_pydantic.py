@@ -7,8 +7,8 @@ from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 import msgspec
 
+from runably_functions._schemas import hoist, standalone
 from runably_models import JsonObject
-from runably_tool._schemas import hoist, standalone
 
 
 class PydanticType:

@@ -7,6 +7,8 @@ from functools import partial, update_wrapper
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 from weakref import WeakKeyDictionary
 
+from runably_functions._outcomes import to_outcome
+from runably_functions._signatures import Signature
 from runably_models import (
     Custom,
     InvalidInputError,
@@ -16,11 +18,7 @@ from runably_models import (
     ToolOutcome,
     ToolSpec,
 )
-from runably_tool._context import ToolContext
-from runably_tool._outcomes import to_outcome
-from runably_tool._signatures import Signature
-from runably_tool._threads import run_in_thread
-from runably_tool._tool import TOOL_NAME, Tool
+from runably_tool import TOOL_NAME, Tool, ToolContext, run_in_thread
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,6 +63,7 @@ class FunctionTool(Tool, Generic[P, R]):
             self.name, description or self._signature.description, self._signature.schema
         )
         self.requires_context = self._signature.requires_context
+        self.defaults = self._signature.unshown_defaults
         self.read_only = bool(read_only)
         self.approval = bool(approval)
         self._function: Callable[..., R] = function

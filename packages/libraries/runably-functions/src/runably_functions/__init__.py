@@ -1,0 +1,23 @@
+"""Python functions as tools, Python types as JSON Schemas, and the check of a call's arguments."""
+
+from runably_functions._arguments import checked_arguments
+from runably_functions._defaults import as_given
+from runably_functions._functions import FunctionTool, tool
+from runably_functions._json_types import JsonType, json_type, to_json_value
+from runably_functions._validation import schema_problems
+from runably_tool import ToolBox, ToolLike
+
+ToolBox.wrap = FunctionTool
+
+__all__ = [
+    "FunctionTool",
+    "JsonType",
+    "ToolBox",
+    "ToolLike",
+    "as_given",
+    "checked_arguments",
+    "json_type",
+    "schema_problems",
+    "to_json_value",
+    "tool",
+]
