@@ -33,10 +33,11 @@ def test_subagents_are_indented_and_named_and_only_the_root_is_on_standard_outpu
     cli.server.reply(call("list")).reply("One file.").reply("Just one.")
     cli.server.reply(delegate("general", "Again.")).reply(401, "Wrong key.").reply("One, I hear.")
     done = cli.run()
-    assert (done.status, done.out) == (0, "I'll ask.\nOne, I hear.\n")
-    *lines, failed, told, tokens = done.err.splitlines()
+    assert (done.status, done.out) == (0, "One, I hear.")
+    *lines, failed, told, _, tokens = done.err.splitlines()
     assert lines == [
         "openai-compatible/tiny · c",
+        "I'll ask.",
         "  [general] → Find out.…",
         "    [search] → Look.",
         "    [search] ✓ list .  1 entry",
@@ -60,7 +61,7 @@ def test_a_subagents_approval_says_who_asks_and_is_answered_on_the_root(cli):
     assert "  [worker] ? bash\n" in cli("resume", "c").err
 
     second = cli(*first.commands[0])
-    assert (second.status, second.out, (cli.project / "made").read_text()) == (0, "Done.\n", "hi\n")
+    assert (second.status, second.out, (cli.project / "made").read_text()) == (0, "Done.", "hi\n")
     assert "  [worker] ▸ bash echo hi >made\n  [worker]   ✓ Exit code 0.\n" in second.err
 
 
@@ -77,7 +78,7 @@ def test_an_interrupt_keeps_what_subagents_have_used(cli):
 def test_a_command_shows_its_start_the_end_of_its_output_and_its_exit(cli):
     cli.server.reply(call("bash", command="seq 7"), call("bash", command=r"printf '\033c'; exit 3"))
     cli.server.reply("Done.")
-    assert cli.run("--mode", "bypass").err.splitlines()[1:-1] == [
+    assert cli.run("--mode", "bypass").err.splitlines()[1:-2] == [
         "▸ bash seq 7",
         *(f"  │ {line}" for line in "…34567"),
         "  ✓ Exit code 0.",
@@ -158,4 +159,4 @@ def test_an_answer_that_names_the_subagent_still_prints_the_roots_text(cli):
     cli.server.reply("Made.").reply("Done.")
     [child] = {event["conversation"] for event in cli.run("--json").events} - {"c"}
     done = cli("answer", child, "--allow-all")
-    assert (done.status, done.out, "  [worker] ← Made.\n" in done.err) == (0, "Done.\n", True)
+    assert (done.status, done.out, "  [worker] ← Made.\n" in done.err) == (0, "Done.", True)

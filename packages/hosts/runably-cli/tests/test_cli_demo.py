@@ -93,9 +93,9 @@ def test_bad_usage(cli, arguments, words):
 
 
 def test_a_signal_stops_the_process_that_the_demo_started(cli):
-    cli.server.reply("Half", cli.server.gate())
+    cli.server.reply({"reasoning_content": "Hm."}, cli.server.gate())
     process = cli.start("demo", *cli.model)
-    early = read_until(process, "Half")
+    early = read_until(process, "Thinking")
     process.send_signal(signal.SIGTERM)
     done = finish(process, early)
     assert (done.status, "Interrupted." in done.out) == (130, True)

@@ -19,7 +19,7 @@ CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b1m\r\x08\x7f\u202e\u2028"
 SHOWN = r"\x1b]0;title\x07\x1b[2J\x9b1m\r\x08\x7f\u202e\u2028"
 
 
-def test_the_reply_is_on_standard_output_and_all_else_on_standard_error(cli):
+def test_the_answer_is_on_standard_output_and_all_else_on_standard_error(cli):
     thought = {"reasoning_content": "Hm."}
     cli.server.reply(
         thought,
@@ -35,11 +35,12 @@ def test_the_reply_is_on_standard_output_and_all_else_on_standard_error(cli):
     ).reply(503, "Overloaded.").reply("It is [bold]fixed[/] :smile:\n")
 
     done = cli.run("--mode", "accept-edits")
-    assert (done.status, done.out) == (0, "Let me look.\nIt is [bold]fixed[/] :smile:\n")
+    assert (done.status, done.out) == (0, "It is [bold]fixed[/] :smile:\n")
     *lines, retry, tokens = done.err.splitlines()
     assert lines == [
         "openai-compatible/tiny · c",
         "Thinking…",
+        "Let me look.",
         "✓ list .  1 entry",
         "✓ read README.md  1 line",
         "✓ search l  1 match",
@@ -53,24 +54,24 @@ def test_the_reply_is_on_standard_output_and_all_else_on_standard_error(cli):
 
 def test_text_is_shown_as_it_comes(cli):
     cli.server.reply("First", gate := cli.server.gate(), " second")
-    process = cli.start(*cli.task())
-    early = read_until(process, "First")
+    terminal = cli.on_terminal(*cli.task())
+    terminal.expect("First")
     gate.set()
-    assert (early, finish(process, early).out) == (b"First", "First second\n")
+    terminal.expect(" second\n")
+    assert terminal.wait() == 0
 
 
-def test_a_remark_in_the_middle_of_a_line_leaves_the_reply_whole(cli):
+def test_a_remark_in_the_middle_of_a_line_gets_a_line_of_its_own(cli):
     cli.server.reply("One", {"reasoning_content": "Hm."}, " line.")
-    done = cli.run()
-    assert done.out == "One line.\n"
-    assert "\n\nThinking…\n" in done.err
+    terminal = cli.on_terminal(*cli.task())
+    assert (terminal.wait(), "One\nThinking…\n line.\n" in terminal.text) == (0, True)
 
 
 def test_a_failure_says_why_and_how_to_go_on(cli):
     cli.server.reply("Half", BREAK_OFF)
     done = cli.run("--max-retries", "0", "-c", "it's mine")
-    assert (done.status, done.out, done.commands) == (1, "Half\n", [["resume", "it's mine"]])
-    assert "Failed (network): " in done.err
+    assert (done.status, done.out, done.commands) == (1, "", [["resume", "it's mine"]])
+    assert "Half\nFailed (network): " in done.err
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -149,16 +150,17 @@ def test_shown_text_has_no_controls_wherever_it_is_cut(text, cut):
     assert not re.search(b"[\x00-\x08\x0a-\x1f\x7f]|\xc2[\x80-\x9f]", one_line(text).encode())
 
 
-def test_a_character_that_the_locale_lacks_is_escaped(cli):
+def test_a_redirected_answer_is_exact_whatever_the_locale(cli):
     cli.env["PYTHONIOENCODING"] = "ascii"
-    cli.server.reply("café")
-    assert cli.run().out == "caf\\xe9\n"
+    answer = f"\n café,1\r\n\x0c{CONTROLS}\t"
+    cli.server.reply("Before.", call("list"), "After.").reply(answer)
+    done = cli.run()
+    assert (done.out, "Before.\nAfter.\n" in done.err) == (answer, True)
 
 
-@pytest.mark.parametrize("form", [[], ["--json"]])
-def test_a_closed_pipe_interrupts_the_run_quietly(cli, form):
+def test_a_closed_pipe_interrupts_the_run_quietly(cli):
     cli.server.reply("First", gate := cli.server.gate(), " second", cli.server.gate())
-    process = cli.start(*cli.task(*form))
+    process = cli.start(*cli.task("--json"))
     read_until(process, "First")
     process.stdout.close()
     gate.set()
@@ -195,7 +197,7 @@ def test_a_reader_that_stalls_does_not_hold_up_the_run(cli):
     cli.server.reply(*["x" * 100_000] * 10, edit()).reply("Done.")
     process = cli.start(*cli.task("--mode", "accept-edits"))
     eventually(lambda: cli.readme.read_text() == "Hello\n")
-    assert finish(process).out == "x" * 1_000_000 + "\nDone.\n"
+    assert finish(process).out == "Done."
 
 
 def test_a_fault_in_the_program_itself_keeps_its_traceback(capsys):

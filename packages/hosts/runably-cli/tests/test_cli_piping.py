@@ -25,7 +25,7 @@ SCHEMA = {"type": "object", "properties": {"typos": {"type": "integer"}}, "requi
 def test_piped_input_joins_the_prompt(cli, words, content, prompt):
     cli.server.reply("Done.")
     done = cli.pipe(content, *words, *cli.model)
-    assert (done.status, done.out, said(cli)) == (0, "Done.\n", [prompt])
+    assert (done.status, done.out, said(cli)) == (0, "Done.", [prompt])
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,11 @@ def impatient(cli):
     cli.preload("from runably_cli import _prompt; _prompt._QUIET_SECONDS = 0.05")
 
 
-def test_a_pipe_that_the_caller_left_open_does_not_hold_up_the_run(cli):
-    impatient(cli)
-    cli.server.reply("Done.")
+def test_a_pipe_that_stays_open_and_silent_fails_the_command(cli):
+    cli.preload("from runably_cli import _prompt; _prompt._PATIENCE_SECONDS = 0.05")
     process = cli.start(*cli.task(), stdin=PIPE)
-    assert (process.wait(PATIENCE), said(cli)) == (0, ["Fix the typo."])
-    assert "the run goes on without it" in finish(process).err
+    assert (process.wait(PATIENCE), cli.server.requests) == (2, [])
+    assert "nothing came on it" in finish(process).err
 
 
 def test_a_slow_command_in_a_pipeline_is_waited_for(cli, require):
@@ -105,7 +104,7 @@ def test_the_schema_holds_across_a_pause_and_ends_with_its_prompt(cli):
     [child] = {event["conversation"] for event in paused.events} - {"c"}
     assert cli("answer", child, "--allow-all", "--json").result["output"] == ["Helo"]
     assert cli("resume", "c").out == '["Helo"]\n'
-    assert (cli.run().out, cli("resume", "c").out) == ("Plain.\n", "Plain.\n")
+    assert (cli.run().out, cli("resume", "c").out) == ("Plain.", "Plain.")
 
 
 @pytest.mark.parametrize(

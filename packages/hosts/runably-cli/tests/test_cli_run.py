@@ -136,8 +136,8 @@ def test_a_base_url_is_kept_only_with_its_provider(cli):
     cli.server.reply("One.").reply("Two.")
     cli("run", "Hi", "-c", "c", "-m", "lmstudio/first", "--base-url", cli.server.url)
 
-    assert cli("run", "Hi", "-c", "c", "-m", "LMStudio/second").out == "Two.\n"
-    assert cli("run", "Hi", "-c", "c", "--base-url", other.url).out == "Moved.\n"
+    assert cli("run", "Hi", "-c", "c", "-m", "LMStudio/second").out == "Two."
+    assert cli("run", "Hi", "-c", "c", "--base-url", other.url).out == "Moved."
     assert other.requests[0]["model"] == "second"
 
     switched = cli("run", "Hi", "-c", "c", "-m", "openai-compatible/third")
@@ -171,7 +171,7 @@ def test_a_run_that_hit_its_limit_resumes(cli):
 
     for _ in range(2):  # The second time it only says how the conversation ended.
         done = cli("resume", "c")
-        assert (done.status, done.out, len(cli.server.requests)) == (0, "Done.\n", 2)
+        assert (done.status, done.out, len(cli.server.requests)) == (0, "Done.", 2)
 
 
 @pytest.mark.parametrize("retries", [0, 2])
@@ -274,7 +274,7 @@ def test_only_what_is_needed_is_loaded(cli):
 def test_a_scenario_file_is_found_again_from_any_folder(cli):
     cli.scenario(turns=[[scripted("write", path="new", content="x")], "Done."])
     assert cli("run", "Hi", "-c", "c", "-m", "test/../scenario.json").status == 3
-    assert cli("answer", "c", "--allow-all", cwd=cli.folder).out == "Done.\n"
+    assert cli("answer", "c", "--allow-all", cwd=cli.folder).out == "Done."
 
 
 def test_an_agents_own_model_comes_after_the_option_and_before_the_settings(cli):
@@ -283,5 +283,5 @@ def test_an_agents_own_model_comes_after_the_option_and_before_the_settings(cli)
     (cli.home / "agents").mkdir()
     (cli.home / "agents/smart.md").write_text(f"---\nmodel: {own}\n---\nThink.")
     cli.server.reply("Theirs.")
-    assert cli("run", "Hi", "-a", "smart").out == "Mine.\n"
-    assert cli.run("-a", "smart").out == "Theirs.\n"
+    assert cli("run", "Hi", "-a", "smart").out == "Mine."
+    assert cli.run("-a", "smart").out == "Theirs."

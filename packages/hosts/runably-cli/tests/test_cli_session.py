@@ -199,7 +199,7 @@ def test_leaving_during_a_run_interrupts_it_and_it_can_be_reopened(cli, ending, 
 
 def test_a_conversation_that_another_process_runs_is_not_disturbed(cli):
     cli.server.reply("Half", gate := cli.server.gate())
-    other = cli.start(*cli.task())
+    other = cli.start(*cli.task("--json"))
     early = read_until(other, "Half")
     screen = session(cli)
     assert "Another process is running" in screen.text

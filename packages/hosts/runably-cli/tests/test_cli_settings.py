@@ -151,7 +151,7 @@ def test_a_fallback_takes_over_at_the_same_address(cli):
     )
     cli.server.reply(503, "Overloaded.").reply("Hello.")
     done = cli("run", "Hi")
-    assert (done.status, done.out) == (0, "Hello.\n")
+    assert (done.status, done.out) == (0, "Hello.")
     assert re.search(r"Overloaded\..* Switching to openai-compatible/second\.\n", done.err)
     assert [request["model"] for request in cli.server.requests] == ["first", "second"]
 

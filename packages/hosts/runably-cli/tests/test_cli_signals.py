@@ -11,14 +11,14 @@ from cli_support import eventually, finish, read_until
 
 def stalled_run(cli, *flags):
     cli.server.reply("Half", cli.server.gate())
-    process = cli.start(*cli.task(*flags))
+    process = cli.start(*cli.task("--json", *flags))
     return process, read_until(process, "Half")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
     cli.server.reply(edit())
-    process, early = stalled_run(cli, "--json", "--mode", "accept-edits")
+    process, early = stalled_run(cli, "--mode", "accept-edits")
     process.send_signal(stop)
     done = finish(process, early)
     assert (done.status, done.err) == (130, "")
@@ -32,12 +32,12 @@ def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
 
 def test_a_run_under_nohup_outlives_its_terminal(cli):
     cli.server.reply("Half", gate := cli.server.gate(), " and half.")
-    process = cli.start(*cli.task(), shell='trap "" HUP; exec "$@"')
+    process = cli.start(*cli.task("--json"), shell='trap "" HUP; exec "$@"')
     early = read_until(process, "Half")
     process.send_signal(signal.SIGHUP)
     gate.set()
     done = finish(process, early)
-    assert (done.status, done.out) == (0, "Half and half.\n")
+    assert (done.status, done.result["text"]) == (0, "Half and half.")
 
 
 def test_ctrl_c_on_a_terminal_says_how_to_carry_on(cli):
@@ -61,8 +61,8 @@ def test_a_signal_before_the_run_starts_is_not_lost(cli):
 
 def test_a_second_ctrl_c_exits_at_once(cli):
     cli.server.reply("Half", "x" * 1_000_000, cli.server.gate())
-    process = cli.start(*cli.task())
-    read_until(process, "x")  # Nobody reads the rest, so a clean exit would never come.
+    process = cli.start(*cli.task("--json"))
+    read_until(process, "xx")  # Nobody reads the rest, so a clean exit would never come.
 
     def interrupted():
         process.send_signal(signal.SIGINT)
@@ -76,7 +76,7 @@ def test_resume_carries_on_after_a_kill_and_repeats_no_effect(cli):
     cli.server.reply(edit("Helo", "Helo Helo"))
     process, _ = stalled_run(cli, "--mode", "accept-edits")
     process.kill()
-    assert finish(process).err.startswith("openai-compatible/tiny · c\n")
+    process.wait()
 
     cli.server.reply("Done.")
     assert cli("resume", "c").status == 0

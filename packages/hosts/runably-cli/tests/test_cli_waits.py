@@ -123,7 +123,7 @@ def test_a_job_that_nobody_watches_denies_and_goes_on(cli):
     read = [{"type": "tool_call", "name": "read", "arguments": {"path": ".env"}}]
     model = cli.scenario(turns=[read, "One.", read, "Two.", read])
     first = cli("run", "Go.", "-c", "c", "--on-ask", "deny", *model)
-    assert (first.status, first.out) == (0, "One.\n")
+    assert (first.status, first.out) == (0, "One.")
     assert "nobody is here" in first.err
-    assert cli("run", "Again.", "-c", "c").out == "Two.\n"
+    assert cli("run", "Again.", "-c", "c").out == "Two."
     assert cli("run", "Again.", "-c", "c", "--on-ask", "pause").status == 3

@@ -67,13 +67,14 @@ def test_the_list(cli):
 def test_a_finished_run_is_not_paid_for_again(cli):
     cli.server.reply("First.").reply("Second.")
     done = cli(*fanout(cli))
-    assert (done.status, done.out) == (0, "## 1. a\n\nFirst.\n\n## 2. b\n\nSecond.\n")
+    assert (done.status, done.out) == (0, "## 1. a\n\nFirst.\n\n## 2. b\n\nSecond.")
     assert done.err.splitlines() == [
         "fanout · r",
         "[code] → Do a.",
         "[code] ← First.",
         "[code 2] → Do b.",
         "[code 2] ← Second.",
+        "",
         "200 tokens in (80 cached), 20 out, cost unknown",
     ]
 
@@ -83,7 +84,7 @@ def test_a_finished_run_is_not_paid_for_again(cli):
         "type": "result",
         "run": "r",
         "exit": "completed",
-        "output": done.out.removesuffix("\n"),
+        "output": done.out,
         "error": None,
         "usage": dict.fromkeys(again.result["usage"], 0),
         "cost": 0,
@@ -105,7 +106,7 @@ def test_the_printed_commands_answer_a_subagent_of_a_step_and_carry_on(cli, form
     else:
         assert "  [worker] ? edit README.md" in paused.err
 
-    assert (cli(*allow, cwd=cli.folder).out, cli.readme.read_text()) == ("First.\n", "Hello\n")
+    assert (cli(*allow, cwd=cli.folder).out, cli.readme.read_text()) == ("First.", "Hello\n")
     done = cli(*carry_on, cwd=cli.folder)
     assert (done.status, "First." in done.out, len(cli.server.requests)) == (0, True, 5)
 
@@ -148,7 +149,7 @@ def test_review_sees_the_changes(cli):
     done = cli.pipe(
         '\ufeff{"focuses": ["Spelling"]}\r\n'.encode(), "workflow", "review", "--input=-"
     )
-    assert (done.status, done.out) == (0, "## 1. Spelling\n\nA typo.\n")
+    assert (done.status, done.out) == (0, "## 1. Spelling\n\nA typo.")
     assert "+Helo" in cli.server.requests[0]["messages"][-1]["content"]
 
 

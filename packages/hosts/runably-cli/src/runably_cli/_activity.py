@@ -11,6 +11,7 @@ from runably_sdk import (
     CompactionStarted,
     ConversationId,
     ErrorInfo,
+    Message,
     MessageEnded,
     MessageId,
     MessageUpdated,
@@ -52,8 +53,8 @@ class Activity:
         match event:
             case MessageUpdated(delta=TextDelta(text)) if self.streams_text:
                 self._screen.write(text)
-            case ToolStarted():
-                self._screen.end_line()
+            case ToolStarted() | ToolEnded() | MessageEnded(message=Message(role=Role.USER)):
+                self._screen.end_reply()
             case RunStarted() if not self._introduced:
                 self._introduced = True
                 self._screen.remark(Text(one_line(f"{event.model} · {event.conversation}"), "dim"))

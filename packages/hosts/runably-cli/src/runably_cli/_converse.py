@@ -46,7 +46,7 @@ class _Conversing:
         fields: JsonObject = {"conversation": conversation, "text": result.partial_text}
         answer = result.partial_text
         if result.parsed is not UNSET:
-            fields["output"], answer = result.parsed, json.dumps(result.parsed)
+            fields["output"], answer = result.parsed, f"{json.dumps(result.parsed)}\n"
         return Standing(
             exit=result.exit,
             fields=fields,

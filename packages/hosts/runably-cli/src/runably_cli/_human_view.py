@@ -1,4 +1,4 @@
-"""Output for people. The root's text goes to standard output, and all else to standard error."""
+"""Output for people. The root's answer goes to standard output, and all else to standard error."""
 
 from collections.abc import Iterable
 
@@ -44,15 +44,15 @@ class HumanView:
         if not (self._attended and waits):
             return []
         wait, *later = waits
-        self._screen.end_line()
+        self._screen.end_reply()
         self._show_wait(wait)
         self._unanswered = wait
         return await ask_about(wait, later, self._screen.console, self._streams)
 
     def finish(self, standing: Standing, tally: Tally) -> None:
-        if standing.exit is ExitReason.COMPLETED and not self._screen.wrote_text:
-            self._screen.write(standing.answer)
-        self._screen.end_line()
+        if standing.exit is ExitReason.COMPLETED:
+            self._screen.answer(standing.answer)
+        self._screen.end_reply()
         if standing.waits:
             self._show_waits(standing)
         elif standing.exit is not ExitReason.COMPLETED:
@@ -61,7 +61,7 @@ class HumanView:
         self._show_tally(tally)
 
     def fail(self, standing: Standing, tally: Tally) -> None:
-        self._screen.end_line()
+        self._screen.end_reply()
         self._show_tally(tally)
 
     def _show_waits(self, standing: Standing) -> None:

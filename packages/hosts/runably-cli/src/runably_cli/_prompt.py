@@ -13,22 +13,19 @@ from runably_sdk import InvalidInputError
 
 _MAX_PIPED = 4 * 2**20
 _QUIET_SECONDS = 3
+_PATIENCE_SECONDS = 10
 _STILL_READING = "Waiting for standard input to end. If it is not for the agent, add </dev/null."
 _NOTHING_CAME = (
-    f"Nothing came on standard input in {_QUIET_SECONDS} seconds, so the run goes on without it. "
-    "To skip this wait, add </dev/null. To wait for the input, pipe the whole prompt in."
+    f"Standard input is open, but nothing came on it in {_PATIENCE_SECONDS} seconds. If it is not "
+    "for the agent, close it or add </dev/null. To wait for it, pipe the whole prompt in."
 )
 
 
 async def whole_prompt(argument: str, warn: Callable[[str], None]) -> str:
     words = "" if argument == "-" else argument
-    if not sys.stdin or on_terminal():
-        pieces = [words]
-    elif words.strip() and await _left_unused():
-        warn(_NOTHING_CAME)
-        pieces = [words]
-    else:
-        pieces = [words, await _piped_text(warn)]
+    pieces = [words]
+    if sys.stdin and not on_terminal():
+        pieces.append(await _piped_text(warn, asked_for=not words.strip()))
     if prompt := "\n\n".join(piece for piece in pieces if piece.strip()):
         return prompt
     raise InvalidInputError(
@@ -40,7 +37,7 @@ async def whole_prompt(argument: str, warn: Callable[[str], None]) -> str:
 async def _left_unused() -> bool:
     """Many programs give a child a pipe for its input, and neither write to it nor close it."""
     # In this order, so that a command that has just ended is known by what it wrote.
-    return not (await asyncio.to_thread(_ends_a_pipeline) or await comes_within(_QUIET_SECONDS))
+    return not (await asyncio.to_thread(_ends_a_pipeline) or await comes_within(_PATIENCE_SECONDS))
 
 
 def _ends_a_pipeline() -> bool:
@@ -54,10 +51,12 @@ def _ends_a_pipeline() -> bool:
     return False
 
 
-async def _piped_text(warn: Callable[[str], None]) -> str:
+async def _piped_text(warn: Callable[[str], None], *, asked_for: bool) -> str:
     """All of it, however slowly it comes, since a prompt without it would be another prompt."""
     notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, warn, _STILL_READING)
     try:
+        if not asked_for and await _left_unused():
+            raise InvalidInputError(_NOTHING_CAME)
         content = await piped(_MAX_PIPED)
     finally:
         notice.cancel()

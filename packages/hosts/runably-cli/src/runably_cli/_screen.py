@@ -1,4 +1,4 @@
-"""Keeps a streamed reply on standard output and remarks on standard error off each other's line."""
+"""Where a reply goes: to a terminal as it comes, and to a file only if it is the answer."""
 
 from rich.text import Text
 
@@ -10,19 +10,36 @@ from runably_cli._text import visible
 class Screen:
     def __init__(self, streams: Streams) -> None:
         self.console = console_on(streams.err)
-        self.wrote_text = False
         self._out = streams.out
-        self._mid_line = False
+        self._held: list[str] = []
+        """What may yet turn out to be the answer, if standard output is redirected."""
+        self._streamed = self._mid_line = False
 
     def write(self, text: str) -> None:
-        if text:
+        if not self._out.isatty():
+            self._held.append(text)
+        elif text:
             self._out.write(visible(text))
-            self.wrote_text, self._mid_line = True, not text.endswith("\n")
+            self._streamed, self._mid_line = True, not text.endswith("\n")
 
-    def end_line(self) -> None:
+    def end_reply(self) -> None:
+        """What has been written so far is not the answer."""
         if self._mid_line:
             self.write("\n")
+        if aside := "".join(self._held).strip():
+            self.remark(Text(visible(aside)))
+        self._held.clear()
+
+    def answer(self, text: str) -> None:
+        if not self._out.isatty():
+            self._held.clear()
+            self._out.write(text)
+            # Standard error may lead to the same place, as after `2>&1` or `| tee`.
+            if text and not text.endswith("\n"):
+                self.console.print()
+        elif not self._streamed:
+            self.write(text)
 
     def remark(self, text: Text) -> None:
-        # The break goes to standard error, so that a reply saved to a file stays as it was.
         self.console.print(Text.assemble("\n" if self._mid_line else "", text))
+        self._mid_line = False

@@ -22,7 +22,8 @@ class Stream(TextIOBase):
         self._on_broken = on_broken
         self._terminal = file is not None and file.isatty()
         if isinstance(file, TextIOWrapper):
-            file.reconfigure(errors="backslashreplace")
+            encoding = None if self._terminal else "utf-8"  # The locale is the terminal's.
+            file.reconfigure(encoding=encoding, errors="backslashreplace")
 
     def isatty(self) -> bool:
         return self._terminal

@@ -158,4 +158,4 @@ def _plain(value: Any) -> object:
 def _text(output: object) -> str:
     if output is None or isinstance(output, str):
         return output or ""
-    return json.dumps(output, ensure_ascii=False, indent=2)
+    return json.dumps(output, ensure_ascii=False, indent=2) + "\n"
