@@ -32,7 +32,7 @@ async def test_a_later_migration_is_applied_once_and_whole(
     step.write_text("CREATE TABLE added ();")
     found = await asyncio.gather(*(stores().get_session("session") for _ in range(8)))
     assert found == [m.Session("session")] * 8
-    assert await sql(postgres_url, "TABLE runably.runably_format") == 2
+    assert await sql(postgres_url, "TABLE runably.runably_format") == len(_schema.MIGRATIONS)
 
 
 async def test_a_newer_format_is_refused_and_left_alone(stores, postgres_url):

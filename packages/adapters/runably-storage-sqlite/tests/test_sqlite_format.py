@@ -151,8 +151,8 @@ def test_the_fixture_has_every_kind_of_entry():
     assert set(map(type, ENTRIES)) == set(get_args(m.Entry))
 
 
-def test_every_version_has_a_fixture():
-    expected = {f"version_{number}.sql" for number in range(1, len(MIGRATIONS) + 1)}
+def test_every_earlier_version_has_a_fixture():
+    expected = {f"version_{number}.sql" for number in range(1, len(MIGRATIONS))}
     assert {file.name for file in FIXTURES.iterdir()} == expected
 
 

@@ -129,6 +129,19 @@ class Hierarchy(State):
             matches = (row for row in later if status in (None, row.status_at(now)))
             return [CONVERSATION_CODEC.decode(row.body) for row in islice(matches, limit)]
 
+    async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
+        check_count("limit", limit)
+        with self._lock:
+            due = sorted(
+                (row.due_at, row.rank, row.body)
+                for row in self._conversations.rows.values()
+                if row.due_at is not None
+                and row.due_at <= now
+                and row.status_at(self._clock.now()) is not ConversationStatus.RUNNING
+            )
+        conversations = (CONVERSATION_CODEC.decode(body) for *_, body in due)
+        return list(islice((each for each in conversations if not each.parent), limit))
+
     async def update_conversation(self, conversation: Conversation) -> None:
         body = CONVERSATION_CODEC.encode(conversation)
         with self._lock:

@@ -19,10 +19,11 @@ from runably_storage import (
     WAIT_CODEC,
     Lease,
     QueuedInput,
+    Write,
     check_answers,
     check_count,
-    check_status,
     check_text,
+    encode_write,
 )
 from runably_storage_memory._state import State
 
@@ -55,19 +56,25 @@ class Journals(State):
         *,
         status: ConversationStatus | None = None,
         waits: Sequence[Wait] | None = None,
+        due_at: float | None = None,
     ) -> None:
-        check_status(status)
-        # Copies, since the encoder's own results keep the room that they had to grow in.
-        bodies = [bytes(memoryview(ENTRY_CODEC.encode(entry))) for entry in entries]
-        opened = [(wait.id, WAIT_CODEC.encode(wait)) for wait in waits or ()]
+        await self._append([Write(lease, entries, status, waits, due_at)])
+
+    async def append_all(self, writes: Sequence[Write]) -> None:
+        await self._append(writes)
+
+    async def _append(self, writes: Sequence[Write]) -> None:
+        encoded = [encode_write(write) for write in writes]
         with self._lock:
-            row = self._fenced(lease)
-            row.journal += bodies
-            if status is not None:
-                row.status = status
-            if waits is not None:
-                row.waits = opened
-        self._watchers.wake(lease.conversation)
+            for row, write in [(self._fenced(write.lease), write) for write in encoded]:
+                # Copies, since the encoder's own results keep the room that they had to grow in.
+                row.journal += (bytes(memoryview(body)) for body in write.entries)
+                if write.status is not None:
+                    row.status, row.due_at = write.status, write.due_at
+                if write.waits is not None:
+                    row.waits = write.waits
+        for write in encoded:
+            self._watchers.wake(write.lease.conversation)
 
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
         check_count("after", after)

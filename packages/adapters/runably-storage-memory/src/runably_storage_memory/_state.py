@@ -33,6 +33,7 @@ class Row:
 class ConversationRow(Row):
     session: SessionId
     status: ConversationStatus = ConversationStatus.IDLE
+    due_at: float | None = None
     lease: Lease | None = None
     expires_at: float = 0.0
     journal: list[bytes] = field(default_factory=list[bytes])

@@ -107,6 +107,14 @@ class Hierarchy(PostgresRole):
         bodies = await self._page("conversation", after, limit, filters)
         return [CONVERSATION_CODEC.decode(body) for body in bodies]
 
+    async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
+        check_count("limit", limit)
+        query = f"""
+            SELECT body FROM conversations WHERE due_at <= $1 AND {_STATUS} <> 'running'
+            ORDER BY due_at, seq"""
+        conversations = map(CONVERSATION_CODEC.decode, await self._database.values(query, now))
+        return [each for each in conversations if not each.parent][:limit]
+
     async def update_conversation(self, conversation: Conversation) -> None:
         columns, key = conversation_columns(conversation), utf8(conversation.id)
         while not await self._database.write("update_conversation", key, *columns):

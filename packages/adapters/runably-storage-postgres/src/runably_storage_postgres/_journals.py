@@ -19,14 +19,17 @@ from runably_storage import (
     ENTRY_CODEC,
     QUEUED_INPUT_CODEC,
     WAIT_CODEC,
+    EncodedWrite,
     Lease,
     QueuedInput,
+    Write,
     check_count,
-    check_status,
+    encode_write,
 )
 from runably_storage_postgres._columns import digest, utf8
 from runably_storage_postgres._database import PostgresRole
 from runably_storage_postgres._leases import fence
+from runably_storage_postgres._pool import Call
 
 OF_CONVERSATION = "conversation = (SELECT seq FROM conversations WHERE id = $1)"
 
@@ -39,13 +42,23 @@ class Journals(PostgresRole):
         *,
         status: ConversationStatus | None = None,
         waits: Sequence[Wait] | None = None,
+        due_at: float | None = None,
     ) -> None:
-        check_status(status)
-        bodies = [ENTRY_CODEC.encode(entry) for entry in entries]
-        opened = None if waits is None else [WAIT_CODEC.encode(wait) for wait in waits]
-        ids = [utf8(wait.id) for wait in waits or ()]
-        if not await self._database.write("append", *fence(lease), bodies, status, ids, opened):
-            raise LeaseLostError(lease.conversation)
+        await self._append([Write(lease, entries, status, waits, due_at)])
+
+    async def append_all(self, writes: Sequence[Write]) -> None:
+        await self._append(writes)
+
+    async def _append(self, writes: Sequence[Write]) -> None:
+        if not writes:
+            return
+        leases = [write.lease for write in writes]
+        appends = [Call("append", *_columns(encode_write(write))) for write in writes]
+        fences = Call("first_lost", *map(list, zip(*map(fence, leases), strict=True)))
+        # One append is its own fence.
+        call = ("coalesce", fences, Call("least", *appends)) if appends[1:] else ("least", *appends)
+        if (outcome := await self._database.write(*call)) <= 0:
+            raise LeaseLostError(leases[-outcome].conversation)
 
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
         check_count("after", after)
@@ -107,3 +120,9 @@ class Journals(PostgresRole):
 
     async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
         return await self._database.write("dequeue", utf8(conversation), utf8(item)) > 0
+
+
+def _columns(write: EncodedWrite) -> tuple[object, ...]:
+    ids = [utf8(wait) for wait, _ in write.waits or ()]
+    waits = None if write.waits is None else [body for _, body in write.waits]
+    return *fence(write.lease), write.entries, write.status, write.due_at, ids, waits

@@ -23,6 +23,25 @@ class Receipt(NamedTuple):
     serial: int
 
 
+class Call:
+    """One of the schema's functions with its arguments, which may be calls too."""
+
+    def __init__(self, function: str, *arguments: object) -> None:
+        self._function = function
+        self._arguments = arguments
+
+    def sql(self, parameters: list[object]) -> str:
+        """Adds its arguments to `parameters`, which come after the two of a receipt."""
+        places: list[str] = []
+        for argument in self._arguments:
+            if isinstance(argument, Call):
+                places.append(argument.sql(parameters))
+            else:
+                parameters.append(argument)
+                places.append(f"${len(parameters) + 2}")
+        return f"{self._function}({', '.join(places)})"
+
+
 class _Line:
     """A place in the pool, which carries one call at a time."""
 
@@ -49,15 +68,15 @@ class Pool:
 
     async def write(self, function: str, arguments: Sequence[object]) -> int:
         """Apply one of the schema's functions exactly once, and give its outcome."""
-        places = ", ".join(f"${number}" for number, _ in enumerate(arguments, start=3))
-        statement = _once(f"{function}({places})")
+        parameters: list[object] = []
+        statement = _once(Call(function, *arguments).sql(parameters))
         sent: Receipt | None = None
 
         def send(connection: Connection, line: _Line) -> Awaitable[int]:
             nonlocal sent
             sent = sent or Receipt(line.last_write.writer, line.last_write.serial + 1)
             line.last_write = sent
-            return connection.fetchval(statement, *sent, *arguments)
+            return connection.fetchval(statement, *sent, *parameters)
 
         try:
             return await self._call(send)

@@ -10,7 +10,10 @@ from importlib.resources import files
 from runably_models import StorageError
 from runably_storage_postgres._server import Connection, Server
 
-MIGRATIONS: list[tuple[str, ...]] = [("1_tables.sql", "1_writes.sql")]
+MIGRATIONS: list[tuple[str, ...]] = [
+    ("1_tables.sql", "1_writes.sql"),
+    ("2_tables.sql", "2_writes.sql"),
+]
 
 _MIGRATION_LOCK = int.from_bytes(b"Runably")
 

@@ -156,6 +156,17 @@ class Hierarchy(SqliteRole):
 
         return await self._worker.read(read)
 
+    async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
+        def read(db: Database) -> list[Conversation]:
+            query = "SELECT seq, body FROM conversations WHERE due_at <= ? ORDER BY due_at, seq"
+            with db.scan(query, now) as rows:
+                free = (body for seq, body in rows if not is_running(db, seq, self._clock.now()))
+                conversations = map(CONVERSATION_CODEC.decode, free)
+                return list(islice((each for each in conversations if not each.parent), limit))
+
+        check_count("limit", limit)
+        return await self._worker.read(read)
+
     async def update_conversation(self, conversation: Conversation) -> None:
         body = CONVERSATION_CODEC.encode(conversation)
 

@@ -16,12 +16,14 @@ from runably_storage import (
     ENTRY_CODEC,
     QUEUED_INPUT_CODEC,
     WAIT_CODEC,
+    EncodedWrite,
     Lease,
     QueuedInput,
+    Write,
     check_answers,
     check_count,
-    check_status,
     check_text,
+    encode_write,
 )
 from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._leases import fenced
@@ -38,23 +40,18 @@ class Journals(SqliteRole):
         *,
         status: ConversationStatus | None = None,
         waits: Sequence[Wait] | None = None,
+        due_at: float | None = None,
     ) -> None:
-        check_status(status)
-        bodies = [ENTRY_CODEC.encode(entry) for entry in entries]
-        opened = [(wait.id, WAIT_CODEC.encode(wait)) for wait in waits or ()]
+        await self._append([Write(lease, entries, status, waits, due_at)])
 
-        def append(db: Database) -> None:
-            seq = fenced(db, lease)
-            _extend(db, seq, bodies, status)
-            if waits is not None:
-                db.run("DELETE FROM waits WHERE conversation = ?", seq)
-                db.run_each(
-                    "INSERT INTO waits (conversation, id, body) VALUES (?, ?, CAST(? AS TEXT))",
-                    [(seq, wait, body) for wait, body in opened],
-                )
+    async def append_all(self, writes: Sequence[Write]) -> None:
+        await self._append(writes)
 
-        await self._worker.write(append)
-        self._worker.feed.journals.wake(lease.conversation)
+    async def _append(self, writes: Sequence[Write]) -> None:
+        encoded = [encode_write(write) for write in writes]
+        await self._worker.write(lambda db: [_write(db, write) for write in encoded])
+        for write in encoded:
+            self._worker.feed.journals.wake(write.lease.conversation)
 
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
         def read(db: Database) -> list[Entry]:
@@ -152,3 +149,17 @@ def _extend(
     )
     if status is not None:
         db.run("UPDATE conversations SET status = ? WHERE seq = ?", status, conversation)
+
+
+def _write(db: Database, write: EncodedWrite) -> None:
+    seq = fenced(db, write.lease)
+    _extend(db, seq, write.entries, None)
+    if write.status is not None:
+        statement = "UPDATE conversations SET status = ?, due_at = ? WHERE seq = ?"
+        db.run(statement, write.status, write.due_at, seq)
+    if write.waits is not None:
+        db.run("DELETE FROM waits WHERE conversation = ?", seq)
+        db.run_each(
+            "INSERT INTO waits (conversation, id, body) VALUES (?, ?, CAST(? AS TEXT))",
+            [(seq, *wait) for wait in write.waits],
+        )

@@ -83,7 +83,12 @@ _VERSION_1 = (
     )""",
 )
 
-MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1]
+_VERSION_2 = (
+    "ALTER TABLE conversations ADD due_at REAL",
+    "CREATE INDEX conversations_by_due ON conversations (due_at) WHERE due_at IS NOT NULL",
+)
+
+MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2]
 
 
 def readable_version(connection: sqlite3.Connection, path: Path) -> int:

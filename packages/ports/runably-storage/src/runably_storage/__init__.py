@@ -42,6 +42,7 @@ from runably_storage._codecs import (
     WORKSPACE_CODEC,
     Codec,
 )
+from runably_storage._records import forget_record, update_record
 from runably_storage._roles import (
     AttachmentStore,
     ChangeFeed,
@@ -56,8 +57,9 @@ from runably_storage._roles import (
     WaitStore,
     WorkspaceStore,
 )
-from runably_storage._values import Lease, QueuedInput, Record
+from runably_storage._values import Lease, QueuedInput, Record, Write
 from runably_storage._watchers import Watchers
+from runably_storage._writes import EncodedWrite, encode_write
 
 __all__ = [
     "CONVERSATION_CODEC",
@@ -77,6 +79,7 @@ __all__ = [
     "ConversationId",
     "ConversationStatus",
     "ConversationStore",
+    "EncodedWrite",
     "Entry",
     "InputQueue",
     "InvalidInputError",
@@ -104,10 +107,14 @@ __all__ = [
     "Workspace",
     "WorkspaceId",
     "WorkspaceStore",
+    "Write",
     "attachment_digest",
     "check_answers",
     "check_count",
     "check_parent",
     "check_status",
     "check_text",
+    "encode_write",
+    "forget_record",
+    "update_record",
 ]

@@ -31,7 +31,7 @@ from runably_models import (
     Workspace,
     WorkspaceId,
 )
-from runably_storage._values import Lease, QueuedInput, Record
+from runably_storage._values import Lease, QueuedInput, Record, Write
 
 
 class MessageWriter(Protocol):
@@ -42,13 +42,21 @@ class MessageWriter(Protocol):
         *,
         status: ConversationStatus | None = None,
         waits: Sequence[Wait] | None = None,
+        due_at: float | None = None,
     ) -> None:
         """Add to the journal, and replace the status and the open waits where they are given.
 
         Raises `LeaseLostError` if the lease was released or taken over, or the conversation is
         gone. One that has merely run out still counts. `status` is never `RUNNING`. The waits
         are open in the leased conversation, whichever one they name.
+
+        `due_at` is replaced whenever `status` is. It is the moment from which the conversation can
+        go on with no person, as after a crash or a timer, and None if there is none.
         """
+        ...
+
+    async def append_all(self, writes: Sequence[Write]) -> None:
+        """Make several appends in one step: all of them, in order, or none if a lease is lost."""
         ...
 
 
@@ -171,6 +179,10 @@ class ConversationStore(Protocol):
         limit: int | None = None,
     ) -> Sequence[Conversation]:
         """The conversations that match every filter. `status` is what `get_status` gives."""
+        ...
+
+    async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
+        """Those with no parent and no live lease that are due at `now`, the longest due first."""
         ...
 
     async def update_conversation(self, conversation: Conversation) -> None:

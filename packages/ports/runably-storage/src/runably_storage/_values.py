@@ -1,10 +1,11 @@
 """The values that only storage deals in."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from runably_models import ConversationId, MessageId, Segment
+from runably_models import ConversationId, ConversationStatus, Entry, MessageId, Segment, Wait
 
 
 class Lease(Struct, frozen=True):
@@ -12,6 +13,16 @@ class Lease(Struct, frozen=True):
 
     conversation: ConversationId
     token: int
+
+
+class Write(Struct, frozen=True):
+    """The arguments of one `append`."""
+
+    lease: Lease
+    entries: Sequence[Entry]
+    status: ConversationStatus | None = None
+    waits: Sequence[Wait] | None = None
+    due_at: float | None = None
 
 
 class QueuedInput(Struct, frozen=True):

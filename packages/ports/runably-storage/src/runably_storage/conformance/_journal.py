@@ -4,7 +4,7 @@ import asyncio
 
 import runably_models as m
 from runably_storage._roles import Storage
-from runably_storage._values import Lease
+from runably_storage._values import Lease, Write
 from runably_storage.conformance._samples import (
     CHAT,
     LONG_TTL,
@@ -129,6 +129,24 @@ class JournalSuite(Suite):
             expected += (cancelled if cancelled[0] in stored else []) + marks("next")
             expect_list(stored, expected, "A cancelled append lands whole and in turn, or never.")
 
+    @case
+    async def test_appends_to_several_journals_are_one_step(self, store: Storage) -> None:
+        lease, other = await self._leased(store), await self._leased(store, OTHER_CHAT)
+        await store.append_all([])
+        writes = [Write(lease, marks(1)), Write(other, marks(2)), Write(lease, marks(3))]
+        await store.append_all(writes)
+        await store.release_lease(other)
+        for refused in (writes, writes[1:]):
+            rule = "Each write is fenced, and the error names the conversation that was lost."
+            await expect_refusal(
+                store.append_all(refused), m.LeaseLostError, rule, about=OTHER_CHAT
+            )
+        bad_text = store.append_all([writes[0], Write(lease, marks(NOT_UNICODE))])
+        await expect_refusal(bad_text, m.InvalidInputError, "Each write is checked.")
+        rule = "Writes are made in order, all or none."
+        expect_list(await store.read_entries(CHAT), marks(1, 3), rule)
+        expect_list(await store.read_entries(OTHER_CHAT), marks(2), rule)
+
 
 class ChangeFeedSuite(Suite):
     """Also uses `MessageWriter`."""
@@ -152,6 +170,19 @@ class ChangeFeedSuite(Suite):
             await store.append(lease, marks(2, 3))
         rule = "A watcher returns only when its own journal is longer than `after`."
         expect([watcher.result() for watcher in watchers], [3, 3, 3], rule)
+
+    @case
+    async def test_each_journal_of_one_step_wakes_its_watchers(self, store: Storage) -> None:
+        leases = [await self._leased(store), await self._leased(store, OTHER_CHAT)]
+        async with self.open_peer(store) as peer, asyncio.TaskGroup() as group:
+            watchers = [
+                group.create_task(handle.wait_for_entries(lease.conversation, 0))
+                for handle in (store, peer)
+                for lease in leases
+            ]
+            await asyncio.wait(watchers, timeout=0.1)
+            await store.append_all([Write(lease, marks(1)) for lease in leases])
+        expect([watcher.result() for watcher in watchers], [1] * 4, "Every watcher wakes.")
 
     @case
     async def test_a_record_wakes_its_watchers_whoever_writes(self, store: Storage) -> None:

@@ -10,6 +10,7 @@ SESSION = m.SessionId("session")
 OTHER_SESSION = m.SessionId("other session")
 CHAT = m.ConversationId("chat")
 OTHER_CHAT = m.ConversationId("other chat")
+PART = m.PartId("part")
 
 AWKWARD = "a\0b\r\n'\"\\u0000 %_ \u2028\ufeff\uffff e\u0301 \u00e9 \U0001f600 "
 NOT_UNICODE = "\ud800"

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import runably_models as m
 from runably_storage._roles import Storage
+from runably_storage._values import Write
 from runably_storage.conformance._blobs import AttachmentStoreSuite, RecordStoreSuite
 from runably_storage.conformance._hierarchy import (
     ConversationStoreSuite,
@@ -20,6 +21,7 @@ from runably_storage.conformance._samples import (
     LOOKALIKES,
     OTHER_CHAT,
     OTHER_SESSION,
+    PART,
     SESSION,
     WORKSPACE,
     marks,
@@ -80,6 +82,27 @@ class StorageSuite(
         await store.claim_waits(lease, [m.Answer.allow("a")])
         await store.release_lease(lease)
         await expect_status(Status.UNFINISHED, "A claim leaves the conversation UNFINISHED.")
+
+    @case
+    async def test_what_is_due_is_listed_while_nobody_drives_it(self, store: Storage) -> None:
+        async def expect_due(now: float, limit: int | None, ids: list[str], rule: str) -> None:
+            expect([each.id for each in await store.list_due(now, limit)], ids, rule)
+
+        late, early = await self._leased(store), await self._leased(store, OTHER_CHAT)
+        child = m.Conversation(m.ConversationId("child"), SESSION, parent=m.Parent(CHAT, PART))
+        await store.create_conversation(child)
+        await store.append(await store.acquire_lease(child.id, 0), [], status=Status.IDLE, due_at=0)
+        await store.append(late, [], status=Status.WAITING, due_at=20.5)
+        await store.append_all([Write(early, [], Status.UNFINISHED, due_at=0)])
+        await expect_due(99, None, [], "Neither a subagent nor a leased conversation is due.")
+        for lease in (late, early):
+            await store.renew_lease(lease, 0)
+            await store.append(lease, marks("no status"), due_at=1000)
+        await expect_due(20.5, None, [OTHER_CHAT, CHAT], "The longest due comes first.")
+        await expect_due(20.5, 1, [OTHER_CHAT], "A limit counts what is listed.")
+        await expect_due(20, None, [OTHER_CHAT], "Nothing is due before its time.")
+        await store.append(early, [], status=Status.IDLE)
+        await expect_due(99, None, [CHAT], "A status with no `due_at` leaves nothing due.")
 
     @case
     async def test_namespaces_are_listed_while_they_hold_a_record(self, store: Storage) -> None:
