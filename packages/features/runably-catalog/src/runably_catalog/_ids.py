@@ -3,7 +3,13 @@
 import re
 
 _WELL_FORMED = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")  # An id becomes part of a file's name.
-_THEIRS = {"fireworks": "fireworks-ai", "together": "togetherai", "zhipu": "zhipuai"}
+_THEIRS = {
+    "bedrock": "amazon-bedrock",
+    "fireworks": "fireworks-ai",
+    "together": "togetherai",
+    "vertex": "google-vertex",
+    "zhipu": "zhipuai",
+}
 _OURS = {theirs: ours for ours, theirs in _THEIRS.items()}
 
 # What such a server takes is set by whoever runs it, whatever the model is called.
@@ -29,7 +35,7 @@ def catalog_id(provider: str, base_url: str | None = None) -> str | None:
                 return listed
     if provider in _SELF_HOSTED or not _WELL_FORMED.fullmatch(provider):
         return None
-    return _THEIRS.get(provider, provider)
+    return "azure" if provider == "azure-chat" else _THEIRS.get(provider, provider)
 
 
 def runably_id(listed: str) -> str | None:

@@ -4,6 +4,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
 
 from runably_catalog._errors import CatalogError
 from runably_catalog._ids import runably_id
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 _Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 _Tokens = Annotated[int, Meta(ge=0, le=2**40)]
+# US dollars for one search, by how a model's name begins. The catalog has no such field.
+_SEARCH_FEES = {"anthropic/": 0.01, "google/gemini-3": 0.014, "openai/": 0.01}
 
 
 class _Rates(Struct):
@@ -48,6 +51,26 @@ class _Modalities(Struct):
     input: list[str] | None = None
 
 
+class _ReasoningOption(Struct):
+    type: str
+    values: list[str | None] = []
+    min: int | None = None
+    max: int | None = None
+
+
+class _Switch(Struct):
+    body: dict[str, object] = {}
+
+
+class _Mode(Struct):
+    cost: _Rates | None = None
+    provider: _Switch | None = None
+
+
+class _Experimental(Struct):
+    modes: dict[str, _Mode] = {}
+
+
 class _Row(Struct):
     name: str | None = None
     cost: _Cost | None = None
@@ -57,6 +80,10 @@ class _Row(Struct):
     structured_output: bool | None = None
     temperature: bool | None = None
     tool_call: bool | None = None
+    reasoning_options: list[_ReasoningOption] | None = None
+    experimental: _Experimental | bool | None = None
+    release_date: str | None = None
+    status: str | None = None
 
 
 class _Provider(Struct):
@@ -96,13 +123,21 @@ def _models(provider: str, raw: Raw) -> dict[str, ModelInfo]:
 
 def _info(model: ModelRef, row: _Row) -> ModelInfo:
     limit = row.limit or _Limit()  # The catalog writes 0 for a limit that it does not know.
+    options = {option.type: option for option in row.reasoning_options or ()}
+    effort, budget = options.get("effort"), options.get("budget_tokens")
+    known = row.reasoning_options is not None
     return ModelInfo(
         model,
         name="".join(filter(str.isprintable, row.name or "")),  # It is shown in terminals.
         context_limit=min(filter(None, (limit.context, limit.input)), default=None),
         output_limit=limit.output or None,
         abilities=_abilities(row),
-        price=_tiered_price(row.cost) if row.cost else None,
+        price=_whole_price(model, row),
+        efforts=tuple(filter(None, effort.values if effort else ())) if known else None,
+        reasoning_budget=budget and (budget.min, budget.max),
+        reasoning_toggle="toggle" in options if known else None,
+        released=row.release_date,
+        deprecated=row.status == "deprecated",
     )
 
 
@@ -120,6 +155,27 @@ def _abilities(row: _Row) -> frozenset[Ability] | None:
         Ability.TOOLS: row.tool_call,
     }
     return frozenset(ability for ability, has in able.items() if has)
+
+
+def _whole_price(model: ModelRef, row: _Row) -> Price | None:
+    if not (row.cost and (price := _tiered_price(row.cost))):
+        return None
+    modes = row.experimental.modes.values() if isinstance(row.experimental, _Experimental) else ()
+    service_tiers = tuple(
+        (str(tier), _with_tiers_of(price, rates))
+        for mode in modes
+        if mode.provider and mode.cost and (rates := _price(mode.cost))
+        if (tier := mode.provider.body.get("service_tier") or mode.provider.body.get("speed"))
+    )
+    fees = (fee for start, fee in _SEARCH_FEES.items() if str(model).startswith(start))
+    return replace(price, search=next(fees, None), service_tiers=service_tiers)
+
+
+def _with_tiers_of(standard: Price, faster: Price) -> Price:
+    """The catalog gives a faster tier one price, so a long prompt's surcharge is carried over."""
+    dearer = faster.input / standard.input if standard.input else 1
+    steps = ((size, price.times(dearer)) for size, price in standard.tiers)
+    return replace(faster, tiers=tuple(steps))
 
 
 def _tiered_price(cost: _Cost) -> Price | None:

@@ -71,6 +71,7 @@ from runably_models._messages import (
     SystemPrompt,
     ToolPart,
 )
+from runably_models._proxies import proxy_for
 from runably_models._resources import Command, Custom, Mcp, ReadPath, Resource, Url, WritePath
 from runably_models._results import ExitReason, RunResult
 from runably_models._sessions import (
@@ -115,7 +116,7 @@ from runably_models._tools import (
     ToolWait,
 )
 from runably_models._transcript import Transcript
-from runably_models._usage import Spent, Usage
+from runably_models._usage import Charges, Spent, Usage
 from runably_models._waits import (
     Answer,
     AnsweredWait,
@@ -146,6 +147,7 @@ __all__ = [
     "CallSettled",
     "CallStarted",
     "CaptureSnapshot",
+    "Charges",
     "Clock",
     "Command",
     "Completed",
@@ -256,6 +258,7 @@ __all__ = [
     "new_id",
     "new_message_id",
     "new_part_id",
+    "proxy_for",
     "sleep",
     "storable",
 ]

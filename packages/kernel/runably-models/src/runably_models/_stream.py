@@ -12,7 +12,7 @@ from runably_models._content import Opaque
 from runably_models._errors import ErrorInfo
 from runably_models._json import JsonObject
 from runably_models._messages import FinishReason
-from runably_models._usage import Usage
+from runably_models._usage import Charges, Usage
 
 
 class _StreamEvent(Struct, frozen=True, omit_defaults=True):
@@ -99,6 +99,7 @@ class Completed(_StreamEvent, frozen=True, tag="completed"):
     detail: str = ""
     billed: Usage | None = None
     """The tokens that are charged for, where those are not all of `usage`."""
+    charges: Charges | None = None
 
 
 class Error(_StreamEvent, frozen=True, tag="error"):

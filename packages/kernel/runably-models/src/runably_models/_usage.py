@@ -22,6 +22,20 @@ class Usage(Struct, frozen=True):
         )
 
 
+class Charges(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a reply's cost depends on, beside its tokens."""
+
+    total: float | None = None
+    """The US dollars that the provider says it charged."""
+    cache_write_1h_tokens: int = 0
+    """Those of the cache writes that are kept for an hour."""
+    searches: int = 0
+    service_tier: str | None = None
+    """The provider's word for it, such as "priority"."""
+    other_fees: bool = False
+    """Whether the provider did work that no `Price` covers, such as running code."""
+
+
 class Spent(Struct, frozen=True, omit_defaults=True):
     """What one `send` has used so far, across its pauses."""
 

@@ -1,15 +1,16 @@
 """Providers as table rows, and the endpoint that a row and a model's name come to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Protocol, TypeAlias
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from runably_llm._catalog import ModelInfo
-from runably_models import ConfigurationError
+from runably_llm._catalog import ModelInfo, Price
+from runably_models import ConfigurationError, JsonObject
 
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
 _SECRET_PARAMETER = re.compile(r"(?i)(key|token|secret|password|sig|signature)=")
@@ -18,6 +19,8 @@ _SECRET_PARAMETER = re.compile(r"(?i)(key|token|secret|password|sig|signature)="
 class Quirk(StrEnum):
     """A way in which one provider departs from the plainest form of its dialect."""
 
+    API_KEY_HEADER = "api_key_header"
+    """Takes its key in the header `api-key`."""
     BEARER_KEY = "bearer_key"
     """Takes its key as a bearer token, where the dialect has a header of its own."""
     CHATGPT_PLAN = "chatgpt_plan"
@@ -36,6 +39,10 @@ class Quirk(StrEnum):
     """Takes only call ids of nine letters and digits."""
     NO_FORCED_TOOL_WHILE_THINKING = "no_forced_tool_while_thinking"
     NO_IMAGES = "no_images"
+    NO_STREAM_OPTIONS = "no_stream_options"
+    """Refuses `stream_options`, and reports usage unasked."""
+    OPENROUTER = "openrouter"
+    """Takes the effort in `reasoning`, and caches for Claude only when asked to."""
     PDFS = "pdfs"
     PROMPT_CACHE_KEY = "prompt_cache_key"
     REASONING_CONTENT_REQUIRED = "reasoning_content_required"
@@ -46,6 +53,26 @@ class Quirk(StrEnum):
     """Turns reasoning on and off with `thinking.type`."""
     TOOL_STREAM = "tool_stream"
     """Streams a call's arguments only when asked to."""
+    VERTEX = "vertex"
+    """Messages as Vertex AI serves it, with the model in the address."""
+
+
+KeyFunction: TypeAlias = Callable[[], str | Awaitable[str]]
+"""Gives a key or a token, and is asked before each attempt. A plain function runs in a thread."""
+
+
+class CloudCredentials(Protocol):
+    """An identity at a cloud. Both methods raise `ConfigurationError` if there is none."""
+
+    async def defaults(self) -> Mapping[str, str]:
+        """The "region" or the "project" that goes with it, if any."""
+        ...
+
+    async def sign(
+        self, endpoint: "Endpoint", url: str, headers: Mapping[str, str], body: bytes
+    ) -> Mapping[str, str]:
+        """The headers that authorise one attempt at this POST."""
+        ...
 
 
 class Provider(Struct, frozen=True):
@@ -60,6 +87,38 @@ class Provider(Struct, frozen=True):
     default_model: str | None = None
     """The model to use when the user names none and this provider's key is set."""
     quirks: frozenset[Quirk] = frozenset()
+    token_variables: tuple[str, ...] = ()
+    """Variables that may hold a bearer token, which is preferred to a key."""
+    base_url_variables: tuple[str, ...] = ()
+    """Variables that may hold an address to use in place of `base_url`."""
+    headers: Mapping[str, str] = {}
+    """Sent with every request."""
+    max_output_tokens: int | None = None
+    """For a run whose own settings give none."""
+    temperature: float | None = None
+    """For a run whose own settings give none."""
+    extra: JsonObject = {}
+    """Fields for the body of every request to this provider. A run's own replace them."""
+    silence_timeout: float | None = None
+    """How many seconds it may go without adding to its reply."""
+    deployments: Mapping[str, str] = {}
+    """Which model each deployment, alias or ARN is, as in `{"prod": "gpt-5.5"}`."""
+    prices: Mapping[str, Price] = {}
+    """Your own, by model or deployment. They replace the catalog's."""
+    region: str | None = None
+    """On Bedrock and Vertex AI."""
+    project: str | None = None
+    """On Vertex AI."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __rich_repr__(self) -> Iterator[tuple[str, object]]:
+        """Without the headers, which may hold a secret."""
+        return ((name, getattr(self, name)) for name in self.__struct_fields__ if name != "headers")
+
+    def __repr__(self) -> str:
+        return f"Provider({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"
 
 
 # Not a Struct, whose every field shows in a pretty-printer such as rich's.
@@ -76,6 +135,12 @@ class Endpoint:
     """Sent with every request, over the dialect's own."""
     project: str | None = None
     """The cloud project that a sign-in is billed to."""
+    key_function: KeyFunction | None = field(default=None, repr=False)
+    """In place of `api_key`."""
+    credentials: CloudCredentials | None = field(default=None, repr=False)
+    """In place of any key."""
+    deployment: str | None = None
+    """What the service calls the model, where that is not `model`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "base_url", _trimmed(self.base_url))
@@ -88,6 +153,11 @@ class Endpoint:
                 f"The key for {self.provider.id} holds a space, a line break or a character "
                 "that is not ASCII. Copy it again, with nothing around it."
             )
+
+    @property
+    def wire_model(self) -> str:
+        """The name to ask for. What a model takes goes by `model`."""
+        return self.deployment or self.model
 
     def url(self, path: str) -> str:
         """The address of `path`, which starts with a slash and may have a query of its own."""
