@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runably_compaction import _cuts, _sizes
 from runably_compaction._transcript import earlier_summary, transcript
 from runably_event import RetryScheduled
-from runably_llm import LlmRequest
+from runably_llm import LlmRequest, reply_cost
 from runably_loop import BoundModel, NextTurn
 from runably_models import (
     Completed,
@@ -102,7 +102,7 @@ class _Reply:
         self._model = model
         self._text: list[str] = []
         self._usage: Usage | None = None
-        self._billed: Usage | None = None
+        self._end: Completed | None = None
 
     async def read(self, request: LlmRequest) -> str | ErrorInfo:
         patience, now = self._turn.spec.config.per_step_timeout, asyncio.get_running_loop().time
@@ -121,7 +121,7 @@ class _Reply:
                     case Error(error):
                         return ErrorInfo(error.kind, clean_text(error.message))
                     case Completed():
-                        self._usage, self._billed = event.usage or self._usage, event.billed
+                        self._usage, self._end = event.usage or self._usage, event
                         return self._summary(event.finish)
                     case _:
                         pass
@@ -130,9 +130,8 @@ class _Reply:
 
     def count(self) -> None:
         """However the reply ended, what it used was spent."""
-        price = self._model.info and self._model.info.price
         if self._usage:
-            cost = price.of(self._billed or self._usage) if price else None
+            cost = reply_cost(self._model.info, self._usage, self._end)
             self._turn.add_usage(self._usage, cost)
         elif self._text:
             self._turn.add_usage(Usage(), None)

@@ -8,7 +8,7 @@ from runably_event import (
     MessageUpdated,
     RetryScheduled,
 )
-from runably_llm import LlmRequest
+from runably_llm import LlmRequest, reply_cost
 from runably_log import Component, get_logger
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
@@ -186,8 +186,6 @@ class Reply:
 
     def _cost(self) -> float | None:
         if self._usage:
-            info = self._run.model.info
-            billed = (self.completed and self.completed.billed) or self._usage
-            return info.price.of(billed) if info and info.price else None
+            return reply_cost(self._run.model.info, self._usage, self.completed)
         refused_outright = self.error and self.client_could_retry
         return 0.0 if refused_outright else None
