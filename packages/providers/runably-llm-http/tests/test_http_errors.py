@@ -65,7 +65,7 @@ def test_an_overflow_is_known_by_its_wording(wording):
         (404, {}, "model_not_found", False),
         (400, {"message": "Invalid model: big"}, "model_not_found", False),
         (400, error("Model Not Exist"), "model_not_found", False),
-        (400, error(code="tool_use_failed"), "bad_generation", False),
+        (400, error(code="tool_use_failed"), "bad_generation", True),
         (408, {}, "invalid_request", True),
         (409, {}, "invalid_request", True),
         (422, {}, "invalid_request", False),

@@ -38,7 +38,7 @@ SIGNED = ReasoningPart("Hm", Opaque("acme", "small", {"signature": "old"}))
 class HistoryDialect(WordDialect):
     def encode(self, request):
         headers = {"x-schema": "yes"} if request.output_schema else {}
-        body = msgspec.json.encode(request.messages)
+        body = msgspec.json.encode(request.messages) + b" " * len(headers)
         return WireRequest(self.endpoint.url("/words"), headers, body)
 
 
@@ -63,7 +63,7 @@ class Model:
         info = ModelInfo(ModelRef("acme", "small"), abilities=abilities)
         provider = Provider("acme", quirks=frozenset(quirks))
         to = Endpoint(provider, name, "http://127.0.0.1/v1", info=info)
-        http = httpx.AsyncClient(transport=httpx.MockTransport(answer))
+        self.http = http = httpx.AsyncClient(transport=httpx.MockTransport(answer))
         self.client = HistoryClient(to, http_client=http, clock=InstantClock())
 
     async def turn(self, *parts, max_retries=3, **request):
@@ -132,7 +132,7 @@ async def test_each_message_is_filtered_once_unless_history_is_rewritten():
         (500, "image input is not supported - hint: you may need to provide the mmproj"),
     ],
 )
-async def test_a_refused_attachment_stays_out_for_the_rest_of_the_run(status, says):
+async def test_a_refused_attachment_stays_out_of_the_conversation(status, says):
     model, cache = Model(refuses=[BAD], says=says, status=status), EncodingCache()
     assert await model.turn(BAD, cache=cache) == [Retrying, Completed]
     assert await model.turn(BAD, GOOD, cache=cache) == [Completed]
@@ -186,7 +186,8 @@ async def test_mending_leaves_the_retries_for_an_outage():
 async def test_what_was_refused_outlasts_a_client_but_binds_no_other_model():
     first, cache = Model(refuses=[BAD]), EncodingCache()
     await first.turn(BAD, cache=cache)
-    assert await Model(refuses=[BAD]).turn(BAD, cache=cache) == [Completed]
+    first.client = HistoryClient(first.client.endpoint, http_client=first.http)
+    assert await first.turn(BAD) == [Completed]
     other = Model(name="large")
     await other.turn(BAD, cache=cache)
     assert other.seen == [[BAD]]
@@ -195,7 +196,7 @@ async def test_what_was_refused_outlasts_a_client_but_binds_no_other_model():
 async def test_a_second_bad_image_in_a_run_is_left_out_too():
     model, cache = Model(refuses=[BAD]), EncodingCache()
     await model.turn(BAD, cache=cache)
-    assert await model.turn(BAD, GOOD, BAD, cache=cache) == [Retrying, Completed]
+    assert await model.turn(BAD, GOOD, BAD, cache=cache) == [Retrying, Retrying, Completed]
     assert model.seen[-1] == [REFUSED, GOOD, REFUSED]
 
 
@@ -247,7 +248,9 @@ async def test_a_refusal_that_leaving_out_cannot_mend_stands(parts, refusal, max
 
 async def test_the_client_keeps_nothing_of_a_run_that_is_over():
     model, cache = Model(refuses=[BAD]), EncodingCache()
-    with patch.object(Omissions, "begin", autospec=True, side_effect=Omissions.begin) as begin:
+    with patch.object(
+        Omissions, "filtered", autospec=True, side_effect=Omissions.filtered
+    ) as begin:
         await model.turn(BAD, cache=cache)
     omissions = weakref.ref(begin.call_args.args[0])
     begin.reset_mock()

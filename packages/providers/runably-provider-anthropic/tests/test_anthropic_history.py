@@ -224,7 +224,7 @@ async def test_a_pause_is_resumed_as_it_is_and_in_its_container():
         "a: web_search_tool_result thinking text",
         "u: text",
     ]
-    assert "container" not in await body_of(HI, paused, rest, HI, **setup)
+    assert (await body_of(HI, paused, rest, HI, **setup))["container"] == "box"
 
 
 async def test_a_server_tool_beside_one_of_ours_runs_after_the_results():

@@ -130,7 +130,9 @@ async def test_unknown_events_are_skipped_whatever_their_shape():
 
 async def test_an_odd_finish_is_named():
     detail = "Cohere's finish reason was 'TIMEOUT'."
-    assert await events_of(end("TIMEOUT")) == [Completed(FinishReason.OTHER, None, detail)]
+    assert await events_of(end("TIMEOUT")) == [
+        Completed(FinishReason.OTHER, None, detail, fault="server")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ async def test_an_odd_finish_is_explained_in_geminis_words():
     malformed = {"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "print(x"}
     detail = "Gemini's finish reason was MALFORMED_FUNCTION_CALL. print(x"
     assert await events_of({"candidates": [malformed]}) == [
-        Completed(FinishReason.OTHER, None, detail)
+        Completed(FinishReason.OTHER, None, detail, fault="bad_generation")
     ]
     blocked = {"promptFeedback": {"blockReason": "BLOCKLIST", "blockReasonMessage": "No."}}
     assert await events_of(blocked) == [

@@ -55,7 +55,7 @@ async def test_a_reply_with_no_finish_reason_failed():
         ([finish("length"), finish()], "length", ""),
         ([delta(tool_calls=[CALL]), finish()], "tool_calls", ""),
         ([delta(refusal="No"), delta(refusal=" way."), finish()], "content_filter", "No way."),
-        ([finish("sensitive")], "other", "The provider's finish reason was 'sensitive'."),
+        ([finish("novel")], "other", "The provider's finish reason was 'novel'."),
     ],
 )
 async def test_finishes(chunks, reason, detail):

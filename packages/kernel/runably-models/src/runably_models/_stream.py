@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from runably_models._content import Opaque
-from runably_models._errors import ErrorInfo
+from runably_models._errors import ErrorInfo, ErrorKind
 from runably_models._json import JsonObject
 from runably_models._messages import FinishReason
 from runably_models._usage import Charges, Usage
@@ -100,10 +100,16 @@ class Completed(_StreamEvent, frozen=True, tag="completed"):
     billed: Usage | None = None
     """The tokens that are charged for, where those are not all of `usage`."""
     charges: Charges | None = None
+    fault: ErrorKind | None = None
+    """Set if the finish reports a passing fault, so that the reply is asked for again."""
 
 
 class Error(_StreamEvent, frozen=True, tag="error"):
     error: ErrorInfo
+    retry_after: float | None = None
+    """The seconds that the provider asked to be left alone for."""
+    context_limit: int | None = None
+    """With an overflow, the model's real window, if the client has learnt it."""
 
 
 StreamEvent: TypeAlias = (

@@ -25,6 +25,8 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     provider can. The system prompt asks for it too, and the loop checks it."""
     max_retries: int = 0
     """How often the client may send the same request again, before any content has come."""
+    refused: frozenset[str] = frozenset()
+    """What the provider has refused, such as a field by its name. A client fills it in itself."""
     cache: EncodingCache = field(default_factory=EncodingCache)
     """The same object for every turn of a run."""
 

@@ -9,9 +9,9 @@ from runably_llm_http._attempt import Attempt
 from runably_llm_http._dialect import Dialect, WireRequest
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._headers import endpoint_headers
-from runably_llm_http._omissions import Omissions
+from runably_llm_http._mending import Mending
 from runably_llm_http._report import report
-from runably_llm_http._retry import retry_delay
+from runably_llm_http._retry import MAX_RETRY_DELAY, retry_delay
 from runably_models import (
     Clock,
     Error,
@@ -56,15 +56,15 @@ class HttpLlmClient:
         self._headers = endpoint_headers(endpoint)
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
-        omissions = Omissions.of(request, self.endpoint)
-        sent = omissions.begin(request)
-        wire = self._encode(sent)
+        mending = Mending(request, self.endpoint, self._http_client, self._encode)
         retries = 0
         for number in count(1):
+            sent, wire = mending.sent, mending.wire
             attempt = Attempt(self._dialect.decoder(sent), self._clock, self._silence_timeout)
             try:
                 await attempt.send(wire, self._http_client)
                 while events := await attempt.read():
+                    mending.succeeded()
                     for event in events:
                         yield event
                 return
@@ -74,17 +74,21 @@ class HttpLlmClient:
                 await attempt.close()
             error = report(failure, self.endpoint)
             if attempt.had_content:
-                yield Error(error)
+                yield Error(
+                    error, failure.retry_after and min(failure.retry_after, MAX_RETRY_DELAY)
+                )
                 return
+            delay = retry_delay(failure, retries + 1) if retries < request.max_retries else None
             # A mended request is another request, so it counts as none, unless all are off.
-            if request.max_retries and (mended := omissions.mend(request, failure)):
-                sent, wire = mended, self._encode(mended)
+            if request.max_retries and (
+                mending.mend(failure) or (delay is None and mending.mend(failure, last_resort=True))
+            ):
                 yield Retrying(number, 0, error)
                 continue
-            retries += 1
-            if retries > request.max_retries or (delay := retry_delay(failure, retries)) is None:
+            if delay is None:
                 yield Error(error)
                 return
+            retries += 1
             yield Retrying(number, delay, error)
             await sleep(self._clock, delay)
 

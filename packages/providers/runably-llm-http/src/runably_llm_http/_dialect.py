@@ -18,7 +18,10 @@ class WireRequest:
 
 
 class ReplyDecoder(Protocol):
-    """Reads one reply. It raises `ProviderError` for a failure that the stream reports."""
+    """Reads one reply. It raises `ProviderError` for a failure that the stream reports.
+
+    If it has a method `done`, that is called in place of `end` for a stream that ends in `[DONE]`.
+    """
 
     def feed(self, data: bytes) -> list[StreamEvent]:
         """What the data of one server-sent event says. `Completed` comes last, and ends it."""

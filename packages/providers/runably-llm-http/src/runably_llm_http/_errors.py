@@ -24,6 +24,8 @@ class ProviderError(RunablyError):
         self.status = status
         self.retry = kind.retryable if retry is None else retry
         self.retry_after: float | None = None
+        self.field = ""
+        """The field of the request that the provider blames, if it says so apart."""
 
 
 # These are searched for in lower-case text.
@@ -36,12 +38,20 @@ _OVERFLOW = (
     r"|exceeds the limit of(?! [\d.,]+ ?([kmg]i?b|bytes|images|pages|pixels))"
     r"|prompt exceeds max length"
     r"|exceeds? (the )?(model's |available )?context (window|size|limit)"
-    r"|model_max_prompt_tokens_exceeded"
+    r"|model_max_prompt_tokens_exceeded|prefill memory guard"
+    r"|context (size|window|length|limit) (has been |was |is )?(exceed|only|of only)"
+    r"|context( the)? overflow|reached context length|exceeded model token limit"
+    r"|range of input length|maximum (allowed )?(input|model) length|input token count.{0,20}exceed"
+    r"|inputs`? tokens.{0,40}must|must have less than \d+ tokens|too large for model with"
+    r"|(input|prompt) (tokens|length) exceeds?|超长|超过.{0,12}(长度|上下文)"
 )
 # Never "exceeded your current quota": Gemini says that of a limit that passes within the minute.
 _QUOTA = (
     r"insufficient.(quota|balance|credits)|spend(ing)?.limit|usage.limit|credit balance"
-    r"|billing_error"
+    r"|billing_error|billing.hard.limit|arrearage|exceeded_current_quota|out of credits"
+    r"|(used all|run out of|no) (available |your )?credits|credit limit|(balance|credits) (is|are) "
+    r"(insufficient|not enough|exhausted)|budget.(has been )?exceeded|(month|week)ly limit"
+    r"|余额不足|欠费|使用上限|套餐已到期|额度(不足|已用)"
 )
 _DAILY = r"per.?day"
 _BAD_KEY = r"api.key.(is )?(invalid|not valid|expired)|(incorrect|invalid).(x-)?api.key"
@@ -49,7 +59,16 @@ _UNKNOWN_MODEL = (
     r"model.not.(found|exist|supported)|(unknown|invalid) model\b|supported api model names"
     r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
 )
-_BAD_GENERATION = r"tool_use_failed|invalid_tool_generation"
+_BAD_GENERATION = (
+    r"tool_use_failed|invalid_tool_generation|(json_validate|output_parse)_failed"
+    r"|error parsing tool call|invalid sequence as part of tooluse"
+)
+_WAIT = re.compile(
+    r"(?:(?:try again|retry|retrying|resets?) (?:in|after)|wait|'retrydelay':) '?(?:about |~)?"
+    r"((?:\d+(?:\.\d+)? ?"
+    r"(?:ms|millisecond|h(?:our)?|m(?:in(?:ute)?)?|s(?:ec(?:ond)?)?)s?(?![a-z]) ?)+)"
+)
+_SECONDS = {"ms": 0.001, "mil": 0.001, "h": 3600, "m": 60, "s": 1}
 
 # An error inside a stream has no HTTP status, so its label stands in for one.
 _STATUS_BY_LABEL = (
@@ -72,11 +91,17 @@ def classify(body: bytes, status: int | None = None) -> ProviderError:
     evidence = f"{message[:_SEARCHED_CHARACTERS]} {str(labels)[:_SEARCHED_CHARACTERS]}".lower()
     code = status or _status_in(error, evidence)
     kind = _kind(code, evidence)
-    retry = kind is ErrorKind.SERVER or (code in (408, 409, 429) and kind is not ErrorKind.QUOTA)
+    passing = kind in (ErrorKind.SERVER, ErrorKind.BAD_GENERATION)
+    retry = passing or (code in (408, 409, 429) and kind is not ErrorKind.QUOTA)
     failure = ProviderError(kind, message, status=status, retry=retry)
-    if delay := re.search(r"'retrydelay': '(\d+(\.\d+)?)s'", evidence):
-        failure.retry_after = float(delay[1])
+    failure.retry_after, failure.field = _wait_in(evidence), str(error.get("param") or "")
     return failure
+
+
+def _wait_in(evidence: str) -> float | None:
+    """The longest wait that the text names, as in "try again in 1m2.5s"."""
+    waits = (re.findall(r"([\d.]+) ?(ms|mil|h|m|s)", wait) for wait in _WAIT.findall(evidence))
+    return max((sum(float(n) * _SECONDS[unit] for n, unit in wait) for wait in waits), default=None)
 
 
 def _kind(status: int, evidence: str) -> ErrorKind:

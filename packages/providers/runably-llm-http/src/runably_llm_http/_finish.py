@@ -1,6 +1,6 @@
 """Every provider's words for why a reply ended."""
 
-from runably_models import FinishReason
+from runably_models import ErrorKind, FinishReason
 
 _WORDS = {
     FinishReason.STOP: "complete completed end_turn eos eos_token stop stop_sequence",
@@ -10,11 +10,22 @@ _WORDS = {
     ),
     FinishReason.CONTENT_FILTER: (
         "blocklist content_filter image_safety model_armor prohibited_content recitation refusal "
-        "safety spii"
+        "content_filtered guardrail_intervened safety sensitive spii"
     ),
     FinishReason.PAUSE: "pause_turn",
 }
 _REASONS = {word: reason for reason, words in _WORDS.items() for word in words.split()}
+_FAULT_WORDS = {
+    ErrorKind.BAD_GENERATION: (
+        "malformed_function_call malformed_model_output malformed_response malformed_tool_use "
+        "schema_enforcement_failed unexpected_tool_call"
+    ),
+    ErrorKind.SERVER: (
+        "abort engine_overloaded error insufficient_system_resource network_error server_error "
+        "timeout"
+    ),
+}
+_FAULTS = {word: kind for kind, words in _FAULT_WORDS.items() for word in words.split()}
 
 
 def finish_reason(word: str, *, called: bool = False, refused: bool = False) -> FinishReason:
@@ -25,3 +36,8 @@ def finish_reason(word: str, *, called: bool = False, refused: bool = False) -> 
     if reason is FinishReason.STOP and refused:
         return FinishReason.CONTENT_FILTER
     return reason
+
+
+def finish_fault(word: str) -> ErrorKind | None:
+    """The passing fault that `word` reports, if any, for `Completed.fault`."""
+    return _FAULTS.get(word.lower())

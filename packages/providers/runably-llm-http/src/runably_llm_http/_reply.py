@@ -54,10 +54,11 @@ class ReplyReader:
         else:
             self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
 
-    def break_off(self, failure: ProviderError) -> None:
+    def break_off(self, failure: ProviderError, *, done: bool = False) -> None:
         """No more will come. That is no failure if the provider has given its finish."""
         self.over = True
-        if rest := self._decoder.end():
+        end = self._decoder.end
+        if rest := getattr(self._decoder, "done", end)() if done else end():
             self.events += rest
             self.completed = True
         else:
@@ -70,7 +71,7 @@ class ReplyReader:
             if name == b"error":
                 raise classify(data)
             if data == b"[DONE]":
-                self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
+                self.break_off(ProviderError(ErrorKind.NETWORK, _CUT), done=True)
                 return
             if events := feed(data):
                 found += events

@@ -6,10 +6,14 @@ from runably_models import Message, Role
 
 
 class Turns:
-    """One run's. Wherever the user must speak and did not, it puts in `filler`."""
+    """One run's. Wherever the user must speak and did not, it puts in `filler`.
 
-    def __init__(self, filler: bytes) -> None:
+    With `reply`, it puts that in wherever the user speaks with no answer from the model between.
+    """
+
+    def __init__(self, filler: bytes, reply: bytes = b"") -> None:
         self._filler = filler
+        self._reply = reply
         self._seen: Sequence[bytes] = []
         self._wire: list[bytes] = []
         self._models_turn = False
@@ -24,6 +28,8 @@ class Turns:
             if data:
                 if message.role is Role.ASSISTANT and not self._models_turn:
                     self._wire.append(self._filler)
+                elif message.role is Role.USER and self._models_turn and self._reply:
+                    self._wire.append(self._reply)
                 self._wire.append(data)
                 self._models_turn = message.role is Role.USER or bool(message.calls)
         return self._wire if self._models_turn else [*self._wire, self._filler]

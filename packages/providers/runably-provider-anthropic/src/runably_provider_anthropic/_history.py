@@ -49,7 +49,7 @@ class Position:
         if blocks:
             wire.append(self._encode("user", blocks))
             self.turn_began_with_thinking |= self._last in (_Last.ANSWER, _Last.PAUSE)
-            self._last, self.container = _Last.USER, None
+            self._last = _Last.USER
 
     def add_reply(self, reply: Replay, wire: list[bytes]) -> None:
         self.hand_over(wire)
@@ -59,7 +59,7 @@ class Position:
         data = self._encode("assistant", blocks)
         if self._last is _Last.USER and blocks[0]["type"] not in THINKING:
             self.turn_began_with_thinking = False
-        self.container = reply.container
+        self.container = reply.container or self.container
         if reply.calls:
             data = b"%b,%b" % (data, self._encode("user", [*map(result_block, reply.calls)]))
             self._last = _Last.RESULTS

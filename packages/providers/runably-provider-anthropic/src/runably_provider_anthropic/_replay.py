@@ -58,7 +58,7 @@ class Replay:
 
     def keep_only_text_and_calls(self) -> None:
         self._blocks = [block for block in self._blocks if block["type"] in ("text", "tool_use")]
-        self._prefixes, self.paused, self.container = [], False, None
+        self._prefixes, self.paused = [], False
 
     def _add_own(self, text: str, data: JsonObject, blocks: list[JsonObject]) -> None:
         if "paused" in data:

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from runably_llm_http import EventDecoder, ProviderError, classify, finish_reason, whole_text
+from runably_llm_http import (
+    EventDecoder,
+    ProviderError,
+    classify,
+    finish_fault,
+    finish_reason,
+    whole_text,
+)
 from runably_models import (
     Completed,
     Created,
@@ -65,13 +72,16 @@ class MessagesReply:
         finish = finish_reason(self._stop_reason, called=self._content.calls.count > 0)
         events = self._content.end(cut=finish not in _WHOLE)
         paused = finish is FinishReason.PAUSE
-        if paused or (self._container and finish is FinishReason.TOOL_CALLS):
+        if paused or self._container:
             events.append(self._content.opaque({"paused": paused, "container": self._container}))
         detail = self._detail
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's stop reason was {self._stop_reason!r}."
         usage = self._tokens.usage() if self._tokens else None
-        return [*events, Completed(finish, usage, whole_text(detail))]
+        return [
+            *events,
+            Completed(finish, usage, whole_text(detail), fault=finish_fault(self._stop_reason)),
+        ]
 
     def _start(self, message: Start) -> list[StreamEvent]:
         message_id = message.id or ""

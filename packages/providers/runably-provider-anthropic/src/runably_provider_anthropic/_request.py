@@ -9,13 +9,11 @@ no message has to change. Those on the tools and the system prompt serve other c
 The fourth marks the end of the last request, when it is too far back for the cache to look.
 """
 
-from collections.abc import Sequence
-
 import msgspec
 
 from runably_llm import LlmRequest
 from runably_llm_http import encode_json, json_body, safe_tool_name
-from runably_models import InvalidInputError, JsonObject, ToolSpec
+from runably_models import InvalidInputError, JsonObject
 from runably_provider_anthropic._history import History
 from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._output_schema import enforceable
@@ -55,7 +53,10 @@ class RequestWriter:
             has_tools="tools" in self._fields,
             may_use_budget=end.turn_began_with_thinking,
         )
-        fields = _present({"container": end.container} | self._fields | varying)
+        if "display" in request.refused and "thinking" not in request.settings.extra:
+            (varying["thinking"] or {}).pop("display", None)
+        container = None if end.container in request.refused else end.container
+        fields = _present({"container": container} | self._fields | varying)
         return json_body(fields, "messages", messages)
 
     def prefix(self, request: LlmRequest) -> int:
@@ -65,6 +66,7 @@ class RequestWriter:
 
     def _set_up(self, request: LlmRequest) -> None:
         setup = request.system, tuple(request.tools), request.settings, request.output_schema
+        setup += (request.refused,)
         if setup == self._setup:
             return
         model, extra = self._model, request.settings.extra
@@ -72,10 +74,11 @@ class RequestWriter:
         system = [{"type": "text", "text": prompt}] if prompt.strip() else []
         joined = _joined(extra)
         given = joined.tools or []
-        ours = _tools(model, request.tools, given)
+        ours = _tools(model, request, given)
         self._history = History(model, encode_json([extra.get("system", system), given, ours]))
 
-        cache_control = extra.get("cache_control", {"type": "ephemeral"})
+        usual = None if "cache_control" in request.refused else {"type": "ephemeral"}
+        cache_control = extra.get("cache_control", usual)
         placed_by_host = b'"cache_control":' in encode_json([extra.get("system"), given])
         self._breakpoint = None if placed_by_host else cache_control
         for block in ours[-1:] + system if self._breakpoint else ():
@@ -107,19 +110,20 @@ def _with_breakpoint(messages: list[bytes], at: int, cache_control: JsonObject) 
     return [*messages[:at], marked, *messages[at + 1 :]]
 
 
-def _tools(model: Model, specs: Sequence[ToolSpec], given: list[JsonObject]) -> list[JsonObject]:
+def _tools(model: Model, request: LlmRequest, given: list[JsonObject]) -> list[JsonObject]:
     """One of the host's definitions, such as Anthropic's own for `bash`, replaces its namesake."""
     taken = {tool.get("name") for tool in given}
+    eager = model.streams_arguments and "eager_input_streaming" not in request.refused
     return [
         _present(
             {
                 "name": name,
                 "description": spec.description or None,
                 "input_schema": input_schema(spec.parameters),
-                "eager_input_streaming": model.streams_arguments or None,
+                "eager_input_streaming": eager or None,
             }
         )
-        for spec in specs
+        for spec in request.tools
         if (name := safe_tool_name(spec.name)) not in taken
     ]
 

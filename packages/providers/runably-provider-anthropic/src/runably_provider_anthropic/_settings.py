@@ -3,7 +3,14 @@
 from runably_models import JsonObject, ModelSettings
 from runably_provider_anthropic._model import Model
 
-_BUDGETS = {"minimal": 1024, "low": 4096, "medium": 8192, "high": 16_384, "max": 32_768}
+_BUDGETS = {
+    "minimal": 1024,
+    "low": 4096,
+    "medium": 8192,
+    "high": 16_384,
+    "xhigh": 24_576,
+    "max": 32_768,
+}
 _LEAST_BUDGET = 1024
 _LEAST_ROOM = 4096
 _BYTES_PER_TOKEN = 2  # Nearly any text has more, so a prompt's size is overestimated.

@@ -8,6 +8,7 @@ from runably_llm_http import (
     ProviderError,
     SplitText,
     classify,
+    finish_fault,
     finish_reason,
     whole_text,
 )
@@ -119,4 +120,4 @@ class CohereReply:
             events += [event for call in self._calls for event in call.finish()]
         detail = f"Cohere's finish reason was {reason!r}." if finish is FinishReason.OTHER else ""
         usage, billed = (delta.usage.usage(), delta.usage.billed()) if delta.usage else (None, None)
-        return [*events, Completed(finish, usage, detail, billed)]
+        return [*events, Completed(finish, usage, detail, billed, fault=finish_fault(reason))]

@@ -28,6 +28,7 @@ class Candidate(_Shape, frozen=True):
     content: Content | None = None
     finish_reason: str | None = None
     finish_message: str | None = None
+    continuation_token: str | None = None
 
 
 class Feedback(_Shape, frozen=True):

@@ -9,6 +9,7 @@ from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
 from runably_provider_google._reply import GeminiReply
 from runably_provider_google._request import request_fields
+from runably_provider_google._signatures import continuation
 
 _METHOD = ":streamGenerateContent?alt=sse"
 _VERSIONED = re.compile(r"/v\d+((alpha|beta)\d*)?(/publishers/google|/projects/.+)?/*$")
@@ -28,10 +29,14 @@ class GeminiDialect:
             )
 
     def encode(self, request: LlmRequest) -> WireRequest:
-        encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
+        messages, fields = request.messages, request_fields(self._model, request)
+        token, asked = continuation(self._model, messages)
+        if token:
+            messages, fields["continuationToken"] = messages[:asked], token
+        encoded = request.cache.encode(self._encoder, messages, self._encoder.encode)
         turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
-        contents = turns.alternating(request.messages, encoded)
-        body = json_body(request_fields(self._model, request), "contents", contents)
+        contents = turns.alternating(messages, encoded)
+        body = json_body(fields, "contents", contents)
         if self._envelope:
             body = b"".join((self._envelope, body, b"}"))
         return WireRequest(self._url, self._headers, body)

@@ -11,6 +11,7 @@ from runably_llm_http import (
     SplitText,
     classify,
     encode_json,
+    finish_fault,
     finish_reason,
     tool_names,
     whole_text,
@@ -51,6 +52,7 @@ class GeminiReply:
         self._blank: StreamedCall | None = None  # The last call, if its arguments may yet come.
         self._finish = ""
         self._detail = ""
+        self._continuation: str | None = None
         self._tokens: Tokens | None = None
 
     def feed(self, data: bytes) -> list[StreamEvent]:
@@ -71,6 +73,7 @@ class GeminiReply:
                 continue
             for part in (candidate.content and candidate.content.parts) or ():
                 self._read(part, events)
+            self._continuation = candidate.continuation_token or self._continuation
             if reason := candidate.finish_reason:
                 self._stop("Gemini's finish reason was", reason, candidate.finish_message)
         if (feedback := chunk.prompt_feedback) and (reason := feedback.block_reason):
@@ -82,8 +85,14 @@ class GeminiReply:
             return []
         finish = finish_reason(self._finish, called=self._calls.count > 0)
         usage = self._tokens.usage() if self._tokens else None
+        fault = finish_fault(self._finish)
         held = [] if finish in _CUT else self._release()
-        return [*held, Completed(finish, usage, whole_text(self._detail) if finish in _ODD else "")]
+        if self._finish == "CONTINUATION":
+            finish = FinishReason.TOOL_CALLS if self._calls.count else FinishReason.LENGTH
+            if self._continuation and not self._calls.count:
+                finish, held = FinishReason.PAUSE, [self._kept({"token": self._continuation})]
+        detail = whole_text(self._detail) if finish in _ODD else ""
+        return [*held, Completed(finish, usage, detail, fault=fault)]
 
     def _stop(self, how: str, reason: str, message: str | None) -> None:
         if finish_reason(self._finish) not in _CUT:  # A closing "STOP" must not hide those.

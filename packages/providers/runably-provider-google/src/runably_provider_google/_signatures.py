@@ -5,10 +5,11 @@ Only a reasoning part can hold opaque data, which here is one of:
 - `signature` and `on`, which is "thought" for that part's own text, or "text" or "call" for the
   part that comes next;
 - `part`, a whole part that is not ours to read, such as a server-side tool's, or an empty one that
-  only carries a signature.
+  only carries a signature;
+- `token`, with which a reply that ended in CONTINUATION is carried on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from runably_llm_http import safe_call_id, safe_tool_name
 from runably_models import FinishReason, JsonObject, Message, ReasoningPart, TextPart, ToolPart
@@ -42,10 +43,24 @@ def _signed_parts(model: Model, reply: Message) -> Iterator[JsonObject]:
                     yield {"text": part.text, "thought": True, SIGNATURE: signature}
                 case {"on": kind, "signature": signature}:
                     waiting = {kind: {SIGNATURE: signature}}
-                case data if reply.finish is not FinishReason.BROKEN_OFF:
-                    yield data["part"]
+                case {"part": whole} if reply.finish is not FinishReason.BROKEN_OFF:
+                    yield whole
                 case _:  # A server-side call may have lost its result.
                     pass
+
+
+def continuation(model: Model, messages: Sequence[Message]) -> tuple[str | None, int]:
+    """The token that carries the last reply on, and how many messages its request held."""
+    at = len(messages)
+    while at and _token(model, messages[at - 1]):
+        at -= 1
+    return (_token(model, messages[-1]) if at < len(messages) else None), at
+
+
+def _token(model: Model, reply: Message) -> str | None:
+    kept = (part.opaque for part in reply.parts if isinstance(part, ReasoningPart))
+    tokens = (opaque.data.get("token") for opaque in kept if opaque and model.made(opaque))
+    return next(filter(None, tokens), None)
 
 
 def call_label(call: ToolPart) -> JsonObject:

@@ -7,7 +7,14 @@ from runably_llm import Ability
 from runably_models import JsonObject, ModelSettings
 from runably_provider_google._model import Model
 
-_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 16_384, "max": 32_768}
+_BUDGETS = {
+    "minimal": 512,
+    "low": 2048,
+    "medium": 8192,
+    "high": 16_384,
+    "xhigh": 24_576,
+    "max": 32_768,
+}
 _LEAST_BUDGET = 512  # Flash-Lite takes no less.
 _LEAST_PRO_BUDGET = 128
 _MOST_FLASH_BUDGET = 24_576
@@ -40,7 +47,7 @@ def _budget(model: Model, effort: str, output_limit: int | None) -> int:
 
 
 def _level(model: Model, effort: str) -> str:
-    if effort in ("high", "max"):
+    if effort in ("high", "xhigh", "max"):
         return "HIGH"
     if "gemma" in model.words:
         return "HIGH" if effort == "medium" else "MINIMAL"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from runably_llm import ReplyCalls, StreamedCall
 from runably_llm_http import SplitText, encode_json, tool_names, whole_text
-from runably_models import StreamEvent, ToolSpec
+from runably_models import JsonObject, StreamEvent, ToolSpec
 from runably_provider_openai._chat_chunks import Fragment, Function
 
 _NO_FUNCTION = Function()
@@ -24,6 +24,7 @@ class _Call:
         """The call that had this one's label before."""
         self.text = SplitText()
         self.pieces: list[str] = []
+        self.extra_content: JsonObject | None = None
         self.streamed: StreamedCall | None = None
         """Set once the call has started."""
 
@@ -55,6 +56,7 @@ class Calls:
         call = self._labelled.get((fragment.index, ""))
         if call is None or name or fragment.id:
             call = self._owner(fragment.index, str(fragment.id or ""), name, text)
+        call.extra_content = fragment.extra_content or call.extra_content
         streamed = call.streamed
         if text := call.text.feed(text):
             call.pieces.append(text)
@@ -62,6 +64,26 @@ class Calls:
                 events += streamed.feed(text)
         while self._waiting and self._is_ready(self._waiting[0]):
             self._start(self._waiting.popleft(), events)
+
+    @property
+    def signatures(self) -> list[JsonObject]:
+        """What must go back with a call, and which of the reply's calls that is."""
+        return [
+            {"call": call.streamed.index, "extra_content": call.extra_content}
+            for call in self._calls
+            if call.streamed and call.extra_content
+        ]
+
+    @property
+    def look_whole(self) -> bool:
+        """Whether no call stops short of its arguments, or in the middle of them."""
+        return all(map(self._looks_whole, self._calls))
+
+    def _looks_whole(self, call: _Call) -> bool:
+        if not (streamed := call.streamed):
+            return call.is_echo
+        given = bool(call.pieces) or self.started.takes_nothing(streamed.name)
+        return streamed.complete or (streamed.is_blank and given)
 
     def end(self, events: list[StreamEvent], *, cut: bool) -> None:
         """The reply is over. If it was `cut` short, what is unfinished must never run."""

@@ -15,6 +15,7 @@ class Fragment(Shape, frozen=True):
     index: int | None = None
     id: str | int | None = None
     function: Function | None = None
+    extra_content: JsonObject | None = None
 
 
 class ContentPart(Shape, frozen=True):

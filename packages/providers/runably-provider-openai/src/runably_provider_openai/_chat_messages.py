@@ -25,6 +25,11 @@ from runably_models import (
 from runably_provider_openai._chat_reasoning import replayed
 from runably_provider_openai._requests import NO_OUTPUT, Encoder, plain_text, segments
 
+GO_ON = b'{"role":"user","content":"[Continue.]"}'
+NOTED = b'{"role":"assistant","content":"Noted."}'
+# Gemini 3 refuses a call of the present turn that another model made, unless it bears this.
+_CHECKS_SIGNATURES = re.compile(r"^(models/)?gemini-(?![12]\b)")
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _KIMI_ID = re.compile(r"functions\.[\w-]+:\d+")
 
 
@@ -45,9 +50,17 @@ class MessageEncoder(Encoder, frozen=True):
         thoughts = (part for part in message.parts if isinstance(part, ReasoningPart))
         own = [(part.text, data) for part in thoughts if (data := self._own_data(part))]
         reply |= replayed(own, text)
+        if self.refuses_reasoning_content:
+            reply.pop("reasoning_content", None)
+        signed = {data["call"]: data["extra_content"] for _, data in own if "call" in data}
         ids = [self._call_id(call.call_id, made_here=bool(own)) for call in calls]
         if calls:
-            reply["tool_calls"] = [*map(_call, calls, ids)]
+            reply["tool_calls"] = [
+                _call(call, call_id, signed.get(place))
+                for place, (call, call_id) in enumerate(zip(calls, ids, strict=True))
+            ]
+            if _CHECKS_SIGNATURES.search(self.model):
+                reply["tool_calls"][0].setdefault("extra_content", _UNSIGNED)
         yield reply
         yield from self._results(calls, ids)
 
@@ -83,15 +96,16 @@ def bridged(body: bytes) -> bytes:
     The search is safe, since a string's quotes are escaped, and costs no Python per message.
     """
     result, user = b'"role":"tool"},', b'{"role":"user"'
-    return body.replace(result + user, result + b'{"role":"assistant","content":"Noted."},' + user)
+    return body.replace(result + user, result + NOTED + b"," + user)
 
 
-def _call(call: ToolPart, call_id: str) -> JsonObject:
+def _call(call: ToolPart, call_id: str, extra_content: JsonObject | None) -> JsonObject:
     function = {
         "name": safe_tool_name(call.name),
         "arguments": encode_json(call.arguments).decode(),
     }
-    return {"id": call_id, "type": "function", "function": function}
+    sent = {"id": call_id, "type": "function", "function": function}
+    return sent | {"extra_content": extra_content} if extra_content else sent
 
 
 def _content(content: list[Segment]) -> str | list[JsonObject]:

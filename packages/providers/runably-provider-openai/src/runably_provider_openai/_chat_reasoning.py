@@ -1,7 +1,7 @@
 """Reasoning, which each provider streams in a field of its own and wants back in that field.
 
 A part's opaque data holds `field`, where its text came, and any `reasoning_details` (OpenRouter)
-or `reasoning_opaque` (Copilot) that came with it.
+or `reasoning_opaque` (Copilot) that came with it. Or it holds a call's `extra_content` (Gemini).
 """
 
 from collections.abc import Iterable
@@ -38,6 +38,9 @@ class Reasoning:
         data, self.data = self.data, {}
         if "reasoning_details" in data:
             data["reasoning_details"] = _merged(data["reasoning_details"])
+        return self.kept(data)
+
+    def kept(self, data: JsonObject) -> ReasoningDelta:
         storable = msgspec.json.decode(encode_json(data))
         return ReasoningDelta(
             "", Opaque(self._endpoint.provider.id, self._endpoint.model, storable)

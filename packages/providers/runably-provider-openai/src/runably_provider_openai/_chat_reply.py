@@ -6,6 +6,7 @@ from runably_llm_http import (
     SplitText,
     classify,
     encode_json,
+    finish_fault,
     finish_reason,
     whole_text,
 )
@@ -26,6 +27,8 @@ class ChatReply:
         self._text = SplitText()
         self._reasoning = Reasoning(endpoint)
         self._calls = Calls(request.tools)
+        self._output_limit = request.settings.max_output_tokens
+        self._spoke = False
         self._refusal: list[str] = []
         self._finish = ""
         self._tokens: Tokens | None = None
@@ -54,11 +57,23 @@ class ChatReply:
                     self._finish = choice.finish_reason or ""
         return events
 
+    def done(self) -> list[StreamEvent]:
+        """Some servers never give a finish reason, so `[DONE]` after a whole reply is one."""
+        answered = self._spoke or self._refusal or self._calls.started.count
+        if not self._finish and answered and self._calls.look_whole:
+            written, limit = (
+                self._tokens.usage().output_tokens if self._tokens else 0,
+                self._output_limit,
+            )
+            self._finish = "length" if limit and written >= limit else "stop"
+        return self.end()
+
     def end(self) -> list[StreamEvent]:
         if not self._finish:
             return []
         events: list[StreamEvent] = [self._reasoning.close()] if self._reasoning.data else []
         self._calls.end(events, cut=finish_reason(self._finish) not in _WHOLE)
+        events += map(self._reasoning.kept, self._calls.signatures)
         detail = "".join(self._refusal)
         finish = finish_reason(
             self._finish, called=self._calls.started.count > 0, refused=bool(detail)
@@ -66,7 +81,10 @@ class ChatReply:
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's finish reason was {self._finish!r}."
         usage = self._tokens.usage() if self._tokens else None
-        return [*events, Completed(finish, usage, whole_text(detail))]
+        return [
+            *events,
+            Completed(finish, usage, whole_text(detail), fault=finish_fault(self._finish)),
+        ]
 
     def _read(self, delta: Delta, events: list[StreamEvent]) -> None:
         reasoning = self._reasoning
@@ -107,6 +125,7 @@ class ChatReply:
         if self._reasoning.data:
             events.append(self._reasoning.close())
         if text := self._text.feed(piece):
+            self._spoke = True
             events.append(TextDelta(text))
 
 

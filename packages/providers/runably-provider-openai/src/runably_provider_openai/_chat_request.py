@@ -3,9 +3,9 @@
 import re
 
 from runably_llm import Ability, Endpoint, LlmRequest, Quirk
-from runably_llm_http import encode_json, json_body
+from runably_llm_http import REPEATED_ROLES, SYSTEM_ROLE, Turns, encode_json, json_body
 from runably_models import JsonObject, ModelSettings
-from runably_provider_openai._chat_messages import MessageEncoder, bridged
+from runably_provider_openai._chat_messages import GO_ON, NOTED, MessageEncoder, bridged
 from runably_provider_openai._requests import (
     cache_key,
     function,
@@ -21,7 +21,7 @@ _SCHEMA_WITH_TOOLS = re.compile(r"(?i)\b(gpt-\d|o\d|grok-([4-9]|\d\d))")
 def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     quirks, settings = endpoint.provider.quirks, request.settings
     forced = bool(request.tools) and settings.tool_choice == "required"
-    limit = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in quirks else "max_tokens"
+    limit = _limit_name(quirks, request.refused)
     fields: JsonObject = {
         "model": endpoint.model,
         "stream": True,
@@ -41,14 +41,30 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     shape = output_format(endpoint, request)
     if shape and (not request.tools or _SCHEMA_WITH_TOOLS.search(endpoint.model)):
         fields["response_format"] = {"type": "json_schema", "json_schema": shape}
-    fields = without_none(fields) | settings.extra
+    ours = {name: value for name, value in fields.items() if name not in request.refused}
+    body = json_body(without_none(ours) | settings.extra, "messages", _messages(endpoint, request))
+    alternates = Quirk.NINE_CHARACTER_IDS in quirks or REPEATED_ROLES in request.refused
+    return bridged(body) if alternates else body
 
-    prompt = request.system.text
-    system = encode_json({"role": "system", "content": prompt}) if prompt else b""
-    encoder = MessageEncoder(endpoint.provider, endpoint.model)
+
+def _messages(endpoint: Endpoint, request: LlmRequest) -> list[bytes]:
+    refused, prompt = request.refused, request.system.text
+    encoder = MessageEncoder(endpoint.provider, endpoint.model, "reasoning_content" in refused)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
-    body = json_body(fields, "messages", (system, *history))
-    return bridged(body) if Quirk.NINE_CHARACTER_IDS in quirks else body
+    if REPEATED_ROLES in refused:
+        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
+        history = turns.alternating(request.messages, history)
+    if not prompt:
+        return [*history]
+    if SYSTEM_ROLE in refused:
+        return [encode_json({"role": "user", "content": prompt}), NOTED, *history]
+    return [encode_json({"role": "system", "content": prompt}), *history]
+
+
+def _limit_name(quirks: frozenset[Quirk], refused: frozenset[str]) -> str:
+    names = ("max_tokens", "max_completion_tokens")
+    usual, other = reversed(names) if Quirk.MAX_COMPLETION_TOKENS in quirks else names
+    return other if usual in refused else usual
 
 
 def _reasoning(settings: ModelSettings, quirks: frozenset[Quirk], *, forced: bool) -> JsonObject:

@@ -29,6 +29,7 @@ class Encoder(Struct, frozen=True):
 
     provider: Provider
     model: str
+    refuses_reasoning_content: bool = False
 
     def encode(self, message: Message) -> bytes:
         """The values that this message becomes, with commas between. There may be none."""
@@ -92,11 +93,11 @@ def function(spec: ToolSpec) -> JsonObject:
 
 def segments(parts: Iterable[Part], provider: Provider) -> list[Segment]:
     """The text and attachments among these parts, in a form that the provider takes."""
-    images, pdfs = Quirk.NO_IMAGES not in provider.quirks, Quirk.PDFS in provider.quirks
+    pdfs = Quirk.PDFS in provider.quirks
     found: list[Segment] = []
     for part in parts:
         if isinstance(part, ImagePart | FilePart):
-            found.append(sendable(part, images=images, pdfs=pdfs))
+            found.append(sendable(part, images=True, pdfs=pdfs))
         elif isinstance(part, TextPart) and part.text:
             found.append(part)
     return found

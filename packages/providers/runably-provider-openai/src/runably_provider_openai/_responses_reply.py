@@ -7,6 +7,7 @@ from runably_llm_http import (
     EventDecoder,
     classify,
     encode_json,
+    finish_fault,
     finish_reason,
     tool_names,
     whole_text,
@@ -148,7 +149,7 @@ class ResponsesReply:
                 events += call.finish()
         if finish is FinishReason.OTHER and not detail:
             detail = whole_text(f"The provider's finish reason was {word!r}.")
-        events.append(Completed(finish, usage, detail))
+        events.append(Completed(finish, usage, detail, fault=finish_fault(word)))
 
     def _reason(self, response: Response, usage: Usage | None) -> str | None:
         """Why the reply is incomplete, if it is."""

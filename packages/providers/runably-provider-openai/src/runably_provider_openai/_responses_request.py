@@ -4,7 +4,7 @@ import re
 from typing import Any, cast
 
 from runably_llm import Ability, Endpoint, LlmRequest, Quirk
-from runably_llm_http import json_body
+from runably_llm_http import encode_json, json_body
 from runably_models import JsonObject
 from runably_provider_openai._requests import (
     cache_key,
@@ -17,6 +17,7 @@ from runably_provider_openai._responses_input import NAMESPACE, InputEncoder
 
 _SUBSCRIPTIONS = frozenset({Quirk.CHATGPT_PLAN, Quirk.CODEX_BACKEND})
 _BEFORE_REASONING = re.compile(r"(ft:)?(chat)?gpt-[34]")
+_GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?\b")
 _PLAIN_INSTRUCTIONS = "You are a helpful assistant."
 
 
@@ -28,7 +29,12 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
         "store": False,
         "prompt_cache_key": cache_key(endpoint, request),
     }
-    if request.system.text or Quirk.CODEX_BACKEND in quirks:  # Codex takes no request without.
+    system = b""
+    if request.system.text and _leads_the_input(endpoint):
+        system = encode_json(
+            {"type": "message", "role": "developer", "content": request.system.text}
+        )
+    elif request.system.text or Quirk.CODEX_BACKEND in quirks:  # Codex needs some.
         fields["instructions"] = request.system.text or _PLAIN_INSTRUCTIONS
     if quirks.isdisjoint(_SUBSCRIPTIONS):
         fields["max_output_tokens"] = settings.max_output_tokens
@@ -38,18 +44,26 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
         fields["include"] = ["reasoning.encrypted_content"]
         # OpenAI refuses summaries to an organisation that is not verified, so they are no default.
         if effort := settings.reasoning_effort:
-            summary = None if effort == "none" else "auto"
+            summary = None if effort == "none" or "summary" in request.refused else "auto"
             fields["reasoning"] = without_none({"effort": effort, "summary": summary})
     if request.tools:
         fields["tools"] = _tools(request, grouped=Quirk.CHATGPT_PLAN in quirks)
         fields["tool_choice"] = settings.tool_choice
     if shape := output_format(endpoint, request):
         fields["text"] = {"format": {"type": "json_schema", **shape}}
+    fields = {name: value for name, value in fields.items() if name not in request.refused}
     fields |= {name: _merged(fields.get(name), extra) for name, extra in settings.extra.items()}
 
     encoder = InputEncoder(endpoint.provider, endpoint.model)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
-    return json_body(without_none(fields), "input", history)
+    return json_body(without_none(fields), "input", (system, *history))
+
+
+def _leads_the_input(endpoint: Endpoint) -> bool:
+    """From GPT-6.2 on, `instructions` come after the input, where no cache holds them."""
+    version = _GPT.search(endpoint.model)
+    late = version and (int(version[1]), int(version[2] or 0)) >= (6, 2)
+    return bool(late) and endpoint.provider.quirks.isdisjoint(_SUBSCRIPTIONS)
 
 
 def _tools(request: LlmRequest, *, grouped: bool) -> list[JsonObject]:

@@ -7,6 +7,7 @@ from runably_loop._run import Run
 from runably_models import Completed, ErrorInfo, ErrorKind, FinishReason, Message, sleep
 
 _RETRY_DELAYS = (5.0, 10.0, 15.0)
+_GARBLED = ErrorKind.BAD_GENERATION
 
 
 class Faults:
@@ -28,19 +29,20 @@ class Faults:
             return
         elif error.kind is ErrorKind.CONTEXT_OVERFLOW:
             self.overflow = error
-        elif error.kind.retryable and not reply.client_could_retry:
+        elif (error.kind.retryable or error.kind is _GARBLED) and not reply.client_could_retry:
             if not run.transcript.waits:  # If there are, resuming is the retry.
-                await self._retry(error)
+                await self._retry(error, reply.retry_after)
         else:
             self._give_up(error)
 
-    async def _retry(self, error: ErrorInfo) -> None:
+    async def _retry(self, error: ErrorInfo, delay: float | None) -> None:
         run = self._run
         self._in_a_row += 1
         if self._in_a_row > run.spec.config.max_retries:
             self._give_up(error)
             return
-        delay = _RETRY_DELAYS[: self._in_a_row][-1]
+        if delay is None:  # Waiting does nothing for a garbled reply.
+            delay = 0.0 if error.kind is _GARBLED else _RETRY_DELAYS[: self._in_a_row][-1]
         run.emit(RetryScheduled(run.conversation, self._in_a_row, delay, error))
         async with UntilCancelled(run.cancellation):
             await sleep(run.ports.clock, delay)

@@ -2,13 +2,15 @@
 
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from runably_event import (
     MessageEnded,
     MessageStarted,
     MessageUpdated,
     RetryScheduled,
 )
-from runably_llm import LlmRequest, reply_cost
+from runably_llm import LlmRequest, ModelInfo, reply_cost
 from runably_log import Component, get_logger
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
@@ -27,6 +29,7 @@ from runably_models import (
     FinishReason,
     Message,
     MessageAdded,
+    ModelRef,
     Opaque,
     PartAdded,
     ReasoningDelta,
@@ -56,6 +59,8 @@ _CUT_BY_LIMIT = (
     "Make it again with less in it, in several calls if need be."
 )
 _CUT_BY_FAULT = "The reply broke off before this call's arguments were whole, so it did not run."
+# Text that is garbled, or that answers a prompt which was cut, must not be carried on.
+_VOID = (ErrorKind.BAD_GENERATION, ErrorKind.CONTEXT_OVERFLOW)
 
 
 class Reply:
@@ -65,7 +70,9 @@ class Reply:
         """Both are None if the turn was cancelled first."""
         self.client_could_retry = True
         """False once there is content, and for a fault that only the loop can see."""
+        self.retry_after: float | None = None
         self.dropped_text = ""
+        self._report: Completed | None = None  # Even of a reply that is void.
         self._id = new_message_id()
         self._run = run
         self._cancellation = batch.cancellation
@@ -91,19 +98,29 @@ class Reply:
         self._finish()
 
     async def _consume(self, request: LlmRequest) -> None:
-        stream = self._run.model.client.stream(request)
+        stream = self._run.model.client.stream(_for_its_provider(request, self._run))
         if limit := self._run.spec.config.per_step_timeout:
             stream = limit_silence(stream, limit, self._run.ports.clock)
         async with aclosing(stream):
             async for event in stream:
                 if isinstance(event, Completed):
-                    self.completed = event
+                    self.completed = self._report = event
+                    if event.fault:
+                        self._break_off(event.fault, event.detail)
                     return
                 if isinstance(event, Error):
                     self.error = ErrorInfo(event.error.kind, clean_text(event.error.message))
+                    self.retry_after = event.retry_after
+                    self._learn_window(event.context_limit)
                     return
                 self._take(event)
         self._break_off(ErrorKind.NETWORK, "The reply ended before the model had finished.")
+
+    def _learn_window(self, limit: int | None) -> None:
+        model = self._run.model
+        info = model.info or ModelInfo(ModelRef("", model.name or ""))
+        if limit and limit != info.context_limit:
+            self._run.model = replace(model, info=replace(info, context_limit=limit))
 
     def _take(self, event: StreamEvent) -> None:
         match event:  # The commonest first.
@@ -169,9 +186,12 @@ class Reply:
 
     def _finish(self) -> None:
         run, finish = self._run, FinishReason.BROKEN_OFF
+        self._usage = (self._report and self._report.usage) or self._usage
         if self.completed:
-            finish, self._usage = self.completed.finish, self.completed.usage or self._usage
+            finish = self.completed.finish
             self._add_text(self._echo.release())
+        elif self.error and self.error.kind in _VOID:
+            self._text.clear()
         elif self._cancellation.reason is CancelReason.TIMEOUT:
             self.dropped_text, self._text, self._reasoning = "".join(self._text), [], []
         self._end_reasoning()
@@ -186,6 +206,14 @@ class Reply:
 
     def _cost(self) -> float | None:
         if self._usage:
-            return reply_cost(self._run.model.info, self._usage, self.completed)
+            return reply_cost(self._run.model.info, self._usage, self._report)
         refused_outright = self.error and self.client_could_retry
         return 0.0 if refused_outright else None
+
+
+def _for_its_provider(request: LlmRequest, run: Run) -> LlmRequest:
+    """`extra` is in one provider's words, so a fallback to another goes without."""
+    now, first = ((model.name or "").partition("/")[0] for model in (run.model, run.spec.model))
+    if request.settings.extra and now != first:
+        return replace(request, settings=replace(request.settings, extra={}))
+    return request

@@ -1,0 +1,184 @@
+"""The kinds of refusal that another request can get past, as one table for all dialects.
+
+A row says how the kind is known, and the ways to give way, the least first. A way that leaves the
+body as it was is passed over, so a row need not know which dialect sends what, and a field that
+the host gave in `extra` is never dropped.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from runably_llm import LlmRequest
+from runably_llm_http._concessions import Concessions, Scope
+from runably_llm_http._errors import ProviderError
+from runably_llm_http._omissions import is_signed, media_in
+from runably_llm_http._preferences import other_effort, other_limit
+from runably_models import ErrorKind
+
+REPEATED_ROLES = "repeated roles"
+"""In `LlmRequest.refused`: the user and the model must take turns."""
+SYSTEM_ROLE = "system role"
+"""In `LlmRequest.refused`: the system prompt must go as the user's."""
+
+_LIMIT = r"max.?(completion|output|new)?.?tokens|maximum tokens|output.tokens"
+_WINDOW = r"context|input.{0,3}tokens|max_model_len"
+_OUR_FIELDS = (
+    "cache_control display eager_input_streaming include prompt_cache_key reasoning_content "
+    "stream_options summary tool_stream"
+)
+_OTHER_WORDS = {
+    "include": r"\binclude\b|encrypted content is not supported",
+    "stream_options": "stream.?options|include_usage",
+    "summary": "summar(y|ies)",
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    said: str
+    """The provider's words, in lower case."""
+    asked: LlmRequest
+    sent: LlmRequest
+    body: bytes
+    known: Concessions
+    """What was given up before this turn."""
+
+
+def _invalid(failure: ProviderError) -> bool:
+    return failure.kind is ErrorKind.INVALID_REQUEST and not failure.retry
+
+
+def _invalid_or(*kinds: ErrorKind) -> Callable[[ProviderError], bool]:
+    return lambda failure: _invalid(failure) or failure.kind in kinds
+
+
+# Local servers refuse with a 500, and routers with a 404.
+_mislabelled = _invalid_or(ErrorKind.SERVER, ErrorKind.MODEL_NOT_FOUND)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    says: str
+    """A pattern to find in the provider's words."""
+    ways: Callable[[Refusal], Iterable[Concessions]]
+    scope: Scope = Scope.ENDPOINT
+    fits: Callable[[ProviderError], bool] = _invalid
+    last_resort: bool = False
+    """Whether it waits until the plain retries are spent."""
+
+
+def _without(*names: str) -> Callable[[Refusal], Iterable[Concessions]]:
+    return lambda _: [Concessions(refused=frozenset(names))]
+
+
+def _instead(refusal: Refusal, setting: str, value: object) -> Concessions:
+    return Concessions(settings={(setting, getattr(refusal.asked.settings, setting)): value})
+
+
+def _temperature(refusal: Refusal) -> Iterator[Concessions]:
+    yield _instead(refusal, "temperature", None)
+
+
+def _tool_choice(refusal: Refusal) -> Iterator[Concessions]:
+    if refusal.sent.settings.tool_choice == "auto":  # The others are orders.
+        yield _instead(refusal, "tool_choice", None)
+
+
+def _effort(refusal: Refusal) -> Iterator[Concessions]:
+    if sent := refusal.sent.settings.reasoning_effort:
+        yield _instead(refusal, "reasoning_effort", other_effort(sent, refusal.said))
+        yield _instead(refusal, "reasoning_effort", None)
+
+
+def _limit_size(refusal: Refusal) -> Iterator[Concessions]:
+    if re.search(_WINDOW, refusal.said):
+        return
+    if limit := other_limit(refusal.body, refusal.said):
+        yield _instead(refusal, "max_output_tokens", limit)
+
+
+def _limit_name(refusal: Refusal) -> Iterator[Concessions]:
+    for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
+        if f'"{name}":'.encode() in refusal.body:
+            yield Concessions(refused=refusal.sent.refused & _LIMIT_NAMES | {name})
+
+
+def _no_limit(refusal: Refusal) -> Iterator[Concessions]:
+    """The prompt leaves less room than the limit asks for, so the window is the limit."""
+    yield Concessions(refused=_LIMIT_NAMES)
+
+
+def _container(refusal: Refusal) -> Iterator[Concessions]:
+    if found := re.search(rb'"container":"([^"]+)"', refusal.body):
+        yield Concessions(refused=frozenset({found[1].decode()}))
+
+
+def _reasoning(refusal: Refusal) -> Iterator[Concessions]:
+    """A signature dies with, say, the account that it was made for."""
+    signed = (each.id for each in refusal.asked.messages if any(map(is_signed, each.parts)))
+    yield Concessions(reasoning=frozenset(signed))
+
+
+def _media(refusal: Refusal) -> Iterator[Concessions]:
+    """The newest goes last, and one bad image does not hide the rest."""
+    every = (place for message in refusal.asked.messages for place in media_in(message))
+    if shown := [place for place in every if place not in refusal.known.media]:
+        older = [place for place in shown if place[0] != shown[-1][0]]
+        for guess in (older, shown[:-1], shown[len(older) :], shown):
+            if guess:
+                yield Concessions(media=frozenset(guess))
+
+
+_LIMIT_NAMES = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
+KINDS = (
+    *(Kind(_OTHER_WORDS.get(name, name), _without(name)) for name in _OUR_FIELDS.split()),
+    Kind("temperature", _temperature),
+    Kind("tool.choice", _tool_choice),
+    Kind(_LIMIT, _limit_size),
+    Kind(
+        f"(?s)^(?=.*({_LIMIT})).*({_WINDOW})",
+        _no_limit,
+        Scope.RUN,
+        _invalid_or(ErrorKind.CONTEXT_OVERFLOW),
+    ),
+    Kind(
+        f"(?s)^(?=.*({_LIMIT})).*(support|unknown|unrecogni|extra|unexpected|not allowed|instead)",
+        _limit_name,
+    ),
+    Kind(
+        r"must alternate|roles? .{0,20}alternat|(successive|consecutive) (user|messages)"
+        r"|unexpected role|expected last role",
+        _without(REPEATED_ROLES),
+        fits=_mislabelled,
+    ),
+    Kind(
+        r"system (role|messages?|prompts?) (is |are )?not (supported|allowed)"
+        r"|not support 'system'|developer instruction is not enabled",
+        _without(SYSTEM_ROLE, REPEATED_ROLES),
+        fits=_mislabelled,
+    ),
+    # The system prompt still asks for the answer's shape, and the loop checks it.
+    Kind(
+        r"response.?format|schema|text\.format|output.(config|format)(?!\.effort)",
+        lambda _: [Concessions(output_schema=True)],
+        Scope.RUN,
+    ),
+    Kind(
+        r"encrypted.content|signature|thinking\W+blocks?|type 'reasoning'|different conversation",
+        _reasoning,
+        Scope.CONVERSATION,
+    ),
+    Kind(r"effort|reasoning(?!_content)|thinking", _effort),
+    Kind("container", _container, Scope.CONVERSATION, _mislabelled),
+    # An expired container may also give a bare 500.
+    Kind("", _container, Scope.CONVERSATION, lambda failure: failure.status == 500, True),
+    Kind(
+        r"image input|image: unknown format|(load|decode|process) image",
+        _media,
+        Scope.CONVERSATION,
+        lambda failure: _mislabelled(failure) and not _invalid(failure),
+    ),
+    # Many refuse an attachment without naming it, as Gemini does with "an invalid argument".
+    Kind("", _media, Scope.CONVERSATION, lambda each: _invalid(each) or each.status == 413),
+)
