@@ -1,6 +1,6 @@
 """All that a tool is told about its call."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -11,7 +11,9 @@ from runably_models import (
     ConfigurationError,
     ConversationId,
     Delegation,
+    Message,
     PartId,
+    Preview,
     Question,
     RunId,
     SessionId,
@@ -71,6 +73,10 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     """The same on every attempt at this call, and on the model's repeat of one cut short."""
     answers: tuple[Answer, ...] = ()
     """The replies to this call's questions so far, oldest first."""
+    approved: Preview | None = None
+    """What a person was shown, if one approved this very call."""
+    messages: Callable[[], Sequence[Message]] = tuple
+    """The conversation as the model sees it, up to this call's reply. Call it on the event loop."""
     retry_option: str | None = None
     """The option that recovery chose, if this attempt is a retry with one."""
     cancellation: Cancellation = field(default_factory=Cancellation)

@@ -12,10 +12,13 @@ from runably_event import ToolProgress, ToolUpdate, ToolUpdated
 from runably_loop._run import Run
 from runably_models import (
     AnsweredWait,
+    Approval,
     CallInfo,
     Delegation,
     JsonObject,
+    Message,
     Period,
+    Preview,
     Question,
     SetDisplay,
     ToolData,
@@ -64,10 +67,23 @@ class CallScope:
         return replace(
             self._base,
             answers=tuple(answers),
+            approved=self._approved(),
+            messages=self._messages,
             retry_option=retry_option,
             may_read=may_read,
             progress=self._report_progress,
         )
+
+    def _approved(self) -> Preview | None:
+        match self.last_answer(Approval):
+            case AnsweredWait(wait) if isinstance(wait.request, Approval):
+                return wait.request.preview
+            case _:
+                return None
+
+    def _messages(self) -> list[Message]:
+        view, replaced = self.run.transcript.view
+        return [*view, *self.run.transcript.messages[replaced:]]
 
     def _base_context(self, call: ToolPart) -> ToolContext[Any]:
         run, ports = self.info.run, self.run.ports

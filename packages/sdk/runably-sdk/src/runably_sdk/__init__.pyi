@@ -306,6 +306,7 @@ from runably_tools_core import EditTool as EditTool
 from runably_tools_core import ListTool as ListTool
 from runably_tools_core import ReadTool as ReadTool
 from runably_tools_core import SearchTool as SearchTool
+from runably_tools_core import TodoTool as TodoTool
 from runably_tools_core import WriteTool as WriteTool
 from runably_tools_core import file_tools as file_tools
 from runably_tools_lsp import LANGUAGE_SERVERS as LANGUAGE_SERVERS

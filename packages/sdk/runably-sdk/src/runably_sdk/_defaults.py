@@ -6,7 +6,7 @@ from runably_tool import Tool
 
 def default_tools(*, sandbox: bool = False) -> list[Tool]:
     """A coding agent's tools. With `sandbox`, a shell command runs in one or not at all."""
-    from runably_tools_core import AskUserTool, file_tools
+    from runably_tools_core import AskUserTool, TodoTool, file_tools
     from runably_tools_shell import shell_tools
     from runably_tools_skill import SkillTool
     from runably_tools_subagent import AgentTool
@@ -20,4 +20,5 @@ def default_tools(*, sandbox: bool = False) -> list[Tool]:
         AgentTool(),
         SkillTool(),
         AskUserTool(),
+        TodoTool(),
     ]
