@@ -18,8 +18,18 @@ SECRETS = [
     "RUNABLY_DATABASE_URL",
     "RUNABLY_OPENAI_CLIENT_SECRET",
     "openai_api_key",
+    *(
+        "AWS_SECRET_ACCESS_KEY",
+        "GITHUB_TOKEN",
+        "PGPASSWORD",
+        "MYSQL_PWD",
+        "SMTP_PASS",
+        "SENTRY_DSN",
+    ),
+    *("SLACK_WEBHOOK_URL", "DEPLOY_KEY", "npm_config__authToken", "CDPATH"),
 ]
 ORDINARY = ["CLAUDE_MAX_TOKENS", "HF_HOME", "KEYBOARD", "OPENAI_BASE_URL", "RUNABLY_OFFLINE"]
+ORDINARY += ["SSH_AUTH_SOCK", "SSL_KEY_FILE", "TOKENIZERS_PARALLELISM"]
 
 
 async def marked(shell, monkeypatch, names):
@@ -31,6 +41,21 @@ async def marked(shell, monkeypatch, names):
 
 async def test_keys_are_hidden_by_default(shell, monkeypatch):
     assert await marked(shell, monkeypatch, SECRETS + ORDINARY) == ORDINARY
+
+
+async def test_a_value_that_holds_a_password_is_hidden_whatever_its_name(shell, monkeypatch):
+    secret = ["redis://:marked@a.test", "host=a password=marked", f"https://{'marked' * 4}@a.test"]
+    plain = ["postgresql://marked@a.test:5432/db", "ssh://git@a.test/marked"]
+    for number, value in enumerate(secret + plain):
+        monkeypatch.setenv(f"PLACE{number}", value)
+    assert sorted((await shell.output("env | grep ^PLACE | cut -d= -f2-")).split()) == plain
+
+
+async def test_git_still_runs_when_one_of_its_settings_is_hidden(shell, monkeypatch):
+    given = {"COUNT": "1", "KEY_0": "http.extraHeader", "VALUE_0": "Authorization: marked"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    assert await shell.output("git config http.extraHeader") == "\n"
 
 
 async def test_a_host_hides_more_and_lets_some_back_in(make_shell, monkeypatch):

@@ -98,8 +98,8 @@ async def test_a_command_runs_on_when_its_output_cannot_be_kept(shell):
 
 async def test_any_bytes_become_text_that_read_can_page(shell):
     outcome = await shell.run(r"printf 'a\0b\377c\r\n1%%\r2%%\n'; seq 50000; printf '\303'")
-    assert outcome.text.startswith("a␀b�c\n1%\n2%\n1\n")
-    assert file_of(outcome).read_bytes().decode() == f"a␀b�c\n1%\n2%\n{numbers(1, 50000)}�"
+    assert outcome.text.startswith("a␀b�c\n2%\n1\n")
+    assert file_of(outcome).read_bytes().decode() == f"a␀b�c\n2%\n{numbers(1, 50000)}�"
 
 
 PIECES = [b"a", b"\r", b"\n", b"\0", b"\xc3", b"\xa9", b"\xf0\x9f", b"\x98\x80", b"x" * 9_999]

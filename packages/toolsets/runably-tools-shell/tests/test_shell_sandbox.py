@@ -79,12 +79,49 @@ async def test_git_commits_but_its_hooks_and_settings_stay(box, shell):
         "echo >> .git/config",
         "ln .git/config alias",
         "mv .git moved",
+        "echo ../other > .git/commondir",
+        "echo >> .git/config.worktree",
         "touch .runably/settings.toml",
         "mv .runably moved",
     ):
         assert await box.failure(change)
     assert (box.root / ".git/config").read_text() == config
     assert await shell.output("git status --short; git log --format=%s") == "First\n"
+
+
+async def test_the_settings_of_inner_repositories_and_those_that_git_is_sent_to_stay(box, shell):
+    await shell.output(
+        f"git init -q; git init -q inner; {GIT} -C inner commit -qm First --allow-empty; "
+        "git -c protocol.file.allow=always submodule -q add ./inner libs/one; "
+        f"{GIT} commit -qm First; git worktree add -q tree; "
+        "git config core.hooksPath tools/hooks; git config include.path ../shared.ini"
+    )
+    for path in (
+        *("inner/.git/config", "libs/one/.git", ".git/modules/libs/one/hooks/post-checkout"),
+        *(".git/worktrees/tree/commondir", "tools/hooks/pre-commit", "shared.ini"),
+    ):
+        assert "Read-only" in await box.failure(f"echo >> {path}")
+    await shell.output("git status; git -C libs/one status; git -C tree status; git fsck; git gc")
+    assert (
+        await shell.output("git -C libs/one rev-parse --show-toplevel") == f"{box.root}/libs/one\n"
+    )
+
+
+async def test_what_may_not_be_read_cannot_be_opened_moved_or_replaced(box, outside, monkeypatch):
+    monkeypatch.setenv("HOME", str(outside))
+    files = [outside / "vault/key", box.root / "a/b/vault", box.root / "vault/.git/x"]
+    files += [box.root / "values", box.root / "vault/inner/x"]
+    for file in (*files, box.root / "plain"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("marked")
+    (box.root / "a/vault").symlink_to("../values")
+    (box.root / "a/.vault").symlink_to("../vault/inner/x")
+    box.change(may_read=lambda path: "vault" not in str(path))
+    assert await box.output("cat plain") == "marked\n"
+    for file in files:
+        assert "Permission denied" in await box.failure(f"cat {file}")
+    assert await box.failure("mv a/b c || rm a/b/vault || echo > a/b/vault || chmod 700 vault")
+    assert {file.read_text() for file in files} == {"marked"}
 
 
 async def test_a_missing_config_cannot_be_supplied(box):

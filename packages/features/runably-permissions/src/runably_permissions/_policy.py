@@ -55,6 +55,8 @@ class ModePolicy:
                 return False
             reads = self._keep(run, Judge(rules, run).reads)
         finding = reads.judge(path)
+        if isinstance(own, Command):
+            return finding in (ALLOWED, UNDECIDED)
         if finding is ALLOWED or not isinstance(own, ReadPath):
             return finding is ALLOWED
         # The call was approved. That opens its own path, and below it only ordinary files.

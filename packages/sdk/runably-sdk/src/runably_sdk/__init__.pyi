@@ -319,6 +319,8 @@ from runably_tools_mcp import McpServer as McpServer
 from runably_tools_mcp import McpStdioServer as McpStdioServer
 from runably_tools_mcp import McpToolset as McpToolset
 from runably_tools_mcp import read_mcp_config as read_mcp_config
+from runably_tools_shell import JobInfo as JobInfo
+from runably_tools_shell import ShellJobs as ShellJobs
 from runably_tools_shell import sandbox_problem as sandbox_problem
 from runably_tools_shell import shell_tools as shell_tools
 from runably_tools_skill import SkillTool as SkillTool

@@ -1,6 +1,7 @@
 """Runably's shell tool, with background jobs and a sandbox."""
 
+from runably_tools_shell._jobs import JobInfo, ShellJobs
 from runably_tools_shell._sandbox import sandbox_problem
 from runably_tools_shell._toolset import shell_tools
 
-__all__ = ["sandbox_problem", "shell_tools"]
+__all__ = ["JobInfo", "ShellJobs", "sandbox_problem", "shell_tools"]

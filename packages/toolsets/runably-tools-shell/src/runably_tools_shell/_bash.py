@@ -47,9 +47,10 @@ _DESCRIPTION = (
     "ends. To read, search or change files, prefer the tools for that, if you have them."
 )
 _SANDBOX_DESCRIPTION = (
-    " Commands run in a sandbox. They can write only in the workspace (not in .git/hooks, "
-    ".git/config or .runably) and in /tmp, which is empty for each command. There is no network, "
-    "and no command can reach another's processes or ports: start a server and its client in one."
+    " Commands run in a sandbox. They can write only in the workspace (not Git's hooks and "
+    "settings, or .runably) and in /tmp, which is empty for each command. Files of secrets, such "
+    "as .env, cannot be opened. There is no network, and no command can reach another's processes "
+    "or ports: start a server and its client in one."
 )
 
 
@@ -86,6 +87,8 @@ class BashTool(Tool):
         state = self._jobs.tell(ctx.conversation, job)
         if state is State.ENDED and not background:
             self._jobs.forget(ctx.conversation, job)
+        else:
+            self._jobs.show_to_host(job, ctx.conversation)
         return _outcome(job, state)
 
     async def _start(self, arguments: JsonObject, ctx: ToolContext[Any], background: bool) -> Job:
@@ -99,7 +102,7 @@ class BashTool(Tool):
                 + self._jobs.listing(ctx.conversation)
             )
         launch = Launch(
-            argv=await asyncio.to_thread(self._argv, command, ctx.root, ctx.home),
+            argv=await asyncio.to_thread(self._argv, command, ctx.root, ctx),
             folder=ctx.root,
             environment=self._environment.variables() | {"PWD": str(ctx.root)},
             timeout=arguments.get("timeout") or (None if background else self._timeout),
@@ -111,12 +114,12 @@ class BashTool(Tool):
         self._jobs.add(ctx.conversation, job)
         return job
 
-    def _argv(self, command: str, root: Path, home: Path | None) -> list[str]:
+    def _argv(self, command: str, root: Path, ctx: ToolContext[Any]) -> list[str]:
         # A relative entry would be looked up in the host's folder and run from the workspace.
         folders = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         if os.name != "posix" or not (bash := shutil.which("bash", path=folders)):
             raise ConfigurationError("It needs a Unix system with `bash` on PATH. Install bash.")
-        sandbox = self._sandbox.prefix(root, home) if self._sandbox else []
+        sandbox = self._sandbox.prefix(root, ctx.home, ctx.may_read) if self._sandbox else []
         # Under sshd, bash would read ~/.bashrc, which is where people export their keys.
         return [*sandbox, bash, "--norc", "-c", "--", command]
 

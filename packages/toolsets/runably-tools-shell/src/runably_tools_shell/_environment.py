@@ -19,23 +19,32 @@ _UNATTENDED = {
     "TERM": "dumb",
 }
 
-_SECRET = re.compile(
+_SECRET_NAME = re.compile(
     r"""
-      RUNABLY_ (?! (HOME|OFFLINE) $ )
-    | .* API_?KEY
-    | (?= (.*_)? (KEY|TOKEN|SECRET) (_|$) )
-      (.*_)? ( ANTHROPIC | BEDROCK | CEREBRAS | CLAUDE | CODEX | COHERE | COPILOT | DEEPSEEK
-             | FIREWORKS | GEMINI | GROQ | HF | HUGGING_?FACE(HUB)? | LITELLM | MISTRAL | NEBIUS
-             | OLLAMA | OPENAI | OPENROUTER | PERPLEXITY | REPLICATE | TOGETHER | XAI | ZHIPU
-             ) (_|$)
+      ^RUNABLY_ (?! (HOME|OFFLINE) $ )
+    | PASS(WORD|WD|PHRASE) | SECRET | (API|ACCESS|PRIVATE)_?KEY | CONNECTION_?STRING
+    | TOKEN (?![SI])
+    | (^|_) (KEYS?|PASS|PAT|AUTH(ORIZATION)?|BEARER|COOKIE|CREDENTIALS?|CREDS|DSN|JWT|WEBHOOK) (_|$)
+    | _PWD$ | ^(BW|OP)_SESSION | ^OTEL_.*_HEADERS$
     """,
     re.VERBOSE,
 )
+# Each names a place and holds no secret, and Git fails without the ones that it counts.
+_PLAIN_NAME = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|.*_(FILE|PATH|DIR)")
+_SECRET_VALUE = re.compile(
+    r"""
+      ://[^/\s:@]*:[^/\s]+@ | https?://[^/\s:@]{20,}@  # A password, or a token as the user.
+    | \b(password|pwd|token|secret|api_?key|sig)= | authorization: | PRIVATE[ ]KEY-----
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# With it, `cd src` could lead somewhere other than where the rules judged it to.
+_MISLEADING = "CDPATH"
 
 
 class Environment:
     def __init__(self, hidden: Iterable[str], allowed: Iterable[str]) -> None:
-        self._hidden = _names(hidden, "hidden_variables")
+        self._hidden = _names(hidden, "hidden_variables") | {_MISLEADING}
         self._allowed = _names(allowed, "allowed_variables")
 
     def variables(self) -> dict[str, str]:
@@ -44,10 +53,17 @@ class Environment:
         for name, value in os.environ.copy().items():
             key = name.upper()
             if key in self._allowed or not (
-                name in _UNATTENDED or key in self._hidden or _SECRET.match(key)
+                name in _UNATTENDED or key in self._hidden or _is_secret(key, value)
             ):
                 variables[name] = value
+            elif name.startswith("GIT_CONFIG_VALUE_"):
+                variables[name] = ""  # Git fails if one that it was told of is missing.
         return variables
+
+
+def _is_secret(name: str, value: str) -> bool:
+    by_name = _SECRET_NAME.search(name) and not _PLAIN_NAME.fullmatch(name)
+    return bool(by_name or _SECRET_VALUE.search(value))
 
 
 def _names(names: Iterable[str], option: str) -> frozenset[str]:

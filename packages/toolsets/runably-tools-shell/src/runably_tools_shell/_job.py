@@ -14,8 +14,8 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -56,8 +56,12 @@ class Milestone:
         return self._future.done()
 
     def reach(self) -> None:
-        if not self.reached:
+        with suppress(InvalidStateError):  # It was reached already.
             self._future.set_result(None)
+
+    def then(self, action: Callable[[], object]) -> None:
+        """Act in the thread that reaches it, or now if it has been reached."""
+        self._future.add_done_callback(lambda _: action())
 
     async def wait(self, seconds: float | None = None) -> None:
         with suppress(TimeoutError):

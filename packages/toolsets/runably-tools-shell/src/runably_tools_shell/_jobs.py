@@ -1,6 +1,10 @@
 """Each conversation's jobs, and what its model has yet to hear of them."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
 
 from runably_models import ConversationId, InvalidInputError
 from runably_tools_shell._job import Job, State
@@ -10,8 +14,59 @@ MAX_RUNNING = 16
 _MAX_ENDED = 32
 
 
+class JobInfo(Struct, frozen=True):
+    """A command that runs, or ran, in the background."""
+
+    id: str
+    conversation: ConversationId
+    command: str
+    """As one short line that is safe to show."""
+    exit_code: int | None = None
+    stopped: bool = False
+    """Whether it was ended: by the model, by the host, by its timeout or because the SDK closed."""
+
+
+class ShellJobs:
+    """A host's view of background jobs. Pass it as `jobs` to `shell_tools` or `default_tools`.
+
+    `on_end` is called once for each job, however it ends, on the event loop that started it.
+    """
+
+    def __init__(self, on_end: Callable[[JobInfo], object] | None = None) -> None:
+        self._on_end = on_end
+        self._jobs: dict[Job, ConversationId] = {}
+
+    def running(self, conversation: str | None = None) -> list[JobInfo]:
+        """The jobs of one conversation, or of all, oldest first."""
+        return [
+            _info(job, owner)
+            for job, owner in list(self._jobs.items())
+            if conversation in (None, owner) and job.state is not State.ENDED
+        ]
+
+    async def stop(self, job_id: str) -> None:
+        """End a job, if it still runs. Its model is told before its next turn."""
+        await asyncio.gather(*(job.stop() for job in list(self._jobs) if job.id == job_id))
+
+    def _follow(self, job: Job, conversation: ConversationId) -> None:
+        def ended() -> None:
+            del self._jobs[job]
+            if self._on_end:
+                with suppress(RuntimeError):  # A job can outlive the event loop.
+                    loop.call_soon_threadsafe(self._on_end, _info(job, conversation))
+
+        loop = asyncio.get_running_loop()
+        self._jobs[job] = conversation
+        job.ended.then(ended)
+
+
+def _info(job: Job, conversation: ConversationId) -> JobInfo:
+    return JobInfo(job.id, conversation, job.label, job.exit_code, job.stopped or job.timed_out)
+
+
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, view: ShellJobs) -> None:
+        self.show_to_host = view._follow  # pyright: ignore[reportPrivateUsage]
         self._told: dict[ConversationId, dict[Job, State]] = {}
         """For each job, the state in which the model last saw it."""
 

@@ -1,14 +1,15 @@
 """A job's output: a little of it in memory, and up to a cap in a file."""
 
 import codecs
-import io
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
 from runably_tools_shell._logs import Log
+from runably_tools_shell._screen import Screen
 
 HEAD_LENGTH = 10_000
 TAIL_LENGTH = 20_000
@@ -39,9 +40,10 @@ class _Ends:
         self.tail = (self.tail + text[room:][-TAIL_LENGTH:])[-TAIL_LENGTH:]
         self.length += len(text)
 
-    def excerpt(self, advice: str = "") -> Excerpt:
+    def excerpt(self, advice: str = "", after: str = "") -> Excerpt:
         gap = f"\n[{self.left_out:,} characters are left out here.{advice}]\n"
-        return Excerpt(self.head + (gap if self.left_out else "") + self.tail, self.left_out)
+        text = self.head + (gap if self.left_out else "") + self.tail + after
+        return Excerpt(text, self.left_out)
 
 
 class Output:
@@ -50,26 +52,47 @@ class Output:
     def __init__(self, log: Log, progress: Callable[[str], None] | None) -> None:
         self.log = log
         self.progress = progress
-        # A progress bar's CR ends a line too, since `read` pages by lines.
-        self._decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder("utf-8")("replace"), translate=True
-        )
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._screen = Screen()
         self._lock = threading.Lock()
         self._unread = _Ends()
+        self._open = ""
+        """The lines after those, which may yet be redrawn."""
+        self._open_read = ""
+        """What was taken of them."""
         self._lines = 0
         self._lines_read = 0
         self._unshown = _Ends()
         self._next_progress = 0.0
+        self._watchers: list[Callable[[str], None]] = []
 
     def add(self, data: bytes, *, final: bool = False) -> None:
         # `read` would take a file with a NUL for binary.
-        text = self._decoder.decode(data, final).replace("\0", "␀")
+        raw = self._decoder.decode(data, final).replace("\0", "␀")
+        text = self._screen.feed(raw) + (self._screen.close() if final else "")
         self.log.write(text)
         if self.progress:
-            self._unshown.add(text)
+            self._unshown.add(raw.replace("\r\n", "\n").replace("\r", "\n"))
         with self._lock:
-            self._unread.add(text)
             self._lines += text.count("\n")
+            self._open, read = self._screen.text, self._open_read
+            for watcher in self._watchers:
+                watcher(text + self._open)
+            unchanged = text.startswith(read[: len(text)])
+            self._unread.add(text[len(read) :] if unchanged else text)
+            self._open_read = read[len(text) :] if unchanged else ""
+
+    @contextmanager
+    def watched(self, watcher: Callable[[str], None]) -> Generator[None]:
+        """Show a watcher what is unread, and then, in the job's thread, whatever comes."""
+        with self._lock:
+            watcher(self._unread.excerpt(after=self._open).text)
+            self._watchers.append(watcher)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._watchers.remove(watcher)
 
     def show_progress(self) -> float | None:
         """Pass on what is new, unless it is too soon. Then, the seconds until it is not."""
@@ -92,4 +115,5 @@ class Output:
         with self._lock:
             unread, self._unread = self._unread, _Ends()
             lines_before, self._lines_read = self._lines_read, self._lines
-        return unread.excerpt(self.log.advice(lines_before + unread.head.count("\n") + 1))
+            redrawn, self._open_read = self._open.removeprefix(self._open_read), self._open
+        return unread.excerpt(self.log.advice(lines_before + unread.head.count("\n") + 1), redrawn)

@@ -5,10 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from runably_models import ConfigurationError
+from runably_tools_shell._guarded import read_only_paths, survey
 from runably_tools_shell._logs import make_private_folder
+
+_Mount: TypeAlias = Literal["writable", "read-only", "empty", "closed"]
 
 _PROBE_SECONDS = 30
 _ISOLATION = (
@@ -36,13 +41,13 @@ class Sandbox:
     def __init__(self) -> None:
         self._proven: str | None = None
 
-    def prefix(self, root: Path, home: Path | None) -> list[str]:
+    def prefix(self, root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> list[str]:
         """What to put before a command. It blocks, and may raise `ConfigurationError`."""
         bwrap = _find_bwrap(root)
         if bwrap != self._proven:
             _probe(bwrap)
             self._proven = bwrap
-        mounts = _mounts(root, home and home.resolve())
+        mounts = _mounts(root, home and home.resolve(), may_read)
         return [bwrap, *_ISOLATION, *mounts, "--chdir", str(root), "--"]
 
 
@@ -79,43 +84,41 @@ def _probe(bwrap: str) -> None:
         ) from error
 
 
-def _mounts(root: Path, home: Path | None) -> list[str]:
+def _mounts(root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> list[str]:
     if root in (home, Path("/")):
         raise ConfigurationError(f"The sandbox cannot guard a workspace at {root}. Use another.")
-    mounts = {root: "--bind"} | dict.fromkeys(_guarded(root), "--ro-bind")
+    hidden, repositories = survey(root, home, may_read)
+    mounts: dict[Path, _Mount] = {root: "writable"}
+    mounts |= dict.fromkeys(read_only_paths(root, repositories), "read-only")
+    mounts |= dict.fromkeys(hidden, "closed")
     if home:
         make_private_folder(home)  # Or a job would see what is put there later.
-        mounts[home] = "--tmpfs"
+        mounts[home] = "empty"
     # A mount point cannot be renamed. Any other folder could take what is guarded away with it.
     for path in list(mounts):
         for parent in reversed(path.parents):
             if root in parent.parents:
                 mounts.setdefault(parent, mounts[parent.parent])
     arguments: list[str] = []
+    sealed = [Path("/run")]
     for path, how in sorted(mounts.items()):
-        arguments += [how, str(path)] if how == "--tmpfs" else [how, str(path), str(path)]
-    for path in ("/run", home) if home else ("/run",):
-        arguments += ["--remount-ro", str(path)]
-    return arguments
+        if path != root and mounts.get(path.parent) == "closed":
+            mounts[path] = "closed"  # As it is already, with its folder.
+            continue
+        arguments += [*_options(path, how), str(path)]
+        if how in ("closed", "empty"):
+            sealed.append(path)
+    return arguments + [word for path in sealed for word in ("--remount-ro", str(path))]
 
 
-def _guarded(root: Path) -> list[Path]:
-    """What in the workspace decides which programs run outside the sandbox."""
-    git, settings = root / ".git", root / ".runably"
-    hooks, config = git / "hooks", git / "config"
-    for path in (git, hooks, config, settings):
-        if path.is_symlink():
-            raise ConfigurationError(
-                f"The sandbox cannot guard {path}, which is a link. Put its target in its place."
-            )
-    guarded = [settings]
-    if git.is_dir():
-        guarded += [hooks, config]
-    elif git.exists():  # A worktree's or a submodule's pointer to its repository.
-        guarded.append(git)
-    for path in guarded:
-        if not path.exists():  # Only what exists can be mounted.
-            (path.touch if path == config else path.mkdir)(exist_ok=True)
-    # The next command's warden is run from these.
-    own = (Path(place).resolve() for place in (sys.prefix, sys.base_prefix, Path(__file__).parent))
-    return guarded + [path for path in own if root in path.parents]
+def _options(path: Path, how: _Mount) -> tuple[str, ...]:
+    """What is closed gives an error. If it seemed empty, Git would commit it as deleted."""
+    match how:
+        case "writable":
+            return "--bind", str(path)
+        case "read-only":
+            return "--ro-bind", str(path)
+        case "empty":
+            return ("--tmpfs",)
+        case "closed":
+            return ("--perms", "0000", "--tmpfs") if path.is_dir() else ("--ro-bind", os.devnull)
