@@ -51,13 +51,14 @@ def tls_by(authority, name="127.0.0.1"):
 @pytest.fixture
 def contexts_made():
     """The thread in which each TLS context was made."""
-    threads, create = [], httpx.create_ssl_context
+    threads, create = [], ssl.create_default_context
 
-    def recording():
-        threads.append(threading.current_thread())
-        return create()
+    def recording(*purpose, **trusted):
+        if trusted:
+            threads.append(threading.current_thread())
+        return create(*purpose, **trusted)
 
-    with patch.object(httpx, "create_ssl_context", recording):
+    with patch.object(ssl, "create_default_context", recording):
         yield threads
 
 
@@ -267,6 +268,7 @@ async def abandon():
 assert asyncio.run(turn(client)) == asyncio.run(turn(client)) == HELLO
 asyncio.run(abandon())
 assert not sys.modules["runably_llm_http._pool"]._pools
+assert "httpx" not in sys.modules
 """
     unfinished = [OPEN + words("hello"), hold]
     async with serve(GOOD, GOOD, unfinished, tls=tls_by(authority)) as server:

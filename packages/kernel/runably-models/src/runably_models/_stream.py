@@ -81,6 +81,7 @@ class UsageDelta(_StreamEvent, frozen=True, tag="usage_delta"):
     """Tokens to add to those reported so far for this reply."""
 
     usage: Usage
+    charges: Charges | None = None
 
 
 class Retrying(_StreamEvent, frozen=True, tag="retrying"):

@@ -31,7 +31,7 @@ class Charges(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Those of the cache writes that are kept for an hour."""
     searches: int = 0
     service_tier: str | None = None
-    """The provider's word for it, such as "priority"."""
+    """The provider's word for it, such as "priority". None is the standard one."""
     other_fees: bool = False
     """Whether the provider did work that no `Price` covers, such as running code."""
 

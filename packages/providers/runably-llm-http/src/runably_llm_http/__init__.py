@@ -1,8 +1,9 @@
 """The HTTP transport that Runably's providers share, and what their dialects have in common."""
 
 from runably_llm_http._attachments import MAX_ATTACHMENT_BYTES, data_url, sendable
+from runably_llm_http._charges import noted
 from runably_llm_http._client import SILENCE_TIMEOUT, DialectClient, HttpLlmClient
-from runably_llm_http._dialect import Dialect, ReplyDecoder, WireRequest
+from runably_llm_http._dialect import Dialect, Framing, ReplyDecoder, WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
 from runably_llm_http._finish import finish_fault, finish_reason
 from runably_llm_http._json import EventDecoder, SplitText, encode_json, json_body, whole_text
@@ -23,6 +24,7 @@ __all__ = [
     "Dialect",
     "DialectClient",
     "EventDecoder",
+    "Framing",
     "HttpLlmClient",
     "ProviderError",
     "ReplyDecoder",
@@ -36,6 +38,7 @@ __all__ = [
     "finish_reason",
     "json_body",
     "nine_character_id",
+    "noted",
     "safe_call_id",
     "safe_tool_name",
     "sendable",

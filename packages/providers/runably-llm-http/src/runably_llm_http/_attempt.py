@@ -3,14 +3,13 @@
 The limits run on the event loop's time, as sockets do, whatever clock the client was given.
 """
 
-import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from runably_llm_http._bursts import merged
-from runably_llm_http._dialect import ReplyDecoder, WireRequest
+from runably_llm_http._dialect import WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
-from runably_llm_http._lazy import Lazy
+from runably_llm_http._exchange import Exchange, sender
 from runably_llm_http._patience import Patience
 from runably_llm_http._reply import ReplyReader
 from runably_llm_http._retry import obey_headers
@@ -19,46 +18,30 @@ from runably_models import Clock, Created, ErrorKind, StreamEvent, UsageDelta
 if TYPE_CHECKING:
     import httpx
 
-    from runably_llm_http._exchange import Exchange
-
 _DRAIN_TIMEOUT = 0.25  # About what a new connection costs.
 _NOT_CONTENT = (Created, UsageDelta)
-
-
-def _load_exchange() -> "type[Exchange]":
-    # Where click is installed, httpx loads its own command line too, unless that import fails.
-    hidden = sys.modules.setdefault("httpx._main", cast("Any", None)) is None
-    try:
-        from runably_llm_http._exchange import Exchange
-    finally:
-        if hidden:
-            del sys.modules["httpx._main"]
-    return Exchange
-
-
-_exchange_type = Lazy(_load_exchange)  # httpx and aiohttp take a long while to import.
 
 
 class Attempt:
     """Call `send`, then `read` until it gives nothing, and `close` whatever happens."""
 
-    _exchange: "Exchange"
+    _exchange: Exchange
 
-    def __init__(self, decoder: ReplyDecoder, clock: Clock, silence_timeout: float) -> None:
+    def __init__(self, reply: ReplyReader, clock: Clock, silence_timeout: float) -> None:
         self.had_content = False
-        self._reply = ReplyReader(decoder)
+        self._reply = reply
         self._clock = clock
         self._silence_timeout = silence_timeout
         self._patience = Patience()
         self._opened = False
 
     async def send(self, wire: WireRequest, client: "httpx.AsyncClient | None") -> None:
-        exchange_type = await _exchange_type.get()
+        send = await sender(client)
         with self._patience.of(self._silence_timeout):
-            self._exchange = await exchange_type.open(wire, client)
+            self._exchange = await send(wire)
         self._opened = True
         if self._exchange.status >= 300:
-            raise await self._refusal()
+            raise self._routed(await self._refusal())
 
     async def read(self) -> list[StreamEvent]:
         """The next events, or none once `Completed` has come. Raises `ProviderError`.
@@ -89,13 +72,17 @@ class Attempt:
                 events, reply.events = reply.events, []
                 return merged(events)
         if reply.failure:
-            raise reply.failure
+            raise self._routed(reply.failure)
         return []
 
     async def close(self) -> None:
         self._patience.close()
         if self._opened:
             await self._exchange.close()
+
+    def _routed(self, failure: ProviderError) -> ProviderError:
+        failure.proxy = self._exchange.proxy
+        return failure
 
     async def _drain(self) -> None:
         """Only a connection whose body was read to its end can serve the next turn."""

@@ -5,13 +5,17 @@ from itertools import count
 from typing import TYPE_CHECKING, ClassVar
 
 from runably_llm import Endpoint, LlmRequest
+from runably_llm_http._access import Access
 from runably_llm_http._attempt import Attempt
-from runably_llm_http._dialect import Dialect, WireRequest
+from runably_llm_http._dialect import Dialect, Framing, WireRequest
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._headers import endpoint_headers
 from runably_llm_http._mending import Mending
+from runably_llm_http._reply import ReplyReader
 from runably_llm_http._report import report
 from runably_llm_http._retry import MAX_RETRY_DELAY, retry_delay
+from runably_llm_http._row_settings import with_row_settings
+from runably_llm_http._sse import SseParser
 from runably_models import (
     Clock,
     Error,
@@ -33,7 +37,12 @@ class HttpLlmClient:
 
     `http_client` stays the host's to close. `clock` times the waits between retries.
     `silence_timeout` is how many seconds a provider may go without adding to its reply.
+    That on the provider's row comes first.
     """
+
+    key_name: ClassVar[str | None] = None
+    """The header that takes a key, if it is not sent as a bearer token."""
+    framing: ClassVar[Callable[[], Framing]] = SseParser
 
     def __init__(
         self,
@@ -44,6 +53,8 @@ class HttpLlmClient:
         clock: Clock | None = None,
         silence_timeout: float = SILENCE_TIMEOUT,
     ) -> None:
+        if endpoint.provider.silence_timeout is not None:
+            silence_timeout = endpoint.provider.silence_timeout
         if not silence_timeout > 0:
             raise InvalidInputError(
                 f"`silence_timeout` is {silence_timeout!r}. Give a positive number of seconds."
@@ -56,13 +67,16 @@ class HttpLlmClient:
         self._headers = endpoint_headers(endpoint)
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
+        request = with_row_settings(request, self.endpoint.provider)
+        access = Access(self.endpoint, self.key_name, self._silence_timeout)
         mending = Mending(request, self.endpoint, self._http_client, self._encode)
         retries = 0
         for number in count(1):
             sent, wire = mending.sent, mending.wire
-            attempt = Attempt(self._dialect.decoder(sent), self._clock, self._silence_timeout)
+            reply = ReplyReader(self._dialect.decoder(sent), type(self).framing())
+            attempt = Attempt(reply, self._clock, self._silence_timeout)
             try:
-                await attempt.send(wire, self._http_client)
+                await attempt.send(await access.authorised(wire), self._http_client)
                 while events := await attempt.read():
                     mending.succeeded()
                     for event in events:
@@ -72,7 +86,7 @@ class HttpLlmClient:
                 failure = raised
             finally:
                 await attempt.close()
-            error = report(failure, self.endpoint)
+            error = report(failure, access.endpoint)
             if attempt.had_content:
                 yield Error(
                     error, failure.retry_after and min(failure.retry_after, MAX_RETRY_DELAY)

@@ -1,6 +1,6 @@
 """What a dialect is: a codec with no I/O, which `HttpLlmClient` drives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,6 +15,17 @@ class WireRequest:
     url: str
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
+
+
+class Framing(Protocol):
+    """Cuts one body into events, each a name and its data. One named "error" is a failure."""
+
+    stray: bytearray
+    """What came since the last event and belongs to none."""
+
+    def feed(self, chunk: bytes) -> Iterable[tuple[bytes, bytes]]: ...
+
+    def close(self) -> Iterable[tuple[bytes, bytes]]: ...
 
 
 class ReplyDecoder(Protocol):

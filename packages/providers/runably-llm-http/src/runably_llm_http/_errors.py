@@ -26,6 +26,7 @@ class ProviderError(RunablyError):
         self.retry_after: float | None = None
         self.field = ""
         """The field of the request that the provider blames, if it says so apart."""
+        self.proxy: str | None = None
 
 
 # These are searched for in lower-case text.
@@ -58,6 +59,7 @@ _BAD_KEY = r"api.key.(is )?(invalid|not valid|expired)|(incorrect|invalid).(x-)?
 _UNKNOWN_MODEL = (
     r"model.not.(found|exist|supported)|(unknown|invalid) model\b|supported api model names"
     r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
+    r"|model identifier is invalid"
 )
 _BAD_GENERATION = (
     r"tool_use_failed|invalid_tool_generation|(json_validate|output_parse)_failed"

@@ -13,7 +13,8 @@ _SECRET_NAME = re.compile(r"auth|cookie|key|secret|token")
 
 def endpoint_headers(endpoint: Endpoint) -> dict[str, str]:
     """In lower case, like a dialect's own, so that each replaces its namesake."""
-    headers = {name.lower(): value.strip() for name, value in endpoint.headers.items()}
+    given = (*endpoint.provider.headers.items(), *endpoint.headers.items())
+    headers = {name.lower(): value.strip() for name, value in given}
     for number, (name, value) in enumerate(headers.items(), 1):
         # It quotes neither, since a whole "name: secret" line may have been given as the name.
         if not (_NAME.fullmatch(name) and _VALUE.fullmatch(value)):

@@ -1,20 +1,23 @@
-"""aiohttp's connection pool as an httpx transport: one per event loop, shared by every client."""
+"""Requests through aiohttp's connection pool: one per event loop, shared by every client."""
 
 import asyncio
 import os
 import socket
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, cast
-from urllib import request as urllib
 
 import aiohttp
-import httpx
 from aiohttp.http import HttpProcessingError
+from yarl import URL
 
+from runably_llm_http._dialect import WireRequest
+from runably_llm_http._errors import ProviderError
+from runably_llm_http._exchange import CONTENT_HEADERS, Exchange, connection_failure
 from runably_llm_http._lazy import Lazy
+from runably_models import proxy_for
 
 _CONNECT_TIMEOUT = 30
 _IDLE_TIMEOUT = 60  # Long enough for most tools, and shorter than NAT gateways' own limits.
@@ -25,12 +28,18 @@ _DROPPED = (
     aiohttp.ClientConnectionResetError,
     aiohttp.ServerDisconnectedError,
 )
+_HEADERS = {**CONTENT_HEADERS, "user-agent": "runably"}
+_MALFORMED = "the base URL or the proxy variable is malformed"
 
 _dialled = ContextVar[list[object]]("dialled")
 _pools: dict[asyncio.AbstractEventLoop, tuple["Pool", AsyncGenerator["Pool", None]]] = {}
 
 
-async def shared_pool() -> "Pool":
+async def send(wire: WireRequest) -> Exchange:
+    return await (await _shared_pool()).send(wire)
+
+
+async def _shared_pool() -> "Pool":
     loop = asyncio.get_running_loop()
     if loop not in _pools:
         keeper = _keep(loop)
@@ -51,7 +60,7 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator["Pool", None]
         await pool.aclose()
 
 
-class Pool(httpx.AsyncBaseTransport):
+class Pool:
     """It follows no redirect, keeps no cookie, and reads the proxy variables once."""
 
     def __init__(self) -> None:
@@ -59,85 +68,81 @@ class Pool(httpx.AsyncBaseTransport):
             aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_TIMEOUT, socket_factory=_dial)
         )
         self._fresh = _session(aiohttp.TCPConnector(limit=0, force_close=True))
-        self._proxies = urllib.getproxies_environment()
+        self._environ = dict(os.environ)
+        self._route = lru_cache(maxsize=256)(self._find_route)
         self._tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        body, dialled = b"".join(cast("httpx.ByteStream", request.stream)), list[object]()
+    async def send(self, wire: WireRequest) -> Exchange:
+        url, proxy = self._route(wire.url)
+        via = proxy and proxy.host_port_subcomponent
+        dialled = list[object]()
         _dialled.set(dialled)
         try:
             try:
-                response = await self._send(self._reusing, request, body)
+                response = await self._post(self._reusing, url, proxy, wire)
             except _DROPPED as fault:
                 if dialled or isinstance(fault, aiohttp.ClientConnectorError):
                     raise
                 # The server had let go of an idle connection, and perhaps of the others too.
-                response = await self._send(self._fresh, request, body)
+                response = await self._post(self._fresh, url, proxy, wire)
         except _FAULTS as fault:
-            raise _translated(fault) from fault
-        return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+            failure = _failure(fault)
+            failure.proxy = via
+            raise failure from None
+        return _Response(response, via)
 
     async def aclose(self) -> None:
         await self._reusing.close()
         await self._fresh.close()
 
-    async def _send(
-        self, session: aiohttp.ClientSession, request: httpx.Request, body: bytes
+    async def _post(
+        self, session: aiohttp.ClientSession, url: URL, proxy: URL | None, wire: WireRequest
     ) -> aiohttp.ClientResponse:
-        url = str(request.url)
-        proxy = self._proxy_for(request.url) if self._proxies else None
-        secure = url.startswith("https:") or (proxy or "").startswith("https:")
-        headers = [(name.decode(), value.decode()) for name, value in request.headers.raw]
-        return await session.request(
-            request.method,
+        body = wire.body
+        secure = url.scheme == "https" or (proxy and proxy.scheme == "https")
+        return await session.post(
             url,
-            headers=[*headers, ("content-length", str(len(body)))],
+            headers={**_HEADERS, **wire.headers, "content-length": str(len(body))},
             data=body if len(body) <= _HEAD_BYTES else _pieces(memoryview(body)),
             allow_redirects=False,
             proxy=proxy,
             ssl=await self._tls.get() if secure else True,
         )
 
-    def _proxy_for(self, url: httpx.URL) -> str | None:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy:
-            return None
-        port = url.port or (443 if url.scheme == "https" else 80)
-        if cast("Any", urllib).proxy_bypass_environment(f"{url.host}:{port}", self._proxies):
-            return None
-        proxy = proxy if "://" in proxy else f"http://{proxy}"
-        if not proxy.startswith(("http://", "https://")):
-            raise httpx.UnsupportedProtocol(
-                "the proxy variable names no HTTP proxy. For SOCKS, supply an httpx client"
-            )
-        return proxy
+    def _find_route(self, address: str) -> tuple[URL, URL | None]:
+        try:
+            # An address that is already escaped must stay as it is, since it may have been signed.
+            url = URL(address, encoded=address.isascii())
+            proxy = URL(named) if (named := proxy_for(address, self._environ)) else None
+        except ValueError:
+            raise connection_failure(_MALFORMED, retry=False) from None
+        if proxy and proxy.scheme not in ("http", "https"):
+            problem = "the proxy variable names no HTTP proxy. For SOCKS, supply an httpx client"
+            raise connection_failure(problem, retry=False)
+        return url, proxy
 
 
-class _Body(httpx.AsyncByteStream):
-    """Not a generator, so one that is abandoned leaves the loop nothing to finalise."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+class _Response:
+    def __init__(self, response: aiohttp.ClientResponse, proxy: str | None) -> None:
+        self.status = response.status
+        self.headers: Mapping[str, str] = response.headers
+        self.proxy = proxy
         self._response = response
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
-    async def __anext__(self) -> bytes:
+    async def read(self) -> bytes | None:
         content = self._response.content
         try:
-            data = await content.readany()
+            return await content.readany() or None
         except _FAULTS as fault:
             # aiohttp reports a broken connection ahead of the bytes that came before the break.
             content.set_exception(cast("Any", None))
             data = content.read_nowait()
             content.set_exception(fault)
             if not data:
-                raise _translated(fault) from fault
-        if not data:
-            raise StopAsyncIteration
-        return data
+                raise _failure(fault) from None
+            return data
 
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         # A finished body has given its connection back. Any other must stop at once.
         if (connection := self._response.connection) and connection.transport:
             connection.transport.abort()
@@ -166,30 +171,31 @@ def _dial(address: aiohttp.AddrInfoType) -> socket.socket:
 
 
 @cache
-def _tls_context(*ca_variables: str | None) -> Lazy[ssl.SSLContext]:
-    """One context for as long as the CA variables, which httpx reads, stay the same."""
-
+def _tls_context(file: str | None, folder: str | None) -> Lazy[ssl.SSLContext]:
     def make() -> ssl.SSLContext:
+        import certifi
+
         try:
-            return httpx.create_ssl_context()
+            if folder and not file:
+                return ssl.create_default_context(capath=folder)
+            return ssl.create_default_context(cafile=file or certifi.where())
         except OSError as error:
-            raise httpx.UnsupportedProtocol(
-                f"no certificates could be loaded ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR"
-            ) from error
+            problem = f"no certificates could be loaded ({error}). Check SSL_CERT_FILE"
+            raise connection_failure(f"{problem} and SSL_CERT_DIR", retry=False) from None
 
     return Lazy(make)
 
 
-def _translated(fault: Exception) -> httpx.TransportError:
+def _failure(fault: Exception) -> ProviderError:
     """aiohttp's own text for some of these quotes the proxy's URL, password and all."""
     match fault:
         case aiohttp.ClientHttpProxyError():
-            return httpx.ProxyError(f"the proxy answered HTTP {fault.status}")
+            return connection_failure(f"the proxy answered HTTP {fault.status}")
         case aiohttp.InvalidURL():
-            return httpx.UnsupportedProtocol("the base URL or the proxy variable is malformed")
+            return connection_failure(_MALFORMED, retry=False)
         case aiohttp.ClientResponseError() | HttpProcessingError():
-            return httpx.RemoteProtocolError("the answer is not valid HTTP")
+            return connection_failure("the answer is not valid HTTP")
         case aiohttp.ClientPayloadError() | aiohttp.ServerDisconnectedError():
-            return httpx.ReadError("it was closed before the reply ended")
+            return connection_failure("it was closed before the reply ended")
         case _:
-            return httpx.NetworkError(str(fault))
+            return connection_failure(str(fault) or type(fault).__name__, fault)

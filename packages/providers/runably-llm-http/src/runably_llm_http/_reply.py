@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from runably_llm_http._dialect import ReplyDecoder
+from runably_llm_http._dialect import Framing, ReplyDecoder
 from runably_llm_http._errors import ProviderError, classify
-from runably_llm_http._sse import SseParser
 from runably_models import Completed, ErrorKind, StreamEvent
 
 _CUT = "The stream ended before the reply did."
@@ -17,13 +16,13 @@ class ReplyReader:
     A failure is kept, not raised, so that the events which came before it are not lost.
     """
 
-    def __init__(self, decoder: ReplyDecoder) -> None:
+    def __init__(self, decoder: ReplyDecoder, framing: Framing) -> None:
         self.events: list[StreamEvent] = []
         self.completed = False
         self.failure: ProviderError | None = None
         self.over = False
         self._decoder = decoder
-        self._parser = SseParser()
+        self._parser = framing
         self._framed = False
 
     def feed(self, chunk: bytes) -> None:

@@ -1,6 +1,6 @@
 """The Messages dialect, which Anthropic and some gateways and local servers speak."""
 
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest, Quirk
 from runably_llm_http import DialectClient, WireRequest
@@ -12,12 +12,8 @@ from runably_provider_anthropic._request import RequestWriter
 class MessagesDialect:
     def __init__(self, endpoint: Endpoint) -> None:
         self._model = Model.at(endpoint)
-        versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v1")
-        self._url = endpoint.url("/messages" if versioned else "/v1/messages")
-        self._headers = {"anthropic-version": "2023-06-01"}
-        if key := endpoint.api_key:
-            bearer = Quirk.BEARER_KEY in endpoint.provider.quirks
-            self._headers |= {"authorization": f"Bearer {key}"} if bearer else {"x-api-key": key}
+        self._url = endpoint.url(_path(endpoint))
+        self._headers = {} if self._model.on_vertex else {"anthropic-version": "2023-06-01"}
 
     def encode(self, request: LlmRequest) -> WireRequest:
         return WireRequest(self._url, self._headers, self._writer(request).body(request))
@@ -31,7 +27,15 @@ class MessagesDialect:
         return request.cache.state((RequestWriter, self._model), lambda: RequestWriter(self._model))
 
 
+def _path(endpoint: Endpoint) -> str:
+    if Quirk.VERTEX in endpoint.provider.quirks:
+        return f"/models/{quote(endpoint.wire_model, safe='@')}:streamRawPredict"
+    versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v1")
+    return "/messages" if versioned else "/v1/messages"
+
+
 class AnthropicClient(DialectClient):
     """A model behind `POST /v1/messages`."""
 
     dialect = MessagesDialect
+    key_name = "x-api-key"

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from runably_models import JsonObject, Usage
+from runably_llm_http import noted
+from runably_models import Charges, JsonObject, Usage
 
 
 class _Shape(Struct, frozen=True, gc=False):
@@ -16,12 +17,27 @@ class OutputDetails(_Shape, frozen=True):
     thinking_tokens: int | None = None
 
 
+class CacheWrites(_Shape, frozen=True):
+    ephemeral_1h_input_tokens: int | None = None
+
+
+class ServerToolUse(_Shape, frozen=True):
+    web_search_requests: int | None = None
+    web_fetch_requests: int | None = None
+
+
 class Tokens(_Shape, frozen=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
     output_tokens_details: OutputDetails | None = None
+    cache_creation: CacheWrites | None = None
+    server_tool_use: ServerToolUse | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    iterations: list[JsonObject] | None = None
 
     def updated(self, later: "Tokens") -> "Tokens":
         """Counts are totals so far, and a later report may leave some out."""
@@ -33,6 +49,18 @@ class Tokens(_Shape, frozen=True):
         prompt = (self.input_tokens or 0) + read + written
         thinking = (self.output_tokens_details or OutputDetails()).thinking_tokens or 0
         return Usage(prompt, self.output_tokens or 0, read, written, thinking)
+
+    def charges(self, *, container: bool) -> Charges | None:
+        """A container is free beside the web tools. The counts leave out an advisor's work."""
+        tools = self.server_tool_use or ServerToolUse()
+        searches, writes = tools.web_search_requests or 0, self.cache_creation or CacheWrites()
+        charges = Charges(
+            cache_write_1h_tokens=writes.ephemeral_1h_input_tokens or 0,
+            searches=searches,
+            other_fees=(container and not (searches or tools.web_fetch_requests))
+            or any(step.get("type") != "message" for step in self.iterations or ()),
+        )
+        return noted(charges, self.service_tier, self.speed, self.inference_geo)
 
 
 class Container(_Shape, frozen=True):

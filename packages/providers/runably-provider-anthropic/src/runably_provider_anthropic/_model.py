@@ -8,7 +8,7 @@ import re
 
 from msgspec import Struct
 
-from runably_llm import Ability, Endpoint
+from runably_llm import Ability, Endpoint, Quirk
 
 _VERSION = re.compile(r"claude\D*(\d\d?)\b(?:[-.](\d\d?)\b)?")
 _LINE = re.compile(r"haiku|sonnet|opus|fable|mythos")
@@ -24,13 +24,15 @@ class Model(Struct, frozen=True):
     abilities: frozenset[Ability] | None = None
     context_limit: int | None = None
     output_limit: int | None = None
+    deployment: str | None = None
+    on_vertex: bool = False
 
     @classmethod
     def at(cls, endpoint: Endpoint) -> "Model":
         named = endpoint.provider.id, endpoint.model, *_identify(endpoint.model)
-        if info := endpoint.info:
-            return cls(*named, info.abilities, info.context_limit, info.output_limit)
-        return cls(*named)
+        info = endpoint.info
+        facts = (info.abilities, info.context_limit, info.output_limit) if info else (None,) * 3
+        return cls(*named, *facts, endpoint.deployment, Quirk.VERTEX in endpoint.provider.quirks)
 
     @property
     def is_claude(self) -> bool:

@@ -78,10 +78,9 @@ class MessagesReply:
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's stop reason was {self._stop_reason!r}."
         usage = self._tokens.usage() if self._tokens else None
-        return [
-            *events,
-            Completed(finish, usage, whole_text(detail), fault=finish_fault(self._stop_reason)),
-        ]
+        charges = self._tokens and self._tokens.charges(container=bool(self._container))
+        fault = finish_fault(self._stop_reason)
+        return [*events, Completed(finish, usage, whole_text(detail), charges=charges, fault=fault)]
 
     def _start(self, message: Start) -> list[StreamEvent]:
         message_id = message.id or ""
@@ -95,7 +94,7 @@ class MessagesReply:
         self._note(message, message.usage)
         events: list[StreamEvent] = [Created(whole_text(message_id))]
         if self._tokens:  # The prompt is paid for even if the reply breaks off.
-            events.append(UsageDelta(self._tokens.usage()))
+            events.append(UsageDelta(self._tokens.usage(), self._tokens.charges(container=False)))
         for index, block in enumerate(message.content or ()):
             events += self._content.start(index, block) + self._content.stop(index)
         return events

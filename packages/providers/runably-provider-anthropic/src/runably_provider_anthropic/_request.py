@@ -46,6 +46,8 @@ class RequestWriter:
         messages, end = self._history.encode(request.messages)
         if self._breakpoint and end.blocks_since_asked >= _LOOKBACK:
             messages = _with_breakpoint(messages, end.asked_at, self._breakpoint)
+        if self._breakpoint and self._model.on_vertex:  # It takes none at the top level.
+            messages = _with_breakpoint(messages, len(messages) - 1, self._breakpoint)
         varying = generation(
             self._model,
             request.settings,
@@ -85,11 +87,12 @@ class RequestWriter:
             block["cache_control"] = self._breakpoint
         self._fields = _present(
             {
-                "model": model.name,
+                "model": None if model.on_vertex else model.deployment or model.name,
+                "anthropic_version": "vertex-2023-10-16" if model.on_vertex else None,
                 "stream": True,
-                "cache_control": cache_control,
                 "system": system or None,
                 **extra,
+                "cache_control": None if model.on_vertex else cache_control,
                 "tools": given + ours or None,
                 "output_config": _output_config(model, request, joined.output_config) or None,
             }

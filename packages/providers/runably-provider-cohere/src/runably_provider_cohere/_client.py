@@ -15,7 +15,6 @@ class CohereDialect:
         self._encoder = MessageEncoder(endpoint.provider.id, endpoint.model)
         versioned = urlsplit(endpoint.base_url).path.rstrip("/").endswith("/v2")
         self._url = endpoint.url("/chat" if versioned else "/v2/chat")
-        self._headers = {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
 
     def encode(self, request: LlmRequest) -> WireRequest:
         prompt = request.system.text
@@ -24,7 +23,7 @@ class CohereDialect:
         turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
         messages = [system, *turns.alternating(request.messages, encoded)]
         body = json_body(request_fields(self._endpoint, request), "messages", messages)
-        return WireRequest(self._url, self._headers, body)
+        return WireRequest(self._url, {}, body)
 
     def decoder(self, request: LlmRequest) -> CohereReply:
         return CohereReply(self._endpoint, request.tools)

@@ -22,7 +22,7 @@ def request_fields(endpoint: Endpoint, request: LlmRequest) -> JsonObject:
     if choice and _TAKES_NO_TOOL_CHOICE.search(name):
         tools, choice = () if choice == "NONE" else tools, None
     fields: JsonObject = {
-        "model": endpoint.model,
+        "model": endpoint.wire_model,
         "stream": True,
         "max_tokens": settings.max_output_tokens,
         "temperature": settings.temperature,

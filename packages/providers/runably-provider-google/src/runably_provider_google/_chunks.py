@@ -23,12 +23,17 @@ class Content(_Shape, frozen=True):
     """Left as they are, since one of an unknown kind may have to go back whole."""
 
 
+class Grounding(_Shape, frozen=True):
+    web_search_queries: list[str] | None = None
+
+
 class Candidate(_Shape, frozen=True):
     index: int | None = None
     content: Content | None = None
     finish_reason: str | None = None
     finish_message: str | None = None
     continuation_token: str | None = None
+    grounding_metadata: Grounding | None = None
 
 
 class Feedback(_Shape, frozen=True):
@@ -42,6 +47,8 @@ class Tokens(_Shape, frozen=True):
     cached_content_token_count: int | None = None
     candidates_token_count: int | None = None
     thoughts_token_count: int | None = None
+    service_tier: str | None = None
+    traffic_type: str | None = None
 
     def usage(self) -> Usage:
         thoughts = self.thoughts_token_count or 0

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, urlsplit
 
-from runably_llm import Endpoint, LlmRequest, Quirk
+from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
 from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
@@ -21,12 +21,6 @@ class GeminiDialect:
         self._encoder = ContentEncoder(model)
         self._url = endpoint.url(_path(endpoint, model))
         self._envelope = _envelope(endpoint, model) if model.code_assist else None
-        self._headers: dict[str, str] = {}
-        if key := endpoint.api_key:
-            bearer = model.code_assist or Quirk.BEARER_KEY in endpoint.provider.quirks
-            self._headers = (
-                {"authorization": f"Bearer {key}"} if bearer else {"x-goog-api-key": key}
-            )
 
     def encode(self, request: LlmRequest) -> WireRequest:
         messages, fields = request.messages, request_fields(self._model, request)
@@ -39,7 +33,7 @@ class GeminiDialect:
         body = json_body(fields, "contents", contents)
         if self._envelope:
             body = b"".join((self._envelope, body, b"}"))
-        return WireRequest(self._url, self._headers, body)
+        return WireRequest(self._url, {}, body)
 
     def decoder(self, request: LlmRequest) -> GeminiReply:
         return GeminiReply(self._model, request.tools)
@@ -49,7 +43,7 @@ def _path(endpoint: Endpoint, model: Model) -> str:
     if model.code_assist:
         return f"/v1internal{_METHOD}"
     version = "" if _VERSIONED.search(urlsplit(endpoint.base_url).path) else "/v1beta"
-    return f"{version}/models/{quote(model.id, safe='')}{_METHOD}"
+    return f"{version}/models/{quote(endpoint.deployment or model.id, safe='')}{_METHOD}"
 
 
 def _envelope(endpoint: Endpoint, model: Model) -> bytes:
@@ -62,3 +56,4 @@ class GeminiClient(DialectClient):
     """A model behind `streamGenerateContent`."""
 
     dialect = GeminiDialect
+    key_name = "x-goog-api-key"

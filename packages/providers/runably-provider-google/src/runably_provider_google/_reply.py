@@ -13,10 +13,12 @@ from runably_llm_http import (
     encode_json,
     finish_fault,
     finish_reason,
+    noted,
     tool_names,
     whole_text,
 )
 from runably_models import (
+    Charges,
     Completed,
     Created,
     ErrorKind,
@@ -54,6 +56,7 @@ class GeminiReply:
         self._detail = ""
         self._continuation: str | None = None
         self._tokens: Tokens | None = None
+        self._queries: set[str] = set()
 
     def feed(self, data: bytes) -> list[StreamEvent]:
         outer = _decode(data)
@@ -74,6 +77,8 @@ class GeminiReply:
             for part in (candidate.content and candidate.content.parts) or ():
                 self._read(part, events)
             self._continuation = candidate.continuation_token or self._continuation
+            if grounding := candidate.grounding_metadata:
+                self._queries.update(grounding.web_search_queries or ())
             if reason := candidate.finish_reason:
                 self._stop("Gemini's finish reason was", reason, candidate.finish_message)
         if (feedback := chunk.prompt_feedback) and (reason := feedback.block_reason):
@@ -92,7 +97,9 @@ class GeminiReply:
             if self._continuation and not self._calls.count:
                 finish, held = FinishReason.PAUSE, [self._kept({"token": self._continuation})]
         detail = whole_text(self._detail) if finish in _ODD else ""
-        return [*held, Completed(finish, usage, detail, fault=fault)]
+        tokens, searched = self._tokens or Tokens(), Charges(searches=len(self._queries))
+        charges = noted(searched, tokens.service_tier, tokens.traffic_type)
+        return [*held, Completed(finish, usage, detail, charges=charges, fault=fault)]
 
     def _stop(self, how: str, reason: str, message: str | None) -> None:
         if finish_reason(self._finish) not in _CUT:  # A closing "STOP" must not hide those.
@@ -123,6 +130,11 @@ class GeminiReply:
                 events.append(self._kept({"on": "call", "signature": signature}))
             events += self._call(call)
         elif signature or not _SERVER_SIDE.isdisjoint(part):
+            match part:  # A reply that goes on to call a function has no grounding.
+                case {"toolCall": {"args": {"queries": list()}}}:
+                    self._queries.update(map(str, part["toolCall"]["args"]["queries"]))
+                case _:
+                    pass
             # A part with no data at all would be refused.
             data = {"text": ""} if part.keys() <= {SIGNATURE, "thought"} else {}
             events.append(self._kept({"part": data | part}))

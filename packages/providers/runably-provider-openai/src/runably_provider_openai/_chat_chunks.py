@@ -3,7 +3,7 @@
 from typing import Any
 
 from runably_models import JsonObject, Usage
-from runably_provider_openai._shapes import Shape, TokenDetails, whole_output
+from runably_provider_openai._shapes import Bill, Shape, TokenDetails, whole_output
 
 
 class Function(Shape, frozen=True):
@@ -42,7 +42,7 @@ class Choice(Shape, frozen=True):
     error: Any = None
 
 
-class Tokens(Shape, frozen=True):
+class Tokens(Bill, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
@@ -71,6 +71,7 @@ class Chunk(Shape, frozen=True):
     id: str | int | None = None
     choices: list[Choice] | None = None
     usage: Tokens | None = None
+    service_tier: str | None = None
     x_groq: Groq | None = None
     error: Any = None
     message: Any = None

@@ -8,9 +8,10 @@ from runably_llm_http import (
     encode_json,
     finish_fault,
     finish_reason,
+    noted,
     whole_text,
 )
-from runably_models import Completed, Created, FinishReason, StreamEvent, TextDelta
+from runably_models import Charges, Completed, Created, FinishReason, StreamEvent, TextDelta
 from runably_provider_openai._chat_calls import Calls
 from runably_provider_openai._chat_chunks import Chunk, ContentPart, Delta, Tokens
 from runably_provider_openai._chat_reasoning import THINKING_PARTS, Reasoning
@@ -32,19 +33,20 @@ class ChatReply:
         self._refusal: list[str] = []
         self._finish = ""
         self._tokens: Tokens | None = None
+        self._tier: str | None = None
 
     def feed(self, data: bytes) -> list[StreamEvent]:
         chunk = _decode(data)
         if chunk.error or (chunk.message and chunk.choices is None):
             raise classify(data)
         events: list[StreamEvent] = []
-        if not self._created:
+        if not self._created and (chunk.id or chunk.choices):  # Azure's filter reports first.
             self._created = True
             events.append(Created(whole_text(str(chunk.id or ""))))
         if groq := chunk.x_groq:
             _raise_any(groq.error)
             self._tokens = groq.usage or self._tokens
-        self._tokens = chunk.usage or self._tokens
+        self._tokens, self._tier = chunk.usage or self._tokens, chunk.service_tier or self._tier
         for choice in chunk.choices or ():
             if choice.index:  # An alternative to the reply.
                 continue
@@ -81,10 +83,9 @@ class ChatReply:
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's finish reason was {self._finish!r}."
         usage = self._tokens.usage() if self._tokens else None
-        return [
-            *events,
-            Completed(finish, usage, whole_text(detail), fault=finish_fault(self._finish)),
-        ]
+        charges = noted(Charges(total=self._tokens and self._tokens.charged()), self._tier)
+        fault = finish_fault(self._finish)
+        return [*events, Completed(finish, usage, whole_text(detail), charges=charges, fault=fault)]
 
     def _read(self, delta: Delta, events: list[StreamEvent]) -> None:
         reasoning = self._reasoning

@@ -23,12 +23,15 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     forced = bool(request.tools) and settings.tool_choice == "required"
     limit = _limit_name(quirks, request.refused)
     fields: JsonObject = {
-        "model": endpoint.model,
+        "model": endpoint.wire_model,
         "stream": True,
-        "stream_options": {"include_usage": True},
+        "stream_options": None if Quirk.NO_STREAM_OPTIONS in quirks else {"include_usage": True},
         limit: settings.max_output_tokens,
         "prompt_cache_key": cache_key(endpoint, request),
     }
+    if Quirk.OPENROUTER in quirks and request.messages:
+        fields["session_id"] = request.messages[0].id  # It keeps a conversation on one route.
+        fields["cache_control"] = {"type": "ephemeral"} if "claude" in endpoint.model else None
     if may_have(endpoint, Ability.TEMPERATURE):
         fields["temperature"] = settings.temperature
     if may_have(endpoint, Ability.REASONING):
@@ -74,6 +77,8 @@ def _reasoning(settings: ModelSettings, quirks: frozenset[Quirk], *, forced: boo
     if effort is None:
         return {}
     on = effort != "none"
+    if Quirk.OPENROUTER in quirks:
+        return {"reasoning": {"effort": effort}}
     if Quirk.THINKING_SWITCH in quirks:
         switch = {"thinking": {"type": "enabled" if on else "disabled"}}
     elif Quirk.REASONING_SWITCH in quirks:

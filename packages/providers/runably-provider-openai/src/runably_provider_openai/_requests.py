@@ -51,7 +51,7 @@ def request_headers(
     endpoint: Endpoint, request: LlmRequest, body: bytes, *, image: bytes
 ) -> dict[str, str]:
     """`image` is how one begins in the body. Inside a string, its quotes would be escaped."""
-    headers = {"authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+    headers: dict[str, str] = {}
     if Quirk.COPILOT_HEADERS in endpoint.provider.quirks:
         asked = any(m.role is Role.USER and not m.synthetic for m in request.messages[-1:])
         headers["x-initiator"] = "user" if asked else "agent"

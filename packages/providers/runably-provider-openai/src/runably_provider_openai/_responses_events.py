@@ -4,8 +4,13 @@ from typing import Any
 
 from msgspec import UNSET, UnsetType
 
-from runably_models import JsonObject, Usage
-from runably_provider_openai._shapes import Shape, TokenDetails, whole_output
+from runably_llm_http import noted
+from runably_models import Charges, JsonObject, Usage
+from runably_provider_openai._shapes import Bill, Shape, TokenDetails, whole_output
+
+_TOOLS_WITH_FEES = frozenset(
+    {"code_interpreter_call", "file_search_call", "image_generation_call", "x_search_call"}
+)
 
 
 class Content(Shape, frozen=True):
@@ -27,7 +32,7 @@ class Item(Shape, frozen=True):
     arguments: str | None = None
 
 
-class Tokens(Shape, frozen=True):
+class Tokens(Bill, frozen=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
@@ -53,7 +58,17 @@ class Response(Shape, frozen=True):
     incomplete_details: Incomplete | UnsetType | None = UNSET
     output: list[JsonObject] | None = None
     usage: Tokens | None = None
+    service_tier: str | None = None
     error: Any = None
+
+    def charges(self) -> Charges | None:
+        kinds = [str(item.get("type")) for item in self.output or ()]
+        charges = Charges(
+            total=self.usage and self.usage.charged(),
+            searches=kinds.count("web_search_call"),
+            other_fees=not _TOOLS_WITH_FEES.isdisjoint(kinds),
+        )
+        return noted(charges, self.service_tier)
 
 
 class Event(Shape, frozen=True):

@@ -149,7 +149,8 @@ class ResponsesReply:
                 events += call.finish()
         if finish is FinishReason.OTHER and not detail:
             detail = whole_text(f"The provider's finish reason was {word!r}.")
-        events.append(Completed(finish, usage, detail, fault=finish_fault(word)))
+        charges, fault = response.charges(), finish_fault(word)
+        events.append(Completed(finish, usage, detail, charges=charges, fault=fault))
 
     def _reason(self, response: Response, usage: Usage | None) -> str | None:
         """Why the reply is incomplete, if it is."""

@@ -24,7 +24,7 @@ _PLAIN_INSTRUCTIONS = "You are a helpful assistant."
 def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     quirks, settings = endpoint.provider.quirks, request.settings
     fields: JsonObject = {
-        "model": endpoint.model,
+        "model": endpoint.wire_model,
         "stream": True,
         "store": False,
         "prompt_cache_key": cache_key(endpoint, request),

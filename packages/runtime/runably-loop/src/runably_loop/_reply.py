@@ -78,6 +78,7 @@ class Reply:
         self._cancellation = batch.cancellation
         self._calls = IncomingCalls(run, batch, self._id)
         self._usage: Usage | None = None
+        self._metered: UsageDelta | None = None
         self._text: list[str] = []
         self._reasoning: list[str] = []
         empty = Message(self._id, Role.ASSISTANT, (), run.ports.clock.now(), model=run.model.name)
@@ -140,7 +141,7 @@ class Reply:
                 self._end_prose()
                 self._calls.complete(event)
             case UsageDelta(usage):
-                self._usage = usage + (self._usage or Usage())
+                self._usage, self._metered = usage + (self._usage or Usage()), event
             case Retrying(attempt, delay, error):
                 self._run.emit(RetryScheduled(self._run.conversation, attempt, delay, error))
             case Created() | Completed() | Error():
@@ -206,7 +207,7 @@ class Reply:
 
     def _cost(self) -> float | None:
         if self._usage:
-            return reply_cost(self._run.model.info, self._usage, self._report)
+            return reply_cost(self._run.model.info, self._usage, self._report or self._metered)
         refused_outright = self.error and self.client_could_retry
         return 0.0 if refused_outright else None
 
