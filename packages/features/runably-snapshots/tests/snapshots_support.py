@@ -65,7 +65,7 @@ class Project:
             self.put(name, content)
 
     async def undo(self, since=0):
-        return await self.snapshots.undo(self.calls[since:])
+        return await self.snapshots.undo("main", self.calls[since:])
 
 
 @pytest.fixture(name="project")

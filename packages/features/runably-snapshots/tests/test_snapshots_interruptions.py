@@ -1,9 +1,11 @@
 """An undo that fails, is cancelled or is cut short."""
 
 import asyncio
+import errno
 import os
 import resource
 import threading
+from pathlib import Path
 
 import pytest
 from snapshots_support import project_fixture  # noqa: F401
@@ -87,3 +89,20 @@ async def test_a_cancel_waits_for_the_step_under_way_and_leaves_nothing(changed,
         await undo
     assert changed.tree() == before
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+async def test_an_undo_that_was_cut_short_and_run_again_is_redone_whole(changed, monkeypatch):
+    agents, rename = changed.tree(), Path.replace
+
+    def all_but_b(source, target):
+        if target.name == "b":
+            raise OSError(errno.EIO, "I/O error")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", all_but_b)
+    with pytest.raises(UndoFailedError):
+        await changed.undo()
+    monkeypatch.undo()
+    await changed.undo()
+    await changed.snapshots.redo("main")
+    assert changed.tree() == agents

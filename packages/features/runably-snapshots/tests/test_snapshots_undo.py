@@ -206,7 +206,7 @@ def test_any_undo_gives_the_tree_as_it_was(steps, random):
                 await project.write(name, content, by=by, made=made)
             elif step < len(trees):
                 calls = project.calls[step:]
-                await project.snapshots.undo(random.sample(calls, len(calls)))
+                await project.snapshots.undo("main", random.sample(calls, len(calls)))
                 assert project.tree() == trees[step]
                 trees[step:] = [trees[step]] * len(calls)
 

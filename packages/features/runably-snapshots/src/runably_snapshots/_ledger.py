@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from runably_models import ConversationId, PartId, StaleRecordError, StorageError, derived_id
 from runably_storage import Record, RecordStore
+
+T = TypeVar("T")
 
 _TICKETS = "snapshot-tickets"
 
@@ -35,6 +38,15 @@ class Entry(Struct, frozen=True):
     version: int
 
 
+class Undone(Struct, frozen=True):
+    """An undo, for a redo to take back."""
+
+    changes: tuple[Change, ...]
+    """Those that it took off the ledger."""
+    reversals: tuple[Change, ...]
+    """What it was about to do to each file."""
+
+
 class Ledger:
     def __init__(self, records: RecordStore) -> None:
         self._records = records
@@ -59,20 +71,46 @@ class Ledger:
         wanted = set(parts)
         prefix = f"{min(wanted)}/" if len(wanted) == 1 else ""
         records = await self._records.list_records(_namespace(conversation), prefix)
-        return [entry for entry in map(_decode, records) if entry.change.part in wanted]
+        entries = (Entry(_decode(record, Change), record.version) for record in records)
+        return [entry for entry in entries if entry.change.part in wanted]
 
     async def remove(self, entry: Entry) -> None:
         await self._records.delete_record(*_address(entry.change), expected=entry.version)
 
+    async def last_undo(self, conversation: ConversationId) -> Undone | None:
+        records = await self._records.list_records(_undos(conversation))
+        return _decode(records[-1], Undone) if records else None
+
+    async def push_undo(self, conversation: ConversationId, undone: Undone) -> None:
+        """One that was cut short and is run again stays one undo."""
+        records = await self._records.list_records(_undos(conversation))
+        key, version = f"{len(records):08}", 0
+        if records and not set((last := _decode(records[-1], Undone)).changes).isdisjoint(
+            undone.changes
+        ):
+            key, version = records[-1].key, records[-1].version
+            reversals = {each.path: each for each in (*last.reversals, *undone.reversals)}
+            undone = Undone((*{*last.changes, *undone.changes},), (*reversals.values(),))
+        value = msgspec.json.encode(undone)
+        await self._records.put_record(_undos(conversation), key, value, expected=version)
+
+    async def pop_undo(self, conversation: ConversationId) -> None:
+        last = (await self._records.list_records(_undos(conversation)))[-1]
+        await self._records.delete_record(_undos(conversation), last.key, expected=last.version)
+
     async def clear(self, conversation: ConversationId) -> None:
-        namespace = _namespace(conversation)
-        for record in await self._records.list_records(namespace):
-            with suppress(StaleRecordError):  # Another deletion got to it first.
-                await self._records.delete_record(namespace, record.key, expected=record.version)
+        for namespace in _namespace(conversation), _undos(conversation):
+            for each in await self._records.list_records(namespace):
+                with suppress(StaleRecordError):  # Another deletion got to it first.
+                    await self._records.delete_record(namespace, each.key, expected=each.version)
 
 
 def _namespace(conversation: ConversationId) -> str:
     return f"snapshots/{conversation}"
+
+
+def _undos(conversation: ConversationId) -> str:
+    return f"undos/{conversation}"
 
 
 def _address(change: Change) -> tuple[str, str]:
@@ -80,9 +118,9 @@ def _address(change: Change) -> tuple[str, str]:
     return _namespace(change.conversation), key
 
 
-def _decode(record: Record) -> Entry:
+def _decode(record: Record, kind: type[T]) -> T:
     try:
-        return Entry(msgspec.json.decode(record.value, type=Change), record.version)
+        return msgspec.json.decode(record.value, type=kind)
     except msgspec.DecodeError as error:
         raise StorageError(
             f"The snapshot {record.key!r} cannot be read ({error}). Use the version of Runably "

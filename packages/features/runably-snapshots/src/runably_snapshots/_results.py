@@ -6,7 +6,7 @@ from runably_models import ConflictError, RunablyError
 
 
 class UndoResult(Struct, frozen=True):
-    """The files that this undo changed, as absolute paths, in order."""
+    """The files that an undo or a redo changed, as absolute paths, in order."""
 
     restored: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -28,6 +28,21 @@ class UndoConflictError(ConflictError):
             "Nothing was undone, because a person, a shell command or another program has also "
             f"changed {', '.join(map(repr, self.paths))}. Put back what the agent left there, or "
             "undo only what it did after that change."
+        )
+
+
+class UndoUnsafeError(ConflictError):
+    """Undoing would remove `paths`, which may hold the only copy of what a command removed."""
+
+    def __init__(self, paths: tuple[str, ...]) -> None:
+        super().__init__(paths)
+        self.paths = paths
+
+    def __str__(self) -> str:
+        return (
+            f"Nothing was undone, because it would remove {', '.join(map(repr, self.paths))}, and "
+            "a command ran that cannot be undone. If that moved or deleted something, this may be "
+            "the only copy. Check, and then force the undo. A redo brings the files back."
         )
 
 

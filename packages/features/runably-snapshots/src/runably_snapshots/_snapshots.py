@@ -3,16 +3,16 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from runably_models import CallInfo, ConversationId, InvalidInputError, PartId
+from runably_models import CallInfo, ConversationId, InvalidInputError, PartId, StaleRecordError
 from runably_snapshots import _files
-from runably_snapshots._ledger import Change, Entry, Ledger
-from runably_snapshots._results import UndoResult
+from runably_snapshots._ledger import Change, Entry, Ledger, Undone
+from runably_snapshots._results import UndoResult, UndoUnsafeError
 from runably_snapshots._undo import undo
 from runably_storage import AttachmentStore, RecordStore, attachment_digest, check_text
 from runably_tool import FileChange
@@ -28,14 +28,14 @@ class Snapshots:
     async def record(self, call: CallInfo, change: FileChange) -> None:
         path = await asyncio.to_thread(_resolve, call, change.path)
         after = await asyncio.to_thread(attachment_digest, change.after)
-        kept = await self._keep(call, path, change.before)
+        kept = await self._keep(call.run.conversation, call.part, path, change.before)
         await self._ledger.put(replace(kept, after=after))
 
     async def capture(self, call: CallInfo, path: str) -> None:
         """Keep a file as it is. The call's change to it can be undone after `finish`."""
         resolved = await asyncio.to_thread(_resolve, call, path)
         content = await asyncio.to_thread(_files.content_of, resolved)
-        kept = await self._keep(call, resolved, content)
+        kept = await self._keep(call.run.conversation, call.part, resolved, content)
         await self._ledger.put(replace(kept, open=True))
 
     async def finish(self, call: CallInfo) -> None:
@@ -51,32 +51,81 @@ class Snapshots:
                     finished = replace(entry.change, after=after, open=False)
                     await self._ledger.put(finished, expected=entry.version)
 
-    async def undo(self, calls: Sequence[tuple[ConversationId, PartId]]) -> UndoResult:
+    async def undo(
+        self,
+        conversation: ConversationId,
+        calls: Sequence[tuple[ConversationId, PartId]],
+        *,
+        may_remove: bool = True,
+    ) -> UndoResult:
         """Put back what these calls changed. They may come in any order, and none may be running.
 
-        Raises `UndoConflictError`, with nothing changed, if that would overwrite another's change.
-        An undo that ends in any other way can be run again. Calls that were undone are passed over.
+        What it replaces or removes is kept for `conversation` to redo. Raises `UndoConflictError`
+        or `UndoUnsafeError` with nothing changed. An undo that ends in any other way can be run
+        again. Calls that were undone are passed over.
         """
+        entries = await self._entries(calls)
+        changes = tuple(entry.change for entry in entries)
+
+        async def keep(firsts: Sequence[Change]) -> None:
+            if not may_remove and (new := [each.path for each in firsts if not each.before]):
+                raise UndoUnsafeError(tuple(new))
+            reversals = [await self._reversal(conversation, first) for first in firsts]
+            await self._ledger.push_undo(conversation, Undone(changes, tuple(reversals)))
+
+        result = await undo(changes, self._attachments, keep)
+        # Newest first: whatever a crash leaves of a file's history still starts at its original.
+        for entry in reversed(entries):
+            await self._ledger.remove(entry)
+        return result
+
+    async def redo(self, conversation: ConversationId) -> UndoResult:
+        """Take back the latest undo that still stands, if any. It can end as an undo can."""
+        if not (undone := await self._ledger.last_undo(conversation)):
+            return UndoResult()
+        result = await undo(undone.reversals, self._attachments)
+        for change in undone.changes:
+            with suppress(StaleRecordError):  # An undo or a redo that was cut short left it.
+                await self._ledger.put(change)
+        await self._ledger.pop_undo(conversation)
+        return result
+
+    async def copy(
+        self, calls: Mapping[tuple[ConversationId, PartId], PartId], fork: ConversationId
+    ) -> None:
+        """Record what each call changed as the doing of the fork's call that it maps to."""
+        for change in (entry.change for entry in await self._entries([*calls])):
+            if change.before:
+                content = await self._attachments.get_attachment(change.conversation, change.before)
+                await self._attachments.put_attachment(fork, content)
+            part = calls[change.conversation, change.part]
+            await self._ledger.put(replace(change, conversation=fork, part=part))
+
+    async def forget(self, conversation: ConversationId) -> None:
+        """Drop a conversation's records. The copies are its attachments, and go when it does."""
+        await self._ledger.clear(conversation)
+
+    async def _entries(self, calls: Sequence[tuple[ConversationId, PartId]]) -> list[Entry]:
         parts = defaultdict[ConversationId, list[PartId]](list)
         for conversation, part in calls:
             parts[conversation].append(part)
         entries: list[Entry] = []
         for conversation, wanted in parts.items():
             entries += await self._ledger.entries(conversation, wanted)
-        entries.sort(key=lambda entry: entry.change.ticket)
-        result = await undo([entry.change for entry in entries], self._attachments)
-        # Newest first: whatever a crash leaves of a file's history still starts at its original.
-        for entry in reversed(entries):
-            await self._ledger.remove(entry)
-        return result
+        return sorted(entries, key=lambda entry: entry.change.ticket)
 
-    async def forget(self, conversation: ConversationId) -> None:
-        """Drop a conversation's records. The copies are its attachments, and go when it does."""
-        await self._ledger.clear(conversation)
+    async def _reversal(self, conversation: ConversationId, first: Change) -> Change:
+        path = Path(first.path)
+        content = await asyncio.to_thread(_files.content_of, path)
+        return replace(
+            await self._keep(conversation, first.part, path, content), after=first.before
+        )
 
-    async def _keep(self, call: CallInfo, path: Path, content: bytes | None) -> Change:
+    async def _keep(
+        self, conversation: ConversationId, part: PartId, path: Path, content: bytes | None
+    ) -> Change:
         """Store a copy. Returns a change, yet to be recorded, that leaves the file as it is."""
-        conversation, digest = call.run.conversation, None
+        digest = None
         if content is not None:
             if len(content) > _files.MAX_COPY_BYTES:
                 raise InvalidInputError(
@@ -88,7 +137,7 @@ class Snapshots:
             lambda: (_files.mode_of(path), _files.count_missing_folders(path))
         )
         ticket = await self._ledger.take_ticket(str(path))
-        return Change(conversation, call.part, str(path), ticket, digest, digest, mode, new_folders)
+        return Change(conversation, part, str(path), ticket, digest, digest, mode, new_folders)
 
 
 def _resolve(call: CallInfo, path: str) -> Path:

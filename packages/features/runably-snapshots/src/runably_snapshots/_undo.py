@@ -8,7 +8,7 @@ never made, and an undo that was cut short.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -43,14 +43,23 @@ class _History:
         return current in ours
 
 
-async def undo(changes: Iterable[Change], attachments: AttachmentStore) -> UndoResult:
-    """`changes` are in the order of their tickets."""
+async def undo(
+    changes: Iterable[Change],
+    attachments: AttachmentStore,
+    keep: Callable[[Sequence[Change]], Awaitable[None]] | None = None,
+) -> UndoResult:
+    """`changes` are in the order of their tickets.
+
+    Before any file changes, `keep` gets the first change of each that is about to. It may refuse.
+    """
     by_path = defaultdict[str, list[Change]](list)
     for change in changes:
         by_path[change.path].append(change)
     histories = [_History(by_path[path]) for path in sorted(by_path)]
     try:
         due = await _to_the_end(partial(_check, histories))
+        if keep and due:
+            await keep([history.first for history in due])
         for history in due:
             if digest := history.first.before:
                 content = await attachments.get_attachment(history.first.conversation, digest)

@@ -34,7 +34,9 @@ class Undo(Struct, frozen=True):
     async def _restore_and_tell(
         self, conversation: ConversationId, message: MessageId
     ) -> UndoResult:
-        result = await self.snapshots.undo(await calls_since(self.store, conversation, message))
+        result = await self.snapshots.undo(
+            conversation, await calls_since(self.store, conversation, message)
+        )
         if files := (*result.restored, *result.removed):
             named = ", ".join(map(repr, files[:_MOST_FILES_NAMED]))
             rest = len(files) - _MOST_FILES_NAMED
