@@ -132,7 +132,7 @@ async def test_write_spares_a_change_made_since_an_earlier_process_read_the_file
     first = coder(calls(read("notes")), "Read.")
     await first.send()
     add(root, {"notes": "Theirs.\n"})
-    r = coder(calls(write("notes")), "Oh.", calls(read("notes"), write("notes")), "Done.")
+    r = coder(calls(write("notes")), "Oh.", calls(read("notes")), calls(write("notes")), "Done.")
     await r.take_over(first).send()
     assert (root / "notes").read_text() == "Theirs.\n"
     await r.send()

@@ -72,7 +72,7 @@ async def undo(r, prompt="Go."):
 
 async def test_every_byte_is_restored_and_the_history_stays(coder, root):
     (root / "run.sh").chmod(0o755)
-    first = calls(edit("a.txt", "one\n", "1\n"), write("new/b.txt", "b"), write("run.sh", ""))
+    first = calls(edit("a.txt", "one\n", "1\n"), write("new/b.txt", "b"), edit("run.sh", "0", "1"))
     r = coder(first, calls(edit("a.txt", "two", "2")), "Done.")
     await r.send()
     history = (await r.state()).messages
@@ -89,7 +89,8 @@ async def test_it_goes_back_a_step_at_a_time_and_the_model_is_told(coder, root):
     def mentions(request):
         return str(sum("run.sh" in message.text for message in request.messages))
 
-    r = coder(*(turn for n in "123" for turn in (calls(write("run.sh", n)), mentions)))
+    look = calls(("read", {"path": "run.sh"}))
+    r = coder(*(turn for n in "123" for turn in (look, calls(write("run.sh", n)), mentions)))
     await r.send("First.")
     assert (await r.send("Second.")).text == "0"
     await undo(r, "Second.")
@@ -101,12 +102,12 @@ async def test_it_goes_back_a_step_at_a_time_and_the_model_is_told(coder, root):
 
 
 async def test_a_later_change_by_someone_else_stops_it(coder, root):
-    r = coder(calls(write("a.txt", "1"), write("run.sh", "2")), "Done.")
+    r = coder(calls(edit("a.txt", "one", "1"), edit("run.sh", "0", "2")), "Done.")
     await r.send()
     (root / "run.sh").write_text("theirs")
     with pytest.raises(UndoConflictError, match=r"run\.sh"):
         await undo(r)
-    assert tree(root) == {"a.txt": b"1", "run.sh": b"theirs"}
+    assert tree(root) == {"a.txt": ORIGINAL["a.txt"].replace(b"one", b"1"), "run.sh": b"theirs"}
 
 
 async def test_subagents_that_took_turns_at_one_file_are_undone(coder, root):
@@ -147,7 +148,7 @@ async def test_a_custom_tool_is_covered_by_a_capture(coder, root):
 
 async def test_an_approved_change_is_undone_by_another_runtime(coder, root, tmp_path):
     options = {"storage": SqliteStorage(tmp_path / "agent.db"), "mode": PermissionMode.DEFAULT}
-    r = coder(calls(write("a.txt", "1")), "Done.", **options)
+    r = coder(calls(edit("a.txt", "one", "1")), "Done.", **options)
     await r.resume(allow_all(await r.send()))
     result = await undo(coder(storage=SqliteStorage(tmp_path / "agent.db")).take_over(r))
     assert (result.restored, tree(root)) == ((str(root / "a.txt"),), ORIGINAL)
@@ -155,7 +156,7 @@ async def test_an_approved_change_is_undone_by_another_runtime(coder, root, tmp_
 
 async def test_it_is_refused_during_a_run_and_for_an_unknown_message(coder, root):
     hang = Probe("hang", forever)
-    r = coder(calls(write("a.txt", "1"), "hang"), tools=[hang])
+    r = coder(calls(edit("a.txt", "one", "1"), "hang"), tools=[hang])
     run = r.start()
     await until(lambda: hang.invocations)
     with pytest.raises(BusyError):
@@ -164,12 +165,12 @@ async def test_it_is_refused_during_a_run_and_for_an_unknown_message(coder, root
     await run
     with pytest.raises(NotFoundError):
         await r.sdk.undo(r.conversation, to="msg_unknown")
-    assert (root / "a.txt").read_text() == "1"
+    assert tree(root) != ORIGINAL
 
 
 async def test_deleting_a_conversation_drops_its_records(coder):
     store = MemoryStorage()
-    r = coder(calls(write("a.txt", "1")), "Done.", storage=store)
+    r = coder(calls(edit("a.txt", "one", "1")), "Done.", storage=store)
     await r.send()
     assert await store.list_records(f"snapshots/{r.conversation}")
     await r.sdk.delete_conversation(r.conversation)
@@ -190,8 +191,9 @@ def replace(*paths):
 
 async def main():
     turn = Turn()
-    for number, path in enumerate(["a.txt", "new/b.txt", "a.txt", "run.sh"]):
-        turn = turn.tool_call("write", {"path": path, "content": str(number)})
+    for path, old in [("a.txt", "one"), ("new/b.txt", ""), ("a.txt", "two"), ("run.sh", "0")]:
+        texts = {"old_string": old, "new_string": "x"} if old else {"content": "x"}
+        turn = turn.tool_call("edit" if old else "write", {"path": path, **texts})
     builder = RunablySDK.builder().with_model(MockLlmClient.from_turns(turn, "Done."))
     sdk = builder.with_toolsets(file_tools()).with_storage(SqliteStorage(database)).build()
     session = await sdk.create_session(root, mode=PermissionMode.BYPASS)
@@ -273,3 +275,19 @@ async def test_a_host_can_keep_no_copies(rig, tmp_path):
     await r.send()
     undone = await r.sdk.undo(r.conversation, (await r.state()).messages[0].id)
     assert (undone.removed, (tmp_path / "a").read_text()) == ((), "new")
+
+
+async def test_write_goes_by_the_record_so_a_fork_knows_what_was_read(coder, root):
+    look, rewrite = ("read", {"path": "run.sh"}), write("run.sh", "mine")
+    r = coder(calls(look, rewrite), "Refused.", calls(rewrite), "Done.")
+    await r.send()
+    assert tree(root) == ORIGINAL, "the text was written before the read came back"
+    r.conversation = (await r.sdk.fork(r.conversation)).id
+    await r.send()
+    assert (root / "run.sh").read_text() == "mine"
+
+
+async def test_a_person_can_approve_the_replacement_of_an_unread_file(coder, root):
+    r = coder(calls(write("run.sh", "mine")), "Done.", mode=PermissionMode.DEFAULT)
+    await r.resume(allow_all(await r.send()))
+    assert (root / "run.sh").read_text() == "mine"

@@ -6,11 +6,12 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import ANY
 
 import msgspec
 import pytest
 
-from runably_models import ToolFailure, ToolSuccess
+from runably_models import Message, Preview, Role, ToolFailure, ToolPart, ToolSuccess
 from runably_tool import ToolContext
 from runably_tools_core import file_tools
 
@@ -21,7 +22,11 @@ class Workspace:
     def __init__(self, root):
         root.mkdir(exist_ok=True)
         self.root = root.resolve()
-        self.ctx = ToolContext(context=None, root=self.root)
+        self.replies = []
+        self.ctx = ToolContext(context=None, root=self.root, messages=self.messages)
+
+    def messages(self):
+        return [*self.replies, Message("now", Role.ASSISTANT)]
 
     def __truediv__(self, name):
         return self.root / name
@@ -38,6 +43,8 @@ class Workspace:
     def call(self, tool, **arguments):
         outcome = asyncio.run(TOOLS.get(tool, tool).invoke(arguments, self.ctx))
         msgspec.json.encode(outcome)  # Raises for a lone surrogate.
+        call = ToolPart("part", "call", str(tool), arguments, outcome)
+        self.replies.append(Message("earlier", Role.ASSISTANT, (call,)))
         return outcome
 
     def ok(self, tool, **arguments):
@@ -81,6 +88,11 @@ class Workspace:
 @pytest.fixture(name="ws")
 def workspace_fixture(tmp_path):
     return Workspace(tmp_path / "work")
+
+
+@pytest.fixture(autouse=True)
+def every_write_is_approved(ws):
+    ws.ctx = msgspec.structs.replace(ws.ctx, approved=Preview("", basis=ANY))
 
 
 @contextmanager

@@ -23,7 +23,7 @@ class TestRead(InASmallProject):
 
 class TestWrite(InASmallProject):
     tool = WriteTool
-    examples = ({"path": "link", "content": "new"}, {"path": "new/c.txt", "content": ""})
+    examples = ({"path": "b.txt", "content": "new"}, {"path": "new/c.txt", "content": ""})
 
 
 class TestEdit(InASmallProject):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from file_tools_support import TOOLS, workspace_fixture  # noqa: F401
+from file_tools_support import TOOLS, every_write_is_approved, workspace_fixture  # noqa: F401
 
 from runably_models import (
     ConfigurationError,
@@ -45,7 +45,7 @@ def test_the_signatures_that_a_model_sees():
         "write": ["path", "content"],
         "edit": ["path", "old_string", "new_string", ("replace_all", "null")],
         "list": [("path", "null"), ("glob", "null")],
-        "search": ["pattern", ("path", "null"), ("glob", "null")],
+        "search": ["pattern", *((n, "null") for n in ("path", "glob", "context", "output"))],
     }
 
 
@@ -65,6 +65,7 @@ def test_null_is_the_same_as_leaving_an_argument_out(ws, name):
     ws.add({"a.txt": "old"})
     plain = ws.ok(name, **ARGUMENTS[name])
     ws.add({"a.txt": "old"})
+    ws.replies.clear()
     assert ws.ok(name, **nulls | ARGUMENTS[name]) == plain
 
 

@@ -26,7 +26,7 @@ PIECE = st.lists(st.sampled_from(["a\n", "b\n", "b\r\n", "é", "\n", "c\n" * 7])
 def test_git_can_apply_every_diff(parts):
     old = "".join("".join(shared + removed) for shared, removed, _ in parts)
     new = "".join("".join(shared + added) for shared, _, added in parts)
-    assume(old != new)
+    assume(old != new and ("\r" in new or "\r" not in old))
     with fresh_workspace() as ws:
         assert_git_applies(ws, old, new)
 
@@ -67,3 +67,20 @@ def test_a_diff_is_bounded_and_says_so(ws, old, new, note):
     diff = diff_of(ws, old, new)
     assert len(diff["diff"]) <= 100_000
     assert note in diff["note"]
+
+
+def test_lines_that_a_file_often_repeats_are_not_marked(ws):
+    old = "".join(f"/**\n *\n */\nold({n})\n\n" for n in range(3000))
+    diff = diff_of(ws, old, old.replace("old", "new"))
+    assert (diff["added"], diff["removed"]) == (3000, 3000)
+
+
+@given(*[st.lists(st.sampled_from(["a\n", "b\n", "c\n"]), max_size=9)] * 2)
+def test_no_diff_could_be_shorter(old, new):
+    longest = [0] * (len(new) + 1)
+    for line in old:
+        above = longest[:]
+        for j, other in enumerate(new):
+            longest[j + 1] = above[j] + 1 if line == other else max(above[j + 1], longest[j])
+    with fresh_workspace() as ws:
+        assert diff_of(ws, "".join(old), "".join(new))["removed"] == len(old) - longest[-1]

@@ -1,3 +1,4 @@
+import hashlib
 import struct
 import tracemalloc
 import zlib
@@ -21,9 +22,9 @@ def test_lines_are_numbered_however_the_file_was_saved(ws, content):
     ws.add({"a": content})
     result = ws.ok("read", path="a")
     assert result.text == "1\té\n2\t\n3\t\tb"
-    assert result.data == ToolData(
-        "file", {"path": "a", "offset": 1, "lines": 3, "next_offset": None}
-    )
+    window = {"offset": 1, "lines": 3, "next_offset": None, "cut": False}
+    version = hashlib.sha256((ws / "a").read_bytes()).hexdigest()
+    assert result.data == ToolData("file", {"path": "a", "version": version, **window})
 
 
 def test_only_a_newline_ends_a_line_for_every_tool(ws):

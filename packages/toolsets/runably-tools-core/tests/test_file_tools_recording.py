@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from file_tools_support import TOOLS, workspace_fixture  # noqa: F401
+from file_tools_support import TOOLS, every_write_is_approved, workspace_fixture  # noqa: F401
 from msgspec.structs import replace
 
 from runably_models import StorageError

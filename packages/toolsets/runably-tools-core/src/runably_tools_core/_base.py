@@ -1,7 +1,11 @@
 """What the five tools share: a path to resolve, a thread to work in, and how they fail."""
 
+import json
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from msgspec.structs import replace
 
 from runably_models import (
     EarlyAction,
@@ -19,7 +23,9 @@ from runably_models import (
 )
 from runably_tool import Tool, ToolContext
 from runably_tools_core._target import Target, with_target
-from runably_tools_core._wording import printable
+from runably_tools_core._wording import printable, with_notes
+
+T = TypeVar("T")
 
 _MAX_LABEL_LENGTH = 200
 
@@ -27,6 +33,7 @@ _MAX_LABEL_LENGTH = 200
 def parameters(required: dict[str, JsonObject], optional: dict[str, JsonObject]) -> JsonObject:
     """A tool's schema. An optional argument may be null, which is how many models leave one out."""
     nullable = {name: {**each, "type": [each["type"], "null"]} for name, each in optional.items()}
+    nullable |= {n: {**e, "enum": [*e["enum"], None]} for n, e in nullable.items() if "enum" in e}
     return {
         "type": "object",
         "properties": required | nullable,
@@ -42,6 +49,7 @@ def path_parameter(what: str) -> JsonObject:
 class FileTool(Tool):
     requires_workspace_root = True
     _read_only: ClassVar[bool] = True
+    _creates: ClassVar[bool] = False
     _main_argument: ClassVar[str] = "path"
 
     @abstractmethod
@@ -54,7 +62,7 @@ class FileTool(Tool):
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         given = arguments.get("path") or "."
         try:
-            return await with_target(given, ctx, lambda target: self._run(target, arguments))
+            return await self._at(given, ctx, lambda target: self._run_and_name(target, arguments))
         except InvalidInputError as error:
             return ToolFailure(str(error))
         except FileNotFoundError:
@@ -67,7 +75,7 @@ class FileTool(Tool):
         return self._read_only
 
     async def permission_resource(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Resource:
-        path = await with_target(arguments.get("path"), ctx, lambda target: str(target.path))
+        path = await self._at(arguments.get("path"), ctx, lambda target: str(target.path))
         return (ReadPath if self._read_only else WritePath)(path)
 
     def on_early_param(self, name: str, value: Any) -> EarlyAction:
@@ -83,4 +91,14 @@ class FileTool(Tool):
 
     async def preview(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Preview | None:
         given = arguments.get("path")
-        return await with_target(given, ctx, lambda target: self._preview(target, arguments))
+        return await self._at(given, ctx, lambda target: self._preview(target, arguments))
+
+    async def _at(self, given: str | None, ctx: ToolContext[Any], work: Callable[[Target], T]) -> T:
+        return await with_target(given, ctx, work, may_be_new=self._creates)
+
+    def _run_and_name(self, target: Target, arguments: JsonObject) -> ToolSuccess:
+        result = self._run(target, arguments)
+        if not target.respelt:
+            return result
+        note = f"The real path differs invisibly from yours. It is {json.dumps(str(target.path))}."
+        return replace(result, text=with_notes([result.text], [note]))

@@ -2,20 +2,18 @@
 
 from bisect import bisect
 from collections.abc import Callable, Iterator
-from difflib import Match, SequenceMatcher
 from io import BytesIO
-from itertools import accumulate
 
 from msgspec import Struct, structs
 
 from runably_models import Preview, ToolData
+from runably_tools_core._matching import Replacement, replacements
 from runably_tools_core._text import to_text
 from runably_tools_core._wording import with_notes
 
 _CONTEXT = 3
 _MAX_BYTES = 100_000
 _MAX_LINES = 100_000
-_MAX_STEPS = 3_000_000
 
 
 class Diff(Struct, frozen=True):
@@ -29,43 +27,13 @@ class Diff(Struct, frozen=True):
     def noting(self, note: str) -> "Diff":
         return structs.replace(self, note=f"{note} {self.note}" if self.note else note)
 
-    def data(self) -> ToolData:
-        return ToolData("diff", structs.asdict(self))
+    def data(self, **versions: str) -> ToolData:
+        return ToolData("diff", structs.asdict(self) | versions)
 
     def preview(self, basis: str) -> Preview:
         body = [self.diff.removesuffix("\n")] if self.diff else []
         text = with_notes(body, [self.note] if self.note else [])
         return Preview(text or "No lines change.", self.data(), basis)
-
-
-class _Replacement(Struct, frozen=True):
-    """Lines of the old text, by index, and the lines of the new text that take their place."""
-
-    old: range
-    new: range
-
-
-class _BoundedMatcher(SequenceMatcher[bytes]):
-    """Its base class can take cubic time. Once its steps run out, this one finds no more in common.
-
-    What is left then shows as removed and added again: a longer diff, and still a true one.
-    """
-
-    b2j: dict[bytes, list[int]]
-
-    def __init__(self, old: list[bytes], new: list[bytes]) -> None:
-        super().__init__(None, old, new)
-        self._steps_before = [0, *accumulate(1 + len(self.b2j.get(line, ())) for line in old)]
-        self._steps_left = _MAX_STEPS
-
-    def find_longest_match(
-        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
-    ) -> Match:
-        steps = self._steps_before[ahi or 0] - self._steps_before[alo]
-        if steps > self._steps_left:
-            return Match(alo, blo, 0)
-        self._steps_left -= steps
-        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def unified_diff(path: str, old: bytes, new: bytes) -> Diff:
@@ -80,12 +48,7 @@ def unified_diff(path: str, old: bytes, new: bytes) -> Diff:
 
     lead, trail = _lines_before(old, start), _lines_after(old, len(old) - tail)
     old_lines, new_lines = list(BytesIO(old_middle)), list(BytesIO(new_middle))
-    shift = len(lead)
-    changes = [
-        _Replacement(range(i1 + shift, i2 + shift), range(j1 + shift, j2 + shift))
-        for tag, i1, i2, j1, j2 in _BoundedMatcher(old_lines, new_lines).get_opcodes()
-        if tag != "equal"
-    ]
+    changes = list(replacements(old_lines, new_lines, first=len(lead)))
     skipped = old.count(b"\n", 0, start) - len(lead)
     text = bytearray(f"--- a/{path.lstrip('/')}\n+++ b/{path.lstrip('/')}\n".encode())
     note = None
@@ -135,7 +98,7 @@ def _lines_after(data: bytes, start: int) -> list[bytes]:
 
 
 def _rows(
-    changes: list[_Replacement], old: list[bytes], new: list[bytes], skipped: int
+    changes: list[Replacement], old: list[bytes], new: list[bytes], skipped: int
 ) -> Iterator[bytes]:
     for hunk in _hunks(changes):
         first, last = hunk[0], hunk[-1]
@@ -154,7 +117,7 @@ def _rows(
         yield from (b" " + line for line in old[position : position + after])
 
 
-def _hunks(changes: list[_Replacement]) -> list[list[_Replacement]]:
+def _hunks(changes: list[Replacement]) -> list[list[Replacement]]:
     hunks = [changes[:1]]
     for change in changes[1:]:
         if change.old.start - hunks[-1][-1].old.stop > 2 * _CONTEXT:

@@ -5,7 +5,13 @@ from contextlib import suppress
 from runably_models import InvalidInputError, JsonObject, Preview, ToolSpec, ToolSuccess, clean_text
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._diff import Diff, unified_diff
-from runably_tools_core._replace import MAX_LOADED_BYTES, Version, load_as_far_as_allowed, replace
+from runably_tools_core._replace import (
+    MAX_LOADED_BYTES,
+    Version,
+    fingerprint_of,
+    load_as_far_as_allowed,
+    replace,
+)
 from runably_tools_core._sightings import Sightings
 from runably_tools_core._substitute import Substitution
 from runably_tools_core._target import Target
@@ -48,7 +54,12 @@ class EditTool(FileTool):
         change = replace(target, edit.apply)
         summary = f"Edited {target.name}: {counted(edit.places, 'replacement')}."
         diff = edit.diff(change.before, change.after)
-        return ToolSuccess(with_notes([summary], change.notes()), diff.data())
+        versions = {
+            "previous": change.before.fingerprint(),
+            "version": fingerprint_of(change.after),
+        }
+        data = diff.data(**versions) if target.may_read(target.path) else diff.data()
+        return ToolSuccess(with_notes([summary], change.notes()), data)
 
     def _preview(self, target: Target, arguments: JsonObject) -> Preview:
         edit, current = _Edit(target, arguments), load_as_far_as_allowed(target)
@@ -85,7 +96,8 @@ class _Edit:
             raise InvalidInputError(f"{name} is too large: {too_large}")
         require_text(current.content, name)
         substitution = Substitution(current.content, old, new)
-        substitution.check(name, everywhere=self._everywhere)
+        readable = self._target.may_read(self._target.path)
+        substitution.check(name, everywhere=self._everywhere, may_show=readable)
         self.places = substitution.places
         if len(current.content) + self.places * (len(new) - len(old)) > MAX_LOADED_BYTES:
             raise InvalidInputError(f"{name} would grow too large: {too_large}")

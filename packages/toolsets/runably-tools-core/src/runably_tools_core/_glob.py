@@ -16,6 +16,7 @@ GLOB_PARAMETER: JsonObject = {
 _MAX_LENGTH = 1000
 _MAX_ALTERNATIVES = 100
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*)(?<!\\)\}")
+_NAME_IN_BRACKETS = re.compile(r"(?<![^/])\[\[?[\w.=-]+\]")
 _SPECIAL = re.compile(r"[*?\[\\]")
 
 
@@ -30,6 +31,8 @@ class Glob:
             each.removeprefix(".") if each.startswith("./") else each
             for each in _expand(clean_text(glob).removeprefix("!"))
         ]
+        # Web frameworks name folders and files `[id]`, so such a name also stands for itself.
+        patterns += [_NAME_IN_BRACKETS.sub(_literally, each) for each in patterns if "[" in each]
         self._wildcards = [_translate(pattern) for pattern in patterns]
         self._set = RegexSet((each.regex for each in self._wildcards), bytewise=False)
         self._starts = {_plain_start(pattern) for pattern in patterns}
@@ -63,6 +66,10 @@ def _expand(glob: str) -> list[str]:
                 f"The glob's braces give more than {_MAX_ALTERNATIVES} patterns. Use fewer."
             )
     return done
+
+
+def _literally(name: re.Match[str]) -> str:
+    return name[0].replace("[", r"\[")
 
 
 def _translate(pattern: str) -> Wildcard:

@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
@@ -18,8 +17,7 @@ from runably_models import (
 )
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._images import MAX_IMAGE_BYTES, check_image, image_type
-from runably_tools_core._replace import ABSENT, MAX_LOADED_BYTES, Version
-from runably_tools_core._sightings import Sightings
+from runably_tools_core._replace import MAX_LOADED_BYTES, Version
 from runably_tools_core._target import Target
 from runably_tools_core._text import (
     CHUNK_BYTES,
@@ -76,34 +74,35 @@ class ReadTool(FileTool):
     def _run(self, target: Target, arguments: JsonObject) -> ToolSuccess:
         first = int(arguments.get("offset") or 1)
         limit = int(arguments.get("limit") or _DEFAULT_LINES)
-        with _open_and_note(target) as descriptor:
+        with open_file(target) as descriptor:
+            # Taken first, so that a change during the read counts as one that came after it.
+            version = _fingerprint(descriptor)
             head = os.read(descriptor, CHUNK_BYTES)
             if is_binary(head) and (media_type := image_type(head)):
                 return _image(head + os.read(descriptor, MAX_IMAGE_BYTES), media_type, target.name)
             require_text(head, target.name)
             longest = max(self._max_bytes, CHUNK_BYTES)
             blocks = line_blocks(descriptor, head, longest, target.stop_if_cancelled)
-            rows, notes, next_offset = self._window(
+            rows, notes, next_offset, cut = self._window(
                 _lines_from(first, blocks, target.name), first, limit
             )
         if not rows:
             notes.append("The file is empty.")
         if has_only_cr(head):
             notes.append("Its lines end in a bare CR, so they count as one line.")
-        window = {"offset": first, "lines": len(rows), "next_offset": next_offset}
-        return ToolSuccess(
-            with_notes(rows, notes), ToolData("file", {"path": target.name} | window)
-        )
+        window = {"offset": first, "lines": len(rows), "next_offset": next_offset, "cut": cut}
+        data = ToolData("file", {"path": target.name, "version": version} | window)
+        return ToolSuccess(with_notes(rows, notes), data)
 
     def _window(
         self, lines: Iterable[bytes], first: int, limit: int
-    ) -> tuple[list[str], list[str], int | None]:
-        """The numbered lines that fit, notes on them, and where to continue."""
+    ) -> tuple[list[str], list[str], int | None, bool]:
+        """The numbered lines that fit, notes on them, where to continue, and whether one is cut."""
         rows: list[str] = []
         notes: list[str] = []
         room = self._max_bytes
         next_offset = None
-        all_utf8 = True
+        all_utf8, cut = True, False
         for number, line in enumerate(lines, first):
             row = f"{number}\t{to_text(line)}"
             size = len(row.encode()) + 1
@@ -113,7 +112,7 @@ class ReadTool(FileTool):
                 break
             if size > room:
                 # Where the line ends may be gigabytes away, so the answer does not wait for it.
-                next_offset = number + 1
+                next_offset, cut = number + 1, True
                 rows.append(row.encode()[:room].decode(errors="ignore") + "…")
                 notes.append(
                     f"Line {number} is cut at {room:,} bytes. Use search to see other parts of it. "
@@ -125,20 +124,7 @@ class ReadTool(FileTool):
             all_utf8 = all_utf8 and is_utf8(line)
         if not all_utf8:
             notes.append("The file's encoding is not UTF-8: \ufffd stands for other bytes.")
-        return rows, notes, next_offset
-
-
-@contextmanager
-def _open_and_note(target: Target) -> Generator[int]:
-    """The version is taken first, so a change during the read counts as one that came after it."""
-    sightings = Sightings(target)
-    try:
-        with open_file(target) as descriptor:
-            sightings.note_seen(_fingerprint(descriptor))
-            yield descriptor
-    except FileNotFoundError:
-        sightings.note_seen(ABSENT)
-        raise
+        return rows, notes, next_offset, cut
 
 
 def _fingerprint(descriptor: int) -> str:

@@ -8,8 +8,10 @@ from unicodedata import normalize
 from runably_models import InvalidInputError
 from runably_tools_core._text import to_bytes, to_text
 from runably_tools_core._wording import printable
+from runably_tools_core._words import FRAME_LENGTH, framed_pattern, framed_text, is_about_words
 
 _MAX_PATTERN_LENGTH = 10_000
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 _LINE_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 _TOKEN = re.compile(
     r"""
@@ -22,24 +24,65 @@ _TOKEN = re.compile(
 )
 
 
-class Found(Protocol):
+class _Found(Protocol):
     def start(self) -> int: ...
 
 
-class Regex(Protocol):
+class _Compiled(Protocol):
     @property
     def programsize(self) -> int: ...
 
-    def search(self, text: bytes, pos: int = ..., endpos: int = ...) -> Found | None: ...
+    def search(self, text: bytes, pos: int = ..., endpos: int = ...) -> _Found | None: ...
 
 
-def line_regex(pattern: str) -> Regex:
+class LinePattern:
+    """A caller's pattern, to which words are words in any script."""
+
+    def __init__(self, pattern: str) -> None:
+        if len(pattern) > _MAX_PATTERN_LENGTH:
+            raise InvalidInputError(
+                f"A pattern may have {_MAX_PATTERN_LENGTH:,} characters. Shorten it."
+            )
+        pattern = _TOKEN.sub(_adapt, pattern)
+        self._plain = line_regex(pattern)
+        self._framed = line_regex(framed_pattern(pattern)) if is_about_words(pattern) else None
+        self.size = (self._framed or self._plain).programsize
+
+    def find(self, block: bytes, start: int, end: int) -> int | None:
+        """Where the first match starts. The block is UTF-8, and the byte at `end` only context."""
+        while start <= end:
+            found = self._plain.search(block, start, end)
+            if self._framed is None:
+                return found and found.start()
+            stop = _line_stop(block, found.start() if found else end)
+            framed_to = -1
+            if not block[start:stop].isascii():
+                while wide := _BEYOND_ASCII.search(block, max(start, framed_to), stop):
+                    line = block.rfind(b"\n", 0, wide.start()) + 1
+                    framed_to = _line_stop(block, wide.start())
+                    if (column := _column(self._framed, block[line:framed_to])) is not None:
+                        return line + column
+            if framed_to != stop:  # The plain match, if there is one, is on a line of ASCII.
+                return found and found.start()
+            start = stop
+        return None
+
+
+def _line_stop(block: bytes, position: int) -> int:
+    return block.find(b"\n", position) + 1 or len(block)
+
+
+def _column(framed: _Compiled, line: bytes) -> int | None:
+    """The last character is the line's end or, if the line is cut, what follows."""
+    text = to_text(line)
+    frames = framed_text(text).encode()
+    found = framed.search(frames, 0, len(frames) - len(framed_text(text[-1]).encode()))
+    return found and len(text[: len(to_text(frames[: found.start()])) // FRAME_LENGTH].encode())
+
+
+def line_regex(pattern: str) -> _Compiled:
     """A pattern to run over many lines at once. No match spans two, and `^` and `$` bound one."""
-    if len(pattern) > _MAX_PATTERN_LENGTH:
-        raise InvalidInputError(
-            f"A pattern may have {_MAX_PATTERN_LENGTH:,} characters. Shorten it."
-        )
-    source = b"(?m)" + to_bytes(_TOKEN.sub(_adapt, pattern), "pattern")
+    source = b"(?m)" + to_bytes(pattern, "pattern")
     re2 = _load()
     options = _options(re2)
     options.never_nl = True

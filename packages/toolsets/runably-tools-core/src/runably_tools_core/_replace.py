@@ -13,14 +13,11 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from runably_models import InvalidInputError, derived_id
-from runably_tools_core._sightings import Sightings
 from runably_tools_core._target import Target
 from runably_tools_core._text import open_file, refuse_live_database
 from runably_tools_core._wording import counted
 
 MAX_LOADED_BYTES = 32 * 1024 * 1024
-ABSENT = "absent"
-"""The fingerprint of no file."""
 
 _locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 _locks_guard = threading.Lock()
@@ -37,7 +34,7 @@ class Version(Struct, frozen=True):
         """Differs when the content does. Without the content, the file's metadata stands in."""
         status = self.status
         if status is None:
-            return ABSENT
+            return "absent"
         if self.content is None:
             return f"metadata {status.st_ino} {status.st_size} {status.st_ctime_ns}"
         return fingerprint_of(self.content)
@@ -104,7 +101,6 @@ def replace(target: Target, rewrite: Callable[[Version], bytes]) -> Change:
                 )
             target.record(before.content, after)
             _swap_in(target, before, after)
-        Sightings(target).note_change(before.fingerprint(), fingerprint_of(after))
         return Change(before, after)
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from runably_models import InvalidInputError
 from runably_tools_core._needles import needles
 from runably_tools_core._omissions import Omission, Omissions
-from runably_tools_core._regex import line_regex
+from runably_tools_core._regex import LinePattern, line_regex
 from runably_tools_core._target import Target
 from runably_tools_core._text import (
     CHUNK_BYTES,
@@ -41,8 +41,8 @@ class Scanner:
     def __init__(
         self, pattern: str, start: Target, omissions: Omissions, checkpoint: Callable[[], None]
     ) -> None:
-        self._regex = line_regex(pattern)
-        self._longest = min(_MAX_LINE_BYTES, _MAX_STEPS // self._regex.programsize)
+        self._pattern = LinePattern(pattern)
+        self._longest = min(_MAX_LINE_BYTES, _MAX_STEPS // self._pattern.size)
         if self._longest < CHUNK_BYTES:
             raise InvalidInputError("The pattern is too large to run. Use a simpler one.")
         self._needles = [line_regex(needle) for needle in needles(pattern)]
@@ -86,11 +86,11 @@ class Scanner:
                     unreported = False
             # The last byte is only context: no line follows a final LF, and a cut is no line end.
             position, end = 0, len(block) - 1
-            while position <= end and (found := self._regex.search(block, position, end)):
-                start = block.rfind(b"\n", 0, found.start()) + 1
-                stop = end if cut else block.index(b"\n", found.start())
+            while (found := self._pattern.find(block, position, end)) is not None:
+                start = block.rfind(b"\n", 0, found) + 1
+                stop = end if cut else block.index(b"\n", found)
                 number += block.count(b"\n", position, start)
-                text, shortened = _excerpt(block[start:stop], found.start() - start)
+                text, shortened = excerpt(block[start:stop], found - start)
                 yield Hit(self._start.name_of(path), number, text, shortened)
                 position, number = stop + 1, number + 1
             previous, counted = (b"\n" if cut else block), position
@@ -102,7 +102,7 @@ class Scanner:
         return not self._needles
 
 
-def _excerpt(line: bytes, match_start: int) -> tuple[str, bool]:
+def excerpt(line: bytes, match_start: int) -> tuple[str, bool]:
     """The line or, if it is long, the part around the match; and whether it is only a part."""
     text = to_text(line)
     if len(text) <= MAX_SHOWN:

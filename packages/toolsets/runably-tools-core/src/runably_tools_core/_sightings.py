@@ -1,59 +1,74 @@
-"""What a conversation knows of each file, so that another's change can be told from its own.
+"""What a conversation knows of a file, from the data of its earlier calls' results.
 
-The notes are in its scratch folder, since its next turn may come in another process. A version is
-a fingerprint. Everything here blocks.
+That is part of the record, so a fork or another machine knows the same, and a compaction that takes
+a file's text from the model takes the knowledge too. A version is a fingerprint.
 """
 
-import os
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from math import inf
 
-from runably_models import derived_id
+from runably_models import JsonObject, ToolSuccess
 from runably_tools_core._target import Target
 
 
 class Sightings:
-    """One file's notes. A note that cannot be kept is no reason to fail a call."""
+    """A read has a `version` and a window, a write a `version`, and an edit a `previous` too."""
 
     def __init__(self, target: Target) -> None:
-        self._path = str(target.path)
-        self._log = target.scratch and target.scratch / "file-versions"
+        self._target = target
 
-    def last_seen(self) -> str | None:
-        return self._find("seen")
+    def is_outdated(self, version: str) -> bool:
+        """Whether someone else has changed the file since the model last read or wrote it."""
+        for seen in self._newest_first():
+            if "previous" not in seen:
+                return seen["version"] != version
+            if seen["version"] == version:
+                version = seen["previous"]
+        return False
 
-    def note_seen(self, version: str) -> None:
-        if self.last_seen() != version:
-            self._add("seen", version)
+    def knows_all_of(self, version: str) -> bool:
+        """Whether the model read or wrote all of it, or of one that only its edits have changed."""
+        sources = {version}
+        windows = defaultdict[str, list[tuple[int, float]]](list)
+        for seen in self._newest_first():
+            if seen["version"] not in sources:
+                continue
+            if "previous" in seen:
+                sources.add(seen["previous"])
+            elif "offset" not in seen:
+                return True
+            else:
+                stop = seen["offset"] + seen["lines"] - seen["cut"] if seen["next_offset"] else inf
+                windows[seen["version"]].append((seen["offset"], stop))
+                if _leave_no_gap(windows[seen["version"]]):
+                    return True
+        return False
 
     def origin_of(self, version: str) -> str:
         """The version from which the conversation's own changes alone have led to this one."""
-        return self._find(f"origin of {version}") or version
+        for seen in self._newest_first():
+            if seen["version"] == version:
+                version = seen.get("previous") or seen.get("replaced") or version
+        return version
 
-    def note_change(self, before: str, after: str) -> None:
-        self._add(f"origin of {after}", self.origin_of(before))
-        # An edit shows the model nothing of the rest of a file that had changed unseen.
-        if self.last_seen() == before:
-            self._add("seen", after)
-
-    def _find(self, subject: str) -> str | None:
-        if self._log:
-            with suppress(OSError):
-                _, found, rest = self._log.read_bytes().rpartition(self._key(subject))
-                return rest.partition(b"\n")[0].decode(errors="replace") if found else None
-        return None
-
-    def _add(self, subject: str, version: str) -> None:
-        if self._log:
-            with suppress(OSError):
-                for folder in reversed(self._log.parents):  # Runably's own may be among them.
-                    if not folder.is_dir():
-                        folder.mkdir(0o700, exist_ok=True)
-                with open(self._log, "ab", opener=_private) as log:
-                    log.write(self._key(subject) + version.encode())
-
-    def _key(self, subject: str) -> bytes:
-        return f"\n{derived_id('note', self._path, subject)} ".encode()
+    def _newest_first(self) -> Iterator[JsonObject]:
+        name = self._target.name
+        for age, message in enumerate(reversed(self._target.messages)):
+            for call in reversed(message.calls):
+                data = call.result.data if isinstance(call.result, ToolSuccess) else None
+                # What the present reply reads, the model had not seen when it wrote that reply.
+                if data and (data.kind == "diff" or (data.kind == "file" and age)):
+                    match data.value:
+                        case {"path": path, "version": _} if path == name:
+                            yield data.value
+                        case _:
+                            pass
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def _leave_no_gap(windows: list[tuple[int, float]]) -> bool:
+    reached = 1.0
+    for start, stop in sorted(windows):
+        if start <= reached:
+            reached = max(reached, stop)
+    return reached == inf

@@ -4,6 +4,7 @@ from io import BytesIO
 from unicodedata import normalize
 
 from runably_models import InvalidInputError
+from runably_tools_core._near_miss import lines_of, nearest
 from runably_tools_core._text import has_only_cr, is_utf8, to_text
 
 _MAX_PLACES = 100_000
@@ -22,17 +23,20 @@ class Substitution:
         self._shown = data if self._verbatim else data.replace(b"\r\n", b"\n")
         self.places = self._shown.count(old)
 
-    def check(self, name: str, *, everywhere: bool) -> None:
+    def check(self, name: str, *, everywhere: bool, may_show: bool) -> None:
         """Refuse a substitution that is absent, ambiguous, or would mix two encodings."""
         shown, old = self._shown, self._old
         if not self.places:
-            raise InvalidInputError(f"old_string was not found in {name}. {self._why_absent()}")
+            near = nearest(old, shown) if may_show else ""
+            raise InvalidInputError(
+                f"old_string was not found in {name}. {self._why_absent()}{near}"
+            )
         if not everywhere and shown.find(old, shown.find(old) + 1) >= 0:
             # `places` leaves out those that overlap, which are just as ambiguous.
             found = f"{self.places:,} times" if self.places > 1 else "in places that overlap"
             raise InvalidInputError(
                 f"old_string was found {found} in {name}. Add the lines around it to pick one "
-                "place, or set replace_all to change them all."
+                f"place, or set replace_all to change them all.{lines_of(old, shown) * may_show}"
             )
         if self.places > _MAX_PLACES:
             raise InvalidInputError(
@@ -61,7 +65,7 @@ class Substitution:
                 "The file differs from it in white space: look for tabs, trailing or no-break "
                 "spaces, and blank lines."
             )
-        return "Read the file again and copy the text exactly, without the line numbers."
+        return "Copy the file's text exactly, without the line numbers."
 
     def result(self) -> bytes:
         if self._verbatim:

@@ -3,14 +3,22 @@
 import asyncio
 import concurrent.futures
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from runably_models import ConfigurationError, ConversationId, InvalidInputError, clean_text
+from runably_models import (
+    ConfigurationError,
+    ConversationId,
+    InvalidInputError,
+    Message,
+    Preview,
+    clean_text,
+)
 from runably_tool import Cancellation, FileChange, ToolContext, run_in_thread
+from runably_tools_core._lookalikes import existing_lookalike
 from runably_tools_core._wording import printable
 
 T = TypeVar("T")
@@ -23,7 +31,10 @@ class Target(Struct, frozen=True):
 
     path: Path
     root: Path
-    scratch: Path | None
+    respelt: bool
+    """Whether the path that was given only looks like this one."""
+    messages: Sequence[Message]
+    approved: Preview | None
     conversation: ConversationId
     may_read: Callable[[Path], bool]
     cancellation: Cancellation
@@ -64,17 +75,36 @@ class Target(Struct, frozen=True):
             stop_listening()
 
 
-async def with_target(given: str | None, ctx: ToolContext[Any], work: Callable[[Target], T]) -> T:
+async def with_target(
+    given: str | None, ctx: ToolContext[Any], work: Callable[[Target], T], *, may_be_new: bool
+) -> T:
     """Resolve a path and work on it, in a thread."""
-    loop = asyncio.get_running_loop()
-    return await run_in_thread(lambda: work(_resolve(given, ctx, loop)))
+    loop, messages = asyncio.get_running_loop(), ctx.messages()
+
+    def target() -> Target:
+        if ctx.root is None:
+            raise ConfigurationError("File tools need a workspace. Give the session one.")
+        path = _resolve(given or ".", ctx.root)
+        if alike := None if may_be_new else existing_lookalike(path):
+            path = _resolve(str(alike), ctx.root)
+        return Target(
+            path,
+            ctx.root,
+            alike is not None,
+            messages,
+            ctx.approved,
+            ctx.conversation,
+            ctx.may_read,
+            ctx.cancellation,
+            ctx.record_change,
+            loop,
+        )
+
+    return await run_in_thread(lambda: work(target()))
 
 
-def _resolve(given: str | None, ctx: ToolContext[Any], loop: asyncio.AbstractEventLoop) -> Target:
-    """Follow every link in a path that the model gave. With none, it is the workspace's root."""
-    if ctx.root is None:
-        raise ConfigurationError("File tools need a workspace. Give the session one.")
-    given = given or "."
+def _resolve(given: str, root: Path) -> Path:
+    """Follow every link in a path that the model gave."""
     if "\0" in given or len(given) > _MAX_PATH_LENGTH or clean_text(given) != given:
         raise InvalidInputError(
             f"A path must be valid Unicode with no NUL, of at most {_MAX_PATH_LENGTH:,} characters."
@@ -82,19 +112,10 @@ def _resolve(given: str | None, ctx: ToolContext[Any], loop: asyncio.AbstractEve
     path = Path(given)
     if path.parts[:1] == ("~",):
         path = path.expanduser()
-    resolved = os.path.realpath(ctx.root / path)
+    resolved = os.path.realpath(root / path)
     # `realpath` gives up at a loop, and leaves any link that comes after it unresolved.
     if os.path.realpath(resolved) != resolved:
         raise InvalidInputError(f"{printable(given)} goes through a loop of links. Fix the links.")
     if clean_text(resolved) != resolved:
         raise InvalidInputError(f"{printable(given)} leads to a name that is not UTF-8. Rename it.")
-    return Target(
-        Path(resolved),
-        ctx.root,
-        ctx.scratch,
-        ctx.conversation,
-        ctx.may_read,
-        ctx.cancellation,
-        ctx.record_change,
-        loop,
-    )
+    return Path(resolved)
