@@ -6,12 +6,13 @@ import pyte
 
 ROWS, COLUMNS = 40, 100
 CTRL_C, CTRL_D, ENTER, UP = "\x03", "\x04", "\r", "\x1b[A"
+CTRL_J, DOWN, ESC, SHIFT_TAB, TAB = "\n", "\x1b[B", "\x1b", "\x1b[Z", "\t"
 
 
 class Screen:
-    def __init__(self, cli, *arguments, rows=ROWS):
-        self.terminal = cli.on_terminal(*arguments, size=(rows, COLUMNS))
-        self._screen = pyte.HistoryScreen(COLUMNS, rows, history=10_000)
+    def __init__(self, cli, *arguments, rows=ROWS, columns=COLUMNS):
+        self.terminal = cli.on_terminal(*arguments, size=(rows, columns))
+        self._screen = pyte.HistoryScreen(columns, rows, history=10_000)
         self._stream = pyte.ByteStream(self._screen)
         cli.at_end(self._end)
         self.expect(" mode · ")
@@ -23,7 +24,7 @@ class Screen:
             *self._screen.history.top,
             *(self._screen.buffer[y] for y in range(self._screen.lines)),
         ]
-        return ["".join(row[x].data for x in range(COLUMNS)).rstrip() for row in rows]
+        return ["".join(row[x].data for x in range(self._screen.columns)).rstrip() for row in rows]
 
     @property
     def text(self):
@@ -60,7 +61,7 @@ class Screen:
         self.until(lambda: self.text.count(text) >= times)
 
     def idle(self):
-        self.until(lambda: "Ctrl-C interrupts" not in self.text and " mode · " in self.footer)
+        self.until(lambda: "Esc interrupts" not in self.text and " mode · " in self.footer)
 
     def until(self, condition):
         while not condition():

@@ -58,15 +58,34 @@ def page(blocks):
         ("[1]: http://note", "[1]: http://note"),
         ("[safe](http://elsewhere)", "safe (http://elsewhere)"),
         ("![alt](http://image)", "!alt (http://image)"),
-        ("a&#13;b &#x202e; \x1b[2J", r"a\rb \u202e \x1b[2J"),
-        ("<http://x/%1b>", r"http://x/\x1b (http://x/%1b)"),
-        ("|a|\n|-|\n|`int | None`|\n\n*b*", "|a|\n|-|\n|`int | None`|\n\nb"),
+        ("a&#13;b &#x202e; \x1b[2J", r"a&#13;b &#x202e; \x1b[2J"),
+        ("<http://x/%1b>", "<http://x/%1b>"),
+        ("|a|\n|-|\n|`int | None`|\n\n*b*", "|a|\n|-|\n|`int | None`|\n\n*b*"),
         (">" * 30 + " deep", ">" * 30 + " deep"),
         ("```py\nif a:\n    b\n```", "if a:\n    b"),
     ],
 )
 def test_nothing_is_hidden_or_obeyed(source, drawn):
     assert draw(source) == drawn
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("pkg/__init__.py", "__name__ == '__main__'", "_private_", "a*b*c", "2**3 + 4**5"),
+        *("f(*args, **kwargs)", "**/*.py and src/**", "*.py, test*", "(a+b)**(c+d)**e", "~~x, ~~y"),
+        *(r"C:\Users\_me\.config", r"^\d+\.\*$", r"\\host\share", "a &amp;&amp; b", "x&copy;"),
+        *("Vec<std::string>", "handlers[0](event)", "grid[i][j](x)", "app/[id](new)/page.tsx"),
+    ],
+)
+@pytest.mark.parametrize("form", ["See {} here", "- {}", "[{}](url)"])
+def test_a_path_or_an_expression_keeps_every_character(form, text):
+    assert text in draw(form.format(text))
+
+
+def test_bold_words_lose_their_stars():
+    source = "**Note:** see (**`a/b`**), **pkg/__init__.py** and 这是**重点**。"
+    assert draw(source) == source.replace("*", "").replace("`", "")
 
 
 @pytest.mark.parametrize("form", ["| a |\n| - |\n| {} |", "```\n{}\n```", "> - {}"])

@@ -77,7 +77,7 @@ def test_a_calls_line_fills_in_as_its_arguments_stream_and_then_shows_the_diff(c
     written.set()
     screen.expect("Done.")
     assert "✓ write notes.txt  +60 -0\n" in screen.text
-    assert "  │ … 21 more lines\n" in screen.text
+    assert "  │ … 20 more lines\n" in screen.text
     assert ("○" not in screen.text, screen.colour_of("+line 30")) == (True, "green")
 
 

@@ -12,9 +12,9 @@ def test_help_completion_and_mistakes(cli):
     cli.server.reply("It is.")
     screen = session(cli)
     screen.say("/HELP", then="Alt-Enter")
-    assert "/model [PROVIDER/MODEL] [URL]  show or change the model" in screen.text
+    assert "/model [PROVIDER/MODEL] [URL]  list the models, or change to one" in screen.text
     screen.type("/mod")
-    screen.expect("» /mod\n /model  show or change the model\n /mode ")
+    screen.expect("» /mod\n /model  list the models, or change to one\n /mode ")
     screen.type("e read")
     screen.expect("» /mode read\n read-only  deny writes and commands\n")
     screen.type("\t")
@@ -61,16 +61,21 @@ def test_mode_and_agent_hold_for_the_next_run_and_are_remembered(cli):
 
 def test_a_base_url_does_not_follow_the_model_to_another_provider(cli):
     price = {"cost": {"input": 10, "output": 100}, "limit": {"context": 99999, "output": 999}}
-    cli.with_catalog({"groq": {"models": {"priced": {"name": "Priced", **price}}}})
+    models = {f"z{number}": {"name": "Another", **price} for number in range(30)}
+    cli.with_catalog({"groq": {"models": {"priced": {"name": "Priced", **price}, **models}}})
     cli.env["GROQ_API_KEY"] = "made-up"
     assert cli("models").status == 0
     cli.server.reply("One.")
     screen = Screen(cli, "-m", "groq/first", "--base-url", cli.server.url)
+    screen.say("/model", then="groq/z1 ")
     screen.type("/model pri")
-    screen.expect("groq/priced  Priced")
+    screen.expect("» /model pri\n groq/priced  Priced")
     screen.say("\t", then=f"The model is groq/priced, at {cli.server.url}.")
     screen.say("Go.", then="100 in · 10 out · $0.0020")
     assert cli.server.requests[0]["model"] == "priced"
+    screen.say("/model")
+    screen.expect("There are 6 more.", times=2)
+    assert "• groq/priced  Priced" in screen.text
     screen.say("/model openai/other", then="The model is openai/other.\n")
 
 
@@ -123,6 +128,7 @@ def test_an_mcp_server_is_started_once_for_the_whole_session(cli):
     screen.idle()
     starts = (file.parent / "starts").read_text()
     screen.say("Again.", then="Two.")
+    screen.say("/mcp", then="  ✓ ")
     assert (file.parent / "rings").read_text() == "ring\nring\n"
     assert (file.parent / "starts").read_text() == starts
 

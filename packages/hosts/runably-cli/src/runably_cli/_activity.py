@@ -11,6 +11,7 @@ from runably_sdk import (
     CompactionStarted,
     ConversationId,
     ErrorInfo,
+    HookFailed,
     Message,
     MessageEnded,
     MessageId,
@@ -95,6 +96,8 @@ def news(event: SessionEvent, speaker: Speaker) -> Text | None:
             return Text("Compacting the conversation to fit the model's window…", "dim")
         case CompactionEnded(error=error) if error:
             return _warning(f"It was not compacted. {error.message}")
+        case HookFailed(error=error) if not error.fatal:
+            return _warning(error.message)
         case ToolsMissing(reason=reason):
             return _warning(one_line(" ".join(reason.split())))
         case _:

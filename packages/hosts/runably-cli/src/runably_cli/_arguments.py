@@ -3,12 +3,15 @@
 Each subcommand here has a module of the same name in `_commands`.
 """
 
+import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
 _MODES = ("default", "accept-edits", "read-only", "bypass")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "max")
+_COMMAND_WORD = re.compile("[a-z][a-z-]*")
 _ABILITIES = ("images", "pdfs", "reasoning", "structured_output", "temperature", "tools")
 _STATUSES = (
     "Exit status: 0 completed, 1 failed or hit a limit, 2 bad usage, 3 waiting for input, "
@@ -27,10 +30,10 @@ def parse_arguments() -> Namespace:
             "by other users and kept in the shell's history."
         )
     words = sys.argv[1:]
-    if words and (not words[0].startswith("-") or words[0] in ("-h", "--help")):
+    if words and (_COMMAND_WORD.fullmatch(words[0]) or words[0] in ("-h", "--help")):
         return parser.parse_args(words)
     arguments = parser.parse_args(["chat", *words])
-    if arguments.prompt:  # It may be a command, which must not be sent to a model.
+    if _COMMAND_WORD.fullmatch(arguments.prompt):  # A command must not be sent to a model.
         parser.error("a command comes before its options, as in: runably chat -m MODEL PROMPT")
     return arguments
 
@@ -39,12 +42,12 @@ def _build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="runably",
         description="Run an agent that asks before it acts, and carries on after any crash. "
-        "With no command, it starts a session as chat does. "
+        'With no command, it starts a session as chat does: runably "fix the bug". '
         "To see it work, with no key and no network: runably demo",
         epilog=_STATUSES,
         allow_abbrev=False,
     )
-    parser.set_defaults(max_turns=None, max_retries=None)
+    parser.set_defaults(max_turns=None, max_retries=None, effort=None, latest=False)
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
 
     def add(name: str, summary: str, declare: Callable[[ArgumentParser], None]) -> None:
@@ -75,6 +78,9 @@ def _build_parser() -> ArgumentParser:
 def _chat(parser: ArgumentParser) -> None:
     parser.set_defaults(json=False, output_schema=None, on_ask=None)
     _task(parser, "the first message")
+    parser.add_argument(
+        "-r", "--resume", dest="pick", action="store_true", help="pick a conversation to reopen"
+    )
 
 
 def _run(parser: ArgumentParser) -> None:
@@ -92,7 +98,11 @@ def _task(parser: ArgumentParser, prompt: str) -> None:
     option = parser.add_argument
     option("prompt", metavar="PROMPT", nargs="?", default="", help=prompt)
     option("-a", "--agent", type=_filled, help="the agent (default: code)")
-    option("-c", "--conversation", type=_id, help="go on with this conversation, or start it")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("-c", "--conversation", type=_id, help="go on with this conversation, or start it")
+    either(
+        "--continue", dest="latest", action="store_true", help="go on with the workspace's latest"
+    )
     _run_options(parser)
 
 
@@ -137,6 +147,7 @@ def _host(parser: ArgumentParser) -> None:
 
 def _limits(parser: ArgumentParser) -> None:
     option = parser.add_argument
+    option("--effort", choices=EFFORTS, type=str.lower, help="how hard the model reasons")
     option("--max-turns", metavar="N", type=int, help="stop after this many model requests")
     option("--max-retries", metavar="N", type=int, help="retries of a failed request; 0 for none")
 

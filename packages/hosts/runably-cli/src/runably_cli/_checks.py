@@ -18,7 +18,7 @@ from runably_cli._runtime import (
 )
 from runably_cli._settings import Settings, load_settings, settings_path
 from runably_cli._toolset_checks import ToolsetCheck, check_code_index, check_lsp, check_mcp
-from runably_cli._workspace import distrust_notice, own_rules
+from runably_cli._workspace import distrust_notice, own_settings
 from runably_sdk import (
     PROVIDERS,
     ApiKey,
@@ -97,7 +97,7 @@ class Checks:
             return [Finding(Health.BROKEN if status.problem else Health.NOTE, notice)]
         if status.state is TrustState.NONE_NEEDED:
             return [Finding(Health.GOOD, f"{root} has no settings of its own.")]
-        own_rules(root)
+        own_settings(root)
         return [Finding(Health.GOOD, f"Trusted in {root}: {', '.join(status.files)}")]
 
     async def _check_skipped(self) -> list[Finding]:

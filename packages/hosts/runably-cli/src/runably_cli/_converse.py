@@ -9,6 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from runably_cli._driver import Invocation, drive
+from runably_cli._lookup import conversation_meant
 from runably_cli._next_steps import answer_commands, command_line
 from runably_cli._sending import resume
 from runably_cli._standing import Problem, Standing
@@ -22,22 +23,22 @@ from runably_sdk import (
     RunEnded,
     RunResult,
     SessionEvent,
+    new_conversation_id,
 )
 
 FirstRun: TypeAlias = Callable[[Invocation, ConversationId], Awaitable[RunResult[Any]]]
 
 
-async def converse(
-    conversation: ConversationId, arguments: Namespace, streams: Streams, first_run: FirstRun
-) -> Status:
-    return await drive(_Conversing(conversation, first_run), arguments, streams)
+async def converse(arguments: Namespace, streams: Streams, first_run: FirstRun) -> Status:
+    named = arguments.conversation or new_conversation_id()
+    return await drive(_Conversing(named, first_run), arguments, streams)
 
 
 class _Conversing:
-    def __init__(self, root: ConversationId, first_run: FirstRun) -> None:
-        self.root = root
+    def __init__(self, named: ConversationId, first_run: FirstRun) -> None:
+        self.root = named
         self._first_run = first_run
-        self._result: RunResult[Any] = RunResult(root, ExitReason.INTERRUPTED)
+        self._result: RunResult[Any] = RunResult(named, ExitReason.INTERRUPTED)
 
     @property
     def standing(self) -> Standing:
@@ -57,6 +58,9 @@ class _Conversing:
         )
 
     async def begin(self, this: Invocation) -> None:
+        self.root = await conversation_meant(this.sdk, this.arguments, self.root)
+        self._result = replace(self._result, conversation=self.root)
+        this.view.follow(self.root)
         this.sdk.subscribe(self._note, self.root)
         self._result = await self._first_run(this, self.root)
 

@@ -1,6 +1,7 @@
 """Calls and waits as styled text."""
 
 import json
+import re
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -30,7 +31,8 @@ _OUTPUT_LINES = 5
 _DIFF_LINES = 40
 _SURE_ROWS, _SURE_COLUMNS = 16, 80
 """What a small terminal shows above a question."""
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES = {"+": "green", "-": "red", "\\": "dim"}
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _STOPS = {
     ExitReason.INTERRUPTED: "Interrupted.",
     ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
@@ -55,6 +57,14 @@ def draw_call(tool: str, label: str, result: ToolResult, *, announced: bool = Fa
     return Text("\n").join([*heading, *_rows(_tail(output)), last])
 
 
+def draw_output(result: ToolResult) -> Text:
+    """All that a command printed, and how it ended."""
+    *output, ending = result.text.split("\n")
+    mark = ("✓", "green") if isinstance(result, ToolSuccess) else ("✗", "red")
+    last = Text.assemble("  ", mark, " ", (one_line(ending.strip("[]")), "dim"))
+    return Text("\n").join([*_rows([Text(visible(line)) for line in output]), last])
+
+
 def draw_running(
     tool: str, label: str, *, mark: str = "▸", detail: str = "", output: str = ""
 ) -> Text:
@@ -67,7 +77,7 @@ def draw_outcome(tool: str, label: str, result: ToolResult) -> Text:
     """`draw_call`, with the start of the diff if the call changed a file."""
     match result.data:
         case ToolData("diff", {"diff": str(diff)}):
-            lines = _diff(diff)
+            lines = draw_diff(diff)
         case _:
             lines = []
     if (more := len(lines) - _DIFF_LINES) > 0:
@@ -170,17 +180,34 @@ def _preview(wait: Wait, request: Approval) -> list[Text]:
         return _lines(json.dumps(wait.arguments, ensure_ascii=False))
     match preview.data:
         case ToolData("diff", {"diff": str(diff), "note": note}) if diff:
-            return _diff(diff) + _lines(note or "", "yellow")
+            return draw_diff(diff) + _lines(note or "", "yellow")
         case _:
             return _lines(preview.text)
 
 
-def _diff(diff: str) -> list[Text]:
+def draw_diff(diff: str) -> list[Text]:
+    """One file's hunks. A line has its number in the new file or, if it is removed, in the old."""
     lines = diff.removesuffix("\n").split("\n")[2:]  # The first two only name the file.
     # Where every line ends in CRLF, that is just how the file is saved.
     if all(line.endswith("\r") for line in lines if line.startswith((" ", "+", "-"))):
         lines = [line.removesuffix("\r") for line in lines]
-    return [Text(spelled_out(line), _DIFF_STYLES.get(line[:1], "")) for line in lines]
+    rows: list[tuple[str, str]] = []
+    old = new = 1
+    for line in lines:
+        if hunk := _HUNK.match(line):
+            old, new = map(int, hunk.groups())
+            rows += [("⋮", "")] if rows else []
+        else:
+            mark = line[:1]
+            rows.append(("" if mark == "\\" else str(old if mark == "-" else new), line))
+            old, new = old + (mark in " -"), new + (mark in " +")
+    width = max((len(number) for number, _ in rows), default=0)
+    return [
+        Text.assemble(
+            (f"{number:>{width}} ", "dim"), (spelled_out(line), _DIFF_STYLES.get(line[:1], ""))
+        )
+        for number, line in rows
+    ]
 
 
 def _lines(text: str, style: str = "") -> list[Text]:

@@ -32,6 +32,9 @@ _STATUSES = {
 class Notices(Protocol):
     """What the work has to say beside its events."""
 
+    def follow(self, root: ConversationId) -> None:
+        """Before a run of the conversation whose answer is the command's output."""
+
     def introduce(self, workflow: str, run_id: str) -> None:
         """Before a run of a workflow starts, so that its id is known even after a crash."""
 
@@ -67,11 +70,6 @@ class Work(Protocol):
     """A conversation, or a run of a workflow."""
 
     @property
-    def root(self) -> ConversationId | None:
-        """The conversation whose text is the command's output, if there is one."""
-        ...
-
-    @property
     def standing(self) -> Standing:
         """While the work is under way, this is what an interrupt would leave."""
         ...
@@ -82,7 +80,7 @@ class Work(Protocol):
 
 
 async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
-    view, tally = _view(work, arguments, streams), Tally()
+    view, tally = _view(arguments, streams), Tally()
     try:
         await _see_through(work, arguments, view, tally)
         standing = work.standing
@@ -101,7 +99,7 @@ async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
 async def invoked(arguments: Namespace, view: Notices) -> AsyncGenerator[Invocation]:
     settings = load_settings()
     mcp = McpServers(settings, arguments.mcp_config)
-    builder, usual = for_runs(settings, arguments).with_toolsets(mcp), settings.model_ref
+    builder, usual = (await for_runs(settings, arguments)).with_toolsets(mcp), settings.model_ref
     if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
         builder.with_model(usual)
     async with builder.build() as sdk:
@@ -117,10 +115,10 @@ async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tall
             await work.go_on(this, answers)
 
 
-def _view(work: Work, arguments: Namespace, streams: Streams) -> View:
+def _view(arguments: Namespace, streams: Streams) -> View:
     if arguments.json:
         return JsonView(streams)
 
     from runably_cli._human_view import HumanView
 
-    return HumanView(streams, work.root, attended=attended(streams))
+    return HumanView(streams, attended=attended(streams))

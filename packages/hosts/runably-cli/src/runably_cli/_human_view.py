@@ -17,16 +17,19 @@ from runably_sdk import Answer, ConversationId, ExitReason, RunablySDK, SessionE
 
 
 class HumanView:
-    def __init__(self, streams: Streams, root: ConversationId | None, *, attended: bool) -> None:
+    def __init__(self, streams: Streams, *, attended: bool) -> None:
         self._streams = streams
         self._screen = Screen(streams)
         self._activity = Activity(self._screen)
-        self._speakers = Speakers(root)
+        self._speakers = Speakers(None)
         self._attended = attended
         self._unanswered: Wait | None = None
 
     def show(self, event: SessionEvent) -> None:
         self._activity.show(event, self._speakers.of(event))
+
+    def follow(self, root: ConversationId) -> None:
+        self._speakers = Speakers(root)
 
     def withhold_text(self) -> None:
         self._activity.streams_text = False

@@ -8,7 +8,7 @@ from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import Answer, JsonObject, RunablySDK, SessionEvent, Wait
+from runably_sdk import Answer, ConversationId, JsonObject, RunablySDK, SessionEvent, Wait
 
 
 def json_line(value: object) -> str:
@@ -22,6 +22,9 @@ class JsonView:
 
     def show(self, event: SessionEvent) -> None:
         self._print(event)
+
+    def follow(self, root: ConversationId) -> None:
+        """Every event names its conversation."""
 
     def introduce(self, workflow: str, run_id: str) -> None:
         self._print({"type": "workflow_started", "workflow": workflow, "run": run_id})

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -18,6 +19,8 @@ from runably_cli._text import visible
 
 _DEEPEST = 16
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_BEFORE_AN_INDEX = re.compile(r"[\w\])/]", re.ASCII)
+_OPERAND = re.compile(r"[\w/\\]", re.ASCII)
 
 
 def _keep_as_written(state: StateCore) -> None:
@@ -40,13 +43,50 @@ def _has_extra_cells(token: Token, lines: list[str]) -> bool:
     return any(borders > ruler for borders in body)
 
 
-# Without HTML and these two rules, `List<int>`, `[1]: a note` and an image's address all show.
+def _index_is_no_link(state: StateInline, silent: bool) -> bool:
+    """As in `handlers[0](event)`."""
+    at = state.pos
+    if state.src[at] != "[" or not (at and _BEFORE_AN_INDEX.match(state.src[at - 1])):
+        return False
+    state.pending += "" if silent else "["
+    state.pos += 1
+    return True
+
+
+def _keep_marks(state: StateCore) -> None:
+    """Of `__init__`, `a*b*c` or `**/*.py`. Only stars that plainly mean bold are left out."""
+    for tokens in (block.children for block in state.tokens if block.children):
+        opened: list[int] = []
+        for end, token in enumerate(tokens):
+            if token.type in ("em_open", "strong_open"):
+                opened.append(end)
+            elif token.type in ("em_close", "strong_close"):
+                start = opened.pop()
+                if not _means_bold(tokens, start, end):
+                    tokens[start] = tokens[end] = Token("text", "", 0, content=token.markup)
+
+
+def _means_bold(tokens: list[Token], start: int, end: int) -> bool:
+    def text(at: int) -> str:
+        return tokens[at].content if at in range(len(tokens)) and tokens[at].type == "text" else ""
+
+    outside, inside = (
+        text(start - 1)[-1:] + text(end + 1)[:1],
+        text(start + 1)[:1] + text(end - 1)[-1:],
+    )
+    return tokens[end].markup == "**" and not (_OPERAND.search(outside) or "/" in inside)
+
+
+# Each of these would lose characters of `List<int>`, `Vec<std::string>`, `&amp;`, `C:\\_old`,
+# `[1]: a note` or an image's address.
 PARSER = (
     MarkdownIt(options_update={"html": False})
-    .enable(["strikethrough", "table"])
-    .disable(["image", "reference"])
+    .enable("table")
+    .disable(["autolink", "entity", "escape", "image", "reference"])
 )
 PARSER.core.ruler.after("block", "keep_as_written", _keep_as_written)
+PARSER.core.ruler.after("inline", "keep_marks", _keep_marks)
+PARSER.inline.ruler.before("link", "index_is_no_link", _index_is_no_link)
 # The terminal's own colours and no backgrounds, so that it suits a light theme as well as a dark.
 _THEME = Theme(
     {
@@ -108,6 +148,5 @@ class _Markdown(Markdown):
         super().__init__("", hyperlinks=False)
         self.parsed = PARSER.parse(source)
         for token in (child for block in self.parsed for child in block.children or ()):
-            token.content = visible(token.content)  # An entity or a URL can spell a control.
             if token.type == "softbreak":
                 token.type = "hardbreak"

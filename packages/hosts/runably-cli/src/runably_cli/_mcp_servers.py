@@ -20,6 +20,7 @@ from runably_sdk import (
     RunInfo,
     Session,
     Toolset,
+    ToolsetStatus,
     read_mcp_config,
     runably_home,
 )
@@ -68,6 +69,11 @@ class McpServers(Toolset):
         except RunablyError:
             await sdk.update_session(session, metadata=session.metadata)
             raise
+
+    async def status(
+        self, root: Path, trusted: Mapping[str, bytes] | None
+    ) -> Sequence[ToolsetStatus]:
+        return await self._toolset.status(root, trusted_files=trusted)
 
     async def offer(self, run: RunInfo, messages: Sequence[Message]) -> Offer:
         return await self._toolset.offer(run, messages)

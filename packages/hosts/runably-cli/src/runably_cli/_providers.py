@@ -28,3 +28,7 @@ def key_variable(provider: Provider) -> str | None:
 
 async def stored_credential(provider: Provider) -> Credential | None:
     return await FileCredentialStore(credentials_path(runably_home())).get(provider.id)
+
+
+async def has_key(provider: Provider) -> bool:
+    return bool(key_variable(provider) or await stored_credential(provider))

@@ -4,14 +4,19 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from msgspec.structs import replace
+
 import runably_sdk
-from runably_cli._settings import Settings
+from runably_cli._hooks import CommandHooks
+from runably_cli._settings import Settings, model_named, settings_path
 from runably_sdk import (
     PROVIDERS,
+    AgentId,
     BlobFsAttachments,
     CompactionConfig,
     ConfigurationError,
     LoopConfig,
+    ModelSettings,
     RunablySDK,
     SDKBuilder,
     SqliteStorage,
@@ -70,15 +75,33 @@ def with_local_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
     )
 
 
-def for_runs(settings: Settings, arguments: Namespace) -> SDKBuilder:
+async def for_runs(settings: Settings, arguments: Namespace) -> SDKBuilder:
     optional = [(settings.lsp, language_servers), (settings.code_index, code_index)]
-    return (
+    builder = (
         with_store(runably_home(), sandbox=settings.sandbox)
         .with_toolsets(*(make() for wanted, make in optional if wanted))
         .with_rules(settings.permissions)
+        .with_hooks(CommandHooks(settings.hooks, sandbox=settings.sandbox))
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
         .with_config(_limits(settings, arguments))
     )
+    if settings.agents:
+        await _give_agents_their_models(builder, settings)
+    return builder
+
+
+async def _give_agents_their_models(builder: SDKBuilder, settings: Settings) -> None:
+    async with RunablySDK.builder().build() as sdk:
+        known = {agent.id: agent for agent in await sdk.list_agents()}
+    for name, wanted in settings.agents.items():
+        if not (agent := known.get(AgentId(name.lower()))):
+            raise ConfigurationError(
+                f"{settings_path()}: There is no agent {name!r}. The agents are: "
+                f"{', '.join(known)}. A project's own agent names its model in its file."
+            )
+        builder.with_agents(replace(agent, model=str(model_named(wanted.model))))
+    if usual := settings.model_ref:  # An agent's model has no address of its own.
+        builder.with_provider(usual.provider, base_url=usual.base_url)
 
 
 def language_servers() -> "runably_sdk.LspToolset":
@@ -104,6 +127,7 @@ def _limits(settings: Settings, arguments: Namespace) -> LoopConfig:
         if (value := getattr(source, name)) is not None
     }
     return LoopConfig(
+        settings=ModelSettings(reasoning_effort=arguments.effort or settings.effort),
         fallback_models=settings.fallbacks,
         token_budget=settings.token_budget,
         cost_budget=settings.cost_budget,

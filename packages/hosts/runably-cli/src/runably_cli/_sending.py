@@ -4,7 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from runably_cli._driver import Invocation
+from runably_cli._lookup import find
 from runably_cli._models import chosen_model
 from runably_cli._output_schema import as_metadata, remembered_schema, remembering
 from runably_cli._workspace import folder_of, warn_of_what_is_ignored
@@ -14,17 +17,17 @@ from runably_sdk import (
     Conversation,
     ConversationId,
     JsonObject,
-    NotFoundError,
+    LoopConfig,
     PermissionMode,
+    Prompt,
     RunablyError,
-    RunablySDK,
     RunResult,
     schema_type,
 )
 
 
 async def send(
-    this: Invocation, conversation: ConversationId, prompt: str, schema: JsonObject | None = None
+    this: Invocation, conversation: ConversationId, prompt: Prompt, schema: JsonObject | None = None
 ) -> RunResult[Any]:
     """In a new conversation, or in one that exists."""
     if not (stored := await find(this.sdk, conversation)):
@@ -56,18 +59,18 @@ async def agent_for(this: Invocation, stored: Conversation) -> Agent:
     model = chosen_model(given, stored.model, this.usual_model)
     if folder := given.folder or await folder_of(this.sdk, await sdk.get_session(stored.session)):
         await warn_of_what_is_ignored(this, folder)
-    return sdk.agent(model, workspace=folder, agent=given.agent, mode=mode, conversation=stored.id)
-
-
-async def find(sdk: RunablySDK, conversation: ConversationId) -> Conversation | None:
-    try:
-        return await sdk.get_conversation(conversation)
-    except NotFoundError:
-        return None
+    return sdk.agent(
+        model,
+        workspace=folder,
+        agent=given.agent,
+        mode=mode,
+        conversation=stored.id,
+        config=_config(this),
+    )
 
 
 async def _start(
-    this: Invocation, conversation: ConversationId, prompt: str, schema: JsonObject | None
+    this: Invocation, conversation: ConversationId, prompt: Prompt, schema: JsonObject | None
 ) -> RunResult[Any]:
     """Defaults are for a new conversation alone. One that exists keeps what it has."""
     given, settings, sdk = this.arguments, this.settings, this.sdk
@@ -80,12 +83,24 @@ async def _start(
     session = await sdk.create_session(folder, mode=mode, on_ask=on_ask, metadata=metadata)
     try:
         return await sdk.send(
-            session, prompt, conversation=conversation, agent=agent, model=model, output=output
+            session,
+            prompt,
+            conversation=conversation,
+            agent=agent,
+            model=model,
+            output=output,
+            config=_config(this),
         )
     except RunablyError:
         if not await sdk.list_conversations(session, limit=1):
             await sdk.delete_session(session)
         raise
+
+
+def _config(this: Invocation) -> LoopConfig:
+    """A session can change the effort after the SDK was built."""
+    config, effort = this.sdk.config, this.arguments.effort or this.settings.effort
+    return replace(config, settings=replace(config.settings, reasoning_effort=effort))
 
 
 def _output(this: Invocation, schema: JsonObject | None) -> type[Any]:

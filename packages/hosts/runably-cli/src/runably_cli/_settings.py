@@ -9,8 +9,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from runably_cli._arguments import EFFORTS
+from runably_cli._hooks import Hook, hooks_in
 from runably_sdk import (
     ConfigurationError,
+    Effort,
     InvalidInputError,
     McpToolset,
     ModelRef,
@@ -22,12 +25,18 @@ from runably_sdk import (
 _Count = Annotated[int, Meta(ge=1)]
 
 
+class AgentSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    model: str
+
+
 class Settings(Struct, frozen=True):
     model: str | None = None
     base_url: str | None = None
     fallback_models: tuple[str, ...] = ()
     context_limit: _Count | None = None
+    effort: Effort | None = None
     agent: str | None = None
+    agents: dict[str, AgentSettings] = {}
     mode: PermissionMode = PermissionMode.DEFAULT
     sandbox: bool = False
     lsp: bool = False
@@ -37,6 +46,7 @@ class Settings(Struct, frozen=True):
     token_budget: _Count | None = None
     cost_budget: Annotated[float, Meta(gt=0)] | None = None
     permissions: PermissionRules = PermissionRules()
+    hooks: tuple[Hook, ...] = ()
     mcp_servers: dict[str, dict[str, Any]] = {}
 
     @property
@@ -58,6 +68,8 @@ _EXPECTED = {
     "fallback_models": 'a list of PROVIDER/MODEL, as in ["ollama/qwen3"]',
     "context_limit": "a whole number of tokens, 1 or more",
     "agent": "an agent's name in quotes",
+    "effort": f"one of {', '.join(EFFORTS)}",
+    "agents": 'tables such as [agents.explore], each with model = "PROVIDER/MODEL"',
     "mode": f"one of {', '.join(PermissionMode)}",
     "sandbox": "true or false",
     "lsp": "true or false",
@@ -134,14 +146,17 @@ def _checked(table: dict[str, Any]) -> Settings:
 def _checked_value(name: str, given: object) -> Any:
     if name == "permissions":
         return PermissionRules.from_table(given)
+    if name == "hooks":
+        return hooks_in(given)
     if name == "mcp_servers":
         return _checked_servers(given)
     value = given.strip() if isinstance(given, str) else given
-    if name == "mode":
+    if name in ("mode", "effort"):
         value = str(value).lower()
     try:
         alone = msgspec.convert({name: value}, Settings)
-        for model in alone.fallback_models if alone.model is None else [alone.model]:
+        others = [*alone.fallback_models, *(each.model for each in alone.agents.values())]
+        for model in others if alone.model is None else [alone.model]:
             ModelRef.parse(model)
     except ValueError:
         raise InvalidInputError(f"{name} must be {_EXPECTED[name]}, not {given!r}.") from None

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from runably_cli._driver import Invocation
+from runably_cli._hooks import OWN_SETTINGS, Hook, hooks_in
 from runably_cli._next_steps import command_line
 from runably_cli._settings import toml_file
 from runably_sdk import PermissionRules, RunablySDK, Session, TrustState, TrustStatus
-
-OWN_SETTINGS = ".runably/settings.toml"
 
 
 async def warn_of_what_is_ignored(this: Invocation, folder: str) -> None:
@@ -37,7 +36,8 @@ def trust_command(folder: str, *options: str) -> str:
     return command_line("runably", "trust", *([] if folder == "." else [path]), *options)
 
 
-def own_rules(root: str) -> tuple[PermissionRules, list[str]]:
-    """The rules in a repository's settings, and the other keys there. It must be safe to read."""
+def own_settings(root: str) -> tuple[PermissionRules, tuple[Hook, ...], list[str]]:
+    """A repository's rules and hooks, and the other keys in that file. It must be safe to read."""
     with toml_file(Path(root, OWN_SETTINGS)) as table:
-        return PermissionRules.from_table(table.pop("permissions", {})), [*table]
+        rules = PermissionRules.from_table(table.pop("permissions", {}))
+        return rules, hooks_in(table.pop("hooks", ())), [*table]

@@ -1,6 +1,6 @@
 """The part of the SDK that manages what is stored. None of it needs a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -182,6 +182,11 @@ class Records:
     async def trusted_files(self, folder: Folder) -> Mapping[str, bytes] | None:
         """A workspace's own settings, by relative path. None unless trusted and unchanged."""
         return await self._runtime.trust.files(await self.open_workspace(folder))
+
+    async def readable(self, folder: Folder) -> Callable[[Path], bool]:
+        """A test of whether an agent in this folder could read a resolved path unasked."""
+        workspace = await self.open_workspace(folder)
+        return await self._runtime.read_rules(Session(SessionId(""), workspace.id))
 
     async def list_grants(self, owner: str) -> Sequence[Resource]:
         """The approvals that are remembered for a session or a workspace, given its id."""

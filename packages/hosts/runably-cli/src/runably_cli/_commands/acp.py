@@ -16,7 +16,7 @@ from runably_sdk import ConfigurationError
 
 async def main(arguments: Namespace, _streams: Streams) -> Status:
     settings = load_settings()
-    builder = for_runs(settings, arguments)
+    builder = await for_runs(settings, arguments)
     builder.with_toolsets(await mcp_toolset(settings, arguments.mcp_config))
     if usual := await usual_model(settings):
         builder.with_model(usual)

@@ -14,7 +14,7 @@ from runably_sdk import Answer, ConversationId, InvalidInputError, RunResult, Wa
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
-    return await converse(arguments.conversation, arguments, streams, _answer)
+    return await converse(arguments, streams, _answer)
 
 
 async def _answer(this: Invocation, conversation: ConversationId) -> RunResult[Any]:

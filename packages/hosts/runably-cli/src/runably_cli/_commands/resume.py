@@ -9,4 +9,4 @@ from runably_cli._streams import Streams
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
-    return await converse(arguments.conversation, arguments, streams, resume)
+    return await converse(arguments, streams, resume)

@@ -13,7 +13,7 @@ from runably_server import serve
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
     settings = load_settings()
-    builder = for_runs(settings, arguments)
+    builder = await for_runs(settings, arguments)
     builder.with_toolsets(await mcp_toolset(settings, arguments.mcp_config))
     model = settings.model_ref if arguments.model else await usual_model(settings)
     if arguments.model or arguments.base_url:

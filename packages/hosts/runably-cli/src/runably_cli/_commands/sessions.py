@@ -9,6 +9,7 @@ from rich.text import Text
 
 from runably_cli._console import console_on
 from runably_cli._json_view import json_line
+from runably_cli._lookup import newest_first
 from runably_cli._page import Page
 from runably_cli._runtime import with_store
 from runably_cli._speakers import agent_name
@@ -39,8 +40,8 @@ class _Summary(Struct, frozen=True):
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
     async with with_store(runably_home()).build() as sdk:
-        roots = await _roots(sdk, arguments.folder)
-        newest = [await _summary(sdk, each) for each in reversed(roots[-arguments.limit :])]
+        roots = await newest_first(sdk, arguments.folder)
+        newest = [await _summary(sdk, each) for each in roots[: arguments.limit]]
     if arguments.json:
         streams.out.write("".join(map(json_line, newest)))
     else:
@@ -50,15 +51,6 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
     elif len(newest) < len(roots):
         streams.err.write(f"These are {len(newest)} of {len(roots)}. For all: -n {len(roots)}\n")
     return Status.COMPLETED
-
-
-async def _roots(sdk: RunablySDK, folder: str | None) -> list[Conversation]:
-    roots = [each for each in await sdk.list_conversations() if not each.parent]
-    if not folder:
-        return roots
-    workspace = await sdk.open_workspace(folder)
-    sessions = {session.id for session in await sdk.list_sessions(workspace=workspace.id)}
-    return [each for each in roots if each.session in sessions]
 
 
 async def _summary(sdk: RunablySDK, stored: Conversation) -> _Summary:

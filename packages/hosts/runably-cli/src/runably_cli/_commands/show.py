@@ -7,6 +7,7 @@ from rich.text import Text
 from runably_cli._console import console_on
 from runably_cli._drawing import draw_wait
 from runably_cli._json_view import json_line
+from runably_cli._lookup import whole_id
 from runably_cli._page import Page
 from runably_cli._runtime import with_store
 from runably_cli._speakers import agent_name
@@ -21,7 +22,7 @@ from runably_sdk import JsonObject, runably_home
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
     async with with_store(runably_home()).build() as sdk:
-        record = await load_record(sdk, arguments.conversation)
+        record = await load_record(sdk, await whole_id(sdk, arguments.conversation))
     if arguments.json:
         streams.out.write(json_line(_facts(record)))
     elif arguments.html:

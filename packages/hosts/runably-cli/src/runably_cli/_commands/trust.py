@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
+from runably_cli._hooks import OWN_SETTINGS
 from runably_cli._runtime import with_store
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._text import one_line
-from runably_cli._workspace import OWN_SETTINGS, own_rules, trust_command
+from runably_cli._workspace import own_settings, trust_command
 from runably_sdk import InvalidInputError, RunablySDK, runably_home
 
 
@@ -27,7 +28,7 @@ async def _trust(sdk: RunablySDK, folder: str) -> list[str]:
     root = (await sdk.open_workspace(folder)).root
     if problem := (await sdk.trust_status(root)).problem:
         raise InvalidInputError(problem)
-    own_rules(root)  # Rules that are broken would end every run there, so they are refused now.
+    own_settings(root)  # Rules that are broken would end every run there, so they are refused now.
     if not (files := await sdk.trust(root)):
         return [f"{root} has no settings, agents or servers of its own.", *_consequences(folder)]
     return [
@@ -51,9 +52,10 @@ def _describe(root: str, name: str) -> Iterator[str]:
         grants = "servers, which are programs to start" if name == ".mcp.json" else "an agent"
         yield f"  {name}: {grants}"
         return
-    rules, other_keys = own_rules(root)
-    yield f"  {name}: permission rules"
+    rules, hooks, other_keys = own_settings(root)
+    yield f"  {name}: permission rules{' and hooks' if hooks else ''}"
     for verdict, listed in (("allow", rules.allow), ("ask", rules.ask), ("deny", rules.deny)):
         yield from (f"    {verdict:5} {rule}" for rule in listed)
+    yield from (f"    run   {hook}" for hook in hooks)
     if other_keys:
-        yield f"    Only [permissions] counts there, and not: {', '.join(other_keys)}"
+        yield f"    Only [permissions] and [[hooks]] count there, and not: {', '.join(other_keys)}"

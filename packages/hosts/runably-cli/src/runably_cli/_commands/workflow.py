@@ -66,7 +66,6 @@ async def _list(arguments: Namespace, streams: Streams) -> Status:
 
 
 class _Running:
-    root = None
     _run: Callable[[], Awaitable[WorkflowOutcome[Any]]]
 
     def __init__(self, run_id: str) -> None:

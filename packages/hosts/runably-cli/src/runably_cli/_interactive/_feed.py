@@ -1,20 +1,32 @@
 """Events as the session shows them: what is over goes on the page, and the rest is redrawn."""
 
+from pathlib import Path
+
 from msgspec import Struct
 from rich.console import Console
 from rich.text import Text
 
 from runably_cli._activity import news
-from runably_cli._drawing import draw_call, draw_outcome, draw_prompt, draw_running, draw_wait
+from runably_cli._drawing import (
+    draw_call,
+    draw_outcome,
+    draw_output,
+    draw_prompt,
+    draw_running,
+    draw_wait,
+)
 from runably_cli._interactive._blocks import Blocks
 from runably_cli._markdown import draw_markdown
 from runably_cli._page import Page
+from runably_cli._shell import run_command
 from runably_cli._speakers import ROOT, Speaker, Speakers
 from runably_cli._text import one_line
 from runably_sdk import (
     Answer,
     Approval,
     ConversationId,
+    FilePart,
+    ImagePart,
     Message,
     MessageEnded,
     MessageUpdated,
@@ -30,6 +42,7 @@ from runably_sdk import (
     ToolInputParam,
     ToolInputProgress,
     ToolProgress,
+    ToolResult,
     ToolRunning,
     ToolStarted,
     ToolUpdate,
@@ -39,6 +52,8 @@ from runably_sdk import (
 )
 
 _OUTPUT_KEPT = 2000
+_USERS_SECONDS = 3600
+_PROMPT_LINES, _PROMPT_CHARACTERS = 10, 1000
 _VERDICTS = {Verdict.ALLOW: "allowed", Verdict.DENY: "denied", Verdict.REPLY: "answered"}
 
 
@@ -75,6 +90,20 @@ class _Call(Struct):
         drawn = self.speaker.says(drawn)
         drawn.no_wrap = True
         return drawn
+
+
+def _draw_sent(message: Message) -> Text:
+    """A long message is folded, as it was when it was pasted."""
+    lines = message.text.rstrip().split("\n")
+    start = "\n".join(lines[:_PROMPT_LINES])[:_PROMPT_CHARACTERS]
+    drawn = draw_prompt(start)
+    if more := len(message.text.rstrip()) - len(start):
+        drawn.append(f"\n  … {more:,} more characters", "dim")
+    for part in message.parts:
+        if isinstance(part, FilePart | ImagePart):
+            name = part.name if isinstance(part, FilePart) else part.media_type
+            drawn.append(f"\n  + {one_line(name)}, {len(part.data):,} bytes", "dim")
+    return drawn
 
 
 class Feed:
@@ -117,6 +146,22 @@ class Feed:
         words = f"{verdict}: {one_line(answer.text)}" if answer.text else verdict
         self._page.block(self._asker.says(Text(f"  ╰ {words}", "dim")), continued=True)
 
+    async def run_for_user(self, command: str, root: Path) -> ToolResult:
+        """Drawn as the agent's commands are, but with all of its output in the end."""
+        part = PartId("!")
+        self._calls[part] = call = _Call(ROOT, "bash", command, running=True)
+        try:
+            result = await run_command(
+                command,
+                root,
+                seconds=_USERS_SECONDS,
+                on_output=lambda text: call.update(ToolProgress(text)),
+            )
+        finally:
+            del self._calls[part]
+        self._page.block(draw_output(result), continued=True)
+        return result
+
     def forget_calls(self) -> None:
         """Another process may have ended them, which no event here would say."""
         self._calls.clear()
@@ -146,7 +191,7 @@ class Feed:
                 self.thinking = True
             case MessageEnded(message=Message(role=Role.USER) as message):
                 if not message.synthetic:
-                    self._page.block(draw_prompt(message.text))
+                    self._page.block(_draw_sent(message))
             case ToolStarted() | MessageEnded():
                 self.thinking = False
                 self.settle(ended=True)

@@ -2,15 +2,17 @@
 
 from collections import deque
 
+from runably_cli._interactive._composer import Composer
 from runably_cli._interactive._slash import is_command
 from runably_sdk import ConversationId, MessageId, RunablySDK, TextPart
 
 
 class Outbox:
-    def __init__(self, sdk: RunablySDK) -> None:
+    def __init__(self, sdk: RunablySDK, composer: Composer) -> None:
         self.lines: deque[str] = deque()
         """Those that only this process knows of."""
         self._sdk = sdk
+        self._composer = composer
         self._steers: dict[MessageId, str] = {}
         """Those that are in the store, for the agent's next turn."""
         self._delivered: set[MessageId] = set()
@@ -30,7 +32,9 @@ class Outbox:
     async def steer(self, conversation: ConversationId) -> None:
         """Pass on the messages up to the first command, which must wait for the run to end."""
         while self.lines and not is_command(self.lines[0]):
-            message = await self._sdk.steer(conversation, self.lines[0])
+            message = await self._sdk.steer(
+                conversation, await self._composer.compose(self.lines[0])
+            )
             self._steers[message] = self.lines.popleft()
 
     def delivered(self, message: MessageId) -> None:

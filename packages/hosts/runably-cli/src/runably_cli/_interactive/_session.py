@@ -6,13 +6,16 @@ import time
 from argparse import Namespace
 from collections.abc import Coroutine, Generator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from rich.text import Text
 
-from runably_cli._drawing import draw_prompt, draw_stop
-from runably_cli._driver import Invocation, Notices, invoked
+from runably_cli._drawing import draw_prompt, draw_stop, start_of
+from runably_cli._driver import Notices, invoked
 from runably_cli._interactive._asking import Asking
+from runably_cli._interactive._completion import Menu
+from runably_cli._interactive._composer import Composer
 from runably_cli._interactive._feed import Feed
 from runably_cli._interactive._history import PrivateHistory
 from runably_cli._interactive._outbox import Outbox
@@ -27,20 +30,24 @@ from runably_cli._interactive._status import (
 )
 from runably_cli._interactive._terminal import Terminal
 from runably_cli._interactive._welcome import farewell, welcome
+from runably_cli._lookup import conversation_meant
 from runably_cli._page import Page
-from runably_cli._sending import send
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line, visible
 from runably_sdk import (
     Answer,
+    CompactionEnded,
     ExitReason,
+    FilePart,
+    MessageEnded,
     MessageStarted,
     QueueDelivered,
     RunablyError,
     RunResult,
     SessionEvent,
     ToolUpdated,
+    new_conversation_id,
     runably_home,
 )
 
@@ -54,7 +61,9 @@ async def hold_session(arguments: Namespace, streams: Streams) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, _interrupt, task)
     async with invoked(arguments, _Warnings(page)) as this:
-        await _Session(this, terminal, page).run()
+        named = arguments.conversation or new_conversation_id()
+        setup = Setup(this, await conversation_meant(this.sdk, arguments, named))
+        await _Session(setup, terminal, page).run()
 
 
 class _Warnings(Notices):
@@ -71,18 +80,21 @@ class _Warnings(Notices):
 
 
 class _Session:
-    def __init__(self, this: Invocation, terminal: Terminal, page: Page) -> None:
-        self._this = this
+    def __init__(self, setup: Setup, terminal: Terminal, page: Page) -> None:
+        self._this = setup.this
         self._terminal = terminal
         self._page = page
-        self._setup = Setup(this)
-        self._slash = Slash(self._setup, page, terminal)
-        self._feed = Feed(self._setup.conversation, page, terminal.console)
-        self._outbox = Outbox(this.sdk)
+        self._setup = setup
         self._tally = Tally()
+        self._composer = Composer(setup)
+        self._slash = Slash(setup, page, terminal, self._composer, self._tally)
+        self._menu = Menu(setup, self._slash.choices)
+        self._feed = Feed(self._setup.conversation, page, terminal.console)
+        self._outbox = Outbox(setup.this.sdk, self._composer)
         self._stirred = asyncio.Event()
         self._job: asyncio.Task[RunResult[Any] | None] | None = None
         self._job_began = 0.0
+        self._job_mode = setup.mode
         self._run_began = False
         """Whether the job has set the agent to work, so that it can be steered and resumed."""
         self._asking: Asking | None = None
@@ -96,13 +108,15 @@ class _Session:
         await welcome(self._setup, self._page, self._terminal.console)
         await self._slash.check_model()
         self._this.sdk.subscribe(self._hear)
+        if self._this.arguments.pick:
+            self._outbox.lines.append("/resume")
         if (first := self._this.arguments.prompt).strip():
             self._outbox.lines.append(first)
         try:
             async with asyncio.TaskGroup() as tasks:
-                learning = tasks.create_task(self._slash.learn_models())
+                learning = tasks.create_task(self._setup.learn_models())
                 working = tasks.create_task(self._work())
-                await self._terminal.run(self, self._slash)
+                await self._terminal.run(self, self._menu)
                 learning.cancel()
                 working.cancel()
         finally:
@@ -127,7 +141,8 @@ class _Session:
     def draw_footer(self) -> Text:
         if self._hint:
             return Text(f"  {self._hint}", "dim")
-        return draw_footer(self._setup, self._tally, self._terminal.console.width)
+        in_force = self._job_mode if self._job and self._run_began else self._setup.mode
+        return draw_footer(self._setup, self._tally, in_force, self._terminal.console.width)
 
     def before_key(self) -> None:
         self._hint = ""
@@ -139,25 +154,36 @@ class _Session:
             self._asking.typed_first(key)
 
     def entered(self, text: str) -> None:
-        answered = self._asking and not is_command(text) and self._asking.enter(text.strip())
+        whole = self._composer.unfold(text)
+        answered = self._asking and not is_command(text) and self._asking.enter(whole.strip())
         if text and not answered:
-            self._terminal.remember(text)
+            self._terminal.remember(whole)
             self._outbox.lines.append(text)
             self._stirred.set()
 
+    def pasted(self, text: str) -> str:
+        return self._composer.fold(text)
+
+    def next_mode(self) -> None:
+        self._setup.choose_next_mode()
+
     def interrupted(self) -> None:
+        if self._terminal.text and not self._job:
+            self._terminal.clear()
+        elif self._job or self._asking:
+            self.escaped()
+        else:
+            self._hint = "Ctrl-D leaves."
+
+    def escaped(self) -> None:
         if self._job:
             _interrupt(self._job)
-        elif self._terminal.text:
-            self._terminal.clear()
         elif self._asking:
             self._stop_asking()
             self._asks = False
             self._page.block(
                 Text("Left open. /resume asks again, and a message declines it.", "dim")
             )
-        else:
-            self._hint = "Ctrl-D leaves."
 
     # The work
 
@@ -190,15 +216,21 @@ class _Session:
                 if not is_command(line := self._outbox.lines.popleft()):
                     return self._send(line)
                 self._page.block(draw_prompt(line))
-                return self._slash.obey(line)
+                return self._run_for_user(line[1:]) if line[0] == "!" else self._slash.obey(line)
             await self._stirred.wait()
 
     async def _send(self, prompt: str) -> RunResult[Any]:
         try:
-            return await send(self._this, self._setup.conversation, prompt)
+            return await self._slash.send(prompt)
         finally:
             if not self._run_began:
                 self._outbox.lines.appendleft(prompt)
+
+    async def _run_for_user(self, line: str) -> None:
+        command = self._composer.unfold(line).strip()
+        result = await self._feed.run_for_user(command, Path(self._setup.folder))
+        name = f"output of the user's command: {start_of(command)}"
+        self._composer.extras.append(FilePart(name, "text/plain", result.text.encode()))
 
     async def _see_through(self, work: _Job) -> None:
         self._stop_asking()
@@ -208,6 +240,7 @@ class _Session:
         result = interrupted if job.cancelled() else job.result()
         if self._setup.conversation != conversation:
             self._feed = Feed(self._setup.conversation, self._page, self._terminal.console)
+            self._asks = True
         if result:
             self._asks = True
         if not result or result.exit is ExitReason.WAITING_FOR_INPUT:
@@ -223,11 +256,13 @@ class _Session:
         """Until it has ended, draw it and pass on what is typed."""
         self._job = job = asyncio.create_task(work)
         self._job_began, self._run_began = time.monotonic(), False
+        self._job_mode = self._setup.mode
         try:
             while (await asyncio.wait([job], timeout=FRAME_SECONDS))[1]:
                 self._terminal.redraw()
                 if self._run_began:
-                    await self._outbox.steer(self._setup.conversation)
+                    with self._reporting():  # A file that cannot be attached must not end the run.
+                        await self._outbox.steer(self._setup.conversation)
         finally:
             _interrupt(job)
             await asyncio.wait([job])
@@ -238,6 +273,7 @@ class _Session:
         """See where the conversation stands, and put the first question if it waits for any."""
         sdk, conversation = self._this.sdk, self._setup.conversation
         self._stop_asking()
+        self._menu.forget_files()
         await self._setup.refresh()
         await self._outbox.load(conversation)
         self._terminal.redraw()
@@ -261,10 +297,19 @@ class _Session:
     def _hear(self, event: SessionEvent) -> None:
         self._tally.count(event)
         self._feed.show(event)
-        if isinstance(event, MessageStarted | ToolUpdated):
-            self._run_began = True
-        elif isinstance(event, QueueDelivered):
-            self._outbox.delivered(event.message)
+        own = event.conversation == self._setup.conversation
+        match event:
+            case MessageStarted() | ToolUpdated():
+                self._run_began = True
+            case MessageEnded(message=message) if own:
+                self._setup.note(message)
+                self._composer.sent(message)
+            case CompactionEnded(error=None) if own:
+                self._setup.context_tokens = 0
+            case QueueDelivered():
+                self._outbox.delivered(event.message)
+            case _:
+                pass
 
 
 def _interrupt(task: asyncio.Task[Any] | None) -> None:

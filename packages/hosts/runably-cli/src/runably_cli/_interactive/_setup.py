@@ -2,23 +2,30 @@
 
 import os
 
+from runably_cli._arguments import EFFORTS
 from runably_cli._driver import Invocation
+from runably_cli._lookup import find
 from runably_cli._models import chosen_model
-from runably_cli._sending import find
 from runably_cli._settings import model_named
 from runably_cli._speakers import agent_name
 from runably_cli._workspace import folder_of
 from runably_sdk import (
+    PROVIDERS,
     AgentDefinition,
     Conversation,
     ConversationId,
     InvalidInputError,
+    Message,
+    ModelInfo,
     ModelRef,
     PermissionMode,
-    new_conversation_id,
 )
 
 _USUAL_AGENT = "code"
+_NEXT_MODES = {
+    PermissionMode.DEFAULT: PermissionMode.ACCEPT_EDITS,
+    PermissionMode.ACCEPT_EDITS: PermissionMode.READ_ONLY,
+}
 
 
 class Setup:
@@ -28,10 +35,14 @@ class Setup:
     """None for a conversation that an application began without a workspace."""
     agents: dict[str, AgentDefinition]
 
-    def __init__(self, this: Invocation) -> None:
-        self.conversation: ConversationId = this.arguments.conversation or new_conversation_id()
+    def __init__(self, this: Invocation, conversation: ConversationId) -> None:
+        self.conversation = conversation
         self.stored: Conversation | None = None
         self.this = this
+        self.models: dict[str, ModelInfo] = {}
+        """What the catalog knows, by PROVIDER/MODEL."""
+        self.context_tokens = 0
+        """The size of the conversation at its latest reply, or 0 if that is not known."""
         self._given = this.arguments
         self._remembered_mode = this.settings.mode
 
@@ -63,6 +74,29 @@ class Setup:
 
     async def find_agents(self) -> None:
         self.agents = {each.id: each for each in await self.this.sdk.list_agents(self.root)}
+
+    async def learn_models(self) -> None:
+        known = await self.this.sdk.list_models()
+        self.models = {str(info.model): info for info in known if info.model.provider in PROVIDERS}
+
+    def note(self, message: Message) -> None:
+        """One of this conversation's own."""
+        if usage := message.usage:
+            self.context_tokens = usage.input_tokens + usage.output_tokens
+
+    @property
+    def folder(self) -> str:
+        """The workspace or, for the user's own commands where there is none, the current folder."""
+        return self.root or os.curdir
+
+    @property
+    def window(self) -> int | None:
+        info = self.models.get(str(self.model))
+        return (info and info.context_limit) or self.this.settings.context_limit
+
+    @property
+    def effort(self) -> str | None:
+        return self._given.effort or self.this.settings.effort
 
     @property
     def mode(self) -> PermissionMode:
@@ -103,3 +137,13 @@ class Setup:
             known = ", ".join(PermissionMode)
             raise InvalidInputError(f"There is no mode {name!r}. The modes are: {known}.")
         self._given.mode = name
+
+    def choose_next_mode(self) -> None:
+        """Never `bypass`, which one key too many must not reach."""
+        self.choose_mode(_NEXT_MODES.get(self.mode, PermissionMode.DEFAULT))
+
+    def choose_effort(self, name: str) -> None:
+        if name not in EFFORTS:
+            known = ", ".join(EFFORTS)
+            raise InvalidInputError(f"There is no effort {name!r}. The efforts are: {known}.")
+        self._given.effort = name

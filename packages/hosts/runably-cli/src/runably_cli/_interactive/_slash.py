@@ -2,25 +2,34 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
-from prompt_toolkit.document import Document
 from rich.text import Text
 
+from runably_cli._arguments import EFFORTS
 from runably_cli._checks import check_model
 from runably_cli._findings import Health
+from runably_cli._interactive._composer import Composer
+from runably_cli._interactive._git import draw_changes
+from runably_cli._interactive._picker import Picker
 from runably_cli._interactive._setup import Setup
 from runably_cli._interactive._terminal import Terminal
+from runably_cli._interactive._welcome import recall
+from runably_cli._interactive._wrapping import draw_list
 from runably_cli._models import how_to_get_a_model
 from runably_cli._next_steps import command_line
 from runably_cli._page import Page
-from runably_cli._sending import agent_for, output_for
+from runably_cli._providers import has_key
+from runably_cli._sending import agent_for, output_for, send
+from runably_cli._tally import Tally
 from runably_cli._text import as_people_write, one_line, visible
+from runably_cli._transcripts._record import load_record
 from runably_sdk import (
     PROVIDERS,
     Answer,
     Conversation,
+    ConversationId,
     ConversationStatus,
     ExitReason,
     InvalidInputError,
@@ -30,8 +39,9 @@ from runably_sdk import (
     new_conversation_id,
 )
 
-_COMMAND = re.compile(r"/([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"!.*|/\w[\w:-]*(?:\s.*)?", re.DOTALL)
 _NAME_ONE = "To use one right here: /model PROVIDER/MODEL [URL]"
+_SYNONYMS = {"new": "clear", "quit": "exit"}
 _MODES = {
     PermissionMode.DEFAULT: "ask before anything but a read in the workspace",
     PermissionMode.ACCEPT_EDITS: "change files in the workspace without asking",
@@ -40,11 +50,23 @@ _MODES = {
 }
 _KEYS = {
     "Enter": "send, or steer the agent while it works",
-    "Alt-Enter": "start a new line, as does \\ before Enter",
+    "Ctrl-J": "start a new line, as do Alt-Enter and \\ before Enter",
+    "@FILE": "attach a file or an image; Tab completes it",
+    "!COMMAND": "run it yourself; the agent sees the output with your next message",
+    "Shift-Tab": "change to the next mode",
+    "Esc": "interrupt the agent",
     "Up, Ctrl-R": "go back through what you typed, or search it",
     "Ctrl-C": "interrupt the agent, or clear the line",
     "Ctrl-D": "leave",
 }
+_INIT = (
+    "Write an AGENTS.md at the top of this project, for a coding agent that has never seen it. "
+    "Look at the project first. Give the commands that build, lint and test it, with how to run "
+    "one test; the layout; and the conventions that a newcomer would get wrong. Leave out what is "
+    "true of any project, and what you have not verified. Keep it under 60 lines. If an AGENTS.md "
+    "or a CLAUDE.md exists, improve that file instead, and keep what it says unless it is wrong."
+)
+_MODELS_LISTED = 25
 
 
 def is_command(line: str) -> bool:
@@ -58,29 +80,47 @@ class _Command(NamedTuple):
     arguments: tuple[str, ...] = ()
 
 
-class Slash(Completer):
-    def __init__(self, setup: Setup, page: Page, terminal: Terminal) -> None:
+class Slash:
+    def __init__(
+        self, setup: Setup, page: Page, terminal: Terminal, composer: Composer, tally: Tally
+    ) -> None:
         self._setup = setup
         self._sdk = setup.this.sdk
         self._page = page
         self._terminal = terminal
-        self._models: dict[str, str] = {}
+        self._composer = composer
+        self._tally = tally
+        self._picker = Picker(setup)
         self._commands = {
-            "model": _Command(self._model, "show or change the model", ("PROVIDER/MODEL", "URL")),
+            "model": _Command(
+                self._model, "list the models, or change to one", ("PROVIDER/MODEL", "URL")
+            ),
             "agent": _Command(self._agent, "list the agents, or change to one", ("NAME",)),
             "mode": _Command(self._mode, "list the modes, or change to one", ("MODE",)),
+            "effort": _Command(
+                self._effort, "show or change how hard the model reasons", ("EFFORT",)
+            ),
+            "init": _Command(self._init, "have the agent write the project's AGENTS.md"),
+            "diff": _Command(self._diff, "show what has changed since the last commit"),
+            "cost": _Command(self._cost, "show the tokens and the cost"),
+            "mcp": _Command(self._mcp, "list the MCP servers, and how each is doing"),
             "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
             "undo": _Command(self._undo, "put back the files that the last prompt changed"),
-            "resume": _Command(self._resume, "carry on after an interrupt, or be asked again"),
-            "new": _Command(self._new, "start another conversation"),
+            "resume": _Command(
+                self._resume, "carry on, or reopen an earlier conversation", ("ID",)
+            ),
+            "clear": _Command(self._clear, "start another conversation"),
             "help": _Command(self._help, "list the commands and keys"),
             "exit": _Command(self._exit, "leave"),
         }
 
     async def obey(self, line: str) -> RunResult[Any] | None:
         typed, *words = line.split()
-        if not (command := self._commands.get(typed[1:].lower())):
+        name = _SYNONYMS.get(typed[1:].lower(), typed[1:].lower())
+        if name == "resume" and words:  # A title has spaces, and so may an id.
+            words = [line.removeprefix(typed).strip()]
+        if not (command := self._commands.get(name)):
             raise InvalidInputError(
                 f"There is no command {typed}. /help lists them. "
                 "To send this as a message, start it with a space."
@@ -88,6 +128,10 @@ class Slash(Completer):
         if len(words) > len(command.arguments):
             raise InvalidInputError(f"That is too much. Write: {_usage(typed[1:], command)}")
         return await command.act(*words)
+
+    async def send(self, line: str) -> RunResult[Any]:
+        prompt = await self._composer.compose(line)
+        return await send(self._setup.this, self._setup.conversation, prompt)
 
     async def resume(self, answers: Iterable[Answer] = ()) -> RunResult[Any]:
         this, stored = self._setup.this, self._stored()
@@ -105,28 +149,17 @@ class Slash(Completer):
         elif (finding := await check_model(model, "the model")).health is Health.BROKEN:
             self._page.block(Text(visible(finding.text), "yellow"))
 
-    async def learn_models(self) -> None:
-        known = (info for info in await self._sdk.list_models() if info.model.provider in PROVIDERS)
-        self._models = {str(info.model): info.name for info in known}
-
-    def get_completions(
-        self, document: Document, complete_event: CompleteEvent
-    ) -> Iterable[Completion]:
-        command, space, start = document.text.lower().partition(" ")
-        if not command.startswith("/"):
-            return
-        if not space:
-            start = command
-        for word, note in self._choices(command if space else "").items():
-            if start in word.lower():
-                yield Completion(word, -len(start), one_line(word), one_line(note))
-
-    def _choices(self, command: str) -> Mapping[str, str]:
+    def choices(self, command: str) -> Mapping[str, str]:
+        """What may follow a command or, for "", the commands. Each has a note."""
         match command:
             case "":
                 return {f"/{name}": each.summary for name, each in self._commands.items()}
             case "/model":
-                return self._models
+                return {name: info.name for name, info in self._setup.models.items()}
+            case "/effort":
+                return dict.fromkeys(EFFORTS, "")
+            case "/resume":
+                return self._picker.titles
             case "/agent":
                 return {name: each.description for name, each in self._setup.agents.items()}
             case "/mode":
@@ -137,9 +170,58 @@ class Slash(Completer):
     async def _model(self, name: str = "", base_url: str | None = None) -> None:
         if name:
             self._setup.choose_model(name, base_url)
+        else:
+            await self._list_models()
         if model := self._setup.model:
             self._say(f"The model is {model}{f', at {model.base_url}' if model.base_url else ''}.")
         await self.check_model()
+
+    async def _list_models(self) -> None:
+        """Those that could be used now. The menu has all the others."""
+        await self._setup.learn_models()
+        current = self._setup.model
+        usable = {name for name, each in PROVIDERS.items() if await has_key(each)}
+        usable |= {current.provider} if current else set()
+        known = self._setup.models.items()
+        rows = [(name, info.name) for name, info in known if info.model.provider in usable]
+        if rows:
+            self._list(dict(rows[:_MODELS_LISTED]), str(current))
+        else:
+            self._say("The catalog lists no model of your providers. To fetch it: runably models")
+        if (more := len(rows) - _MODELS_LISTED) > 0:
+            self._say(f"There are {more:,} more. Type /model and part of a name to search them.")
+
+    async def _effort(self, name: str = "") -> None:
+        if name:
+            self._setup.choose_effort(name.lower())
+        self._say(f"The effort is {self._setup.effort or 'left to the agent and the model'}.")
+        if not name:
+            self._say(f"To change it: /effort {'|'.join(EFFORTS)}")
+
+    async def _init(self) -> RunResult[Any]:
+        return await self.send(_INIT)
+
+    async def _diff(self) -> None:
+        self._page.block(await draw_changes(self._setup.folder))
+
+    async def _cost(self) -> None:
+        rows = {"Since you started": self._tally.summary or "nothing"}
+        if stored := self._setup.stored:
+            whole = (await load_record(self._sdk, stored.id)).tally()
+            rows["This conversation"] = whole.summary or "nothing"
+        if tokens := self._setup.context_tokens:
+            window = f"{window:,}" if (window := self._setup.window) else "an unknown window"
+            rows["Context"] = f"{tokens:,} tokens of {window}"
+        self._list(rows)
+
+    async def _mcp(self) -> None:
+        this, stored, folder = self._setup.this, self._setup.stored, self._setup.folder
+        await this.mcp.load(stored and await self._sdk.get_session(stored.session))
+        statuses = await this.mcp.status(Path(folder), await self._sdk.trusted_files(folder))
+        if statuses:
+            self._list({f"{'✓' if each.ok else '✗'} {each.name}": each.detail for each in statuses})
+        else:
+            self._say("There are no MCP servers. Name one in .mcp.json or in the settings.")
 
     async def _agent(self, name: str = "") -> None:
         await self._setup.find_agents()
@@ -147,14 +229,14 @@ class Slash(Completer):
             self._setup.choose_agent(name)
             self._say(f"The agent is {name}.")
         else:
-            self._list(self._choices("/agent"), self._setup.agent)
+            self._list(self.choices("/agent"), self._setup.agent)
 
     async def _mode(self, name: str = "") -> None:
         if name:
             self._setup.choose_mode(name.lower())
             self._say(f"The mode is {self._setup.mode}: {_MODES[self._setup.mode]}.")
         else:
-            self._list(self._choices("/mode"), self._setup.mode)
+            self._list(self.choices("/mode"), self._setup.mode)
 
     async def _compact(self) -> RunResult[Any]:
         result = await self._sdk.compact(self._stored().id, model=self._setup.model)
@@ -186,17 +268,29 @@ class Slash(Completer):
                     return
         self._say("There is no change to undo. What shell commands did cannot be undone.")
 
-    async def _resume(self) -> RunResult[Any] | None:
-        if (await self._sdk.state(self._stored().id)).status is not ConversationStatus.IDLE:
+    async def _resume(self, wanted: str = "") -> RunResult[Any] | None:
+        stored = self._setup.stored
+        if wanted:
+            self._leave_for(await self._picker.resolve(wanted))
+            await recall(self._setup, self._page, self._terminal.console)
+        elif stored and (await self._sdk.state(stored.id)).status is not ConversationStatus.IDLE:
             return await self.resume()
-        self._say("The agent has finished, so there is nothing to carry on.")
+        elif await self._picker.load():
+            self._say("Pick a conversation with Down and Enter, or type to search.")
+            self._terminal.offer("/resume ")
+        else:
+            self._say("There is nothing to carry on, and no other conversation in this folder.")
         return None
 
-    async def _new(self) -> None:
+    async def _clear(self) -> None:
+        self._leave_for(new_conversation_id())
+        self._say("This is a new conversation.")
+
+    def _leave_for(self, conversation: ConversationId) -> None:
         if stored := self._setup.stored:
             self._say(f"To go back: {command_line('runably', '-c', stored.id)}")
-        self._setup.conversation = new_conversation_id()
-        self._say("This is a new conversation.")
+        self._setup.conversation, self._setup.context_tokens = conversation, 0
+        self._composer.extras.clear()
 
     async def _help(self) -> None:
         self._list({_usage(name, each): each.summary for name, each in self._commands.items()})
@@ -214,14 +308,7 @@ class Slash(Completer):
         self._page.line(Text(one_line(text)))
 
     def _list(self, rows: Mapping[str, str], current: str = "") -> None:
-        console, indent = self._terminal.console, max(map(len, rows)) + 4
-        lines: list[Text] = []
-        for name, note in rows.items():
-            start = f"{'•' if name == current else ' '} {one_line(name)}".ljust(indent)
-            for part in Text(one_line(note), "dim").wrap(console, max(console.width - indent, 20)):
-                lines.append(Text.assemble((start, "cyan"), part))
-                start = " " * indent
-        self._page.block(Text("\n").join(lines))
+        self._page.block(draw_list(rows, current, self._terminal.console))
 
 
 def _usage(name: str, command: _Command) -> str:

@@ -23,7 +23,7 @@ def spinner(seconds: float) -> str:
 
 
 def draw_work(doing: str, seconds: float) -> Text:
-    advice = f"  {int(seconds)} s · type to steer · Ctrl-C interrupts"
+    advice = f"  {int(seconds)} s · Esc interrupts · type to steer"
     return Text.assemble((f"{spinner(seconds)} {doing}", "cyan"), (advice, "dim"), no_wrap=True)
 
 
@@ -31,12 +31,26 @@ def draw_queued(line: str) -> Text:
     return Text(f"  queued: {one_line(start_of(line))}", "dim", no_wrap=True)
 
 
-def draw_footer(setup: Setup, tally: Tally, width: int) -> Text:
+def draw_footer(setup: Setup, tally: Tally, in_force: PermissionMode, width: int) -> Text:
     """The mode comes first, since it must show however narrow the screen is."""
-    choices = Text.assemble(
-        (f"  {setup.mode} mode", _MODE_STYLES[setup.mode]),
-        (one_line(f" · {setup.agent} · {setup.model or 'no model'}"), "dim"),
-    )
-    spent = Text(f"  {tally.brief}", "dim")
-    choices.truncate(max(width - 1 - spent.cell_len, width // 2), overflow="ellipsis", pad=True)
+    choices = Text("  ")
+    if in_force is not setup.mode:
+        choices.append(f"{in_force} now, then ", _MODE_STYLES[in_force])
+    choices.append(f"{setup.mode} mode", _MODE_STYLES[setup.mode])
+    least = choices.cell_len
+    details = [setup.agent, str(setup.model or "no model"), setup.effort]
+    choices.append(one_line("".join(f" · {each}" for each in details if each)), "dim")
+    figures = [each for each in (context_use(setup),) if each]
+    if tally.brief and choices.cell_len + len(" · ".join([*figures, tally.brief])) + 3 <= width:
+        figures.append(tally.brief)
+    spent = Text(f"  {' · '.join(figures)}".rstrip(), "dim")
+    choices.truncate(max(width - 1 - spent.cell_len, least), overflow="ellipsis", pad=True)
     return Text.assemble(choices, spent, no_wrap=True)
+
+
+def context_use(setup: Setup) -> str:
+    if not (tokens := setup.context_tokens):
+        return ""
+    if window := setup.window:
+        return f"{tokens / window:.0%} context"
+    return f"{tokens / 1000:.1f}k context"

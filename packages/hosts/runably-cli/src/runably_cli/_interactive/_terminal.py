@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Protocol, TextIO, cast
 
 from prompt_toolkit import ANSI, Application
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer
 from prompt_toolkit.data_structures import Size
 from prompt_toolkit.document import Document
@@ -25,10 +26,12 @@ from prompt_toolkit.widgets import SearchToolbar, TextArea
 from rich.text import Text
 
 from runably_cli._console import console_on
+from runably_cli._interactive._wrapping import wrapped
 from runably_cli._streams import Streams
 
 _ROWS_KEPT = 3
 """For the line and the footer, however much is under way."""
+_ESCAPE_SECONDS = 0.1
 _STYLE = Style.from_dict(
     {
         "prompt": "bold ansicyan",
@@ -55,7 +58,15 @@ class Owner(Protocol):
 
     def entered(self, text: str) -> None: ...
 
+    def pasted(self, text: str) -> str:
+        """What to put on the line."""
+        ...
+
     def interrupted(self) -> None: ...
+
+    def escaped(self) -> None: ...
+
+    def next_mode(self) -> None: ...
 
 
 class _Output(Vt100_Output):
@@ -104,6 +115,8 @@ class Terminal:
             after_render=self._end_frame,
             output=self._output,
         )
+        # Esc also begins other keys, whose rest comes at once.
+        self._app.ttimeoutlen = self._app.timeoutlen = _ESCAPE_SECONDS
         self._app.key_processor.before_key_press += self._before_key
 
     async def run(self, owner: Owner, completer: Completer) -> None:
@@ -145,6 +158,10 @@ class Terminal:
         if lines:
             self._editor.buffer.document = Document("\n".join(filter(None, [*lines, self.text])))
 
+    def offer(self, text: str) -> None:
+        """Put the start of a command on the line, with its menu open."""
+        self._editor.buffer.insert_text(text)
+
     def remember(self, text: str) -> None:
         self._editor.buffer.history.append_string(text)
 
@@ -153,6 +170,13 @@ class Terminal:
             "<any>": self._type,
             "enter": self._enter,
             "escape enter": lambda key: key.current_buffer.newline(copy_margin=False),
+            "c-j": lambda key: key.current_buffer.newline(copy_margin=False),
+            "escape": self._escape,
+            "escape escape": self._escape,
+            "escape <any>": lambda _: None,
+            "tab": self._complete,
+            "s-tab": lambda _: self._owner.next_mode(),
+            "<bracketed-paste>": self._paste,
             "c-c": lambda _: self._owner.interrupted(),
             "<sigint>": lambda _: self._owner.interrupted(),
             "c-d": self._delete_or_leave,
@@ -173,13 +197,31 @@ class Terminal:
 
     def _enter(self, key: KeyPressEvent) -> None:
         buffer = key.current_buffer
-        if buffer.document.text_before_cursor.endswith("\\"):
+        if _file_to_complete(buffer):
+            self._complete(key)
+        elif buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.newline(copy_margin=False)
         else:
-            # Bytes that are not UTF-8 could be neither stored nor sent.
-            self._owner.entered(buffer.text.encode(errors="replace").decode().rstrip())
+            self._owner.entered(_storable(buffer.text).rstrip())
             self.clear()
+
+    def _complete(self, key: KeyPressEvent) -> None:
+        buffer = key.current_buffer
+        if (menu := buffer.complete_state) and menu.completions:
+            buffer.apply_completion(menu.current_completion or menu.completions[0])
+        else:
+            buffer.start_completion(select_first=True)
+
+    def _escape(self, key: KeyPressEvent) -> None:
+        if key.current_buffer.complete_state:
+            key.current_buffer.cancel_completion()
+        else:
+            self._owner.escaped()
+
+    def _paste(self, key: KeyPressEvent) -> None:
+        text = _storable(key.data).replace("\r\n", "\n").replace("\r", "\n")
+        key.current_buffer.insert_text(self._owner.pasted(text))
 
     def _delete_or_leave(self, key: KeyPressEvent) -> None:
         if self.text:
@@ -198,7 +240,7 @@ class Terminal:
         self._output.in_frame = True
         if self._unprinted:
             app.renderer.erase()
-            self._output.write_raw(self._encoded(self._unprinted) + "\n")
+            self._output.write_raw(self._encoded(self._wrapped(self._unprinted)) + "\n")
             self._unprinted.clear()
 
     def _end_frame(self, _: Application[None]) -> None:
@@ -209,20 +251,30 @@ class Terminal:
 
     def _ansi(self, texts: list[Text]) -> ANSI:
         """As much of their end as there is room for."""
-        rows, columns = _size()
-        lines = [
-            line
-            for text in texts
-            for line in text.wrap(
-                self.console, columns, overflow="ellipsis" if text.no_wrap else "fold"
-            )
-        ]
-        return ANSI(self._encoded(lines[-max(rows - _ROWS_KEPT, 1) :]))
+        return ANSI(self._encoded(self._wrapped(texts)[-max(_size().rows - _ROWS_KEPT, 1) :]))
+
+    def _wrapped(self, texts: list[Text]) -> list[Text]:
+        columns = _size().columns
+        return [line for text in texts for line in wrapped(text, self.console, columns)]
 
     def _encoded(self, lines: list[Text]) -> str:
         with self.console.capture() as captured:
             self.console.print(Text("\n").join(lines), end="")
         return captured.get()
+
+
+def _storable(text: str) -> str:
+    """Bytes that are not UTF-8 could be neither stored nor sent."""
+    return text.encode(errors="replace").decode()
+
+
+def _file_to_complete(buffer: Buffer) -> bool:
+    """Whether the menu offers files, and none of them has been typed out."""
+    if not (menu := buffer.complete_state):
+        return False
+    typed = f"{menu.original_document.text_before_cursor} "
+    files = [each.text for each in menu.completions if each.text.startswith("@")]
+    return bool(files) and not typed.endswith(tuple(files))
 
 
 def _size() -> Size:

@@ -26,15 +26,21 @@ async def welcome(setup: Setup, page: Page, console: Console) -> None:
     folder = as_people_write(setup.root or "no workspace")
     about = one_line(f" {version('runably-cli')} · {folder}")
     page.line(Text.assemble(("Runably", "bold cyan"), (about, "dim")))
-    page.line(Text("Say what to do. /help lists the commands and keys.", "dim"))
+    page.line(Text("Say what to do, or type /help.", "dim"))
     if setup.root:
         await warn_of_what_is_ignored(setup.this, setup.root)
-    if not setup.stored:
-        return
+    if setup.stored:
+        await recall(setup, page, console)
+
+
+async def recall(setup: Setup, page: Page, console: Console) -> None:
+    """Show the end of a conversation that is being reopened."""
     record = await load_record(setup.this.sdk, setup.conversation, last=_MESSAGES_RECALLED)
     if record.left_out:
         command = command_line("runably", "show", setup.conversation)
         page.block(Text(f"… earlier messages: {command}", "dim"))
+    for message in record.messages:
+        setup.note(message)
     write_messages(record, page, console)
     if standing := _STANDINGS.get(record.status):
         page.block(Text(standing, "yellow"))
