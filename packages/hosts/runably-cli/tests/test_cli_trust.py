@@ -30,7 +30,7 @@ def test_a_repositorys_rules_count_only_while_they_are_trusted_and_unchanged(cli
         f"  {SETTINGS}: permission rules",
         "    allow write(new)",
         "    deny  command(rm)",
-        "    Only [permissions] counts there, and not: mode",
+        "    Only [permissions] and [[hooks]] count there, and not: mode",
         "Language servers may run this folder's code, if your settings have `lsp = true`.",
         f"To take that back: runably trust {cli.project} --revoke",
     ]
