@@ -87,6 +87,7 @@ def test_a_conversation_as_text_and_as_json(cli):
     assert cli("show", "c").out.splitlines() == [
         *("c · code · openai-compatible/tiny", "", "» Fix the typo.", "", r"**Asking**\x1bc", ""),
         *("  [explore] → Look.", "  [explore] ✓ read README.md  1 line", "  [explore] ← A typo."),
+        *("✓ agent explore", "✓ edit README.md  +1 -1", "  │ 1 -Helo"),
         *("  │ 1 +Hello", "○ bash true  not finished", "", "? bash", "  │ true", f"  ╰ {wait}", ""),
         "waiting · 500 tokens in (200 cached), 50 out, cost unknown",
     ]
