@@ -193,3 +193,11 @@ async def test_when_the_editor_goes_its_runs_are_interrupted(tmp_path, folder, e
         [stopped] = (await sdk.state(running.id)).messages[-1].calls
         assert stopped.result.reason == "interrupted"
         assert (await sdk.state(waiting.id)).status is ConversationStatus.WAITING
+
+
+async def test_the_todo_list_is_the_editors_plan_even_after_a_load(editor, thread, folder):
+    items = [{"text": "Read", "status": "completed"}, {"text": "Fix", "status": "in_progress"}]
+    await thread.play([call("todo", items=items)], ECHO)
+    for each in (thread, await editor.load(folder, thread.id)):
+        [plan] = [update for update in each.updates if update.session_update == "plan"]
+        assert [{"text": step.content, "status": step.status} for step in plan.entries] == items

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 from acp import PROTOCOL_VERSION, RequestError, schema, spawn_agent_process
+from cli_server import call
 from cli_support import RUNABLY, finish
 from cli_support import cli as cli
 
@@ -18,11 +19,13 @@ HELLO = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocol
 
 class Editor:
     def __init__(self):
-        self.text = ""
+        self.text, self.usage = "", []
 
     async def session_update(self, update, **_):
         if update.session_update == "agent_message_chunk":
             self.text += update.content.text
+        elif update.session_update == "usage_update":
+            self.usage.append(update)
 
     async def request_permission(self, **_):
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
@@ -65,10 +68,47 @@ async def test_what_an_editor_left_waiting_can_be_answered_in_a_terminal(cli):
     assert (done.status, cli.readme.read_text()) == (0, "Hello\n")
 
 
-async def test_without_a_model_the_editor_is_told_how_to_get_one(cli):
-    async with started(cli) as editor:
-        with pytest.raises(RequestError, match="No model is set up"):
+def sign_in(cli, arguments, provider):
+    terminal = cli.on_terminal(*arguments)
+    if provider:
+        terminal.answer(provider, "Which do you use? ")
+    terminal.answer("made-up", "not shown): ")
+    return terminal.wait()
+
+
+@pytest.mark.parametrize(
+    ("options", "problem", "provider"),
+    [([], "No model is set up", "OpenAI"), (["-m", "groq/any"], "it has no key", None)],
+)
+async def test_the_user_signs_in_from_the_editor_and_needs_no_restart(
+    cli, options, problem, provider
+):
+    async with started(cli, *options) as editor:
+        able = schema.ClientCapabilities.model_validate({"auth": {"terminal": True}})
+        [method] = (await editor.agent.initialize(PROTOCOL_VERSION, able)).auth_methods
+        [plain] = (await editor.agent.initialize(PROTOCOL_VERSION)).auth_methods
+        with pytest.raises(RequestError, match=problem) as refusal:
             await editor.prompt(cli.project)
+        assert refusal.value.code == RequestError.auth_required().code
+        with pytest.raises(RequestError, match=problem):
+            await editor.agent.authenticate(plain.id)
+
+        arguments = ["acp", *options, *method.args]
+        assert method.field_meta["terminal-auth"]["args"] == [str(RUNABLY), *arguments]
+        assert await asyncio.to_thread(sign_in, cli, arguments, provider) == 0
+        await editor.agent.authenticate(plain.id)
+        assert (await editor.agent.new_session(str(cli.project), mcp_servers=[])).session_id
+
+
+async def test_the_editor_is_told_the_context_and_the_cost(cli):
+    price = {"cost": {"input": 10, "output": 100}, "limit": {"context": 99999, "output": 999}}
+    cli.with_catalog({"groq": {"models": {"priced": {"name": "Priced", **price}}}})
+    assert (await asyncio.to_thread(cli, "models")).status == 0
+    cli.server.reply(call("agent", agent="explore", prompt="Look.")).reply("Seen.").reply("Done.")
+    async with started(cli, "-m", "groq/priced", "--base-url", cli.server.url) as editor:
+        await editor.prompt(cli.project)
+    readings = [(each.used, each.size, round(each.cost.amount, 4)) for each in editor.usage]
+    assert readings == [(110, 99999, 0.002), (110, 99999, 0.006)]
 
 
 def test_it_speaks_on_sockets_as_node_gives_them_and_stops_on_a_signal(cli):

@@ -127,3 +127,14 @@ def test_a_projects_hooks_run_only_while_it_is_trusted(cli):
     assert (failed.status, failed.out, (cli.project / "ran").read_text()) == (1, "", "\n" * 4)
     file.write_text(f"{file.read_text()}\n")
     assert (cli.run().status, (cli.project / "ran").read_text()) == (0, "\n" * 4)
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_job_that_ends_with_the_command_is_announced(cli, form):
+    cli.env |= {"GH_TOKEN": "allowed", "NPM_TOKEN": "hidden"}
+    cli.settings('allowed_variables = ["GH_TOKEN"]')
+    job = call("bash", command="sleep 600", background=True)
+    cli.server.reply(call("bash", command="echo $GH_TOKEN$NPM_TOKEN."), job).reply("It is up.")
+    shown = cli.run("--mode", "bypass", *form, shell='"$@" 2>&1').out
+    assert "job was stopped: sleep 600" in shown.partition("It is up.")[2]
+    assert cli.server.tool_results()[0].startswith("allowed.")

@@ -175,3 +175,27 @@ def test_forty_columns(cli):
     assert "  │ 1 +each of these words is to stay\n  │    whole on a narrow screen\n" in screen.text
     assert screen.footer == "  default mode · code · …  0.1k context"
     screen.say("/help", then="  /init\n    have the agent write the project's\n    AGENTS.md\n")
+
+
+def test_the_todo_list_and_the_jobs_are_shown(cli):
+    steps = {"Look": "completed", "Serve": "in_progress", "Check": "pending"}
+    items = [{"text": text, "status": status} for text, status in steps.items()]
+    commands = ("sleep 600", "until [ -e go ]; do sleep 0.05; done; exit 3")
+    cli.server.reply(
+        call("todo", items=items),
+        call("search", pattern="Helo", output="files"),
+        *(call("bash", command=each, background=True) for each in commands),
+    )
+    cli.server.reply("Serving.").reply(call("bash", command="sleep 601", background=True))
+    cli.server.reply("Again.")
+    screen = session(cli, "Go.", "--mode", "bypass")
+    screen.expect("Serving.")
+    assert "✓ todo\n  ☑ Look\n  ▸ Serve\n  ☐ Check\n✓ search Helo  1 file\n" in screen.text
+    screen.expect("  2 jobs: sleep 600 · until")
+    cli.write("go", "")
+    screen.expect("A background job ended with code 3: until")
+    screen.expect("  1 job: sleep 600\n")
+    screen.say("/stop", then="A background job was stopped: sleep 600")
+    screen.say("/stop", then="No job is running.")
+    screen.say("Once more.", then="Again.")
+    assert (screen.leave(), screen.text.endswith("was stopped: sleep 601")) == (0, True)

@@ -76,10 +76,11 @@ def test_nothing_to_trust(cli):
     assert cli("trust", "missing").status == 2
 
 
-def test_run_names_a_skill_that_it_skips(cli):
+def test_run_counts_what_it_skips_and_doctor_names_it(cli):
     cli.write(".agents/skills/broken/SKILL.md", "No front matter.")
     cli.server.reply("Hello.")
-    assert "skills/broken" in cli.run().err.splitlines()[0]
+    assert cli.run().err.startswith("Skipped 1 thing in your setup. For details: runably doctor\n")
+    assert "skills/broken" in cli("doctor").out
 
 
 def test_settings_that_cannot_be_read_safely_are_not_trusted(cli):

@@ -38,6 +38,7 @@ _KINDS: dict[str, schema.ToolKind] = {
     "fetch": "fetch",
     "agent": "think",
     "skill": "read",
+    "todo": "think",
 }
 _PROGRESS_CHARACTERS = 4000
 """An update replaces a call's content, so each one repeats this much of the output so far."""

@@ -12,6 +12,8 @@ Update: TypeAlias = (
     | schema.AgentThoughtChunk
     | schema.ToolCallStart
     | schema.ToolCallProgress
+    | schema.AgentPlanUpdate
+    | schema.UsageUpdate
     | schema.AvailableCommandsUpdate
 )
 

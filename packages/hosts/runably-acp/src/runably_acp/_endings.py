@@ -14,6 +14,7 @@ from runably_sdk import (
     RunResult,
 )
 
+AUTH_REQUIRED = -32000
 _INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
 _STOP_REASONS: dict[ExitReason | ErrorKind, schema.StopReason] = {
     ExitReason.COMPLETED: "end_turn",
@@ -32,7 +33,8 @@ def stop_reason(run: RunResult[str]) -> schema.StopReason:
     if reason := _STOP_REASONS.get(run.exit) or _STOP_REASONS.get(kind):
         return reason
     message = run.error.message if run.error else f"The run reached its limit ({run.exit})."
-    raise RequestError(_INTERNAL_ERROR, message, {"kind": kind.value})
+    code = AUTH_REQUIRED if kind is ErrorKind.AUTH else _INTERNAL_ERROR
+    raise RequestError(code, message, {"kind": kind.value})
 
 
 @contextmanager

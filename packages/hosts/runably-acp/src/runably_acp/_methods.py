@@ -2,18 +2,26 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from acp import PROTOCOL_VERSION, Client, schema
+from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
+from runably_acp._auth import auth_methods
 from runably_acp._content import Block, segment_of
 from runably_acp._editor import Editor
-from runably_acp._endings import as_request_errors
+from runably_acp._endings import AUTH_REQUIRED, as_request_errors
 from runably_acp._mcp import EditorServers, ServerDescription
 from runably_acp._options import AcpOptions
 from runably_acp._session import OpenSession
-from runably_sdk import InvalidInputError, NotFoundError, PermissionMode, RunablySDK
+from runably_sdk import (
+    ConfigurationError,
+    InvalidInputError,
+    NotFoundError,
+    PermissionMode,
+    RunablySDK,
+)
 
 _MODES = [
     schema.SessionMode(id=mode.value, name=name, description=description)
@@ -48,10 +56,17 @@ class Methods:
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_capabilities=_CAPABILITIES,
+            auth_methods=auth_methods(client_capabilities, self._options.login_arguments),
             agent_info=schema.Implementation(
                 name="runably", title="Runably", version=version("runably-acp")
             ),
         )
+
+    async def authenticate(self, **_: object) -> schema.AuthenticateResponse:
+        """The user has signed in elsewhere, so there is only that to check."""
+        with as_request_errors():
+            await self._find_model()
+        return schema.AuthenticateResponse()
 
     async def new_session(
         self, cwd: str, mcp_servers: Sequence[ServerDescription], **_: object
@@ -107,7 +122,15 @@ class Methods:
     async def _check(self, folder: str) -> Sequence[str]:
         if not Path(folder).is_absolute():
             raise InvalidInputError(f"`cwd` must be an absolute path, not {folder!r}.")
+        await self._find_model()
         return await self._options.check_folder(folder) if self._options.check_folder else ()
+
+    async def _find_model(self) -> None:
+        if find := self._options.find_model:
+            try:
+                self._options = replace(self._options, model=await find())
+            except ConfigurationError as error:
+                raise RequestError(AUTH_REQUIRED, str(error)) from error
 
     async def _open(
         self,

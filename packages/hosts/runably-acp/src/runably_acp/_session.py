@@ -10,6 +10,7 @@ from runably_acp._asking import DismissedError, answers_to, in_the_chat
 from runably_acp._editor import Editor, Update
 from runably_acp._endings import stop_reason
 from runably_acp._mcp import EditorServers
+from runably_acp._meter import Meter
 from runably_acp._options import AcpOptions
 from runably_acp._turn import RestartError, Turn
 from runably_acp._updates import Updates, note
@@ -66,6 +67,7 @@ class OpenSession:
         self._agent = options.agent
         self._servers = servers
         self._updates = Updates(self._id, folder)
+        self._meter = Meter(sdk, options.context_limit)
         self._turn: Turn | None = None
         self._question: Wait | None = None
         """The one that was put in the chat, and that the next message answers."""
@@ -84,6 +86,8 @@ class OpenSession:
         state = await self._sdk.state(self._id)
         for message in state.messages:
             await self._editor.show(self._updates.of_stored(message))
+            self._meter.count(message, own=True)
+        await self._editor.show(await self._meter.reading())
         await self._editor.show(map(self._updates.of_wait, state.waits))
         await self._greet()
         if not await self._ask_in_the_chat(state.waits) and state.status in _STANDINGS:
@@ -102,7 +106,7 @@ class OpenSession:
     async def prompt(self, prompt: Sequence[Segment]) -> schema.StopReason:
         if self._turn:
             raise BusyError(self._id)
-        self._turn = turn = Turn(self._sdk, self._editor, self._updates)
+        self._turn = turn = Turn(self._sdk, self._editor, self._updates, self._meter)
         try:
             run = await self._run(turn, self._begin(prompt))
             while answers := await turn.do(answers_to(run.waits, self._editor, self._updates)):

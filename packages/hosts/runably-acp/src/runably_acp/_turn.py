@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from runably_acp._asking import DismissedError
 from runably_acp._editor import Editor
+from runably_acp._meter import Meter
 from runably_acp._updates import Updates
-from runably_sdk import RunablySDK, RunStarted
+from runably_sdk import MessageEnded, RunablySDK, RunStarted
 
 T = TypeVar("T")
 
@@ -17,11 +18,12 @@ class RestartError(Exception):
 
 
 class Turn:
-    def __init__(self, sdk: RunablySDK, editor: Editor, updates: Updates) -> None:
+    def __init__(self, sdk: RunablySDK, editor: Editor, updates: Updates, meter: Meter) -> None:
         self.ended = asyncio.Event()
         self._sdk = sdk
         self._editor = editor
         self._updates = updates
+        self._meter = meter
         self._cancelled = False
         self._running = self._outdated = False
         self._step: asyncio.Task[Any] | None = None
@@ -54,6 +56,10 @@ class Turn:
                         if self._outdated:
                             step.cancel()
                     await self._editor.show(self._updates.of_event(event))
+                    if isinstance(event, MessageEnded):
+                        own = event.conversation == self._editor.session
+                        self._meter.count(event.message, own=own)
+                        await self._editor.show(await self._meter.reading())
             finally:
                 step.cancel()
                 await asyncio.gather(step, return_exceptions=True)

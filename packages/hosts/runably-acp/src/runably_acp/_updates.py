@@ -26,6 +26,7 @@ from runably_sdk import (
     ToolEnded,
     ToolPart,
     ToolProgress,
+    ToolResult,
     ToolRunning,
     ToolsMissing,
     ToolStarted,
@@ -58,6 +59,7 @@ class Updates:
             case ToolEnded(part=part, tool=tool, label=label, result=result):
                 yield self._call(part, tool).ended(label, result)
                 del self._open_calls[part]
+                yield from _plan(result) if own else ()
             case RetryScheduled(delay=delay, error=error, fallback=fallback):
                 way = f"with {fallback}" if fallback else f"in {delay:.0f} s"
                 yield note(f"The request failed. Trying again {way}.", error.message)
@@ -90,6 +92,7 @@ class Updates:
                     if part.result:
                         yield call.ended(part.label, part.result)
                         del self._open_calls[part.id]
+                        yield from _plan(part.result)
 
     def of_wait(self, wait: Wait) -> CallUpdate:
         return self._call(wait.part, wait.tool).waiting(wait)
@@ -107,6 +110,16 @@ def note(text: str, details: str = "") -> schema.AgentMessageChunk:
     quoted = "".join(f"> {row}\n" for row in rows.splitlines())
     block = schema.TextContentBlock(text=f"\n\n{quoted}\n")
     return schema.AgentMessageChunk(content=block, message_id=new_message_id())
+
+
+def _plan(result: ToolResult) -> Iterator[schema.AgentPlanUpdate]:
+    if result.data and result.data.kind == "todo":
+        yield schema.AgentPlanUpdate(
+            entries=[
+                schema.PlanEntry(content=item["text"], status=item["status"], priority="medium")
+                for item in result.data.value["items"]
+            ]
+        )
 
 
 def _progress(call: Call, update: ToolUpdate) -> Iterator[CallUpdate]:

@@ -64,7 +64,7 @@ def _build_parser() -> ArgumentParser:
     add("show", "print a conversation as text, JSON or an HTML page with a timeline", _show)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
     add("serve", "serve the runtime as JSON-RPC on stdio, for a host in any language", _host)
-    add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _host)
+    add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _acp)
     add("copy", "copy a SQLite store into the PostgreSQL at RUNABLY_DATABASE_URL", _copy)
     add("login", "store a provider's key, or sign in to a subscription", _login)
     add("logout", "remove what login stored", _provider)
@@ -143,6 +143,11 @@ def _host(parser: ArgumentParser) -> None:
     _model(parser)
     _limits(parser)
     _mcp_config(parser)
+
+
+def _acp(parser: ArgumentParser) -> None:
+    _host(parser)
+    parser.add_argument("--login", action="store_true", help="only ask for a provider's key")
 
 
 def _limits(parser: ArgumentParser) -> None:

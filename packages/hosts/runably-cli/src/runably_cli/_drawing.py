@@ -14,6 +14,7 @@ from runably_sdk import (
     Delegation,
     ErrorInfo,
     ExitReason,
+    JsonObject,
     Question,
     ReadPath,
     RetryChoice,
@@ -33,6 +34,7 @@ _SURE_ROWS, _SURE_COLUMNS = 16, 80
 """What a small terminal shows above a question."""
 _DIFF_STYLES = {"+": "green", "-": "red", "\\": "dim"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_STEP_STYLES = {"pending": ("☐", ""), "in_progress": ("▸", "bold cyan"), "completed": ("☑", "dim")}
 _STOPS = {
     ExitReason.INTERRUPTED: "Interrupted.",
     ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
@@ -49,6 +51,9 @@ def draw_call(tool: str, label: str, result: ToolResult, *, announced: bool = Fa
             mark, colour, detail = "✗", "red", start_of(result.text)
         case ToolAborted():
             mark, colour, detail = "⊘", "yellow", start_of(result.text)
+    if result.data and result.data.kind == "todo":
+        steps = map(_draw_step, result.data.value["items"])
+        return Text("\n").join([_heading(mark, colour, tool, "", ""), *steps])
     if not (result.data and result.data.kind == "command"):
         return _heading(mark, colour, tool, label, detail)
     *output, ending = result.text.split("\n")  # The tool's own words come last, in brackets.
@@ -126,6 +131,11 @@ def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
     return Text("\n").join([heading, *_rows(body), *ending])
 
 
+def _draw_step(step: JsonObject) -> Text:
+    box, style = _STEP_STYLES[step["status"]]
+    return Text(f"  {box} {one_line(step['text'])}", style)
+
+
 def _height(lines: list[Text]) -> int:
     return sum(cell_len(line.plain.expandtabs()) // _SURE_COLUMNS + 1 for line in lines)
 
@@ -158,6 +168,8 @@ def _summary(tool: str, result: ToolSuccess) -> str:
             return _count(len(entries), "entry", "entries")
         case ToolData("matches", {"matches": matches}):
             return _count(len(matches), "match", "matches")
+        case ToolData("files", {"files": files}):
+            return _count(len(files), "file", "files")
         case ToolData("page", {"media_type": media_type}):
             return f"{media_type}, {_count(len(result.text), 'character', 'characters')}"
         case ToolData("redirect", {"url": url}):

@@ -20,7 +20,17 @@ from runably_cli._standing import Problem, Standing
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
-from runably_sdk import Answer, ConversationId, ExitReason, ModelRef, RunablySDK, SessionEvent, Wait
+from runably_sdk import (
+    Answer,
+    ConversationId,
+    ExitReason,
+    JobInfo,
+    ModelRef,
+    RunablySDK,
+    SessionEvent,
+    ShellJobs,
+    Wait,
+)
 
 _STATUSES = {
     ExitReason.COMPLETED: Status.COMPLETED,
@@ -40,6 +50,8 @@ class Notices(Protocol):
 
     def withhold_text(self) -> None:
         """The output is JSON, so nothing else may go to standard output."""
+
+    def job_ended(self, job: JobInfo) -> None: ...
 
     def warn(self, text: str) -> None: ...
 
@@ -64,6 +76,7 @@ class Invocation(Struct, frozen=True):
     sdk: RunablySDK
     view: Notices
     mcp: McpServers
+    jobs: ShellJobs
 
 
 class Work(Protocol):
@@ -98,12 +111,13 @@ async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
 @asynccontextmanager
 async def invoked(arguments: Namespace, view: Notices) -> AsyncGenerator[Invocation]:
     settings = load_settings()
-    mcp = McpServers(settings, arguments.mcp_config)
-    builder, usual = (await for_runs(settings, arguments)).with_toolsets(mcp), settings.model_ref
+    mcp, jobs = McpServers(settings, arguments.mcp_config), ShellJobs(view.job_ended)
+    builder = (await for_runs(settings, arguments, jobs)).with_toolsets(mcp)
+    usual = settings.model_ref
     if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
         builder.with_model(usual)
     async with builder.build() as sdk:
-        yield Invocation(arguments, settings, usual, sdk, view, mcp)
+        yield Invocation(arguments, settings, usual, sdk, view, mcp, jobs)
 
 
 async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tally) -> None:

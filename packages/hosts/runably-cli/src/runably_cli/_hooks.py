@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from runably_cli._shell import run_command
+from runably_cli._shell import Shell
 from runably_sdk import (
     HookError,
     InvalidInputError,
@@ -59,9 +59,9 @@ def hooks_in(given: object) -> tuple[Hook, ...]:
 class CommandHooks(NoHooks):
     """The user's, and then those of the workspace if it is trusted."""
 
-    def __init__(self, hooks: Sequence[Hook], *, sandbox: bool) -> None:
+    def __init__(self, hooks: Sequence[Hook], shell: Shell) -> None:
         self._hooks = hooks
-        self._sandbox = sandbox
+        self._shell = shell
         self._tries: dict[str, int] = {}
         """By conversation, how many answers in a row a hook has sent back."""
 
@@ -108,9 +108,7 @@ class CommandHooks(NoHooks):
         exports = "".join(
             f"export {name}={shlex.quote(text)}; " for name, text in variables.items()
         )
-        result = await run_command(
-            exports + hook.run, run.root, seconds=hook.timeout, sandbox=self._sandbox
-        )
+        result = await self._shell.run(exports + hook.run, run.root, hook.timeout)
         if isinstance(result, ToolSuccess):
             return None
         return f"The hook `{hook.run}` failed:\n{result.text}"

@@ -8,12 +8,13 @@ from runably_cli._activity import Activity
 from runably_cli._drawing import draw_stop, draw_wait
 from runably_cli._questions import ask_about
 from runably_cli._screen import Screen
+from runably_cli._shell import ending_of
 from runably_cli._speakers import Speakers
 from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import Answer, ConversationId, ExitReason, RunablySDK, SessionEvent, Wait
+from runably_sdk import Answer, ConversationId, ExitReason, JobInfo, RunablySDK, SessionEvent, Wait
 
 
 class HumanView:
@@ -24,6 +25,7 @@ class HumanView:
         self._speakers = Speakers(None)
         self._attended = attended
         self._unanswered: Wait | None = None
+        self._ended_jobs: list[JobInfo] = []
 
     def show(self, event: SessionEvent) -> None:
         self._activity.show(event, self._speakers.of(event))
@@ -36,6 +38,10 @@ class HumanView:
 
     def introduce(self, workflow: str, run_id: str) -> None:
         self._screen.remark(Text(one_line(f"{workflow} · {run_id}"), "dim"))
+
+    def job_ended(self, job: JobInfo) -> None:
+        """Told last, since the answer may well say that the job is running."""
+        self._ended_jobs.append(job)
 
     def warn(self, text: str) -> None:
         self._screen.remark(Text(one_line(text), "yellow"))
@@ -61,11 +67,11 @@ class HumanView:
         elif standing.exit is not ExitReason.COMPLETED:
             self._screen.remark(draw_stop(standing.exit, standing.error))
             self._offer("To go on:", standing.commands)
-        self._show_tally(tally)
+        self._close(tally)
 
     def fail(self, standing: Standing, tally: Tally) -> None:
         self._screen.end_reply()
-        self._show_tally(tally)
+        self._close(tally)
 
     def _show_waits(self, standing: Standing) -> None:
         for wait in standing.waits:
@@ -85,6 +91,8 @@ class HumanView:
         for command in commands:
             self._screen.remark(Text(f"  {command}", "cyan"))
 
-    def _show_tally(self, tally: Tally) -> None:
+    def _close(self, tally: Tally) -> None:
+        for job in self._ended_jobs:
+            self.warn(ending_of(job))
         if tally.summary:
             self._screen.remark(Text(tally.summary, "dim"))

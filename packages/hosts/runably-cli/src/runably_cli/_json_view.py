@@ -4,11 +4,12 @@ import json
 
 from msgspec import to_builtins
 
+from runably_cli._shell import ending_of
 from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import Answer, ConversationId, JsonObject, RunablySDK, SessionEvent, Wait
+from runably_sdk import Answer, ConversationId, JobInfo, JsonObject, RunablySDK, SessionEvent, Wait
 
 
 def json_line(value: object) -> str:
@@ -31,6 +32,9 @@ class JsonView:
 
     def withhold_text(self) -> None:
         """Text is only ever inside an event."""
+
+    def job_ended(self, job: JobInfo) -> None:
+        self.warn(ending_of(job))
 
     def warn(self, text: str) -> None:
         self._streams.err.write(f"{one_line(text)}\n")

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +20,9 @@ from runably_sdk import (
     ModelSettings,
     RunablySDK,
     SDKBuilder,
+    ShellJobs,
     SqliteStorage,
+    Tool,
     default_tools,
     runably_home,
 )
@@ -51,37 +54,39 @@ def credentials_path(home: Path) -> Path:
     return home / "credentials"
 
 
-def without_store(*, sandbox: bool = False) -> SDKBuilder:
+def without_store(tools: Iterable[Tool] = ()) -> SDKBuilder:
     """Every provider and tool. What it would store stays in memory."""
-    builder = RunablySDK.builder().with_toolsets(default_tools(sandbox=sandbox))
+    builder = RunablySDK.builder().with_toolsets(tools or default_tools())
     for provider in PROVIDERS:
         builder.with_provider(provider)
     return builder
 
 
-def with_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
+def with_store(home: Path, tools: Iterable[Tool] = ()) -> SDKBuilder:
     """The user's own. In PostgreSQL it holds the attachments too, for other machines to read."""
     if url := database_url():
-        return without_store(sandbox=sandbox).with_home(home).with_storage(postgres(url))
-    return with_local_store(home, sandbox=sandbox)
+        return without_store(tools).with_home(home).with_storage(postgres(url))
+    return with_local_store(home, tools)
 
 
-def with_local_store(home: Path, *, sandbox: bool = False) -> SDKBuilder:
+def with_local_store(home: Path, tools: Iterable[Tool] = ()) -> SDKBuilder:
     return (
-        without_store(sandbox=sandbox)
+        without_store(tools)
         .with_home(home)
         .with_storage(SqliteStorage(store_path(home)))
         .with_attachments(BlobFsAttachments(home / "blobs"))
     )
 
 
-async def for_runs(settings: Settings, arguments: Namespace) -> SDKBuilder:
+async def for_runs(
+    settings: Settings, arguments: Namespace, jobs: ShellJobs | None = None
+) -> SDKBuilder:
     optional = [(settings.lsp, language_servers), (settings.code_index, code_index)]
     builder = (
-        with_store(runably_home(), sandbox=settings.sandbox)
+        with_store(runably_home(), settings.shell.tools(jobs))
         .with_toolsets(*(make() for wanted, make in optional if wanted))
         .with_rules(settings.permissions)
-        .with_hooks(CommandHooks(settings.hooks, sandbox=settings.sandbox))
+        .with_hooks(CommandHooks(settings.hooks, settings.shell))
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
         .with_config(_limits(settings, arguments))
     )

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from runably_cli._arguments import EFFORTS
 from runably_cli._hooks import Hook, hooks_in
+from runably_cli._shell import Shell
 from runably_sdk import (
     ConfigurationError,
     Effort,
@@ -39,6 +40,7 @@ class Settings(Struct, frozen=True):
     agents: dict[str, AgentSettings] = {}
     mode: PermissionMode = PermissionMode.DEFAULT
     sandbox: bool = False
+    allowed_variables: tuple[str, ...] = ()
     lsp: bool = False
     code_index: bool = False
     max_turns: _Count | None = None
@@ -52,6 +54,10 @@ class Settings(Struct, frozen=True):
     @property
     def model_ref(self) -> ModelRef | None:
         return None if self.model is None else model_named(self.model, self.base_url)
+
+    @property
+    def shell(self) -> Shell:
+        return Shell(self.sandbox, self.allowed_variables)
 
     @property
     def fallbacks(self) -> list[ModelRef]:
@@ -72,6 +78,7 @@ _EXPECTED = {
     "agents": 'tables such as [agents.explore], each with model = "PROVIDER/MODEL"',
     "mode": f"one of {', '.join(PermissionMode)}",
     "sandbox": "true or false",
+    "allowed_variables": 'a list of names, as in ["GH_TOKEN"]',
     "lsp": "true or false",
     "code_index": "true or false",
     "max_turns": "a whole number, 1 or more",

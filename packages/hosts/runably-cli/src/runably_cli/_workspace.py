@@ -10,10 +10,16 @@ from runably_sdk import PermissionRules, RunablySDK, Session, TrustState, TrustS
 
 
 async def warn_of_what_is_ignored(this: Invocation, folder: str) -> None:
-    if notice := distrust_notice(await this.sdk.trust_status(folder), folder):
+    for notice in await what_is_ignored(this.sdk, folder):
         this.view.warn(notice)
-    for problem in await this.sdk.problems(folder):
-        this.view.warn(problem)
+
+
+async def what_is_ignored(sdk: RunablySDK, folder: str) -> list[str]:
+    notices = [*filter(None, [distrust_notice(await sdk.trust_status(folder), folder)])]
+    if count := len(await sdk.problems(folder)):
+        things = "1 thing" if count == 1 else f"{count} things"
+        notices.append(f"Skipped {things} in your setup. For details: {_about(folder, 'doctor')}")
+    return notices
 
 
 async def folder_of(sdk: RunablySDK, session: Session) -> str | None:
@@ -32,8 +38,12 @@ def distrust_notice(status: TrustStatus, folder: str) -> str | None:
 
 
 def trust_command(folder: str, *options: str) -> str:
+    return _about(folder, "trust", *options)
+
+
+def _about(folder: str, command: str, *options: str) -> str:
     path = str(Path(folder).expanduser().absolute())
-    return command_line("runably", "trust", *([] if folder == "." else [path]), *options)
+    return command_line("runably", command, *([] if folder == "." else [path]), *options)
 
 
 def own_settings(root: str) -> tuple[PermissionRules, tuple[Hook, ...], list[str]]:

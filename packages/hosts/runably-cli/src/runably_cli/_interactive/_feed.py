@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
@@ -18,7 +19,7 @@ from runably_cli._drawing import (
 from runably_cli._interactive._blocks import Blocks
 from runably_cli._markdown import draw_markdown
 from runably_cli._page import Page
-from runably_cli._shell import run_command
+from runably_cli._shell import Shell
 from runably_cli._speakers import ROOT, Speaker, Speakers
 from runably_cli._text import one_line
 from runably_sdk import (
@@ -146,16 +147,13 @@ class Feed:
         words = f"{verdict}: {one_line(answer.text)}" if answer.text else verdict
         self._page.block(self._asker.says(Text(f"  ╰ {words}", "dim")), continued=True)
 
-    async def run_for_user(self, command: str, root: Path) -> ToolResult:
+    async def run_for_user(self, command: str, root: Path, shell: Shell) -> ToolResult:
         """Drawn as the agent's commands are, but with all of its output in the end."""
         part = PartId("!")
         self._calls[part] = call = _Call(ROOT, "bash", command, running=True)
         try:
-            result = await run_command(
-                command,
-                root,
-                seconds=_USERS_SECONDS,
-                on_output=lambda text: call.update(ToolProgress(text)),
+            result = await replace(shell, sandbox=False).run(
+                command, root, _USERS_SECONDS, lambda text: call.update(ToolProgress(text))
             )
         finally:
             del self._calls[part]

@@ -32,6 +32,7 @@ from runably_cli._interactive._terminal import Terminal
 from runably_cli._interactive._welcome import farewell, welcome
 from runably_cli._lookup import conversation_meant
 from runably_cli._page import Page
+from runably_cli._shell import ending_of
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line, visible
@@ -40,6 +41,7 @@ from runably_sdk import (
     CompactionEnded,
     ExitReason,
     FilePart,
+    JobInfo,
     MessageEnded,
     MessageStarted,
     QueueDelivered,
@@ -60,20 +62,22 @@ async def hold_session(arguments: Namespace, streams: Streams) -> None:
     # prompt_toolkit gives the signals to asyncio, so that `Interrupts` no longer hears them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, _interrupt, task)
-    async with invoked(arguments, _Warnings(page)) as this:
+    async with invoked(arguments, _Remarks(page)) as this:
         named = arguments.conversation or new_conversation_id()
         setup = Setup(this, await conversation_meant(this.sdk, arguments, named))
         await _Session(setup, terminal, page).run()
 
 
-class _Warnings(Notices):
-    """Each is shown once, though every run finds it again."""
-
+class _Remarks(Notices):
     def __init__(self, page: Page) -> None:
         self._page = page
         self._shown: set[str] = set()
 
+    def job_ended(self, job: JobInfo) -> None:
+        self._page.block(Text(ending_of(job), "yellow"))
+
     def warn(self, text: str) -> None:
+        """Once, though every run finds it again."""
         if text not in self._shown:
             self._shown.add(text)
             self._page.block(Text(one_line(text), "yellow"))
@@ -138,9 +142,9 @@ class _Session:
             drawn += [Text(), *self._asking.draw()]
         return [*drawn, *map(draw_queued, self._outbox.waiting), Text(" ")]
 
-    def draw_footer(self) -> Text:
+    def draw_footer(self) -> list[Text]:
         if self._hint:
-            return Text(f"  {self._hint}", "dim")
+            return [Text(f"  {self._hint}", "dim")]
         in_force = self._job_mode if self._job and self._run_began else self._setup.mode
         return draw_footer(self._setup, self._tally, in_force, self._terminal.console.width)
 
@@ -228,7 +232,9 @@ class _Session:
 
     async def _run_for_user(self, line: str) -> None:
         command = self._composer.unfold(line).strip()
-        result = await self._feed.run_for_user(command, Path(self._setup.folder))
+        result = await self._feed.run_for_user(
+            command, Path(self._setup.folder), self._this.settings.shell
+        )
         name = f"output of the user's command: {start_of(command)}"
         self._composer.extras.append(FilePart(name, "text/plain", result.text.encode()))
 

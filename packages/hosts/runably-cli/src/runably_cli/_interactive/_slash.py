@@ -104,6 +104,7 @@ class Slash:
             "diff": _Command(self._diff, "show what has changed since the last commit"),
             "cost": _Command(self._cost, "show the tokens and the cost"),
             "mcp": _Command(self._mcp, "list the MCP servers, and how each is doing"),
+            "stop": _Command(self._stop, "stop the background jobs"),
             "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
             "undo": _Command(self._undo, "put back the files that the last prompt changed"),
@@ -222,6 +223,13 @@ class Slash:
             self._list({f"{'✓' if each.ok else '✗'} {each.name}": each.detail for each in statuses})
         else:
             self._say("There are no MCP servers. Name one in .mcp.json or in the settings.")
+
+    async def _stop(self) -> None:
+        jobs = self._setup.this.jobs
+        if not jobs.running():
+            self._say("No job is running.")
+        for job in jobs.running():
+            await jobs.stop(job.id)
 
     async def _agent(self, name: str = "") -> None:
         await self._setup.find_agents()

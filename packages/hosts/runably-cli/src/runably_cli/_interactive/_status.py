@@ -31,7 +31,15 @@ def draw_queued(line: str) -> Text:
     return Text(f"  queued: {one_line(start_of(line))}", "dim", no_wrap=True)
 
 
-def draw_footer(setup: Setup, tally: Tally, in_force: PermissionMode, width: int) -> Text:
+def draw_footer(setup: Setup, tally: Tally, in_force: PermissionMode, width: int) -> list[Text]:
+    """A row for the jobs, if any run, and one for the choices and figures."""
+    jobs = [job.command for job in setup.this.jobs.running()]
+    count = "1 job" if len(jobs) == 1 else f"{len(jobs)} jobs"
+    running = [Text(f"  {count}: {' · '.join(jobs)}", "cyan", no_wrap=True)] if jobs else []
+    return [*running, _draw_standing(setup, tally, in_force, width)]
+
+
+def _draw_standing(setup: Setup, tally: Tally, in_force: PermissionMode, width: int) -> Text:
     """The mode comes first, since it must show however narrow the screen is."""
     choices = Text("  ")
     if in_force is not setup.mode:
@@ -40,7 +48,7 @@ def draw_footer(setup: Setup, tally: Tally, in_force: PermissionMode, width: int
     least = choices.cell_len
     details = [setup.agent, str(setup.model or "no model"), setup.effort]
     choices.append(one_line("".join(f" · {each}" for each in details if each)), "dim")
-    figures = [each for each in (context_use(setup),) if each]
+    figures = [_context_use(setup)] if setup.context_tokens else []
     if tally.brief and choices.cell_len + len(" · ".join([*figures, tally.brief])) + 3 <= width:
         figures.append(tally.brief)
     spent = Text(f"  {' · '.join(figures)}".rstrip(), "dim")
@@ -48,9 +56,8 @@ def draw_footer(setup: Setup, tally: Tally, in_force: PermissionMode, width: int
     return Text.assemble(choices, spent, no_wrap=True)
 
 
-def context_use(setup: Setup) -> str:
-    if not (tokens := setup.context_tokens):
-        return ""
+def _context_use(setup: Setup) -> str:
+    tokens = setup.context_tokens
     if window := setup.window:
         return f"{tokens / window:.0%} context"
     return f"{tokens / 1000:.1f}k context"

@@ -29,7 +29,7 @@ from runably_cli._console import console_on
 from runably_cli._interactive._wrapping import wrapped
 from runably_cli._streams import Streams
 
-_ROWS_KEPT = 3
+_ROWS_KEPT = 4
 """For the line and the footer, however much is under way."""
 _ESCAPE_SECONDS = 0.1
 _STYLE = Style.from_dict(
@@ -50,7 +50,7 @@ class Owner(Protocol):
         """Called once for each frame. What it prints is part of that frame."""
         ...
 
-    def draw_footer(self) -> Text: ...
+    def draw_footer(self) -> list[Text]: ...
 
     def before_key(self) -> None: ...
 
@@ -103,7 +103,7 @@ class Terminal:
             self._editor,
             search,
             CompletionsMenu(max_height=10),
-            Window(FormattedTextControl(lambda: self._footer), height=1),
+            Window(FormattedTextControl(lambda: self._footer), dont_extend_height=True),
         ]
         self._app = Application[None](
             Layout(HSplit(rows), self._editor),
@@ -232,7 +232,7 @@ class Terminal:
     def _begin_frame(self, app: Application[None]) -> None:
         try:
             self._above = self._ansi(self._owner.draw_above())
-            self._footer = self._ansi([self._owner.draw_footer()])
+            self._footer = self._ansi(self._owner.draw_footer())
         except Exception as error:
             if app.is_done:
                 raise
