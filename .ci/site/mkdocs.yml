@@ -22,6 +22,7 @@ nav:
           - docs/testing.md
       - Models:
           - docs/providers.md
+          - docs/provider-faults.md
           - docs/credentials.md
       - Built-in tools:
           - docs/file-tools.md

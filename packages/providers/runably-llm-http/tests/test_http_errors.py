@@ -142,3 +142,25 @@ def test_the_recorded_failures_of_every_dialect(shared):
             events = [data for _, data in parser.feed(body + b"\n\n") if data != b"[DONE]"]
             status, body = None, bytes(parser.stray) or events[-1]
         assert classify(body, status).kind == recording["expect"]["error"], body
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "kind"),
+    [
+        (500, "Context size has been exceeded.", "context_overflow"),
+        (400, "The model's context length is only 4096 tokens.", "context_overflow"),
+        (400, "Range of input length should be [1, 30720]", "context_overflow"),
+        (400, "Prompt contains 9 tokens, too large for model with 8 at most", "context_overflow"),
+        (400, "The input token count (9) exceeds the maximum (8).", "context_overflow"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 4097.", "context_overflow"),
+        (400, "Prompt 超长", "context_overflow"),
+        (429, "余额不足", "quota"),
+        (400, "Access denied: Arrearage", "quota"),
+        (403, "Your team has used all available credits.", "quota"),
+        (400, "Budget has been exceeded! Current cost: 11, Max budget: 10", "quota"),
+        (429, "Input tokens exceed the rate limit for this minute.", "rate_limit"),
+        (500, "error parsing tool call: raw='{'", "bad_generation"),
+    ],
+)
+def test_a_kind_is_known_in_each_services_words(status, said, kind):
+    assert classify(json.dumps({"error": {"message": said}}).encode(), status).kind == kind

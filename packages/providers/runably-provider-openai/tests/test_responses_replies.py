@@ -176,7 +176,7 @@ async def test_reasoning_that_did_not_stream_is_read_from_its_item():
 
 
 async def test_unknown_events_and_items_are_skipped():
-    search = {"type": "tool_search_call", "call_id": "x", "arguments": {}, "content": "text"}
+    search = {"type": "novel_item", "call_id": "x", "arguments": {}, "content": "text"}
     unknown = [{}, {"type": "keepalive"}, event("novel.delta", delta={"a": 1}), text_delta(None)]
     events = await read(*unknown, added(search), done(search), completed(output=[search]))
     assert events == [Completed()]
@@ -205,4 +205,10 @@ async def test_a_placeholder_gives_way_to_the_real_arguments(deltas):
     item = function_call(arguments='{"p":1}')
     pieces = map(arguments_delta, deltas)
     events = await read(added(function_call()), *pieces, done(item), completed())
+    assert [call.arguments for call in only(ToolCallDelta, events)] == [{"p": 1}]
+
+
+async def test_arguments_that_end_before_their_call_has_a_name_come_with_its_item():
+    whole = event("function_call_arguments.done", arguments='{"p":1}')
+    events = await read(whole, done(function_call(arguments='{"p":1}')), completed())
     assert [call.arguments for call in only(ToolCallDelta, events)] == [{"p": 1}]

@@ -6,7 +6,15 @@ from runably_llm_http._client import SILENCE_TIMEOUT, DialectClient, HttpLlmClie
 from runably_llm_http._dialect import Dialect, Framing, ReplyDecoder, WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
 from runably_llm_http._finish import finish_fault, finish_reason
-from runably_llm_http._json import EventDecoder, SplitText, encode_json, json_body, whole_text
+from runably_llm_http._json import (
+    EventDecoder,
+    SplitText,
+    encode_json,
+    json_body,
+    object_in,
+    objects_in,
+    whole_text,
+)
 from runably_llm_http._names import nine_character_id, safe_call_id, safe_tool_name, tool_names
 from runably_llm_http._refusals import REPEATED_ROLES, SYSTEM_ROLE
 from runably_llm_http._retry import MAX_RETRY_DELAY
@@ -39,6 +47,8 @@ __all__ = [
     "json_body",
     "nine_character_id",
     "noted",
+    "object_in",
+    "objects_in",
     "safe_call_id",
     "safe_tool_name",
     "sendable",

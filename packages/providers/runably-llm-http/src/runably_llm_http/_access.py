@@ -32,7 +32,7 @@ class Access:
         endpoint = self.endpoint
         if not (endpoint.key_function or endpoint.credentials):
             headers = {**self._key_header(endpoint), **wire.headers}
-            return WireRequest(wire.url, headers, wire.body)
+            return replace(wire, headers=headers)
         try:
             async with asyncio.timeout(self._patience):
                 proof = await self._proof(wire)
@@ -45,7 +45,7 @@ class Access:
             said = error if isinstance(error, RunablyError) else type(error).__name__
             message = f"No credential could be had ({said})."
             raise ProviderError(ErrorKind.AUTH, message, retry=True) from None
-        return WireRequest(wire.url, headers, wire.body)
+        return replace(wire, headers=headers)
 
     async def _proof(self, wire: WireRequest) -> Mapping[str, str]:
         endpoint = self.endpoint

@@ -10,6 +10,7 @@ from runably_llm_http._attempt import Attempt
 from runably_llm_http._dialect import Dialect, Framing, WireRequest
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._headers import endpoint_headers
+from runably_llm_http._look_up import look_up
 from runably_llm_http._mending import Mending
 from runably_llm_http._reply import ReplyReader
 from runably_llm_http._report import report
@@ -105,6 +106,11 @@ class HttpLlmClient:
             retries += 1
             yield Retrying(number, delay, error)
             await sleep(self._clock, delay)
+
+    async def look_up(self, url: str) -> object:
+        """The JSON that the provider gives at that address, or None if it gives none quickly."""
+        access = Access(self.endpoint, self.key_name, self._silence_timeout)
+        return await look_up(WireRequest(url, self._headers, b"", "GET"), access, self._http_client)
 
     def _encode(self, request: LlmRequest) -> WireRequest:
         wire = self._dialect.encode(request)

@@ -10,11 +10,12 @@ from runably_models import StreamEvent
 
 @dataclass(frozen=True)
 class WireRequest:
-    """A POST with a JSON body. The transport adds the content headers."""
+    """A request with a JSON body. The transport adds the content headers."""
 
     url: str
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
+    method: str = "POST"
 
 
 class Framing(Protocol):
@@ -44,6 +45,8 @@ class ReplyDecoder(Protocol):
 
 
 class Dialect(Protocol):
+    """With provider-side tools, it has `lacks(tool, request)`: why it cannot run one, or None."""
+
     def encode(self, request: LlmRequest) -> WireRequest: ...
 
     def decoder(self, request: LlmRequest) -> ReplyDecoder:

@@ -22,7 +22,7 @@ class HostsClient:
         headers = {**CONTENT_HEADERS, **wire.headers}
         try:
             request = client.build_request(
-                "POST", wire.url, headers=headers, content=wire.body, timeout=timeout
+                wire.method, wire.url, headers=headers, content=wire.body, timeout=timeout
             )
             return _Response(await client.send(request, stream=True, follow_redirects=False))
         except _FAULTS as fault:

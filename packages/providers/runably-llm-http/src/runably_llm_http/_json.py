@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
@@ -73,3 +73,12 @@ def json_body(fields: JsonObject, name: str, items: Iterable[bytes]) -> bytes:
     pieces[0] = head.removesuffix(b"]}") + pieces[0]
     pieces[-1] += b"]}"
     return b",".join(pieces)
+
+
+def object_in(value: Any) -> JsonObject:
+    """For shapes that change often: a part of another shape reads as empty, and breaks nothing."""
+    return cast("JsonObject", value) if isinstance(value, dict) else {}
+
+
+def objects_in(value: Any) -> list[JsonObject]:
+    return [*map(object_in, cast("list[Any]", value))] if isinstance(value, list) else []

@@ -100,7 +100,8 @@ class Pool:
     ) -> aiohttp.ClientResponse:
         body = wire.body
         secure = url.scheme == "https" or (proxy and proxy.scheme == "https")
-        return await session.post(
+        return await session.request(
+            wire.method,
             url,
             headers={**_HEADERS, **wire.headers, "content-length": str(len(body))},
             data=body if len(body) <= _HEAD_BYTES else _pieces(memoryview(body)),

@@ -18,6 +18,12 @@ def within_catalog(settings: ModelSettings, info: ModelInfo | None) -> dict[str,
     changes: dict[str, object] = {}
     if info and info.output_limit and (settings.max_output_tokens or 0) > info.output_limit:
         changes["max_output_tokens"] = info.output_limit
+    effort = settings.reasoning_effort
+    if effort and info and info.efforts and effort not in info.efforts:
+        switched_off = effort == "none" and (info.reasoning_toggle or info.reasoning_budget)
+        changes["reasoning_effort"] = (
+            effort if switched_off else nearest_effort(effort, info.efforts)
+        )
     return changes
 
 

@@ -23,12 +23,15 @@ SYSTEM_ROLE = "system role"
 
 _LIMIT = r"max.?(completion|output|new)?.?tokens|maximum tokens|output.tokens"
 _WINDOW = r"context|input.{0,3}tokens|max_model_len"
+_PROMPT = r"inputs?\W{0,3}(tokens|length)|prompt|messages"
+_EFFORT = r"effort|reasoning(?!_content)|thinking"
 _OUR_FIELDS = (
     "cache_control display eager_input_streaming include prompt_cache_key reasoning_content "
-    "stream_options summary tool_stream"
+    "includeServerSideToolInvocations session_id stream_options summary tool_stream"
 )
 _OTHER_WORDS = {
     "include": r"\binclude\b|encrypted content is not supported",
+    "includeServerSideToolInvocations": "server.?side.?tool.?invocations",
     "stream_options": "stream.?options|include_usage",
     "summary": "summar(y|ies)",
 }
@@ -92,7 +95,7 @@ def _effort(refusal: Refusal) -> Iterator[Concessions]:
 
 
 def _limit_size(refusal: Refusal) -> Iterator[Concessions]:
-    if re.search(_WINDOW, refusal.said):
+    if re.search(_PROMPT, refusal.said) or _LIMIT_NAMES & refusal.asked.settings.extra.keys():
         return
     if limit := other_limit(refusal.body, refusal.said):
         yield _instead(refusal, "max_output_tokens", limit)
@@ -165,12 +168,17 @@ KINDS = (
         Scope.RUN,
     ),
     Kind(
-        r"encrypted.content|signature|thinking\W+blocks?|type 'reasoning'|different conversation",
+        r"encrypted.content|signature|thinking\W+blocks?|type '(reasoning|\w+_call)'"
+        r"|different conversation",
         _reasoning,
         Scope.CONVERSATION,
     ),
-    Kind(r"effort|reasoning(?!_content)|thinking", _effort),
+    # If it also names the history or the tools, other conversations may keep their effort.
+    Kind(f"(?s)^(?!.*(tool|block|message|item|signature|encrypted)).*({_EFFORT})", _effort),
+    Kind(_EFFORT, _effort, Scope.CONVERSATION),
     Kind("container", _container, Scope.CONVERSATION, _mislabelled),
+    # OpenAI finds a container by the calls that go back, which are kept as reasoning is.
+    Kind("container", _reasoning, Scope.CONVERSATION, _invalid_or(ErrorKind.MODEL_NOT_FOUND)),
     # An expired container may also give a bare 500.
     Kind("", _container, Scope.CONVERSATION, lambda failure: failure.status == 500, True),
     Kind(

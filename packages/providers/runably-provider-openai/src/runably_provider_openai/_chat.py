@@ -1,9 +1,13 @@
 """The Chat Completions dialect, which most providers and local servers speak."""
 
+from collections.abc import AsyncGenerator
+
 from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, WireRequest
+from runably_models import StreamEvent
 from runably_provider_openai._chat_reply import ChatReply
 from runably_provider_openai._chat_request import request_body
+from runably_provider_openai._ollama import checked
 from runably_provider_openai._requests import request_headers
 
 
@@ -24,3 +28,7 @@ class ChatCompletionsClient(DialectClient):
     """A model behind `POST /chat/completions`."""
 
     dialect = ChatDialect
+
+    def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
+        events = super().stream(request)
+        return checked(events, request, self) if self.endpoint.provider.id == "ollama" else events
