@@ -39,6 +39,8 @@ def test_escape_interrupts_and_shift_tab_changes_the_mode(cli):
     screen.type(ESC)
     screen.expect("Left open.")
     screen.say(f"{SHIFT_TAB}Again", then="Done.")
+    screen.idle()
+    assert screen.leave(CTRL_C + CTRL_C) == 0
     assert (cli.readme.read_text(), said(cli)[-2:]) == ("Hello\n", ["One\ntwo", "Again"])
 
 
@@ -135,7 +137,7 @@ def test_an_earlier_conversation_is_picked_by_its_title(cli):
     screen.say("/resume tigers", then="No conversations of this folder match")
     screen.say("/resume lions and")
     screen.expect("zebras, yes.", times=2)
-    assert screen.leave("/quit\r") == 0
+    assert screen.leave("quit\r") == 0
     assert cli("--resume").status == 2
 
 
@@ -174,7 +176,7 @@ def test_forty_columns(cli):
     assert "» each of these words is to stay whole\n  on a narrow screen\n" in screen.text
     assert "  │ 1 +each of these words is to stay\n  │    whole on a narrow screen\n" in screen.text
     assert screen.footer == "  default mode · code · …  0.1k context"
-    screen.say("/help", then="  /init\n    have the agent write the project's\n    AGENTS.md\n")
+    screen.say("?", then="  /init\n    have the agent write the project's\n    AGENTS.md\n")
 
 
 def test_the_todo_list_and_the_jobs_are_shown(cli):

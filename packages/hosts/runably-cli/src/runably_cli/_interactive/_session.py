@@ -53,6 +53,7 @@ from runably_sdk import (
     runably_home,
 )
 
+_HABITS = {"?": "/help", "exit": "/exit", "quit": "/exit"}
 _Job: TypeAlias = Coroutine[None, None, RunResult[Any] | None]
 
 
@@ -106,6 +107,8 @@ class _Session:
         """False from when a question is left open until the next run."""
         self._answers: list[Answer] = []
         self._hint = ""
+        self._hinted = False
+        """Whether the hint was on the screen when the latest key was pressed."""
 
     async def run(self) -> None:
         await self._setup.open()
@@ -149,7 +152,7 @@ class _Session:
         return draw_footer(self._setup, self._tally, in_force, self._terminal.console.width)
 
     def before_key(self) -> None:
-        self._hint = ""
+        self._hint, self._hinted = "", bool(self._hint)
         if self._asking:
             self._asking.disturb()
 
@@ -162,7 +165,7 @@ class _Session:
         answered = self._asking and not is_command(text) and self._asking.enter(whole.strip())
         if text and not answered:
             self._terminal.remember(whole)
-            self._outbox.lines.append(text)
+            self._outbox.lines.append(_HABITS.get(text, text))
             self._stirred.set()
 
     def pasted(self, text: str) -> str:
@@ -176,8 +179,10 @@ class _Session:
             self._terminal.clear()
         elif self._job or self._asking:
             self.escaped()
+        elif self._hinted:
+            self._terminal.close()
         else:
-            self._hint = "Ctrl-D leaves."
+            self._hint = "Ctrl-C again or Ctrl-D leaves."
 
     def escaped(self) -> None:
         if self._job:

@@ -18,7 +18,14 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.layout import CompletionsMenu, FormattedTextControl, HSplit, Layout, Window
+from prompt_toolkit.layout import (
+    CompletionsMenu,
+    Dimension,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
 from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
@@ -104,6 +111,7 @@ class Terminal:
             search,
             CompletionsMenu(max_height=10),
             Window(FormattedTextControl(lambda: self._footer), dont_extend_height=True),
+            Window(height=Dimension(preferred=0)),  # Takes the rows that a menu has left empty.
         ]
         self._app = Application[None](
             Layout(HSplit(rows), self._editor),
