@@ -80,12 +80,14 @@ def test_a_base_url_does_not_follow_the_model_to_another_provider(cli):
 
 
 def test_undo_goes_back_one_prompt_each_time(cli):
+    cli.settings('[[hooks]]\non = "edit"\nmatch = "new"\nrun = "echo formatted >>new"')
     cli.server.reply(edit()).reply("One.").reply(call("write", path="new", content="x"))
     cli.server.reply("Two.").reply("Three.").reply("Four.")
     screen = session(cli, "--mode", "accept-edits")
     for answer in ("One.", "Two.", "Three."):
         screen.say("Go.", then=answer)
         screen.idle()
+    assert (cli.project / "new").read_text() == "xformatted\n"
     screen.say("/undo", then="Removed /")
     assert (cli.readme.read_text(), (cli.project / "new").exists()) == ("Hello\n", False)
     screen.say("/undo", then="Restored /")

@@ -9,23 +9,26 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from runably_cli._shell import Shell
 from runably_sdk import (
+    FileChange,
     HookError,
     InvalidInputError,
     JsonObject,
+    Message,
     NoHooks,
+    Offer,
     OnStop,
     PostTool,
     PreTool,
     RunInfo,
-    ToolData,
+    ToolContext,
+    Toolset,
     ToolSuccess,
 )
 
@@ -56,12 +59,17 @@ def hooks_in(given: object) -> tuple[Hook, ...]:
         ) from None
 
 
-class CommandHooks(NoHooks):
-    """The user's, and then those of the workspace if it is trusted."""
+class CommandHooks(NoHooks, Toolset):
+    """The user's, and then those of the workspace if it is trusted.
+
+    It is a toolset too, with no tools, since only there can a change to a file be made undoable.
+    """
 
     def __init__(self, hooks: Sequence[Hook], shell: Shell) -> None:
         self._hooks = hooks
         self._shell = shell
+        self._runs: dict[str, RunInfo] = {}
+        self._failures: dict[str, list[HookError]] = {}
         self._tries: dict[str, int] = {}
         """By conversation, how many answers in a row a hook has sent back."""
 
@@ -72,22 +80,29 @@ class CommandHooks(NoHooks):
                 state.denial = failure
                 return
 
-    async def post_tool(self, state: PostTool) -> None:
-        run, outcome = state.call.run, state.outcome
-        match outcome:
-            case ToolSuccess(data=ToolData("diff")) if run.root:
-                variables = _variables(run, state.call.tool, state.arguments)
-            case _:
-                return
-        file = Path(variables["FILE"])
-        if not (hooks := self._due(run, "edit", variables["FILE"].removeprefix(f"{run.root}/"))):
-            return
-        before = await asyncio.to_thread(_content, file)
+    async def offer(self, run: RunInfo, messages: Sequence[Message]) -> Offer:
+        self._runs[run.conversation] = run
+        return Offer()
+
+    async def after_write(self, path: Path, ctx: ToolContext[Any]) -> str | None:
+        run = self._runs[ctx.conversation]
+        if not (hooks := self._due(run, "edit", str(path).removeprefix(f"{run.root}/"))):
+            return None
+        before = await asyncio.to_thread(_content, path)
+        variables = {"FILE": str(path)}
         notes = [failure for hook in hooks if (failure := await self._run(hook, run, variables))]
-        state.errors += map(HookError, notes)
-        if await asyncio.to_thread(_content, file) != before:
+        self._failures[ctx.part] = [*map(HookError, notes)]
+        if (after := await asyncio.to_thread(_content, path)) not in (before, None):
+            # Or an undo would take the formatter's change for someone else's, and refuse.
+            await ctx.record_change(FileChange(str(path), before, after or b""))
             notes.append("A hook then changed the file. Read it before you edit it again.")
-        state.outcome = replace(outcome, text="\n\n".join([outcome.text, *notes]))
+        return "\n\n".join(notes)
+
+    async def post_tool(self, state: PostTool) -> None:
+        state.errors += self._failures.pop(state.call.part, [])
+
+    async def aclose(self) -> None:
+        self._runs.clear()
 
     async def on_stop(self, state: OnStop) -> None:
         run = state.run

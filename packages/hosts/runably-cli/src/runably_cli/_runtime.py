@@ -81,12 +81,13 @@ def with_local_store(home: Path, tools: Iterable[Tool] = ()) -> SDKBuilder:
 async def for_runs(
     settings: Settings, arguments: Namespace, jobs: ShellJobs | None = None
 ) -> SDKBuilder:
+    hooks = CommandHooks(settings.hooks, settings.shell)
     optional = [(settings.lsp, language_servers), (settings.code_index, code_index)]
     builder = (
         with_store(runably_home(), settings.shell.tools(jobs))
-        .with_toolsets(*(make() for wanted, make in optional if wanted))
+        .with_toolsets(hooks, *(make() for wanted, make in optional if wanted))
         .with_rules(settings.permissions)
-        .with_hooks(CommandHooks(settings.hooks, settings.shell))
+        .with_hooks(hooks)
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
         .with_config(_limits(settings, arguments))
     )
