@@ -303,8 +303,7 @@ def keywords(**options: str): ...
 def positional(city: str, /): ...
 def unresolved(city: "Absent"): ...  # noqa: F821
 def opaque(then: Callable[[], None]): ...
-def untagged(shape: Point | OtherLine): ...
-def field_default(n: int = pydantic.Field(1)): ...
+def aliased(a: int, b: int = pydantic.Field(alias="a")): ...
 def generator():
     yield
 
@@ -322,11 +321,9 @@ class Service:
         (keywords, "'options' is variadic keyword"),
         (positional, "'city' is positional-only"),
         (unresolved, "'Absent' cannot be resolved .* top level of its module"),
-        (opaque, "Parameter 'then': .*Callable has no JSON form"),
-        (untagged, "must be tagged"),
-        (field_default, r"Write `Annotated\[TYPE, Field"),
+        (opaque, "Parameter 'then': .*Callable.* cannot be read from JSON"),
+        (aliased, "Another parameter is called 'a' too"),
         (generator, "It is a generator"),
-        (Service.method, r"tool\(instance.method\)"),
         (Service(), "'Service' cannot be a tool. It needs a name"),
         (lambda: None, "It needs a name"),
         (max, "It has no signature"),
@@ -345,18 +342,16 @@ def test_a_name_must_suit_every_provider(name):
         tool(Service().method, name=name)
 
 
-def test_pydantic_is_never_imported_and_a_constraint_is_never_ignored():
+def test_pydantic_is_loaded_only_for_a_type_that_needs_it():
     script = """
 import sys, typing, annotated_types, runably_functions, runably_tool.conformance
-runably_functions.json_type(list[int])
-try:
-    runably_functions.json_type(typing.Annotated[int, annotated_types.Gt(0)])
-except ValueError as error:
-    print(error)
+runably_functions.json_type(list[int] | typing.Literal["a"])
 assert not {"pydantic", "pytest"} & set(sys.modules)
+print(runably_functions.json_type(typing.Annotated[int, annotated_types.Gt(0)]).schema)
 """
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "give them as `msgspec.Meta`" in output
+    assert "'exclusiveMinimum': 0" in subprocess.check_output(
+        [sys.executable, "-c", script], text=True
+    )
 
 
 def test_a_schema_in_place_of_a_type_is_pointed_to_schema_type():

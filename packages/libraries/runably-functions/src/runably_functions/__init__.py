@@ -3,7 +3,8 @@
 from runably_functions._arguments import checked_arguments
 from runably_functions._defaults import as_given
 from runably_functions._functions import FunctionTool, tool
-from runably_functions._json_types import JsonType, json_type, to_json_value
+from runably_functions._json_types import JsonType, json_type
+from runably_functions._json_values import to_json_value
 from runably_functions._validation import schema_problems
 from runably_tool import ToolBox, ToolLike
 

@@ -7,19 +7,10 @@ import msgspec
 
 from runably_functions._defaults import filled, with_defaults
 from runably_functions._flat_schema import plainly_fits
+from runably_functions._schemas import JSON_TYPES
 from runably_functions._subschemas import Subschemas, branches, item_schema, member_schema
 from runably_functions._validation import schema_problems
 from runably_models import InvalidInputError, JsonObject, ToolSpec
-
-_TYPES: dict[type, str] = {
-    type(None): "null",
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    str: "string",
-    list: "array",
-    dict: "object",
-}
 
 
 def checked_arguments(
@@ -88,7 +79,7 @@ def _allowed_types(schema: JsonObject) -> set[str]:
     if "type" in schema:
         return {schema["type"]} if isinstance(schema["type"], str) else set(schema["type"])
     listed = [schema["const"]] if "const" in schema else schema.get("enum", ())
-    return {_TYPES[type(value)] for value in listed}
+    return {JSON_TYPES[type(value)] for value in listed}
 
 
 def _retyped(value: Any, allowed: set[str]) -> Any:
@@ -101,5 +92,5 @@ def _retyped(value: Any, allowed: set[str]) -> Any:
     # Past 2**53 a float is no longer the whole number that was written.
     if isinstance(read, float) and read.is_integer() and abs(read) < 2**53:
         read = int(read) if "integer" in allowed and "number" not in allowed else read
-    kind = _TYPES.get(type(read))
+    kind = JSON_TYPES.get(type(cast(object, read)))
     return read if kind in allowed or (kind == "integer" and "number" in allowed) else value

@@ -32,7 +32,10 @@ def with_defaults(parts: Subschemas, schema: object, value: Any) -> Any:
     if not isinstance(value, dict | list) or not (own := parts.resolved(schema)):
         return cast(Any, value)
     whole: Any = cast(Any, value)
-    if taken := next((option for option in branches(own) if parts.fits(option, whole)), None):
+    if fitting := [parts.resolved(each) for each in branches(own) if parts.fits(each, whole)]:
+        # As pydantic chooses: the member that takes the most of what was written.
+        names: set[str] = set(whole) if isinstance(value, dict) else set()
+        taken = max(fitting, key=lambda each: len(names.intersection(each.get("properties", ()))))
         whole = with_defaults(parts, taken, whole)
     if isinstance(whole, list):
         items = enumerate(cast(list[Any], whole))

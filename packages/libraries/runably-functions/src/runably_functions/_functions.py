@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Iterator
 from functools import partial, update_wrapper
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 from weakref import WeakKeyDictionary
 
 from runably_functions._outcomes import to_outcome
@@ -42,12 +42,12 @@ class FunctionTool(Tool, Generic[P, R]):
         layers = list(_layers(function))
         face = next(x for x in layers if hasattr(x, "__name__") or not isinstance(x, partial))
         # A partial of a tool that needs approval needs it too.
-        inner: Any = next((x for x in layers if isinstance(cast(object, x), FunctionTool)), None)
-        if inner is not None:
-            read_only = inner.read_only if read_only is None else read_only
-            approval = inner.approval if approval is None else approval
-            name = name or inner.name
-            description = description or inner.spec.description
+        wrapped = [x.options for x in layers if isinstance(x, FunctionTool | _Method)]
+        inner: dict[str, Any] = wrapped[0] if wrapped else {}
+        read_only = inner.get("read_only") if read_only is None else read_only
+        approval = inner.get("approval") if approval is None else approval
+        name = name or inner.get("name")
+        description = description or inner.get("description")
         self.name = name or getattr(face, "__name__", "")
         try:
             if not TOOL_NAME.fullmatch(self.name):
@@ -66,12 +66,31 @@ class FunctionTool(Tool, Generic[P, R]):
         self.defaults = self._signature.unshown_defaults
         self.read_only = bool(read_only)
         self.approval = bool(approval)
+        self.options: dict[str, Any] = {
+            "read_only": self.read_only,
+            "approval": self.approval,
+            "name": self.name,
+            "description": self.spec.description,
+        }
         self._function: Callable[..., R] = function
         self._is_async = inspect.iscoroutinefunction(face)
         update_wrapper(self, function, updated=())
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        """Each `instance.method` is a new object, and the same tool."""
+        if not isinstance(other, FunctionTool):
+            return NotImplemented
+        return (self._function, self.options) == (cast(Any, other)._function, other.options)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    if TYPE_CHECKING:  # What `_Method` does, for which `tool` is typed as giving this class.
+
+        def __get__(self, instance: object, owner: type) -> "FunctionTool[..., R]": ...
 
     def __repr__(self) -> str:
         return f"<tool {self.name}>"
@@ -81,9 +100,17 @@ class FunctionTool(Tool, Generic[P, R]):
             call = partial(self._function, **self._signature.keywords(arguments, ctx))
         except InvalidInputError as error:
             return ToolFailure(f"`{self.name}` did not run. Fix this and call it again:\n{error}")
-        value: object = call() if self._is_async else await _call_in_thread(call)
-        if inspect.isawaitable(value):
-            value = await value
+        value = call() if self._is_async else await _call_in_thread(partial(self._run, call))
+        return (
+            self._outcome(await value) if inspect.isawaitable(value) else cast(ToolOutcome, value)
+        )
+
+    def _run(self, call: Callable[[], object]) -> object:
+        """The result is read in the thread that made it, as a database's cursor demands."""
+        value = call()
+        return value if inspect.isawaitable(value) else self._outcome(value)
+
+    def _outcome(self, value: object) -> ToolOutcome:
         try:
             return to_outcome(value)
         except (TypeError, ValueError, RecursionError) as error:
@@ -98,6 +125,22 @@ class FunctionTool(Tool, Generic[P, R]):
         self, arguments: JsonObject, ctx: ToolContext[Any]
     ) -> Resource | None:
         return Custom(self.name, always_ask=True) if self.approval else None
+
+
+class _Method:
+    """What `@tool` makes of a method. Each instance's is a tool."""
+
+    def __init__(self, function: Any, **options: Any) -> None:
+        self._function = function
+        self.options = options
+        update_wrapper(self, function, updated=())
+
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        bound = self._function.__get__(instance, owner)
+        return FunctionTool(bound, **self.options) if inspect.ismethod(bound) else self
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        return self._function(*args, **kwargs)
 
 
 class _Decorator(Protocol):
@@ -123,7 +166,7 @@ def tool(
     description: str | None = None,
 ) -> _Decorator: ...
 def tool(function: Callable[..., object] | None = None, /, **options: Any) -> object:
-    """Make a tool of a typed function, a bound method or a partial, sync or async.
+    """Make a tool of a typed function, a method or a partial, sync or async.
 
     The signature and the docstring give the schema. A parameter of type `ToolContext` gets the
     call's context, and the model sees neither it nor what a partial has bound.
@@ -134,9 +177,16 @@ def tool(function: Callable[..., object] | None = None, /, **options: Any) -> ob
         name: In place of the function's name.
         description: In place of the docstring's text.
     """
-    return (
-        partial(FunctionTool, **options) if function is None else FunctionTool(function, **options)
-    )
+    if function is None:
+        return partial(tool, **options)
+    return (_Method if _is_unbound(function) else FunctionTool)(function, **options)
+
+
+def _is_unbound(function: object) -> bool:
+    if not inspect.isfunction(function):
+        return isinstance(function, classmethod)
+    in_a_class = function.__qualname__.rpartition(".")[0].rpartition(".")[2] not in ("", "<locals>")
+    return in_a_class and next(iter(inspect.signature(function).parameters), "") in ("self", "cls")
 
 
 def _check_callable(function: object) -> None:
@@ -165,6 +215,14 @@ def _layers(function: Any) -> Iterator[Any]:
 
 
 def _doc(face: Any) -> str:
+    if inspect.ismethod(face):  # `getdoc` would fetch the method again, and so make another tool.
+        holder = face.__self__
+        bases = (holder if isinstance(holder, type) else type(holder)).__mro__
+        versions = [
+            face,
+            *(vars(cls)[face.__name__] for cls in bases if face.__name__ in vars(cls)),
+        ]
+        return next((each.__doc__ for each in versions if each.__doc__), "")
     own = face.__doc__ if hasattr(face, "__name__") else face.__call__.__doc__
     return own or inspect.getdoc(face) or ""
 

@@ -1,14 +1,13 @@
 """Between Python types and JSON: a schema for the model, and a value from what the model wrote."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
-from pathlib import PurePath
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Generic, TypeVar, overload
 
-import msgspec
-
-from runably_functions._pydantic import PydanticType, is_for_pydantic, is_pydantic_class
-from runably_functions._schemas import hoist, standalone
+from runably_functions._annotations import needs_pydantic, suits_pydantic
+from runably_functions._msgspec import MsgspecType
+from runably_functions._schemas import with_typed_enums
 from runably_models import InvalidInputError, JsonObject
 
 T = TypeVar("T")
@@ -21,6 +20,8 @@ class JsonType(Generic[T]):
 
     schema: JsonObject
     """Its root is never a reference. It is shared, so do not change it."""
+    identity: JsonObject
+    """The schema before it was fitted to providers. Stored workflow steps are known by it."""
 
     def __init__(self, annotation: object) -> None:
         if isinstance(annotation, dict):
@@ -30,16 +31,13 @@ class JsonType(Generic[T]):
             )
         self._convert: Callable[[object], T]
         try:
-            if is_for_pydantic(annotation):
-                pydantic_type = PydanticType(annotation)
-                self.schema, self._convert = pydantic_type.schema(), pydantic_type.convert
-            else:
-                self.schema, self._convert = _schema(annotation), partial(_value, annotation)
+            self.identity, self._convert = _compiled(annotation)
         except (TypeError, NameError, RuntimeError) as error:
             raise InvalidInputError(
-                f"{annotation!r} cannot be read from JSON: {str(error).rstrip('.')}. Use plain "
+                f"{annotation!r} cannot be read from JSON: {_reason(error)}. Use plain "
                 "types, an enum, a dataclass, a TypedDict, a msgspec Struct or a pydantic model."
             ) from error
+        self.schema = with_typed_enums(self.identity)
 
     def convert(self, value: object, at: str = "$") -> T:
         """The typed form of a decoded JSON value.
@@ -64,63 +62,26 @@ def json_type(annotation: object) -> JsonType[Any]:
         hash(annotation)
     except TypeError:  # `Annotated` can hold anything.
         return JsonType(annotation)
-    return _cached_json_type(annotation)
-
-
-def to_json_value(value: object) -> Any:
-    """`value` as lists, dicts and scalars. Raises `TypeError` if it has no such form."""
-    return msgspec.to_builtins(value, str_keys=True, enc_hook=_custom_json)
+    return _cached_json_type(annotation, repr(annotation))
 
 
 @lru_cache(_CACHED_TYPES)
-def _cached_json_type(annotation: Any) -> JsonType[Any]:
+def _cached_json_type(annotation: Any, spelling: str) -> JsonType[Any]:
+    """`spelling` keeps apart two unions that are equal, but whose members are tried in order."""
     return JsonType(annotation)
 
 
-def _schema(annotation: object) -> JsonObject:
-    # The first pass reserves msgspec's names, so that those from pydantic's models avoid them.
-    _, definitions = msgspec.json.schema_components(
-        [annotation], schema_hook=lambda cls: {"$comment": repr(cls)}
-    )
-    (root,), own = msgspec.json.schema_components(
-        [annotation], schema_hook=lambda cls: hoist(_custom_schema(cls), definitions)
-    )
-    return standalone(root, definitions | own)
+def _compiled(annotation: object) -> tuple[JsonObject, Callable[[object], Any]]:
+    """msgspec is quick to load, so pydantic gets only what it refuses or reads less well."""
+    if not (needs_pydantic(annotation) or suits_pydantic(annotation)):
+        with suppress(TypeError, NameError):
+            plain = MsgspecType(annotation)
+            return plain.schema(), plain.convert
+    from runably_functions._pydantic import PydanticType
+
+    rich = PydanticType(annotation)
+    return rich.schema(), rich.convert
 
 
-def _value(annotation: Any, value: object) -> Any:
-    # Not strict, because JSON Schema counts 3.0 as an integer.
-    return msgspec.convert(value, annotation, strict=False, str_keys=True, dec_hook=_custom_value)
-
-
-# The three hooks for classes that msgspec does not know: pydantic's, paths and `object`.
-
-_pydantic_class = lru_cache(_CACHED_TYPES)(PydanticType)
-
-
-def _custom_schema(cls: type) -> JsonObject:
-    if is_pydantic_class(cls):
-        return _pydantic_class(cls).schema()
-    if cls is object:
-        return {"description": "Any JSON value."}
-    if issubclass(cls, PurePath):
-        return {"type": "string"}
-    raise TypeError(f"{cls.__qualname__} has no JSON form")
-
-
-def _custom_value(cls: type, value: object) -> Any:
-    if is_pydantic_class(cls):
-        return _pydantic_class(cls).convert(value)
-    if cls is object:
-        return value
-    if not isinstance(value, str):
-        raise TypeError("Expected a path, as `str`")
-    return cls(value)
-
-
-def _custom_json(value: object) -> Any:
-    if is_pydantic_class(type(value)):
-        return _pydantic_class(type(value)).dump(value)
-    if isinstance(value, PurePath):
-        return str(value)
-    raise TypeError(f"{type(value).__qualname__} has no JSON form")
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(".")

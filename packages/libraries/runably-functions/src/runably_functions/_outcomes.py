@@ -1,10 +1,16 @@
 """What the model is told of a function's return value."""
 
 import json
+from collections.abc import Iterator
+from itertools import islice
 from typing import cast
 
-from runably_functions._json_types import to_json_value
+import msgspec
+
+from runably_functions._json_values import plainer
 from runably_models import Attachment, TextPart, ToolOutcome, ToolSuccess, clean_text
+
+_MAX_YIELDED = 1_000_000
 
 
 def to_outcome(value: object) -> ToolOutcome:
@@ -24,5 +30,16 @@ def _text(value: object) -> str:
         value = value.text
     if isinstance(value, str):
         return clean_text(str.__str__(value))  # A plain `str`, since a subclass cannot be stored.
+    plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_drained)
     # Unlike msgspec, this encoder lets a lone surrogate through to be replaced.
-    return clean_text(json.dumps(to_json_value(value), ensure_ascii=False, separators=(",", ":")))
+    return clean_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))
+
+
+def _drained(value: object) -> object:
+    """A result is read once, so it may hold a cursor, a `map` or a generator."""
+    if not isinstance(value, Iterator):
+        return plainer(value)
+    items = list(islice(cast(Iterator[object], value), _MAX_YIELDED + 1))
+    if len(items) > _MAX_YIELDED:
+        raise ValueError(f"it yields more than {_MAX_YIELDED:,} items")
+    return items

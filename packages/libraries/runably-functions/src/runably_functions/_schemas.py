@@ -7,6 +7,16 @@ from typing import Any, cast
 from runably_models import JsonObject
 
 _PREFIX = "#/$defs/"
+_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "propertyNames", "anyOf", "oneOf")
+JSON_TYPES: dict[type, str] = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
 
 
 def hoist(schema: JsonObject, definitions: JsonObject) -> JsonObject:
@@ -38,6 +48,26 @@ def standalone(root: JsonObject, definitions: JsonObject) -> JsonObject:
                 used[name] = definitions[name]
                 unread.append(used[name])
     return root | {"$defs": used} if used else root
+
+
+def with_typed_enums(value: Any) -> Any:
+    """Some servers refuse an `enum` with no `type`, and some a list of types."""
+    if isinstance(value, list):
+        return [with_typed_enums(item) for item in cast(list[Any], value)]
+    if not isinstance(value, dict):
+        return value
+    schema = dict(cast(JsonObject, value))
+    for key in schema.keys() & _HOLD_SCHEMAS:
+        schema[key] = with_typed_enums(schema[key])
+    for key in schema.keys() & ("properties", "patternProperties", "$defs"):
+        schema[key] = {name: with_typed_enums(each) for name, each in schema[key].items()}
+    if "type" in schema or not schema.get("enum"):
+        return schema
+    groups: dict[str, list[object]] = {}
+    for choice in schema.pop("enum"):
+        groups.setdefault(JSON_TYPES[type(cast(object, choice))], []).append(choice)
+    typed = [{"type": kind, "enum": choices} for kind, choices in groups.items()]
+    return schema | (typed[0] if len(typed) == 1 else {"anyOf": typed})
 
 
 # Both walks look at every string, since a discriminator holds references under other keys.

@@ -2,21 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from runably_functions._defaults import as_given
 from runably_functions._docstrings import parse_docstring
-from runably_functions._json_types import JsonType, json_type, to_json_value
-from runably_functions._pydantic import is_pydantic_metadata
+from runably_functions._parameters import Parameter
 from runably_functions._schemas import hoist
 from runably_models import InvalidInputError, JsonObject
 from runably_tool import ToolContext
 
 
 class Signature:
-    """It holds neither the function nor its defaults, so caching it keeps nothing alive.
+    """It holds neither the function nor its plain defaults, so caching it keeps nothing alive.
 
     The first `bound` parameters, and those in `given`, have their values from the host. The model
     neither sees nor sets them.
@@ -27,8 +25,7 @@ class Signature:
     ) -> None:
         docstring = parse_docstring(doc)
         self.description = docstring.description
-        self._types: dict[str, JsonType[Any]] = {}
-        self._required: list[str] = []
+        self._parameters: dict[str, Parameter] = {}
         self._contexts: list[str] = []
         self.requires_context = False
         self.unshown_defaults: JsonObject = {}
@@ -42,19 +39,19 @@ class Signature:
                     self._contexts.append(name)
                     self.requires_context |= _names_a_class(annotation)
                     continue
-                self._types[name] = json_type(annotation)
+                own = Parameter(name, annotation, parameter.default)
+                if self._parameters.setdefault(own.key, own) is not own:
+                    raise InvalidInputError(f"Another parameter is called {own.key!r} too.")
             except InvalidInputError as error:
                 raise InvalidInputError(f"Parameter {name!r}: {error}") from error
-            properties[name] = hoist(self._types[name].schema, definitions)
-            if text := _description(annotation) or docstring.parameters.get(name):
-                properties[name]["description"] = text
-            if parameter.default is parameter.empty:
-                self._required.append(name)
-            elif parameter.default is None:
-                self.unshown_defaults[name] = None
-            else:
-                with suppress(TypeError):  # A sentinel, say, which the model need not know.
-                    properties[name]["default"] = to_json_value(parameter.default)
+            shown = properties[own.key] = hoist(own.type.schema, definitions)
+            if text := _description(own.annotation) or docstring.parameters.get(name):
+                shown["description"] = text
+            if own.default is None:
+                self.unshown_defaults[own.key] = None
+            elif own.default is not parameter.empty:
+                shown["default"] = own.default
+        self._required = [key for key, own in self._parameters.items() if own.required]
         self.schema: JsonObject = {
             "type": "object",
             "properties": properties,
@@ -67,15 +64,18 @@ class Signature:
         keywords: dict[str, Any] = dict.fromkeys(self._contexts, ctx)
         problems = [f"`{name}` is missing" for name in self._required if name not in arguments]
         for name, value in as_given(arguments).items():
-            if name not in self._types:
+            if not (own := self._parameters.get(name)):
                 problems.append(f"There is no argument `{name}`")
                 continue
             try:
-                keywords[name] = self._types[name].convert(value, at=name)
+                keywords[own.name] = own.type.convert(value, at=name)
             except InvalidInputError as error:
                 problems.append(str(error))
         if problems:
             raise InvalidInputError("\n".join(f"- {problem}" for problem in problems))
+        for own in self._parameters.values():
+            if own.make_default and own.name not in keywords:
+                keywords[own.name] = own.make_default(keywords)
         return keywords
 
 
@@ -104,12 +104,10 @@ def _annotation(parameter: inspect.Parameter, namespace: dict[str, Any]) -> obje
     annotation = parameter.annotation
     if annotation is parameter.empty:
         raise InvalidInputError(
-            "A method becomes a tool once it is bound: write `tool(instance.method)`."
+            "A method becomes a tool once it is bound: pass `instance.method`."
             if parameter.name in ("self", "cls")
             else f"It has no type. Write one, as in `{parameter.name}: str`."
         )
-    if is_pydantic_metadata(parameter.default):
-        raise InvalidInputError("A `Field` is not a default. Write `Annotated[TYPE, Field(...)]`.")
     try:
         holder = SimpleNamespace(__annotations__={"type": annotation})
         return get_type_hints(holder, namespace, include_extras=True)["type"]

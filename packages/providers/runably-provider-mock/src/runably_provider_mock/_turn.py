@@ -2,6 +2,7 @@
 
 from msgspec import Struct, json
 
+from runably_functions import to_json_value
 from runably_models import (
     Completed,
     Created,
@@ -50,8 +51,8 @@ class Turn(Struct, frozen=True):
         return self._then(*pieces)
 
     def json(self, value: object) -> "Turn":
-        """Typed output: a dataclass, a Struct or plain data, as the text that a model writes."""
-        return self.text(json.encode(value).decode())
+        """Typed output: any value that `output` can give, as the text that a model writes."""
+        return self.text(json.encode(to_json_value(value)).decode())
 
     def reasoning(self, text: str, *, opaque: Opaque | None = None) -> "Turn":
         return self._then(ReasoningDelta(text, opaque))
@@ -76,8 +77,8 @@ class Turn(Struct, frozen=True):
         """
         if chunk_size is not None and chunk_size < 1:
             raise InvalidInputError(f"`chunk_size` is {chunk_size}. It must be at least 1.")
-        arguments = {} if arguments is None else arguments
-        return self._then(Call(name, arguments, call_id, chunk_size, cut_off))
+        written = {} if arguments is None else to_json_value(arguments)
+        return self._then(Call(name, written, call_id, chunk_size, cut_off))
 
     def tool_call_early(
         self,
@@ -88,7 +89,7 @@ class Turn(Struct, frozen=True):
         until: Gate | None = None,
     ) -> "Turn":
         """Call a tool one argument at a time. The last is held back `until`, as in `wait`."""
-        return self._then(EarlyCall(name, arguments, call_id, until=until))
+        return self._then(EarlyCall(name, to_json_value(arguments), call_id, until=until))
 
     def usage(self, usage: Usage) -> "Turn":
         """Report tokens on the way. They add up."""

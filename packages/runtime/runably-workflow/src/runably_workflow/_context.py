@@ -123,7 +123,7 @@ class WorkflowContext:
         parts = [prompt] if isinstance(prompt, str) else prompt
         segments = tuple(TextPart(part) if isinstance(part, str) else part for part in parts)
         chosen = ModelRef.parse(model) if isinstance(model, str) else model or run.model
-        inputs = msgspec.to_builtins([segments, agent, chosen, json_type(output).schema])
+        inputs = msgspec.to_builtins([segments, agent, chosen, json_type(output).identity])
         invocation = AgentInvocation(
             session=run.session,
             run_id=run.id,
