@@ -103,16 +103,16 @@ class LeaksItsDriversError(MemoryStorage):
 
 
 class DropsNul(MemoryStorage):
-    async def read_entries(self, conversation, after=0):
-        entries = await super().read_entries(conversation, after)
+    async def read_entries(self, *arguments):
+        entries = await super().read_entries(*arguments)
         return [
             ENTRY_CODEC.decode(ENTRY_CODEC.encode(e).replace(b"a\\u0000", b"a")) for e in entries
         ]
 
 
 class SortsJsonKeys(MemoryStorage):
-    async def read_entries(self, conversation, after=0):
-        entries = await super().read_entries(conversation, after)
+    async def read_entries(self, *arguments):
+        entries = await super().read_entries(*arguments)
         return [ENTRY_CODEC.decode(msgspec.json.encode(e, order="sorted")) for e in entries]
 
 

@@ -48,14 +48,6 @@ async def until(url, query):
             await asyncio.sleep(0.01)
 
 
-async def until_listening(url):
-    await until(
-        url,
-        "SELECT count(*) FROM pg_stat_activity"
-        " WHERE datname = current_database() AND query ~ '^(LISTEN|SELECT$)' AND state = 'idle'",
-    )
-
-
 class Link:
     """One connection through the proxy."""
 

@@ -1,7 +1,6 @@
 """URLs as people paste them, TLS, passwords and what a pooler allows."""
 
 import asyncio
-import itertools
 import shutil
 from pathlib import Path
 from urllib.parse import quote
@@ -14,7 +13,6 @@ from postgres_support import proxy as proxy
 from postgres_support import stores as stores
 
 import runably_models as m
-from runably_storage_postgres import _listener
 
 PASSWORD = "p@ss/w:rd?#[]&%+ \N{LATIN SMALL LETTER E WITH ACUTE}"
 
@@ -38,25 +36,7 @@ async def test_a_url_that_was_written_for_another_client_works(scheme, query, st
 async def test_a_connection_starts_with_no_setting_that_a_pooler_refuses(proxy, stores):
     await leased(stores(f"{proxy.url}?sslmode=disable"))
     names = proxy.links[0].requests[0][8:].rstrip(b"\0").split(b"\0")[::2]
-    assert set(names) == {b"application_name", b"client_encoding", b"database", b"user"}
-
-
-async def test_a_listener_that_is_refused_again_and_again_backs_off(stores, monkeypatch):
-    async def refuse(*_):
-        raise OSError("No LISTEN here.")
-
-    def backoff(longest):
-        for failures in itertools.count():
-            if failures == 3:
-                loop.call_soon_threadsafe(backed_off.set)
-            yield 0.01
-
-    loop, backed_off = asyncio.get_running_loop(), asyncio.Event()
-    monkeypatch.setattr("asyncpg.Connection.add_listener", refuse)
-    monkeypatch.setattr(_listener, "backoff", backoff)
-    watcher = asyncio.create_task(stores().wait_for_record("a", "b", 0))
-    await asyncio.wait_for(backed_off.wait(), 25)
-    assert await stores().put_record("a", "b", b"", expected=0) == await watcher
+    assert set(names) == {b"client_encoding", b"database", b"user"}
 
 
 @pytest.fixture

@@ -22,7 +22,9 @@ async def fill(store):
         await store.create_conversation(m.Conversation(name, name))
         lease = await store.acquire_lease(name, 0)
         status = [m.ConversationStatus.WAITING, m.ConversationStatus.UNFINISHED, None][number % 3]
-        await store.append(lease, every_entry(), status=status, waits=[wait("b"), wait("a")])
+        await store.append(
+            lease, every_entry(), status=status, waits=[wait("b"), wait("a")], due_at=number
+        )
         for item in "ba":
             await store.enqueue(QueuedInput(item, name, "steer", ()))
         await store.put_attachment(name, bytes([number]) * 200_000)
@@ -34,10 +36,13 @@ async def fill(store):
 
 async def contents(store):
     found = [await store.list_workspaces(), await store.list_sessions(), await store.list_waits()]
+    found += await store.list_due(99)
     for conversation in await store.list_conversations():
         name = conversation.id
         found += [conversation, await store.get_status(name), await store.read_entries(name)]
         found += [await store.list_queued(name), await store.list_conversations(session=name)]
+        found += [await store.list_recent(name), await store.find_message(name, back=1)]
+        found += [await store.sum_usage(session=name), await store.search(name, "failed")]
         found += [await store.list_sessions(workspace=name, metadata={name: name})]
         found += [await store.get_attachment(name, d) for d in await store.list_attachments(name)]
     for namespace in await store.list_namespaces():

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from postgres_support import HOUR, SYNC, connected, leased, marks, until, until_listening, wait
+from postgres_support import HOUR, SYNC, connected, leased, marks, sql, until, wait
 from postgres_support import proxy as proxy
 from postgres_support import stores as stores
 
@@ -69,13 +69,14 @@ async def test_a_retry_waits_for_the_attempt_that_is_still_running(proxy, stores
     assert await store.read_entries("chat") == marks(1)
 
 
-async def test_an_append_is_one_request(proxy, stores):
+async def test_an_append_is_one_request(proxy, stores, postgres_url):
     lease = await leased(store := stores(proxy.url))
     await store.append(lease, [])
-    [link] = proxy.links
-    link.requests.clear()
+    await until(postgres_url, "SELECT count(*) FROM runably.owners")
+    for link in proxy.links:
+        link.requests.clear()
     await store.append(lease, marks(1, 2), status=m.ConversationStatus.WAITING, waits=[wait("a")])
-    assert len(link.requests) == 1
+    assert sum(len(link.requests) for link in proxy.links) == 1
 
 
 @pytest.mark.parametrize("unsent", [len(SYNC), 30])
@@ -145,28 +146,49 @@ async def test_a_connection_that_goes_silent_is_replaced(proxy, stores):
     assert await stores().read_entries("chat") == marks(1)
 
 
-async def test_a_listener_that_goes_silent_is_replaced(proxy, stores, postgres_url):
-    lease = await leased(writer := stores())
-    watcher = asyncio.create_task(stores(proxy.url, timeout=8).wait_for_entries("chat", 0))
-    await until_listening(postgres_url)
-    await until(postgres_url, "SELECT watched FROM runably.conversations")
-    for link in proxy.links:
-        link.muted = b"LISTEN" in b"".join(link.requests)
-    await writer.append(lease, marks(1))
-    assert await watcher == 1
-
-
-async def test_watchers_catch_up_on_what_they_missed(proxy, stores, postgres_url):
+async def test_watchers_catch_up_on_what_they_missed(proxy, stores):
     lease = await leased(writer := stores())
     store = stores(proxy.url)
     watchers = asyncio.gather(store.wait_for_entries("chat", 0), store.wait_for_record("a", "b", 0))
-    await until_listening(postgres_url)
+    await proxy.catch(b"AS watched")
     proxy.silent = True
     await writer.append(lease, marks(1))
     version = await writer.put_record("a", "b", b"", expected=0)
     proxy.cut()
     proxy.silent = False
     assert await watchers == [1, version]
+
+
+async def test_watchers_hear_of_a_store_that_fails(stores, postgres_url):
+    await leased(store := stores())
+    watcher = asyncio.create_task(store.wait_for_record("a", "b", 0))
+    await until(
+        postgres_url, "SELECT count(*) > 1 FROM pg_stat_activity WHERE query ~ 'AS watched'"
+    )
+    await sql(postgres_url, "DROP TABLE runably.records")
+    with pytest.raises(m.StorageError, match="records"):
+        await watcher
+
+
+@pytest.mark.parametrize("call", ["release", "acquire"])
+async def test_a_lease_that_a_failure_left_behind_is_released_by_the_next_call(
+    call, proxy, stores, monkeypatch
+):
+    lease = await leased(store := stores(proxy.url), ttl=HOUR if call == "release" else 0)
+    caught = proxy.catch()
+    task = asyncio.create_task(
+        store.release_lease(lease) if call == "release" else store.acquire_lease("chat", HOUR)
+    )
+    link, request = await caught
+    if call == "acquire":
+        await link.deliver(request)
+    with monkeypatch.context() as patch:
+        patch.setattr("runably_storage_postgres._pool.may_pass", lambda _: False)
+        link.client.transport.abort()
+        with pytest.raises(m.StorageError):
+            await task
+    assert await stores().get_status("chat") is m.ConversationStatus.RUNNING
+    assert (await store.acquire_lease("chat", HOUR)).token > lease.token
 
 
 @pytest.mark.parametrize("end", ["stop", "crash"])

@@ -10,6 +10,7 @@ from postgres_support import stores as stores
 
 import runably_models as m
 from runably_storage import Lease, QueuedInput, attachment_digest
+from runably_storage.conformance._samples import said
 from runably_storage_sqlite import SqliteStorage
 
 LONG = random.Random(0).randbytes(5000).hex()  # Too long for a B-tree, even when compressed.
@@ -62,7 +63,11 @@ class Dice(random.Random):
                 ("release_lease", [lease], {}),
                 ("append", [lease, marks(*self.few(str))], {"status": status}),
                 ("append", [lease, []], {"waits": self.few(wait)}),
-                ("read_entries", [a, count], {}),
+                ("append", [lease, [said(b, self.randrange(3))]], {}),
+                ("read_entries", [a, count, page["limit"]], {}),
+                ("find_message", [a, self.maybe(b)], {"back": count}),
+                ("list_recent", [a], page),
+                ("search", [a, b], {"conversation": page["after"], "limit": page["limit"]}),
                 ("list_waits", [self.maybe(a)], {}),
                 ("claim_waits", [lease, self.few(m.Answer.allow)], {}),
                 ("enqueue", [QueuedInput(b, a, "steer", ())], {}),

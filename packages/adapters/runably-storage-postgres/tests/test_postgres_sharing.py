@@ -20,6 +20,7 @@ CONNECTIONS = (
 
 FORKS = """
 import asyncio, os, sys
+from runably_models import Conversation, Session
 from runably_storage_postgres import PostgresStorage
 
 store = PostgresStorage(sys.argv[1])
@@ -28,14 +29,17 @@ async def write(name):
     for number in range(20):
         await store.put_record(name, str(number), b"", expected=0)
 
+asyncio.run(store.create_session(Session("session")))
+asyncio.run(store.create_conversation(Conversation("chat", "session")))
+asyncio.run(store.acquire_lease("chat", 3600))
 asyncio.run(write("before"))
 child = os.fork()
 asyncio.run(write("parent" if child else "child"))
 if not child:
-    asyncio.run(store.aclose())
-    os._exit(0)
+    sys.exit()
 assert os.wait()[1] == 0
 asyncio.run(write("after"))
+assert asyncio.run(store.get_status("chat")) == "running"
 """
 
 
@@ -46,26 +50,31 @@ async def test_a_thousand_watchers_share_the_connections(stores, postgres_url):
     puts = (store.put_record("space", key, b"", expected=0) for key in keys)
     versions = await asyncio.gather(*puts)
     assert await watchers == versions
-    assert await sql(postgres_url, CONNECTIONS) == 3
+    assert await sql(postgres_url, CONNECTIONS) == 2
     await store.aclose()
     await until(postgres_url, f"SELECT ({CONNECTIONS}) = 0")
 
 
-async def test_only_an_append_that_somebody_awaits_is_announced(stores, postgres_url):
-    lease, heard = await leased(store := stores()), []
-    async with connected(postgres_url) as listener:
-        await listener.add_listener("runably", lambda *notice: heard.append(notice))
-        await store.append(lease, marks("unwatched"))
-        assert await store.wait_for_entries("chat", 0) == 1
-        await store.append(lease, marks("unwatched"))
-        watcher = asyncio.create_task(store.wait_for_entries("chat", 2))
-        await until(postgres_url, "SELECT watched FROM runably.conversations")
-        await store.append(lease, marks("watched"))
-        await store.append(lease, marks("unwatched"))
-        await watcher
-        for _ in range(2):
-            await listener.execute("SELECT")
-    assert len(heard) == 1
+async def test_no_commit_notifies_whoever_watches(stores, postgres_url):
+    await stores().list_sessions()
+    notifying = """
+        SELECT count(*) FROM pg_proc WHERE pronamespace = 'runably'::regnamespace
+        AND prosrc ~* 'notify'"""
+    assert await sql(postgres_url, notifying) == 0
+
+
+async def test_equal_bytes_are_kept_once_and_go_with_their_last_holder(stores, postgres_url):
+    async def come_and_go(name):
+        for _ in range(10):
+            await store.create_conversation(m.Conversation(name, "session"))
+            digest = await store.put_attachment(name, b"system text")
+            assert await sql(postgres_url, "SELECT count(*) FROM runably.contents") == 1
+            assert await store.get_attachment(name, digest) == b"system text"
+            await store.delete_conversation(name)
+
+    await leased(store := stores())
+    await asyncio.gather(*map(come_and_go, "abc"))
+    assert await sql(postgres_url, "SELECT count(*) FROM runably.contents") == 0
 
 
 async def test_creations_show_in_order_so_that_paging_misses_none(stores, postgres_url):

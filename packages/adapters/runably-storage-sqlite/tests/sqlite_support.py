@@ -78,7 +78,8 @@ class Gate(SystemClock):
 
     def now(self):
         self.reached.set()
-        self._open.wait()
+        if threading.current_thread() is not threading.main_thread():
+            self._open.wait()
         return super().now()
 
     @contextmanager

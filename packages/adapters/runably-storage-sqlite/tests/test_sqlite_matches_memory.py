@@ -10,6 +10,7 @@ from sqlite_support import opened
 
 import runably_models as m
 from runably_storage import Lease, QueuedInput, attachment_digest
+from runably_storage.conformance._samples import said
 from runably_storage_memory import MemoryStorage
 
 ids = st.sampled_from(["a"] * 6 + ["a\0", "a\0", "", "\ud800"])
@@ -23,6 +24,7 @@ workspaces = st.builds(m.Workspace, ids, ids)
 sessions = st.builds(m.Session, ids, st.none() | ids, metadata=pairs)
 conversations = st.builds(m.Conversation, ids, ids, name=ids)
 waits = st.lists(ids.map(lambda id: m.Wait(id, "a", id, "tool", {}, m.Question("?"))), max_size=3)
+prompts = st.builds(said, ids, st.integers(0, 2))
 page = {"after": st.none() | ids, "limit": st.none() | counts}
 
 
@@ -59,7 +61,11 @@ calls = st.one_of(
         status=statuses,
         waits=st.none() | waits,
     ),
-    call("read_entries", ids, counts),
+    call("append", leases, st.lists(prompts, max_size=2)),
+    call("read_entries", ids, counts, st.none() | counts),
+    call("find_message", ids, st.none() | ids, back=counts),
+    call("list_recent", ids, **page),
+    call("search", ids, ids, conversation=st.none() | ids, limit=st.none() | counts),
     call("list_waits", st.none() | ids),
     call("claim_waits", leases, st.lists(ids.map(m.Answer.allow), max_size=2)),
     call("enqueue", st.builds(QueuedInput, ids, ids, st.just("steer"), st.just(()))),

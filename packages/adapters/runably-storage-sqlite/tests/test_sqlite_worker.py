@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from sqlite_support import Gate, hear, leased, marks, opened, outsider, program, sql, with_chat
 
-from runably_models import ConversationStatus, LeaseLostError, Session, StorageError
+from runably_models import Conversation, ConversationStatus, LeaseLostError, Session, StorageError
 from runably_storage import Lease
 from runably_storage_sqlite import SqliteStorage
 
@@ -33,8 +33,9 @@ async def store(path, gate):
 @asynccontextmanager
 async def one_batch(store, gate, *calls):
     """Queue the calls while the thread is held, so that they share a transaction."""
+    await store.create_conversation(Conversation("holder", "session"))
     with gate.shut():
-        holder = asyncio.create_task(store.get_status("chat"))
+        holder = asyncio.create_task(store.acquire_lease("holder", 0))
         await asyncio.to_thread(gate.reached.wait)
         tasks = [asyncio.create_task(call) for call in calls]
         await asyncio.sleep(0)
@@ -178,17 +179,19 @@ def test_a_loop_that_closes_on_its_caller_harms_nobody(path, gate):
 
 
 @pytest.mark.parametrize("closed", [True, False])
-def test_a_store_that_is_closed_or_dropped_lets_go_of_its_thread_and_file(path, closed):
+def test_a_store_that_is_closed_or_dropped_lets_go_of_its_threads_and_file(path, closed):
     before = set(threading.enumerate())
     store = SqliteStorage(path)
     asyncio.run(with_chat(store))
-    [thread] = set(threading.enumerate()) - before
+    asyncio.run(store.list_sessions())
+    threads = set(threading.enumerate()) - before
     if closed:
         asyncio.run(store.aclose())
     else:
         del store
         gc.collect()
-    thread.join()
+    for thread in threads:
+        thread.join()
     assert list(path.parent.iterdir()) == [path]
 
 

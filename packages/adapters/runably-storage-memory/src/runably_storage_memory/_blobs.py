@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from runably_models import ConversationId, NotFoundError, StaleRecordError
 from runably_storage import Record, attachment_digest, check_count, check_text
-from runably_storage_memory._state import State
+from runably_storage_memory._state import Content, State
 
 
 class Blobs(State):
     async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
         digest = attachment_digest(data)
         with self._lock:
-            self._conversations.get(conversation).attachments[digest] = bytes(data)
+            content = self._contents.setdefault(digest, Content(bytes(data)))
+            self._conversations.get(conversation).attachments[digest] = content
         return digest
 
     async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
@@ -20,7 +21,7 @@ class Blobs(State):
             row = self._conversations.find(conversation)
             if row is None or digest not in row.attachments:
                 raise NotFoundError("attachment", digest)
-            return row.attachments[digest]
+            return row.attachments[digest].data
 
     async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
         with self._lock:

@@ -19,6 +19,7 @@ from runably_storage import (
     check_count,
     check_parent,
     check_text,
+    parent_of,
 )
 from runably_storage_memory._state import ConversationRow, SessionRow, State, WorkspaceRow
 
@@ -97,7 +98,10 @@ class Hierarchy(State):
                 self._drop_session(session)
 
     async def create_conversation(self, conversation: Conversation) -> None:
-        row = ConversationRow(CONVERSATION_CODEC.encode(conversation), conversation.session)
+        body = CONVERSATION_CODEC.encode(conversation)
+        row = ConversationRow(
+            body, conversation.session, parent_of(conversation), conversation.created_at
+        )
         with self._lock:
             parent = self._sessions.get(conversation.session)
             self._conversations.add(conversation.id, row, parent.conversations)
@@ -114,19 +118,22 @@ class Hierarchy(State):
         self,
         *,
         session: SessionId | None = None,
+        parent: ConversationId | None = None,
         status: ConversationStatus | None = None,
         after: ConversationId | None = None,
         limit: int | None = None,
     ) -> Sequence[Conversation]:
         check_count("limit", limit)
+        check_text(parent)
         with self._lock:
-            rows = self._conversations.rows
-            if session is not None:
-                parent = self._sessions.find(session)
-                rows = parent.conversations if parent else {}
+            rows = self._in_sessions(session)
             now = self._clock.now()
             later = self._conversations.after(after, rows)
-            matches = (row for row in later if status in (None, row.status_at(now)))
+            matches = (
+                row
+                for row in later
+                if parent in (None, row.parent) and status in (None, row.status_at(now))
+            )
             return [CONVERSATION_CODEC.decode(row.body) for row in islice(matches, limit)]
 
     async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
@@ -137,17 +144,17 @@ class Hierarchy(State):
                 for row in self._conversations.rows.values()
                 if row.due_at is not None
                 and row.due_at <= now
+                and row.parent is None
                 and row.status_at(self._clock.now()) is not ConversationStatus.RUNNING
             )
-        conversations = (CONVERSATION_CODEC.decode(body) for *_, body in due)
-        return list(islice((each for each in conversations if not each.parent), limit))
+        return [CONVERSATION_CODEC.decode(body) for *_, body in due[:limit]]
 
     async def update_conversation(self, conversation: Conversation) -> None:
         body = CONVERSATION_CODEC.encode(conversation)
         with self._lock:
             row = self._conversations.get(conversation.id)
             check_parent("session", row.session, conversation.session)
-            row.body = body
+            row.body, row.parent = body, parent_of(conversation)
 
     async def delete_conversation(self, conversation: ConversationId) -> None:
         with self._lock:

@@ -1,6 +1,6 @@
 """What a run works with: its lease, the journal, the open waits and the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from runably_models import (
     AlreadyExistsError,
@@ -11,12 +11,15 @@ from runably_models import (
     ConversationStatus,
     Entry,
     MessageId,
+    NotFoundError,
+    SessionId,
     Wait,
 )
 from runably_storage import (
     ENTRY_CODEC,
     QUEUED_INPUT_CODEC,
     WAIT_CODEC,
+    EncodedWrite,
     Lease,
     QueuedInput,
     Write,
@@ -25,7 +28,7 @@ from runably_storage import (
     check_text,
     encode_write,
 )
-from runably_storage_memory._state import State
+from runably_storage_memory._state import ConversationRow, State
 
 
 class Journals(State):
@@ -64,23 +67,34 @@ class Journals(State):
         await self._append(writes)
 
     async def _append(self, writes: Sequence[Write]) -> None:
-        encoded = [encode_write(write) for write in writes]
+        encoded = [encode_write(write, self._clock.now()) for write in writes]
         with self._lock:
             for row, write in [(self._fenced(write.lease), write) for write in encoded]:
-                # Copies, since the encoder's own results keep the room that they had to grow in.
-                row.journal += (bytes(memoryview(body)) for body in write.entries)
-                if write.status is not None:
-                    row.status, row.due_at = write.status, write.due_at
-                if write.waits is not None:
-                    row.waits = write.waits
+                _write(row, write)
         for write in encoded:
             self._watchers.wake(write.lease.conversation)
 
-    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+    async def read_entries(
+        self, conversation: ConversationId, after: int = 0, limit: int | None = None
+    ) -> Sequence[Entry]:
         check_count("after", after)
+        check_count("limit", limit)
         with self._lock:
-            bodies = self._conversations.get(conversation).journal[after:]
+            bodies = self._conversations.get(conversation).journal[after:][:limit]
         return [ENTRY_CODEC.decode(body) for body in bodies]
+
+    async def find_message(
+        self, conversation: ConversationId, message: MessageId | None = None, *, back: int = 0
+    ) -> int:
+        check_count("back", back)
+        check_text(message)
+        with self._lock:
+            row = self._conversations.get(conversation)
+            marks = [*row.messages, (len(row.journal) + 1, None)]
+        for index in reversed(range(len(marks))):
+            if marks[index][1] == message:
+                return marks[index - back][0] - 1 if back <= index else 0
+        raise NotFoundError("message", str(message))
 
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
         async def measure() -> int:
@@ -90,10 +104,17 @@ class Journals(State):
         check_count("after", after)
         return await self._watchers.wait(conversation, after, measure)
 
-    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
+    async def list_waits(
+        self,
+        conversation: ConversationId | None = None,
+        *,
+        session: SessionId | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Sequence[Wait]:
+        check_text(conversation)
         with self._lock:
-            table = self._conversations
-            rows = table.rows.values() if conversation is None else [table.find(conversation)]
+            found = self._in_sessions(session, metadata)
+            rows = found.values() if conversation is None else [found.get(conversation)]
             return [WAIT_CODEC.decode(body) for row in rows if row for _, body in row.waits]
 
     async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
@@ -125,3 +146,15 @@ class Journals(State):
         with self._lock:
             row = self._conversations.find(conversation)
             return row is not None and row.queue.pop(item, None) is not None
+
+
+def _write(row: ConversationRow, write: EncodedWrite) -> None:
+    row.messages += [(len(row.journal) + n, message) for n, message in write.index.messages]
+    row.usage += write.index.usage
+    row.updated_at = max(row.updated_at, write.index.updated_at or row.updated_at)
+    # Copies, since the encoder's own results keep the room that they had to grow in.
+    row.journal += (bytes(memoryview(body)) for body in write.entries)
+    if write.status is not None:
+        row.status, row.due_at = write.status, write.due_at
+    if write.waits is not None:
+        row.waits = write.waits

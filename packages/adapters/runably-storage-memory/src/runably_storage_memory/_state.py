@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from runably_models import (
     AlreadyExistsError,
@@ -19,7 +20,7 @@ from runably_models import (
     WaitId,
     WorkspaceId,
 )
-from runably_storage import Lease, Record, Watchers, check_text
+from runably_storage import SESSION_CODEC, Lease, Record, UsageRow, Watchers, check_text
 
 
 @dataclass(slots=True)
@@ -29,17 +30,26 @@ class Row:
     """Its place in the order of creation."""
 
 
+@dataclass
+class Content:
+    data: bytes
+
+
 @dataclass(slots=True)
 class ConversationRow(Row):
     session: SessionId
+    parent: ConversationId | None
+    updated_at: float
     status: ConversationStatus = ConversationStatus.IDLE
     due_at: float | None = None
     lease: Lease | None = None
     expires_at: float = 0.0
     journal: list[bytes] = field(default_factory=list[bytes])
+    messages: list[tuple[int, MessageId]] = field(default_factory=list[tuple[int, MessageId]])
+    usage: list[UsageRow] = field(default_factory=list[UsageRow])
     waits: list[tuple[WaitId, bytes]] = field(default_factory=list[tuple[WaitId, bytes]])
     queue: dict[MessageId, bytes] = field(default_factory=dict[MessageId, bytes])
-    attachments: dict[str, bytes] = field(default_factory=dict[str, bytes])
+    attachments: dict[str, Content] = field(default_factory=dict[str, Content])
 
     def status_at(self, now: float) -> ConversationStatus:
         return ConversationStatus.RUNNING if self.lease and now < self.expires_at else self.status
@@ -102,9 +112,29 @@ class State:
         self._workspaces = Table[WorkspaceId, WorkspaceRow]("workspace")
         self._sessions = Table[SessionId, SessionRow]("session")
         self._conversations = Table[ConversationId, ConversationRow]("conversation")
+        self._contents = WeakValueDictionary[str, Content]()
         self._records: dict[str, dict[str, Record]] = {}
         self._tokens = itertools.count(1)
         self._versions = itertools.count(1)
+
+    def _in_sessions(
+        self, session: SessionId | None, metadata: Mapping[str, str] | None = None
+    ) -> dict[ConversationId, ConversationRow]:
+        """The conversations of the sessions that match, in order of creation."""
+        pairs = dict(metadata or {})
+        check_text(*pairs, *pairs.values())
+        rows = self._conversations.rows
+        if session is not None:
+            parent = self._sessions.find(session)
+            rows = parent.conversations if parent else {}
+        if not pairs:
+            return rows
+        matches = {
+            key
+            for key, row in self._sessions.rows.items()
+            if pairs.items() <= SESSION_CODEC.decode(row.body).metadata.items()
+        }
+        return {key: row for key, row in rows.items() if row.session in matches}
 
     def _fenced(self, lease: Lease) -> ConversationRow:
         row = self._conversations.find(lease.conversation)

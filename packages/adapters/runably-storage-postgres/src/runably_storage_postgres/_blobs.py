@@ -19,7 +19,9 @@ class Blobs(PostgresRole):
         return name
 
     async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes:
-        query = f"SELECT data FROM attachments WHERE {OF_CONVERSATION} AND digest = $2"
+        query = f"""
+            SELECT data FROM attachments JOIN contents USING (digest)
+            WHERE {OF_CONVERSATION} AND digest = $2"""
         if not (found := await self._database.values(query, utf8(conversation), utf8(digest))):
             raise NotFoundError("attachment", digest)
         return found[0]
@@ -60,12 +62,13 @@ class Blobs(PostgresRole):
 
         check_count("after", after)
         address = digest(namespace, key)
-        return await self._database.watch(address, after, measure)
+        return await self._database.watch(self._database.feed.records, address, after, measure)
 
     async def _swap(self, namespace: str, key: str, value: bytes | None, expected: int) -> int:
         columns = record_columns(namespace, key)
         if not (version := await self._database.write("swap_record", *columns, value, expected)):
             raise StaleRecordError(key)
+        self._database.feed.records.wake(columns[0])
         return version
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
-from runably_storage import check_text
+from runably_storage import JournalIndex, check_text
 
 
 def utf8(text: str) -> bytes:
@@ -22,3 +22,13 @@ def digest(*texts: str) -> bytes:
 
 def pairs(metadata: Mapping[str, str]) -> list[bytes]:
     return [digest(key, value) for key, value in metadata.items()]
+
+
+def index_rows(
+    index: JournalIndex, conversation: object = None
+) -> tuple[list[tuple[object, ...]], list[tuple[object, ...]]]:
+    """The rows of `messages` and of `usage`."""
+    return (
+        [(conversation, number, utf8(message)) for number, message in index.messages],
+        [(conversation, *row) for row in index.usage],
+    )

@@ -15,22 +15,18 @@ from msgspec import Struct
 
 from runably_models import ConflictError
 from runably_storage import AttachmentStore, Storage
+from runably_storage_postgres._connection import Connection
 from runably_storage_postgres._rows import Row, Table, rows_of
-from runably_storage_postgres._schema import prepare
-from runably_storage_postgres._server import Connection, Server
+from runably_storage_postgres._schema import is_current, migrate
+from runably_storage_postgres._server import Server
 
 T = TypeVar("T")
 Batch: TypeAlias = dict[Table, list[tuple[object, ...]]]
 
 _BATCH_BYTES = 1 << 20
-_BEGIN = """
-    BEGIN;
-    SET LOCAL idle_in_transaction_session_timeout = '1 min';  -- In case this process is frozen.
-    LOCK workspaces, sessions, records IN EXCLUSIVE MODE"""
+_LOCK = "LOCK workspaces, sessions, records IN EXCLUSIVE MODE"
 _IN_USE = "SELECT EXISTS (TABLE workspaces) OR EXISTS (TABLE sessions) OR EXISTS (TABLE records)"
-_COMMIT = """
-    SELECT setval('versions', greatest(max(version), nextval('versions'))) FROM records;
-    COMMIT"""
+_VERSIONS = "SELECT setval('versions', greatest(max(version), nextval('versions'))) FROM records"
 
 
 class Copied(Struct, frozen=True):
@@ -51,9 +47,11 @@ class Copied(Struct, frozen=True):
 async def copy(server: Server, source: Storage, attachments: AttachmentStore | None) -> Copied:
     connection = await _ask(server, server.connect())
     try:
-        await _ask(server, prepare(connection, server))
-        await _ask(server, connection.execute(_BEGIN))
-        if await _ask(server, connection.fetchval(_IN_USE)):
+        if not await _ask(server, is_current(connection, server)):
+            await _ask(server, migrate(server))
+        await _ask(server, connection.begin())
+        await _ask(server, connection.rows(_LOCK))
+        if await _ask(server, connection.value(_IN_USE)):
             raise ConflictError(
                 f"The store at {server.name} is not empty, so nothing was copied. "
                 "Copy into a new database, since two stores are never merged."
@@ -63,16 +61,17 @@ async def copy(server: Server, source: Storage, attachments: AttachmentStore | N
             await _ask(server, _insert(connection, batch))
         # The port has no snapshot, but two readings that agree show the source at one moment.
         async for _ in second.batches(rows_of(source, attachments)):
-            await _ask(server, connection.execute("SELECT"))  # So as not to look frozen.
+            await _ask(server, connection.rows("SELECT"))  # So as not to look frozen.
         if first.fingerprint.digest() != second.fingerprint.digest():
             raise ConflictError(
                 "The source changed while it was being read, so nothing was copied. "
                 "Stop whatever uses it, and copy again."
             )
-        await _ask(server, connection.execute(_COMMIT))
-        return Copied(**first.counts)
+        await _ask(server, connection.rows(_VERSIONS))
+        await _ask(server, connection.commit())
+        return Copied(**{name: first.counts[name] for name in Copied.__struct_fields__})
     finally:
-        connection.terminate()  # Before the commit, this takes everything back.
+        connection.close()  # Before the commit, this takes everything back.
 
 
 class _Reading:
@@ -101,7 +100,7 @@ class _Reading:
 async def _insert(connection: Connection, batch: Batch) -> None:
     for table in Table:
         if table in batch:
-            await connection.executemany(f"INSERT INTO {table.value}", batch[table])
+            await connection.driver.executemany(table.value, batch[table])
 
 
 async def _ask(server: Server, request: Awaitable[T]) -> T:

@@ -3,15 +3,16 @@
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from runably_models import StorageError
 from runably_storage import Watchers
-from runably_storage_postgres._listener import Listener
-from runably_storage_postgres._pool import Pool, Receipt
+from runably_storage_postgres._feed import Feed
+from runably_storage_postgres._owner import Owner
+from runably_storage_postgres._pool import Call, LooseEnds, Pool
 from runably_storage_postgres._server import Server
 from runably_storage_postgres._thread import Job, LoopThread
 
@@ -21,18 +22,36 @@ T = TypeVar("T")
 class _Opened:
     """What a store holds from its first use until it is closed."""
 
-    def __init__(self, pool: Pool, listener: Listener) -> None:
+    def __init__(self, pool: Pool, owner: Owner) -> None:
         self.pool = pool
-        self.listener = listener
-        self.thread = LoopThread(pool.close)
+        self._owner = owner
+        self._following: asyncio.Task[None] | None = None
+        self.thread = LoopThread(self._close)
+
+    async def follow(self, feed: Feed) -> None:
+        if not self._following or self._following.done():
+            self._following = asyncio.create_task(feed.follow(self.pool))
+
+    async def hold(self, function: str, arguments: Sequence[object], leasing: bytes | None) -> int:
+        outcome = await self.pool.write(Call(function, *arguments, self._owner.id), leasing)
+        if outcome > 0:
+            await self._owner.appear()
+        return outcome
+
+    async def _close(self) -> None:
+        if self._following:
+            self._following.cancel()
+            await asyncio.wait([self._following])
+        await self._owner.leave()
+        self.pool.close()
 
 
 class Database:
     def __init__(self, server: Server, pool_size: int) -> None:
         self.server = server
+        self.feed = Feed()
+        self.loose_ends = LooseEnds()
         self._pool_size = pool_size
-        self._watchers = Watchers[str]()
-        self._doubts: set[Receipt] = set()
         self._lock = threading.Lock()
         # By process, so that a forked child neither uses nor closes its parent's connections.
         self._opened: dict[int, _Opened] = {}
@@ -43,35 +62,41 @@ class Database:
     async def values(self, query: str, *arguments: object) -> list[Any]:
         return [value for (value,) in await self.rows(query, *arguments)]
 
-    async def write(
+    async def write(self, function: str, *arguments: object) -> int:
+        return await _see_through(
+            self._start(lambda opened: opened.pool.write(Call(function, *arguments)))
+        )
+
+    async def hold(
         self,
         function: str,
         *arguments: object,
+        leasing: bytes | None = None,
         undo: Callable[[int], Awaitable[None]] | None = None,
     ) -> int:
-        """`undo` is given a positive outcome that its cancelled caller will never see."""
-        job = self._start(lambda opened: opened.pool.write(function, arguments))
-        try:
-            return await job.result()
-        except asyncio.CancelledError:
-            outcome = await job.aftermath()
-            if undo and outcome and outcome > 0:
-                with suppress(StorageError):
-                    await undo(outcome)
-            raise
+        """A write that takes or keeps a lease. Its last argument is added here: the owner."""
+        return await _see_through(
+            self._start(lambda opened: opened.hold(function, arguments, leasing)), undo
+        )
 
-    async def watch(self, topic: bytes, after: int, measure: Callable[[], Awaitable[int]]) -> int:
-        """Call `measure` now and at each notice of `topic`, until it gives more than `after`."""
+    async def watch(
+        self,
+        watchers: Watchers[bytes],
+        key: bytes,
+        after: int,
+        measure: Callable[[], Awaitable[int]],
+    ) -> int:
+        """Call `measure` now and at each change of `key`, until it gives more than `after`."""
 
-        def listen_and_measure() -> Awaitable[int]:
-            self._start(lambda opened: opened.listener.start())
+        def follow_and_measure() -> Awaitable[int]:
+            self._start(lambda opened: opened.follow(self.feed))
             return measure()
 
-        return await self._watchers.wait(topic.hex(), after, listen_and_measure)
+        return await watchers.wait(key, after, follow_and_measure)
 
     async def close(self) -> None:
         if ended := self.close_soon():
-            ended.add_done_callback(lambda _: self._watchers.wake_all())  # They open it anew.
+            ended.add_done_callback(lambda _: self.feed.wake_all())  # They open it anew.
             await asyncio.shield(asyncio.wrap_future(ended))
 
     def close_soon(self) -> Future[None] | None:
@@ -83,11 +108,22 @@ class Database:
         with self._lock:
             if (process := os.getpid()) not in self._opened:
                 self._opened[process] = _Opened(
-                    Pool(self.server, self._pool_size, self._doubts),
-                    Listener(self.server, self._watchers),
+                    Pool(self.server, self._pool_size, self.loose_ends), Owner(self.server)
                 )
             opened = self._opened[process]
             return opened.thread.start(lambda: work(opened))
+
+
+async def _see_through(job: Job[int], undo: Callable[[int], Awaitable[None]] | None = None) -> int:
+    """`undo` is given a positive outcome that its cancelled caller will never see."""
+    try:
+        return await job.result()
+    except asyncio.CancelledError:
+        outcome = await job.aftermath()
+        if undo and outcome and outcome > 0:
+            with suppress(StorageError):
+                await undo(outcome)
+        raise
 
 
 class PostgresRole:

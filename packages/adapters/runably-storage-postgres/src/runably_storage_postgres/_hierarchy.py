@@ -20,13 +20,15 @@ from runably_storage import (
     WORKSPACE_CODEC,
     check_count,
     check_parent,
+    parent_of,
 )
 from runably_storage_postgres._columns import pairs, utf8, utf8_or_null
 from runably_storage_postgres._database import PostgresRole
 
 Kind = Literal["workspace", "session", "conversation"]
 
-_STATUS = "CASE WHEN expires_at > clock() THEN 'running' ELSE status END"
+STATUS = """CASE WHEN coalesce(expires_at, 0) <= clock() THEN status
+    WHEN is_gone(owner) THEN status ELSE 'running' END"""
 
 
 class Hierarchy(PostgresRole):
@@ -83,26 +85,30 @@ class Hierarchy(PostgresRole):
 
     async def create_conversation(self, conversation: Conversation) -> None:
         columns = conversation_columns(conversation)
-        if not await self._create("conversation", conversation.id, *columns):
+        if not await self._create(
+            "conversation", conversation.id, *columns, conversation.created_at
+        ):
             raise NotFoundError("session", conversation.session)
 
     async def get_conversation(self, conversation: ConversationId) -> Conversation:
         return CONVERSATION_CODEC.decode(await self._get("conversation", conversation))
 
     async def get_status(self, conversation: ConversationId) -> ConversationStatus:
-        return ConversationStatus(await self._get("conversation", conversation, _STATUS))
+        return ConversationStatus(await self._get("conversation", conversation, STATUS))
 
     async def list_conversations(
         self,
         *,
         session: SessionId | None = None,
+        parent: ConversationId | None = None,
         status: ConversationStatus | None = None,
         after: ConversationId | None = None,
         limit: int | None = None,
     ) -> Sequence[Conversation]:
         filters = {
             "session = (SELECT seq FROM sessions WHERE id = {})": utf8_or_null(session),
-            _STATUS + " = {}": status,
+            "parent = {}": utf8_or_null(parent),
+            STATUS + " = {}": status,
         }
         bodies = await self._page("conversation", after, limit, filters)
         return [CONVERSATION_CODEC.decode(body) for body in bodies]
@@ -110,10 +116,9 @@ class Hierarchy(PostgresRole):
     async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
         check_count("limit", limit)
         query = f"""
-            SELECT body FROM conversations WHERE due_at <= $1 AND {_STATUS} <> 'running'
-            ORDER BY due_at, seq"""
-        conversations = map(CONVERSATION_CODEC.decode, await self._database.values(query, now))
-        return [each for each in conversations if not each.parent][:limit]
+            SELECT body FROM conversations WHERE due_at <= $1 AND parent IS NULL
+            AND {STATUS} <> 'running' ORDER BY due_at, seq LIMIT $2"""
+        return [*map(CONVERSATION_CODEC.decode, await self._database.values(query, now, limit))]
 
     async def update_conversation(self, conversation: Conversation) -> None:
         columns, key = conversation_columns(conversation), utf8(conversation.id)
@@ -162,4 +167,4 @@ def session_columns(session: Session) -> tuple[object, ...]:
 
 def conversation_columns(conversation: Conversation) -> tuple[object, ...]:
     body = CONVERSATION_CODEC.encode(conversation)
-    return utf8(conversation.session), body
+    return utf8(conversation.session), utf8_or_null(parent_of(conversation)), body

@@ -1,6 +1,7 @@
 """What a run reads and writes: the journal, the open waits and the queue."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 
 from runably_models import (
     AlreadyExistsError,
@@ -12,6 +13,7 @@ from runably_models import (
     LeaseLostError,
     MessageId,
     NotFoundError,
+    SessionId,
     Wait,
     WaitNotOpenError,
 )
@@ -26,10 +28,11 @@ from runably_storage import (
     check_count,
     encode_write,
 )
-from runably_storage_postgres._columns import digest, utf8
+from runably_storage_postgres._columns import index_rows, utf8, utf8_or_null
 from runably_storage_postgres._database import PostgresRole
 from runably_storage_postgres._leases import fence
 from runably_storage_postgres._pool import Call
+from runably_storage_postgres._reports import scope
 
 OF_CONVERSATION = "conversation = (SELECT seq FROM conversations WHERE id = $1)"
 
@@ -53,44 +56,72 @@ class Journals(PostgresRole):
         if not writes:
             return
         leases = [write.lease for write in writes]
-        appends = [Call("append", *_columns(encode_write(write))) for write in writes]
-        fences = Call("first_lost", *map(list, zip(*map(fence, leases), strict=True)))
-        # One append is its own fence.
-        call = ("coalesce", fences, Call("least", *appends)) if appends[1:] else ("least", *appends)
-        if (outcome := await self._database.write(*call)) <= 0:
+        appends = [Call("append", *_columns(encode_write(write, time.time()))) for write in writes]
+        if len(writes) > 1:  # One append is its own fence.
+            fences = Call("first_lost", *map(list, zip(*map(fence, leases), strict=True)))
+            appends = [fences, Call("least", *appends)]
+        if (outcome := await self._database.write("coalesce", *appends)) <= 0:
             raise LeaseLostError(leases[-outcome].conversation)
+        for lease in leases:
+            self._database.feed.journals.wake(utf8(lease.conversation))
 
-    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+    async def read_entries(
+        self, conversation: ConversationId, after: int = 0, limit: int | None = None
+    ) -> Sequence[Entry]:
         check_count("after", after)
-        query = (
-            "SELECT entries.body FROM conversations"
-            " LEFT JOIN entries ON conversation = seq AND position > $2"
-            " WHERE id = $1 ORDER BY position"
-        )
-        if not (bodies := await self._database.values(query, utf8(conversation), after)):
+        check_count("limit", limit)
+        query = """
+            SELECT page.body FROM conversations LEFT JOIN LATERAL (
+                SELECT position, entries.body FROM entries
+                WHERE conversation = seq AND position > $2 ORDER BY position LIMIT $3
+            ) AS page ON true WHERE id = $1 ORDER BY position"""
+        if not (bodies := await self._database.values(query, utf8(conversation), after, limit)):
             raise NotFoundError("conversation", conversation)
         return [ENTRY_CODEC.decode(body) for body in bodies if body is not None]
 
+    async def find_message(
+        self, conversation: ConversationId, message: MessageId | None = None, *, back: int = 0
+    ) -> int:
+        check_count("back", back)
+        query = """
+            SELECT CASE WHEN $3::bigint = 0 OR found IS NULL THEN found ELSE coalesce((
+                SELECT position FROM messages WHERE conversation = seq AND position < found
+                ORDER BY position DESC LIMIT 1 OFFSET greatest($3 - 1, 0)
+            ), 1) END - 1 FROM conversations, LATERAL (
+                SELECT CASE WHEN $2::bytea IS NULL THEN length + 1 ELSE (
+                    SELECT max(position) FROM messages WHERE conversation = seq AND id = $2
+                ) END
+            ) AS start (found) WHERE id = $1"""
+        found = await self._database.values(query, utf8(conversation), utf8_or_null(message), back)
+        if not found:
+            raise NotFoundError("conversation", conversation)
+        if found[0] is None:
+            raise NotFoundError("message", str(message))
+        return found[0]
+
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
         async def measure() -> int:
-            [length] = await self._database.values("CALL watch($1, $2)", utf8(conversation), after)
-            if length is None:
+            query = "SELECT length FROM conversations WHERE id = $1"
+            if not (found := await self._database.values(query, key)):
                 raise NotFoundError("conversation", conversation)
-            return length
+            return found[0]
 
         check_count("after", after)
-        return await self._database.watch(digest(conversation), after, measure)
+        key = utf8(conversation)
+        return await self._database.watch(self._database.feed.journals, key, after, measure)
 
-    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
-        bodies = await (
-            self._database.values("SELECT body FROM waits ORDER BY conversation, position")
-            if conversation is None
-            else self._database.values(
-                f"SELECT body FROM waits WHERE {OF_CONVERSATION} ORDER BY position",
-                utf8(conversation),
-            )
-        )
-        return [WAIT_CODEC.decode(body) for body in bodies]
+    async def list_waits(
+        self,
+        conversation: ConversationId | None = None,
+        *,
+        session: SessionId | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Sequence[Wait]:
+        condition, arguments = scope(conversation, session, metadata)
+        query = f"""
+            SELECT waits.body FROM waits JOIN conversations ON seq = conversation
+            WHERE {condition} ORDER BY conversation, position"""
+        return [WAIT_CODEC.decode(body) for body in await self._database.values(query, *arguments)]
 
     async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
         bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
@@ -123,6 +154,8 @@ class Journals(PostgresRole):
 
 
 def _columns(write: EncodedWrite) -> tuple[object, ...]:
-    ids = [utf8(wait) for wait, _ in write.waits or ()]
-    waits = None if write.waits is None else [body for _, body in write.waits]
-    return *fence(write.lease), write.entries, write.status, write.due_at, ids, waits
+    waits = write.waits and [
+        (None, n, utf8(key), body) for n, (key, body) in enumerate(write.waits, 1)
+    ]
+    standing = write.status, write.due_at, write.index.updated_at
+    return *fence(write.lease), write.entries, *standing, waits, *index_rows(write.index)

@@ -8,10 +8,12 @@ import asyncio
 import random
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from runably_storage_postgres._schema import MIGRATIONS, prepare
-from runably_storage_postgres._server import Connection, Server, may_pass
+from runably_storage_postgres._connection import Connection
+from runably_storage_postgres._schema import MIGRATIONS, is_current, migrate
+from runably_storage_postgres._server import Server, may_pass
 
 T = TypeVar("T")
 
@@ -51,38 +53,63 @@ class _Line:
 
     def disconnect(self) -> None:
         if self.connection:
-            self.connection.terminate()
+            self.connection.close()
         self.connection = None
 
 
+class LooseEnds:
+    """What failed calls left undone. It is seen to before the next call, even after a close."""
+
+    def __init__(self) -> None:
+        # Writes that may yet be on their way, each with the conversation that it would lease.
+        self.writes: dict[Receipt, bytes | None] = {}
+        self.leases: set[tuple[bytes, int]] = set()
+
+    async def tie(self, connection: Connection) -> None:
+        # From here on, a write that was given up on either has happened or never will.
+        for receipt, leasing in list(self.writes.items()):
+            token = await connection.value(_once(connection, "0"), *receipt)
+            if leasing is not None and token > 0:
+                self.leases.add((leasing, token))
+            self.writes.pop(receipt, None)
+        for lease in list(self.leases):
+            await connection.value("SELECT release_lease($1, $2)", *lease)
+            self.leases.discard(lease)
+
+
+class _OutdatedError(Exception):
+    """The store has to be migrated first."""
+
+
 class Pool:
-    def __init__(self, server: Server, size: int, doubts: set[Receipt]) -> None:
-        """`doubts` are the writes that were given up on, and may yet be on their way."""
+    def __init__(self, server: Server, size: int, loose_ends: LooseEnds) -> None:
         self._server = server
-        self._doubts = doubts
+        self._loose_ends = loose_ends
         self._places = asyncio.Semaphore(size)
         self._idle = [_Line() for _ in range(size)]
+        self._migrating = asyncio.Lock()
+        self._migrations = 0
 
     async def read(self, query: str, arguments: Sequence[object]) -> list[Any]:
-        return await self._call(lambda connection, _: connection.fetch(query, *arguments))
+        return await self._call(lambda connection, _: connection.rows(query, *arguments))
 
-    async def write(self, function: str, arguments: Sequence[object]) -> int:
-        """Apply one of the schema's functions exactly once, and give its outcome."""
+    async def write(self, call: Call, leasing: bytes | None = None) -> int:
+        """Apply a call exactly once, and give its outcome, which is a token if it is `leasing`."""
         parameters: list[object] = []
-        statement = _once(Call(function, *arguments).sql(parameters))
+        sql = call.sql(parameters)
         sent: Receipt | None = None
 
         def send(connection: Connection, line: _Line) -> Awaitable[int]:
             nonlocal sent
             sent = sent or Receipt(line.last_write.writer, line.last_write.serial + 1)
             line.last_write = sent
-            return connection.fetchval(statement, *sent, *parameters)
+            return connection.value(_once(connection, sql), *sent, *parameters)
 
         try:
             return await self._call(send)
         except BaseException:
             if sent:
-                self._doubts.add(sent)
+                self._loose_ends.writes[sent] = leasing
             raise
 
     def close(self) -> None:
@@ -90,6 +117,19 @@ class Pool:
             line.disconnect()
 
     async def _call(self, send: Callable[[Connection, _Line], Awaitable[T]]) -> T:
+        seen = self._migrations
+        with suppress(_OutdatedError):
+            return await self._call_in_time(send)
+        async with self._migrating:
+            try:
+                if seen == self._migrations:
+                    await migrate(self._server)
+                    self._migrations += 1
+            except Exception as error:
+                raise self._server.explain(error) from error
+        return await self._call(send)
+
+    async def _call_in_time(self, send: Callable[[Connection, _Line], Awaitable[T]]) -> T:
         failures: list[Exception] = []
         try:
             async with asyncio.timeout(self._server.timeout), self._places:
@@ -105,6 +145,8 @@ class Pool:
                         await asyncio.sleep(next(delays))
                 finally:
                     self._idle.append(line)
+        except _OutdatedError:
+            raise
         except Exception as error:
             cause = failures[-1] if failures else error
         raise self._server.explain(cause)
@@ -115,11 +157,9 @@ class Pool:
             async with asyncio.timeout(self._server.timeout / 2):
                 if not line.connection:
                     line.connection = await self._server.connect()
-                    await prepare(line.connection, self._server)
-                # From here on, a write that was given up on either has happened or never will.
-                for doubt in list(self._doubts):
-                    await line.connection.fetchval(_once("0"), *doubt)
-                    self._doubts.discard(doubt)
+                    if not await is_current(line.connection, self._server):
+                        raise _OutdatedError
+                await self._loose_ends.tie(line.connection)
                 return await send(line.connection, line)
         except BaseException:
             line.disconnect()
@@ -134,5 +174,6 @@ def backoff(longest: float) -> Iterator[float]:
         delay = min(delay * 2, longest)
 
 
-def _once(write: str) -> str:
-    return f"CALL settle($1, $2, CASE WHEN is_new($1, $2, {len(MIGRATIONS)}) THEN {write} END)"
+def _once(connection: Connection, write: str) -> str:
+    outcome = f"CASE WHEN is_new($1, $2, {len(MIGRATIONS)}) THEN {write} END"
+    return f"CALL settle($1, $2, {not connection.pooled}, {outcome})"

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
+from math import inf
 from typing import TypeAlias, TypeVar, cast
 
 from msgspec import Struct, structs
@@ -25,10 +26,11 @@ from runably_storage import (
     WAIT_CODEC,
     WORKSPACE_CODEC,
     AttachmentStore,
+    JournalIndex,
     Storage,
 )
 from runably_storage_postgres._blobs import record_columns
-from runably_storage_postgres._columns import utf8
+from runably_storage_postgres._columns import index_rows, utf8
 from runably_storage_postgres._hierarchy import conversation_columns, session_columns
 
 T = TypeVar("T", Workspace, Session, Conversation)
@@ -40,20 +42,23 @@ _CONVERSATION = "(SELECT seq FROM conversations WHERE id = $1)"
 class Table(Enum):
     """Parents come before their children. Each value says how a row is inserted."""
 
-    WORKSPACES = "workspaces (id, body) VALUES ($1, $2)"
+    WORKSPACES = "INSERT INTO workspaces (id, body) VALUES ($1, $2)"
     SESSIONS = (
-        "sessions (id, workspace, pairs, body)"
+        "INSERT INTO sessions (id, workspace, pairs, body)"
         " VALUES ($1, (SELECT seq FROM workspaces WHERE id = $2), $3, $4)"
     )
     CONVERSATIONS = (
-        "conversations (id, session, body, status, length)"
-        " VALUES ($1, (SELECT seq FROM sessions WHERE id = $2), $3, $4, $5)"
+        "INSERT INTO conversations"
+        " (id, session, parent, body, status, length, updated_at, due_at)"
+        " VALUES ($1, (SELECT seq FROM sessions WHERE id = $2), $3, $4, $5, $6, $7, $8)"
     )
-    ENTRIES = f"entries VALUES ({_CONVERSATION}, $2, $3)"
-    WAITS = f"waits VALUES ({_CONVERSATION}, $2, $3, $4)"
-    QUEUE = f"queue (conversation, id, body) VALUES ({_CONVERSATION}, $2, $3)"
-    ATTACHMENTS = f"attachments VALUES ({_CONVERSATION}, $2, $3)"
-    RECORDS = "records VALUES ($1, $2, $3, $4, $5)"
+    ENTRIES = f"INSERT INTO entries VALUES ({_CONVERSATION}, $2, $3)"
+    MESSAGES = f"INSERT INTO messages VALUES ({_CONVERSATION}, $2, $3)"
+    USAGE = f"INSERT INTO usage VALUES ({_CONVERSATION}, $2, $3, $4, $5, $6, $7, $8, $9)"
+    WAITS = f"INSERT INTO waits VALUES ({_CONVERSATION}, $2, $3, $4)"
+    QUEUE = f"INSERT INTO queue (conversation, id, body) VALUES ({_CONVERSATION}, $2, $3)"
+    ATTACHMENTS = "SELECT put_attachment($1, $2, $3)"
+    RECORDS = "INSERT INTO records VALUES ($1, $2, $3, $4, $5)"
 
 
 Row: TypeAlias = tuple[Table, tuple[object, ...]]
@@ -66,9 +71,10 @@ async def rows_of(source: Storage, attachments: AttachmentStore | None) -> Async
     async for session in _each(source.list_sessions):
         yield Table.SESSIONS, (utf8(session.id), *session_columns(session))
     homes = [source] if attachments is None else [source, attachments]
+    due = await _due_times(source)
     async for conversation in _each(source.list_conversations):
         entries = await source.read_entries(conversation.id)
-        async for row in _conversation(source, conversation, entries):
+        async for row in _conversation(source, conversation, entries, due.get(conversation.id)):
             yield row
         async for row in _attachments(conversation.id, homes, _digests_in(entries)):
             yield row
@@ -78,13 +84,24 @@ async def rows_of(source: Storage, attachments: AttachmentStore | None) -> Async
             yield Table.RECORDS, (*columns, record.value, record.version)
 
 
+async def _due_times(source: Storage) -> dict[ConversationId, float | None]:
+    sessions = {conversation.session for conversation in await source.list_due(inf)}
+    recent = [summary for session in sessions for summary in await source.list_recent(session)]
+    return {summary.conversation.id: summary.due_at for summary in recent}
+
+
 async def _conversation(
-    source: Storage, conversation: Conversation, entries: Sequence[Entry]
+    source: Storage, conversation: Conversation, entries: Sequence[Entry], due_at: float | None
 ) -> AsyncIterator[Row]:
     if (status := await source.get_status(conversation.id)) is ConversationStatus.RUNNING:
         raise BusyError(conversation.id)
     key = utf8(conversation.id)
-    yield Table.CONVERSATIONS, (key, *conversation_columns(conversation), status, len(entries))
+    index = JournalIndex(entries, conversation.created_at)
+    standing = status, len(entries), max(conversation.created_at, index.updated_at or -inf), due_at
+    yield Table.CONVERSATIONS, (key, *conversation_columns(conversation), *standing)
+    for table, rows in zip((Table.MESSAGES, Table.USAGE), index_rows(index, key), strict=True):
+        for row in rows:
+            yield table, row
     for position, entry in enumerate(entries, start=1):
         yield Table.ENTRIES, (key, position, ENTRY_CODEC.encode(entry))
     for position, wait in enumerate(await source.list_waits(conversation.id), start=1):

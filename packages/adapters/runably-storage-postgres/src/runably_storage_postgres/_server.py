@@ -1,13 +1,13 @@
 """Where the database is, how to connect to it, and what its failures mean."""
 
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import asyncpg  # pyright: ignore[reportMissingTypeStubs]
 
 from runably_models import ConfigurationError, StorageError
+from runably_storage_postgres._connection import Connection, Driver, is_pooled
 
 # A URL is held to this, since the driver would quote the pieces of a misread password in errors.
 _HOST = r"(?:\[[^\]@]+\]|[^\[\]:/?#@,]*)(?::\d+)?"
@@ -19,16 +19,6 @@ _URL = re.compile(
 # These are libpq's, and `timeout` does their job. The driver would send them on as settings.
 _TIMERS = ("connect_timeout=", "keepalives=", "keepalives_")
 
-# Not sent with the request to connect, where a pooler refuses or ignores them.
-_SETTINGS = """
-    SET search_path = "{schema}";
-    SET default_transaction_isolation = 'read committed';
-    -- The server does not notice that an attempt was given up on while it waits for a lock.
-    SET lock_timeout = {patience:.0f};
-    -- A side effect may follow a write as soon as it returns, so it has to be on disk.
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'"""
-
 _PASSING = (
     OSError,
     asyncpg.InterfaceError,
@@ -39,18 +29,6 @@ _PASSING = (
     asyncpg.TooManyConnectionsError,
     asyncpg.TransactionRollbackError,
 )
-
-
-class Connection(Protocol):
-    """What is used of asyncpg's, which has no types."""
-
-    async def execute(self, query: str, *arguments: object) -> str: ...
-    async def executemany(self, query: str, rows: list[tuple[object, ...]]) -> None: ...
-    async def fetch(self, query: str, *arguments: object) -> list[Any]: ...
-    async def fetchval(self, query: str, *arguments: object) -> Any: ...
-    async def add_listener(self, channel: str, callback: Callable[..., None]) -> None: ...
-    def add_termination_listener(self, callback: Callable[..., None]) -> None: ...
-    def terminate(self) -> None: ...
 
 
 class Server:
@@ -70,16 +48,23 @@ class Server:
         self.name = f"postgresql://{parts['place']}"
         self.schema = schema
         self.timeout = timeout
+        self._pooled = False
 
     async def connect(self) -> Connection:
-        connect, settings = cast("Any", asyncpg).connect, {"application_name": "runably"}
-        connection: Connection = await connect(self._url, server_settings=settings)
-        with ExitStack() as on_failure:
-            on_failure.callback(connection.terminate)
-            patience = min(self.timeout * 1000 + 1, 2**31 - 1)
-            await connection.execute(_SETTINGS.format(schema=self.schema, patience=patience))
-            on_failure.pop_all()
-        return connection
+        pooled = self._pooled
+        driver: Driver = await cast("Any", asyncpg).connect(
+            self._url,
+            statement_cache_size=0 if pooled else 100,  # A named statement would stay behind.
+        )
+        with ExitStack() as unless_used:
+            unless_used.callback(driver.terminate)
+            if pooled or not await is_pooled(driver):
+                connection = Connection(driver, self.schema, self.timeout, pooled=pooled)
+                await connection.set_up()
+                unless_used.pop_all()
+                return connection
+        self._pooled = True
+        return await self.connect()
 
     def explain(self, error: Exception) -> StorageError:
         if isinstance(error, StorageError):

@@ -10,14 +10,15 @@ from runably_storage_postgres._database import Database
 from runably_storage_postgres._hierarchy import Hierarchy
 from runably_storage_postgres._journals import Journals
 from runably_storage_postgres._leases import Leases
+from runably_storage_postgres._reports import Reports
 from runably_storage_postgres._server import Server
 
 
-class PostgresStorage(Hierarchy, Journals, Leases, Blobs):
+class PostgresStorage(Hierarchy, Journals, Leases, Reports, Blobs):
     """A store in the database at `url`. Its first use creates or migrates the tables in `schema`.
 
     Any thread, event loop, process or machine may use it. It holds up to `pool_size` connections,
-    and one more once anything is watched. A call rides out failures for up to `timeout` seconds,
+    and one more once it has taken a lease. A call rides out failures for up to `timeout` seconds,
     and then raises `StorageError`.
     """
 

@@ -63,7 +63,7 @@ class Job(Generic[T]):
 
 
 class LoopThread:
-    def __init__(self, clean_up: Callable[[], None]) -> None:
+    def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
         self._loop = asyncio.new_event_loop()
         self._clean_up = clean_up
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -94,4 +94,4 @@ class LoopThread:
     async def _serve(self) -> None:
         await self._stopping.wait()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._clean_up()
+        await self._clean_up()

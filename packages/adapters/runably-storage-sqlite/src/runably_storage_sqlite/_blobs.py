@@ -17,12 +17,9 @@ class Blobs(SqliteRole):
 
         def put(db: Database) -> str:
             digest = attachment_digest(data)
-            db.run(
-                "INSERT OR IGNORE INTO attachments (conversation, digest, data) VALUES (?, ?, ?)",
-                db.get("conversation", conversation),
-                digest,
-                data,
-            )
+            seq = db.get("conversation", conversation)
+            db.run("INSERT OR IGNORE INTO contents (digest, data) VALUES (?, ?)", digest, data)
+            db.run("INSERT OR IGNORE INTO attachments VALUES (?, ?)", seq, digest)
             return digest
 
         return await self._worker.write(put)
@@ -31,7 +28,7 @@ class Blobs(SqliteRole):
         check_text(conversation, digest)
         query = (
             "SELECT CAST(data AS BLOB) FROM attachments JOIN conversations ON seq = conversation"
-            " WHERE id = ? AND digest = ?"
+            " JOIN contents USING (digest) WHERE id = ? AND digest = ?"
         )
         data = await self._worker.read(lambda db: db.value(query, conversation, digest))
         if data is None:

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from runably_storage_sqlite._schema import MIGRATIONS, migrate, readable_version
 
+LOG_BYTES = 256 * 1024  # SQLite's default lets the log grow to 4 MB, however little is stored.
+
 _SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",  # On macOS a plain fsync stops at the drive's cache.
     "secure_delete = ON",  # Records hold credentials.
     "temp_store = MEMORY",
-    "wal_autocheckpoint = 64",  # The default lets the log grow to 4 MB, however little is stored.
-    "journal_size_limit = 524288",
+    "wal_autocheckpoint = 0",  # `Log` does it.
+    f"journal_size_limit = {LOG_BYTES}",
 )
 _RETRY_SECONDS = 0.01
 

@@ -1,6 +1,7 @@
-"""One open file. Everything here blocks, and runs on the worker's thread."""
+"""One connection to the file. Everything here blocks, and runs on a lane's thread."""
 
 import sqlite3
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from runably_models import NotFoundError, RunablyError, StorageError
 from runably_storage_sqlite._connect import connect, is_busy
+from runably_storage_sqlite._log import Log
 from runably_storage_sqlite._owners import Owner, has_died, sweep
 from runably_storage_sqlite._schema import refuse_newer
 
@@ -24,10 +26,15 @@ class Job(Generic[T]):
         self.work = work
         self.writes = writes
         self.error: RunablyError | None = None
+        self.ended = False
 
 
 class Database:
-    def __init__(self, path: Path, busy_timeout: float) -> None:
+    def __init__(self, path: Path, busy_timeout: float, turn: threading.Lock) -> None:
+        """The last to close removes the log, so those that share `turn` take turns at it."""
+        self._turn = turn
+        self._log: Log | None = None
+        self._must_scrub = False
         self._path = path
         self._busy_timeout = busy_timeout
         self._connection: sqlite3.Connection | None = None
@@ -42,22 +49,43 @@ class Database:
             self._connection = connect(self._path, self._busy_timeout)
         return self._connection
 
+    @property
+    def log(self) -> Log:
+        self._log = self._log or Log(self._path, self._busy_timeout)
+        return self._log
+
     def transact(self, jobs: Sequence[Job[Any]]) -> None:
         """Run the jobs in order, each wholly or not at all, with one flush to disk for all."""
         try:
-            self.run("BEGIN IMMEDIATE" if any(job.writes for job in jobs) else "BEGIN")
+            self._begin(writes=any(job.writes for job in jobs))
             # A newer release may have migrated the file since it was opened.
             refuse_newer(self.value("PRAGMA user_version"), self._path)
             for job in jobs:
-                self._attempt(job)
-            self.run("COMMIT")
+                self._attempt(job, alone=len(jobs) == 1)
+            self.connection.commit()
         except Exception as error:
             self.disconnect()
             for job in jobs:
                 job.error = self._explain(error)
+        if self._must_scrub:
+            self._must_scrub = False
+            with suppress(sqlite3.Error, OSError, StorageError):  # What was committed stands.
+                self.log.scrub()
 
-    def _attempt(self, job: Job[Any]) -> None:
-        if job.writes:
+    def scrub_after_commit(self) -> None:
+        """Have what this transaction deletes be gone from every file when it returns."""
+        self._must_scrub = True
+
+    def _begin(self, *, writes: bool) -> None:
+        self.run("BEGIN IMMEDIATE" if writes else "BEGIN")
+        if writes and self.log.is_long():
+            self.log.fold()
+            # Only a transaction that begins after a checkpoint restarts the log.
+            self.run("ROLLBACK")
+            self.run("BEGIN IMMEDIATE")
+
+    def _attempt(self, job: Job[Any], *, alone: bool) -> None:
+        if job.writes and not alone:  # A savepoint copies each page that is changed.
             self.run("SAVEPOINT job")
         try:
             job.result = job.work(self)
@@ -65,7 +93,7 @@ class Database:
             if not self.connection.in_transaction:  # SQLite undid the earlier jobs too.
                 raise
             if job.writes:
-                self.run("ROLLBACK TO job")
+                self.run("ROLLBACK" if alone else "ROLLBACK TO job")
             job.error = error if isinstance(error, RunablyError) else self._explain(error)
 
     def _explain(self, error: Exception) -> StorageError:
@@ -116,6 +144,10 @@ class Database:
     def _owners_folder(self) -> Path:
         return Path(f"{self._path}-owners")
 
+    @property
+    def owner(self) -> str | None:
+        return self._owner.name if self._owner else None
+
     def own_name(self) -> str:
         """The name in which this store holds leases. Ask inside a job that writes."""
         if self._owner is None:
@@ -144,6 +176,8 @@ class Database:
 
     def disconnect(self) -> None:
         """This rolls back a transaction that is still open."""
-        if self._connection:
-            self._connection.close()
-        self._connection = self._last_seen = None
+        with self._turn:
+            for part in (self._log, self._connection):
+                if part:
+                    part.close()
+        self._connection = self._log = self._last_seen = None

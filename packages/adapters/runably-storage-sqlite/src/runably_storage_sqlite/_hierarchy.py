@@ -24,9 +24,10 @@ from runably_storage import (
     check_count,
     check_parent,
     check_text,
+    parent_of,
 )
 from runably_storage_sqlite._database import Database, Kind
-from runably_storage_sqlite._leases import is_running
+from runably_storage_sqlite._leases import is_running, status_of
 from runably_storage_sqlite._role import SqliteRole
 
 T = TypeVar("T")
@@ -114,7 +115,15 @@ class Hierarchy(SqliteRole):
 
         def create(db: Database) -> None:
             db.get("session", conversation.session)
-            _insert(db, "conversation", conversation.id, body, session=conversation.session)
+            _insert(
+                db,
+                "conversation",
+                conversation.id,
+                body,
+                session=conversation.session,
+                parent=parent_of(conversation),
+                updated_at=conversation.created_at,
+            )
 
         await self._worker.write(create)
 
@@ -124,7 +133,9 @@ class Hierarchy(SqliteRole):
     async def get_status(self, conversation: ConversationId) -> ConversationStatus:
         def read(db: Database) -> ConversationStatus:
             seq = db.get("conversation", conversation)
-            return self._status(db, seq, db.get("conversation", conversation, "status"))
+            return status_of(
+                db, seq, db.get("conversation", conversation, "status"), self._clock.now()
+            )
 
         check_text(conversation)
         return await self._worker.read(read)
@@ -133,13 +144,16 @@ class Hierarchy(SqliteRole):
         self,
         *,
         session: SessionId | None = None,
+        parent: ConversationId | None = None,
         status: ConversationStatus | None = None,
         after: ConversationId | None = None,
         limit: int | None = None,
     ) -> Sequence[Conversation]:
         check_count("limit", limit)
-        check_text(session, after)
+        check_text(session, parent, after)
         filters: list[tuple[str, ...]] = [] if session is None else [("session = ?", session)]
+        if parent is not None:
+            filters.append(("parent = ?", parent))
         if status == ConversationStatus.RUNNING:
             filters.append(("seq IN (SELECT conversation FROM leases)",))
         elif status is not None:
@@ -150,7 +164,7 @@ class Hierarchy(SqliteRole):
                 bodies = (
                     body
                     for seq, written, body in rows
-                    if status is None or status == self._status(db, seq, written)
+                    if status is None or status == status_of(db, seq, written, self._clock.now())
                 )
                 return [CONVERSATION_CODEC.decode(body) for body in islice(bodies, limit)]
 
@@ -158,11 +172,13 @@ class Hierarchy(SqliteRole):
 
     async def list_due(self, now: float, limit: int | None = None) -> Sequence[Conversation]:
         def read(db: Database) -> list[Conversation]:
-            query = "SELECT seq, body FROM conversations WHERE due_at <= ? ORDER BY due_at, seq"
+            query = (
+                "SELECT seq, body FROM conversations WHERE due_at <= ? AND parent IS NULL"
+                " ORDER BY due_at, seq"
+            )
             with db.scan(query, now) as rows:
                 free = (body for seq, body in rows if not is_running(db, seq, self._clock.now()))
-                conversations = map(CONVERSATION_CODEC.decode, free)
-                return list(islice((each for each in conversations if not each.parent), limit))
+                return [CONVERSATION_CODEC.decode(body) for body in islice(free, limit)]
 
         check_count("limit", limit)
         return await self._worker.read(read)
@@ -174,6 +190,8 @@ class Hierarchy(SqliteRole):
             session = db.get("conversation", conversation.id, "session")
             check_parent("session", session, conversation.session)
             _update(db, "conversation", conversation.id, body)
+            statement = "UPDATE conversations SET parent = ? WHERE id = ?"
+            db.run(statement, parent_of(conversation), conversation.id)
 
         await self._worker.write(update)
 
@@ -185,21 +203,21 @@ class Hierarchy(SqliteRole):
         return await self._worker.read(lambda db: codec.decode(db.get(kind, key, "body")))
 
     async def _delete(self, kind: Kind, key: str) -> None:
+        def delete(db: Database) -> None:
+            if db.run(f"DELETE FROM {kind}s WHERE id = ?", key).rowcount:
+                # Until its segments are merged, the index only marks words as deleted.
+                db.run("INSERT INTO search (search) VALUES ('optimize')")
+                db.scrub_after_commit()
+
         check_text(key)
-        await self._worker.write(
-            lambda db: db.run(f"DELETE FROM {kind}s WHERE id = ?", key).close()
-        )
-
-    def _status(self, db: Database, conversation: int, written: str) -> ConversationStatus:
-        running = is_running(db, conversation, self._clock.now())
-        return ConversationStatus.RUNNING if running else ConversationStatus(written)
+        await self._worker.write(delete)
 
 
-def _insert(db: Database, kind: Kind, key: str, body: bytes, **parent: str | None) -> None:
-    columns = ", ".join(["body", "id", *parent])
-    values = "CAST(? AS TEXT), ?" + ", ?" * len(parent)
+def _insert(db: Database, kind: Kind, key: str, body: bytes, **others: object) -> None:
+    columns = ", ".join(["body", "id", *others])
+    values = "CAST(? AS TEXT), ?" + ", ?" * len(others)
     statement = f"INSERT OR IGNORE INTO {kind}s ({columns}) VALUES ({values})"
-    if not db.run(statement, body, key, *parent.values()).rowcount:
+    if not db.run(statement, body, key, *others.values()).rowcount:
         raise AlreadyExistsError(key)
 
 

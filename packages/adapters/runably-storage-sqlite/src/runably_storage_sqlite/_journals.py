@@ -1,6 +1,7 @@
 """What a run reads and writes: the journal, the open waits and the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from runably_models import (
     AlreadyExistsError,
@@ -10,6 +11,8 @@ from runably_models import (
     ConversationStatus,
     Entry,
     MessageId,
+    NotFoundError,
+    SessionId,
     Wait,
 )
 from runably_storage import (
@@ -26,7 +29,9 @@ from runably_storage import (
     encode_write,
 )
 from runably_storage_sqlite._database import Database
+from runably_storage_sqlite._index import add_index
 from runably_storage_sqlite._leases import fenced
+from runably_storage_sqlite._reports import scope
 from runably_storage_sqlite._role import SqliteRole
 
 _OF_CONVERSATION = "conversation = (SELECT seq FROM conversations WHERE id = ?)"
@@ -48,21 +53,46 @@ class Journals(SqliteRole):
         await self._append(writes)
 
     async def _append(self, writes: Sequence[Write]) -> None:
-        encoded = [encode_write(write) for write in writes]
+        encoded = [encode_write(write, self._clock.now()) for write in writes]
         await self._worker.write(lambda db: [_write(db, write) for write in encoded])
         for write in encoded:
             self._worker.feed.journals.wake(write.lease.conversation)
 
-    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+    async def read_entries(
+        self, conversation: ConversationId, after: int = 0, limit: int | None = None
+    ) -> Sequence[Entry]:
         def read(db: Database) -> list[Entry]:
             query = (
                 "SELECT body FROM entries WHERE conversation = ? AND position > ? ORDER BY position"
             )
             with db.scan(query, db.get("conversation", conversation), after) as rows:
-                return [ENTRY_CODEC.decode(body) for (body,) in rows]
+                return [ENTRY_CODEC.decode(body) for (body,) in islice(rows, limit)]
 
         check_count("after", after)
+        check_count("limit", limit)
         check_text(conversation)
+        return await self._worker.read(read)
+
+    async def find_message(
+        self, conversation: ConversationId, message: MessageId | None = None, *, back: int = 0
+    ) -> int:
+        def last(db: Database, seq: int, condition: str, value: object, skip: int) -> int | None:
+            query = f"""
+                SELECT position FROM messages WHERE conversation = ? AND {condition}
+                ORDER BY position DESC LIMIT 1 OFFSET ?"""
+            return db.value(query, seq, value, skip)
+
+        def read(db: Database) -> int:
+            seq = db.get("conversation", conversation)
+            found = _length(db, seq) + 1 if message is None else last(db, seq, "id = ?", message, 0)
+            if found is None:
+                raise NotFoundError("message", str(message))
+            if back:
+                found = last(db, seq, "position < ?", found, back - 1) or 1
+            return found - 1
+
+        check_count("back", back)
+        check_text(conversation, message)
         return await self._worker.read(read)
 
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
@@ -75,19 +105,18 @@ class Journals(SqliteRole):
         check_text(conversation)
         return await self._worker.feed.journals.wait(conversation, after, measure)
 
-    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
-        def read(db: Database) -> list[Wait]:
-            bodies = (
-                db.values("SELECT body FROM waits ORDER BY conversation, seq")
-                if conversation is None
-                else db.values(
-                    f"SELECT body FROM waits WHERE {_OF_CONVERSATION} ORDER BY seq", conversation
-                )
-            )
-            return [WAIT_CODEC.decode(body) for body in bodies]
-
-        check_text(conversation)
-        return await self._worker.read(read)
+    async def list_waits(
+        self,
+        conversation: ConversationId | None = None,
+        *,
+        session: SessionId | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Sequence[Wait]:
+        condition, arguments = scope(conversation, session, metadata)
+        query = f"SELECT body FROM waits WHERE {condition} ORDER BY conversation, seq"
+        return await self._worker.read(
+            lambda db: [WAIT_CODEC.decode(body) for body in db.values(query, *arguments)]
+        )
 
     async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
         answers = tuple(answers)
@@ -153,7 +182,15 @@ def _extend(
 
 def _write(db: Database, write: EncodedWrite) -> None:
     seq = fenced(db, write.lease)
-    _extend(db, seq, write.entries, None)
+    start = _length(db, seq)
+    db.run_each(
+        "INSERT INTO entries (conversation, position, body) VALUES (?, ?, CAST(? AS TEXT))",
+        [(seq, position, body) for position, body in enumerate(write.entries, start + 1)],
+    )
+    add_index(db.connection, seq, start, write.index)
+    if at := write.index.updated_at:
+        statement = "UPDATE conversations SET updated_at = ? WHERE seq = ? AND updated_at < ?"
+        db.run(statement, at, seq, at)
     if write.status is not None:
         statement = "UPDATE conversations SET status = ?, due_at = ? WHERE seq = ?"
         db.run(statement, write.status, write.due_at, seq)

@@ -1,9 +1,12 @@
 """Leases, and the fence that they put around a conversation."""
 
-from runably_models import BusyError, ConversationId, LeaseLostError
+from runably_models import BusyError, ConversationId, ConversationStatus, LeaseLostError
 from runably_storage import Lease, check_text
 from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._role import SqliteRole
+
+# The owners and tokens of leases that this process is done with, but may have failed to release.
+_given_up: set[tuple[str | None, int]] = set()
 
 
 class Leases(SqliteRole):
@@ -38,14 +41,24 @@ class Leases(SqliteRole):
         await self._worker.write(renew)
 
     async def release_lease(self, lease: Lease) -> None:
-        await self._worker.write(lambda db: _release(db, lease))
+        try:
+            await self._worker.write(lambda db: _release(db, lease))
+        except BaseException:
+            _given_up.add((self._worker.owner, lease.token))
+            raise
+
+
+def status_of(db: Database, conversation: int, written: str, now: float) -> ConversationStatus:
+    running = is_running(db, conversation, now)
+    return ConversationStatus.RUNNING if running else ConversationStatus(written)
 
 
 def is_running(db: Database, conversation: int, now: float) -> bool:
-    owner = db.value(
-        "SELECT owner FROM leases WHERE conversation = ? AND expires_at > ?", conversation, now
+    query = "SELECT owner, token FROM leases WHERE conversation = ? AND expires_at > ?"
+    return any(
+        (owner, token) not in _given_up and not db.has_died(owner)
+        for owner, token in db.rows(query, conversation, now)
     )
-    return owner is not None and not db.has_died(owner)
 
 
 def fenced(db: Database, lease: Lease) -> int:

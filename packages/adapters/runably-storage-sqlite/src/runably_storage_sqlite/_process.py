@@ -1,4 +1,4 @@
-"""What becomes of the workers when the process exits or forks."""
+"""What becomes of the lanes when the process exits or forks."""
 
 import atexit
 import os
@@ -8,19 +8,19 @@ import time
 from functools import cache
 from weakref import WeakSet
 
-from runably_storage_sqlite._worker import Worker
+from runably_storage_sqlite._lane import Lane
 
 _EXIT_GRACE_SECONDS = 2.0
 
 _lock = threading.Lock()
-_workers = WeakSet[Worker]()
-_paused: list[Worker] = []
+_lanes = WeakSet[Lane]()
+_paused: list[Lane] = []
 
 
-def enroll(worker: Worker) -> None:
+def enroll(lane: Lane) -> None:
     with _lock:
         _install_hooks()
-        _workers.add(worker)
+        _lanes.add(lane)
 
 
 @cache
@@ -37,23 +37,23 @@ def _install_hooks() -> None:
 def _close_all() -> None:
     """A close folds the log into the file. That is only tidy, so exit never waits long for it."""
     with _lock:
-        workers = list(_workers)
-    for worker in workers:
-        worker.close_soon()
+        lanes = list(_lanes)
+    for lane in lanes:
+        lane.close_soon()
     deadline = time.monotonic() + _EXIT_GRACE_SECONDS
-    for worker in workers:
-        worker.join(deadline - time.monotonic())
+    for lane in lanes:
+        lane.join(deadline - time.monotonic())
 
 
 def _before_fork() -> None:
     _lock.acquire()
-    for worker in list(_workers):
-        worker.before_fork()
-        _paused.append(worker)
+    for lane in list(_lanes):
+        lane.before_fork()
+        _paused.append(lane)
 
 
 def _after_fork(*, in_child: bool) -> None:
     while _paused:
-        worker = _paused.pop()
-        (worker.after_fork_in_child if in_child else worker.after_fork_in_parent)()
+        lane = _paused.pop()
+        (lane.after_fork_in_child if in_child else lane.after_fork_in_parent)()
     _lock.release()

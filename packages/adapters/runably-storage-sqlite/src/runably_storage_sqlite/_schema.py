@@ -6,9 +6,11 @@ one too, even if it is empty, so that older releases refuse the file and do not 
 """
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 from runably_models import StorageError
+from runably_storage_sqlite._index import backfill
 
 APPLICATION_ID = int.from_bytes(b"Rnbl")
 
@@ -83,12 +85,68 @@ _VERSION_1 = (
     )""",
 )
 
+# `searched` is how many of a conversation's entries are in `passages`, which a search catches up.
 _VERSION_2 = (
+    "ALTER TABLE conversations ADD parent TEXT",
+    "ALTER TABLE conversations ADD updated_at REAL NOT NULL DEFAULT 0",
     "ALTER TABLE conversations ADD due_at REAL",
-    "CREATE INDEX conversations_by_due ON conversations (due_at) WHERE due_at IS NOT NULL",
+    "ALTER TABLE conversations ADD searched INTEGER NOT NULL DEFAULT 0",
+    """CREATE TABLE messages (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        PRIMARY KEY (conversation, position)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE usage (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        at REAL NOT NULL,
+        input INTEGER NOT NULL,
+        output INTEGER NOT NULL,
+        cache_read INTEGER NOT NULL,
+        cache_write INTEGER NOT NULL,
+        reasoning INTEGER NOT NULL,
+        cost REAL NOT NULL,
+        PRIMARY KEY (conversation, position)
+    ) WITHOUT ROWID""",
+    backfill,
+    "CREATE INDEX conversations_by_parent ON conversations (parent) WHERE parent IS NOT NULL",
+    """CREATE INDEX conversations_by_recency ON conversations (session, updated_at)
+        WHERE parent IS NULL""",
+    """CREATE INDEX conversations_by_due ON conversations (due_at)
+        WHERE due_at IS NOT NULL AND parent IS NULL""",
+    "CREATE TABLE contents (digest TEXT NOT NULL UNIQUE, data BLOB NOT NULL)",
+    "INSERT OR IGNORE INTO contents SELECT digest, data FROM attachments",
+    """CREATE TABLE holdings (
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        digest TEXT NOT NULL,
+        PRIMARY KEY (conversation, digest)
+    ) WITHOUT ROWID""",
+    "INSERT INTO holdings SELECT conversation, digest FROM attachments",
+    "DROP TABLE attachments",
+    "ALTER TABLE holdings RENAME TO attachments",
+    "CREATE INDEX attachments_by_digest ON attachments (digest)",
+    """CREATE TRIGGER drop_content AFTER DELETE ON attachments
+        WHEN NOT EXISTS (SELECT 1 FROM attachments WHERE digest = old.digest)
+        BEGIN DELETE FROM contents WHERE digest = old.digest; END""",
+    """CREATE TABLE passages (
+        seq INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        words TEXT NOT NULL,
+        text TEXT NOT NULL
+    )""",
+    "CREATE INDEX passages_by_conversation ON passages (conversation)",
+    """CREATE VIRTUAL TABLE search USING fts5 (
+        words, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
+    )""",
+    """CREATE TRIGGER add_words AFTER INSERT ON passages
+        BEGIN INSERT INTO search (rowid, words) VALUES (new.seq, new.words); END""",
+    """CREATE TRIGGER drop_words AFTER DELETE ON passages BEGIN
+        INSERT INTO search (search, rowid, words) VALUES ('delete', old.seq, old.words); END""",
 )
 
-MIGRATIONS: list[tuple[str, ...]] = [_VERSION_1, _VERSION_2]
+MIGRATIONS: list[tuple[str | Callable[[sqlite3.Connection], None], ...]] = [_VERSION_1, _VERSION_2]
 
 
 def readable_version(connection: sqlite3.Connection, path: Path) -> int:
@@ -120,7 +178,10 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
     with connection:
         # Read under the write lock, since another process may have just done the same.
         for migration in MIGRATIONS[readable_version(connection, path) :]:
-            for statement in migration:
-                connection.execute(statement)
+            for step in migration:
+                if isinstance(step, str):
+                    connection.execute(step)
+                else:
+                    step(connection)
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from runably_models import Clock, ConfigurationError, SystemClock
 from runably_storage_sqlite._blobs import Blobs
-from runably_storage_sqlite._database import Database
 from runably_storage_sqlite._hierarchy import Hierarchy
 from runably_storage_sqlite._journals import Journals
 from runably_storage_sqlite._leases import Leases
-from runably_storage_sqlite._process import enroll
+from runably_storage_sqlite._reports import Reports
 from runably_storage_sqlite._worker import Worker
 
 
-class SqliteStorage(Hierarchy, Journals, Leases, Blobs):
+class SqliteStorage(Hierarchy, Journals, Leases, Reports, Blobs):
     """A store in the SQLite file at `path`, which its first use creates or opens.
 
     Any thread, event loop or process on the machine may use it. An operation waits up to
@@ -33,9 +32,8 @@ class SqliteStorage(Hierarchy, Journals, Leases, Blobs):
             raise ConfigurationError(
                 f"{path!r} does not name a file. Give a path, or use MemoryStorage()."
             )
-        worker = Worker(Database(Path(path).expanduser().absolute(), busy_timeout))
+        worker = Worker(Path(path).expanduser().absolute(), busy_timeout)
         super().__init__(worker, clock or SystemClock())
-        enroll(worker)
         weakref.finalize(self, worker.close_soon).atexit = False
 
     async def aclose(self) -> None:

@@ -1,148 +1,64 @@
-"""The thread on which a store does its work, in the order that it was asked for.
-
-It starts with the first job and ends after a close that nothing follows. Jobs that arrive while it
-is busy share the next transaction, so many conversations share one flush to disk.
-"""
+"""Where a store's work is done: writes on one lane, and reads on another that no lock holds up."""
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 from runably_storage_sqlite._database import Database, Job
 from runably_storage_sqlite._feed import Feed
+from runably_storage_sqlite._lane import Lane
+from runably_storage_sqlite._process import enroll
 
 T = TypeVar("T")
 
-_BATCH_LIMIT = 128  # Other processes get the write lock between batches.
-_POLL_SECONDS = 0.05
-
-
-class _Request(NamedTuple):
-    job: Job[Any] | None
-    """None asks for a close."""
-    done: asyncio.Future[None] | None = None
-
-    def finish(self) -> None:
-        if self.done:
-            with suppress(RuntimeError):  # The caller's loop is closed.
-                self.done.get_loop().call_soon_threadsafe(_resolve, self.done)
-
-
-def _resolve(done: asyncio.Future[None]) -> None:
-    if not done.cancelled():
-        done.set_result(None)
-
 
 class Worker:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._next_poll = 0.0
-        self._start_afresh()
+    def __init__(self, path: Path, busy_timeout: float) -> None:
+        turn = threading.Lock()
+        self._reader = Lane(Database(path, busy_timeout, turn))
+        self._writer = Lane(Database(path, busy_timeout, turn))
+        self._after_cancel: Job[None] | None = None
+        enroll(self._reader)
+        enroll(self._writer)
 
-    def _start_afresh(self) -> None:
-        self.feed = Feed()
-        self._requests = SimpleQueue[_Request]()
-        self._thread: threading.Thread | None = None
-        self._starting = threading.Lock()
-        self._working = threading.Lock()
+    @property
+    def feed(self) -> Feed:
+        return self._reader.feed
+
+    @property
+    def owner(self) -> str | None:
+        """The name in which this store holds leases, if it has taken one."""
+        return self._writer.database.owner
 
     async def read(self, work: Callable[[Database], T]) -> T:
-        return await self._outcome(Job(work, writes=False))
+        # A write whose caller was cancelled must not land after a call that was made later.
+        if (pending := self._after_cancel) and not pending.ended:
+            await self._writer.run(Job(lambda _: None, writes=False))
+        return await self._reader.run(Job(work, writes=False))
 
     async def write(
         self, work: Callable[[Database], T], undo: Callable[[Database, T], None] | None = None
     ) -> T:
         """`work` runs even if the caller is cancelled, and `undo` then gets its result."""
+
+        def take_back(db: Database) -> None:
+            if undo and not job.error:
+                undo(db, job.result)
+
         job = Job(work, writes=True)
         try:
-            return await self._outcome(job)
+            return await self._writer.run(job)
         except asyncio.CancelledError:
-            if undo:
-                self._send(_Request(Job(lambda db: job.error or undo(db, job.result), writes=True)))
+            self._after_cancel = pending = Job(take_back, writes=bool(undo))
+            self._writer.run_soon(pending)
             raise
 
     async def close(self) -> None:
-        await self._ask(None)
+        await asyncio.gather(self._reader.close(), self._writer.close())
 
     def close_soon(self) -> None:
         """Takes no lock and does not wait, so a finalizer may call it."""
-        self._requests.put(_Request(None))
-
-    def join(self, timeout: float) -> None:
-        if thread := self._thread:
-            thread.join(timeout)
-
-    def before_fork(self) -> None:
-        """SQLite's locks go wrong in a child that inherits a connection."""
-        self._working.acquire()
-        self._database.disconnect()
-
-    def after_fork_in_parent(self) -> None:
-        self._working.release()
-
-    def after_fork_in_child(self) -> None:
-        self._database.disown()
-        self._start_afresh()
-
-    async def _outcome(self, job: Job[T]) -> T:
-        await self._ask(job)
-        if job.error:
-            raise job.error
-        return job.result
-
-    def _ask(self, job: Job[Any] | None) -> asyncio.Future[None]:
-        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._send(_Request(job, done))
-        return done
-
-    def _send(self, request: _Request) -> None:
-        with self._starting:
-            if self._thread is None:
-                thread = threading.Thread(target=self._serve, name="runably-sqlite", daemon=True)
-                thread.start()
-                self._thread = thread
-            self._requests.put(request)
-
-    def _serve(self) -> None:
-        while True:
-            if self._handle(self._take()):
-                with self._starting:
-                    if self._requests.empty():
-                        self._thread = None
-                        return
-
-    def _take(self) -> list[_Request]:
-        """What is queued, up to and including a close. Empty when it is only time to poll."""
-        batch: list[_Request] = []
-        with suppress(Empty):
-            batch.append(self._requests.get(timeout=_POLL_SECONDS if self.feed else None))
-            while batch[-1].job and len(batch) < _BATCH_LIMIT:
-                batch.append(self._requests.get_nowait())
-        return batch
-
-    def _handle(self, batch: list[_Request]) -> bool:
-        """Returns whether the batch ended with a close."""
-        jobs = [request.job for request in batch if request.job]
-        closing = len(jobs) < len(batch)
-        with self._working:
-            if jobs:
-                self._database.transact(jobs)
-            if closing:
-                self._database.close()
-                self.feed.wake_all()  # They ask again, which reopens.
-            for request in batch:
-                request.finish()
-            if self.feed and not closing and time.monotonic() >= self._next_poll:
-                self._poll()
-        return closing
-
-    def _poll(self) -> None:
-        job = Job(self.feed.poll, writes=False)
-        self._database.transact([job])
-        if job.error:
-            self.feed.wake_all()  # Each meets the error for itself.
-        self._next_poll = time.monotonic() + _POLL_SECONDS
+        self._reader.close_soon()
+        self._writer.close_soon()

@@ -42,6 +42,8 @@ from runably_storage._codecs import (
     WORKSPACE_CODEC,
     Codec,
 )
+from runably_storage._format_1 import Backfill
+from runably_storage._index import JournalIndex, UsageRow, parent_of
 from runably_storage._records import forget_record, update_record
 from runably_storage._roles import (
     AttachmentStore,
@@ -52,12 +54,22 @@ from runably_storage._roles import (
     MessageReader,
     MessageWriter,
     RecordStore,
+    Reports,
     SessionStore,
     Storage,
     WaitStore,
     WorkspaceStore,
 )
-from runably_storage._values import Lease, QueuedInput, Record, Write
+from runably_storage._search import passages_of, words_of
+from runably_storage._values import (
+    ConversationSummary,
+    Lease,
+    Passage,
+    QueuedInput,
+    Record,
+    UsageTotal,
+    Write,
+)
 from runably_storage._watchers import Watchers
 from runably_storage._writes import EncodedWrite, encode_write
 
@@ -71,6 +83,7 @@ __all__ = [
     "AlreadyExistsError",
     "Answer",
     "AttachmentStore",
+    "Backfill",
     "BusyError",
     "CallAnswered",
     "ChangeFeed",
@@ -79,10 +92,12 @@ __all__ = [
     "ConversationId",
     "ConversationStatus",
     "ConversationStore",
+    "ConversationSummary",
     "EncodedWrite",
     "Entry",
     "InputQueue",
     "InvalidInputError",
+    "JournalIndex",
     "Lease",
     "LeaseLostError",
     "LeaseStore",
@@ -91,15 +106,19 @@ __all__ = [
     "MessageWriter",
     "NoAttachments",
     "NotFoundError",
+    "Passage",
     "QueuedInput",
     "Record",
     "RecordStore",
+    "Reports",
     "Session",
     "SessionId",
     "SessionStore",
     "StaleRecordError",
     "Storage",
     "StorageError",
+    "UsageRow",
+    "UsageTotal",
     "Wait",
     "WaitNotOpenError",
     "WaitStore",
@@ -116,5 +135,8 @@ __all__ = [
     "check_text",
     "encode_write",
     "forget_record",
+    "parent_of",
+    "passages_of",
     "update_record",
+    "words_of",
 ]

@@ -16,6 +16,7 @@ In every role:
 """
 
 from collections.abc import Mapping, Sequence
+from math import inf
 from typing import Protocol
 
 from runably_models import (
@@ -31,7 +32,15 @@ from runably_models import (
     Workspace,
     WorkspaceId,
 )
-from runably_storage._values import Lease, QueuedInput, Record, Write
+from runably_storage._values import (
+    ConversationSummary,
+    Lease,
+    Passage,
+    QueuedInput,
+    Record,
+    UsageTotal,
+    Write,
+)
 
 
 class MessageWriter(Protocol):
@@ -61,8 +70,20 @@ class MessageWriter(Protocol):
 
 
 class MessageReader(Protocol):
-    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
+    async def read_entries(
+        self, conversation: ConversationId, after: int = 0, limit: int | None = None
+    ) -> Sequence[Entry]:
         """The journal, less its first `after` entries. `NotFoundError` with no conversation."""
+        ...
+
+    async def find_message(
+        self, conversation: ConversationId, message: MessageId | None = None, *, back: int = 0
+    ) -> int:
+        """How many entries come before a message, or before the one `back` messages earlier.
+
+        With no message it counts from the journal's end, so `back=50` gives the `after` that reads
+        the last 50. It is 0 if there are not so many. Nothing older than the answer is read.
+        """
         ...
 
 
@@ -83,8 +104,17 @@ class ChangeFeed(Protocol):
 
 
 class WaitStore(Protocol):
-    async def list_waits(self, conversation: ConversationId | None = None) -> Sequence[Wait]:
-        """The open waits of one conversation in the order given, or of each in turn."""
+    async def list_waits(
+        self,
+        conversation: ConversationId | None = None,
+        *,
+        session: SessionId | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Sequence[Wait]:
+        """The open waits of one conversation in the order given, or of each in turn.
+
+        Their session must match every filter, as in `list_sessions`.
+        """
         ...
 
     async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
@@ -110,7 +140,10 @@ class LeaseStore(Protocol):
         ...
 
     async def release_lease(self, lease: Lease) -> None:
-        """Give the conversation up. A lease that is already lost changes nothing."""
+        """Give the conversation up. A lease that is already lost changes nothing.
+
+        If this fails, the lease may keep others out until it runs out, but never this store.
+        """
         ...
 
 
@@ -174,6 +207,7 @@ class ConversationStore(Protocol):
         self,
         *,
         session: SessionId | None = None,
+        parent: ConversationId | None = None,
         status: ConversationStatus | None = None,
         after: ConversationId | None = None,
         limit: int | None = None,
@@ -197,6 +231,47 @@ class ConversationStore(Protocol):
         ...
 
 
+class Reports(Protocol):
+    """Questions that span conversations, whose answers follow from what was appended."""
+
+    async def list_recent(
+        self, session: SessionId, *, after: ConversationId | None = None, limit: int | None = None
+    ) -> Sequence[ConversationSummary]:
+        """A session's conversations that have no parent, by `updated_at`, the latest first.
+
+        Of two with the same time, the one that was created later comes first.
+        """
+        ...
+
+    async def sum_usage(
+        self,
+        *,
+        session: SessionId | None = None,
+        metadata: Mapping[str, str] | None = None,
+        since: float = -inf,
+        until: float = inf,
+    ) -> UsageTotal:
+        """What the sessions that match every filter used, from `since` to just before `until`.
+
+        It adds up `ReplyFinished` and `UsageAdded`, so the messages that a fork copied count once.
+        """
+        ...
+
+    async def search(
+        self,
+        session: SessionId,
+        query: str,
+        *,
+        conversation: ConversationId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Passage]:
+        """The session's passages that have every word of `query`, and none if it has no word.
+
+        Later conversations come first, and in each the later passages.
+        """
+        ...
+
+
 class InputQueue(Protocol):
     async def enqueue(self, item: QueuedInput) -> None:
         """Raises `AlreadyExistsError` if the id is in the conversation's queue."""
@@ -211,7 +286,10 @@ class InputQueue(Protocol):
 
 class AttachmentStore(Protocol):
     async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
-        """Keep bytes for as long as the conversation lasts. Returns their SHA-256, in hex."""
+        """Keep bytes for as long as the conversation lasts. Returns their SHA-256, in hex.
+
+        A backend keeps equal bytes once, and removes them with the last conversation to hold them.
+        """
         ...
 
     async def get_attachment(self, conversation: ConversationId, digest: str) -> bytes: ...
@@ -251,6 +329,7 @@ class Storage(
     WorkspaceStore,
     SessionStore,
     ConversationStore,
+    Reports,
     InputQueue,
     AttachmentStore,
     RecordStore,

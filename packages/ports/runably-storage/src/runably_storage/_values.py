@@ -5,7 +5,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from runably_models import ConversationId, ConversationStatus, Entry, MessageId, Segment, Wait
+from runably_models import (
+    Conversation,
+    ConversationId,
+    ConversationStatus,
+    Entry,
+    MessageId,
+    Segment,
+    Usage,
+    Wait,
+)
 
 
 class Lease(Struct, frozen=True):
@@ -42,3 +51,28 @@ class Record(Struct, frozen=True):
     key: str
     value: bytes
     version: int
+
+
+class ConversationSummary(Struct, frozen=True):
+    """A line of a sidebar."""
+
+    conversation: Conversation
+    status: ConversationStatus
+    updated_at: float
+    """When it was created, or last had a prompt or the end of an answer."""
+    due_at: float | None = None
+
+
+class UsageTotal(Struct, frozen=True):
+    usage: Usage = Usage()
+    cost: float = 0.0
+    """The part of the cost that is known, in US dollars."""
+
+
+class Passage(Struct, frozen=True):
+    """The text of a message or of a tool's result, or a piece of a long one."""
+
+    conversation: ConversationId
+    position: int
+    """How many entries come before the one that holds it."""
+    text: str

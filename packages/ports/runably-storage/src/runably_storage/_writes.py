@@ -5,6 +5,7 @@ from msgspec import Struct
 from runably_models import ConversationStatus, WaitId
 from runably_storage._checks import check_status, check_text
 from runably_storage._codecs import ENTRY_CODEC, WAIT_CODEC
+from runably_storage._index import JournalIndex
 from runably_storage._values import Lease, Write
 
 
@@ -14,11 +15,13 @@ class EncodedWrite(Struct, frozen=True):
     status: ConversationStatus | None
     waits: list[tuple[WaitId, bytes]] | None
     due_at: float | None
+    index: JournalIndex
 
 
-def encode_write(write: Write) -> EncodedWrite:
+def encode_write(write: Write, now: float) -> EncodedWrite:
     check_status(write.status)
     check_text(write.lease.conversation)
     entries = [ENTRY_CODEC.encode(entry) for entry in write.entries]
     waits = None if write.waits is None else [(w.id, WAIT_CODEC.encode(w)) for w in write.waits]
-    return EncodedWrite(write.lease, entries, write.status, waits, write.due_at)
+    index = JournalIndex(write.entries, now)
+    return EncodedWrite(write.lease, entries, write.status, waits, write.due_at, index)

@@ -19,6 +19,7 @@ from runably_storage.conformance._hierarchy import (
 from runably_storage.conformance._inputs import InputQueueSuite, WaitStoreSuite
 from runably_storage.conformance._journal import ChangeFeedSuite, JournalSuite
 from runably_storage.conformance._leases import LeaseStoreSuite
+from runably_storage.conformance._reports import ReportsSuite
 from runably_storage.conformance._whole import StorageSuite
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "JournalSuite",
     "LeaseStoreSuite",
     "RecordStoreSuite",
+    "ReportsSuite",
     "SessionStoreSuite",
     "StorageSuite",
     "WaitStoreSuite",

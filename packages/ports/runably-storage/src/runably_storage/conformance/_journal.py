@@ -8,10 +8,12 @@ from runably_storage._values import Lease, Write
 from runably_storage.conformance._samples import (
     CHAT,
     LONG_TTL,
+    LOOKALIKES,
     NOT_UNICODE,
     OTHER_CHAT,
     every_entry,
     marks,
+    said,
 )
 from runably_storage.conformance._suite import (
     CONTENDERS,
@@ -48,8 +50,26 @@ class JournalSuite(Suite):
         for after in (0, 1, 1201, 1202, 5000):
             rule = f"Reading after {after} skips just so many of this conversation's entries."
             expect_list(await store.read_entries(CHAT, after), entries[after:], rule)
+            expect_list(await store.read_entries(CHAT, after, 2), entries[after:][:2], rule)
         negative = store.read_entries(CHAT, -1)
         await expect_refusal(negative, m.InvalidInputError, "`after` is never negative.")
+
+    @case
+    async def test_a_message_is_found_by_its_id_or_from_the_end(self, store: Storage) -> None:
+        await expect_refusal(store.find_message(CHAT), m.NotFoundError, "Nothing has no messages.")
+        lease, other = await self._leased(store), await self._leased(store, OTHER_CHAT)
+        expect(await store.find_message(CHAT, back=1), 0, "An empty journal is read from 0.")
+        await store.append(other, [said("elsewhere")])
+        for name in LOOKALIKES:
+            await store.append(lease, [*marks("before"), said(name), *marks("after")])
+        count, rule = len(LOOKALIKES), "The entries before the message are counted."
+        for index, name in enumerate(map(m.MessageId, LOOKALIKES)):
+            expect(await store.find_message(CHAT, name), 3 * index + 1, rule)
+            expect(await store.find_message(CHAT, name, back=2), max(0, 3 * index - 5), rule)
+        for back, start in ((0, 3 * count), (1, 3 * count - 2), (count, 1), (count + 1, 0)):
+            expect(await store.find_message(CHAT, back=back), start, f"{back} from the end.")
+        foreign = store.find_message(CHAT, m.MessageId("elsewhere"), back=1)
+        await expect_refusal(foreign, m.NotFoundError, "A message must be in the conversation.")
 
     @case
     async def test_a_stored_entry_is_a_copy(self, store: Storage) -> None:

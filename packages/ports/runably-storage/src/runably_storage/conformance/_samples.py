@@ -39,6 +39,11 @@ def marks(*names: object) -> list[m.Entry]:
     return [m.RunOpened(m.RunId(str(name))) for name in names]
 
 
+def said(text: str, at: float = 0.0) -> m.Entry:
+    """A prompt, whose id is its text."""
+    return m.MessageAdded(m.Message(m.MessageId(text), m.Role.USER, (m.TextPart(text),), at))
+
+
 def wait(name: str, request: m.WaitRequest | None = None) -> m.Wait:
     request = request or m.Question(AWKWARD, ("yes", "no"))
     return m.Wait(m.WaitId(name), CHAT, m.PartId(name), "tool", {"list": [1]}, request)

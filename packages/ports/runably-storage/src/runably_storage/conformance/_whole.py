@@ -15,6 +15,7 @@ from runably_storage.conformance._hierarchy import (
 from runably_storage.conformance._inputs import InputQueueSuite, WaitStoreSuite
 from runably_storage.conformance._journal import ChangeFeedSuite, JournalSuite
 from runably_storage.conformance._leases import LeaseStoreSuite
+from runably_storage.conformance._reports import ReportsSuite
 from runably_storage.conformance._samples import (
     CHAT,
     LONG_TTL,
@@ -41,6 +42,7 @@ class StorageSuite(
     JournalSuite,
     ChangeFeedSuite,
     WaitStoreSuite,
+    ReportsSuite,
     InputQueueSuite,
     AttachmentStoreSuite,
     RecordStoreSuite,

@@ -1,0 +1,49 @@
+"""Folding the write-ahead log into the file.
+
+Before 3.51.3, a checkpoint that starts just as another connection's commit restarts the log can
+make SQLite lose that commit. Its automatic checkpoints run outside the write lock, so they are
+turned off. These run under it, when nobody can commit.
+"""
+
+import os
+import sqlite3
+import time
+from pathlib import Path
+
+from runably_storage_sqlite._connect import LOG_BYTES, connect
+
+_SCRUB_SECONDS = 5.0  # Every write waits meanwhile.
+_RETRY_SECONDS = 0.01
+
+
+class Log:
+    def __init__(self, path: Path, busy_timeout: float) -> None:
+        self._path = path
+        self._file = f"{path}-wal"
+        self._patience = min(busy_timeout, _SCRUB_SECONDS)
+        # Its own, since the one that holds the write lock cannot make a checkpoint.
+        self._connection: sqlite3.Connection | None = None
+
+    def is_long(self) -> bool:
+        """A log that restarts is cut back to `LOG_BYTES`, so only one in use is longer."""
+        return os.stat(self._file).st_size > LOG_BYTES  # noqa: PTH116
+
+    def fold(self) -> None:
+        """Call this while another connection holds the write lock."""
+        self._checkpoint("PASSIVE")
+
+    def scrub(self) -> None:
+        """Empty the log, which still holds what was deleted. This takes the write lock itself."""
+        deadline = time.monotonic() + self._patience + _RETRY_SECONDS
+        # SQLite waits for readers and writers, but not for another checkpoint.
+        while time.monotonic() < deadline and not self._checkpoint("TRUNCATE"):
+            time.sleep(_RETRY_SECONDS)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def _checkpoint(self, mode: str) -> bool:
+        self._connection = self._connection or connect(self._path, self._patience)
+        [(busy, *_)] = self._connection.execute(f"PRAGMA wal_checkpoint({mode})")
+        return not busy
