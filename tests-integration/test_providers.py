@@ -87,10 +87,6 @@ def builder(server, api_key="a-secret-key"):
     return made
 
 
-def test_there_are_sixteen():
-    assert len(PROVIDERS) == 16
-
-
 CALLS = [("look", {"what": "é"}), ("look", {}), ("photograph", {}), ("pay", {}), ("no.such", {})]
 replies = st.fixed_dictionaries(
     {

@@ -153,3 +153,17 @@ async def test_the_real_catalog(site, shared):
     costs = [gpt.price.of(Usage(tokens)) for tokens in (250_000, 300_000)]
     assert costs == pytest.approx([1.25, 3.0])
     assert (await catalog.lookup(ModelRef("cohere", "c4ai-aya-expanse-8b"))).price is None
+
+
+async def test_how_a_model_reasons_and_how_current_it_is(site):
+    options = [{"type": "effort", "values": [None, "low"]}, {"type": "budget_tokens", "min": 1024}]
+    info = await info_of(site, reasoning_options=options, status="deprecated", release_date="2026")
+    assert (info.efforts, info.reasoning_budget) == (("low",), (1024, None))
+    assert (info.reasoning_toggle, info.deprecated, info.released) == (False, True, "2026")
+
+
+async def test_a_faster_tier_keeps_a_long_prompts_surcharge(site):
+    fast = {"cost": {"input": 2, "output": 4}, "provider": {"body": {"service_tier": "priority"}}}
+    cost = {**RATES, "tiers": [tier(200, 5)]}
+    info = await info_of(site, cost=cost, experimental={"modes": {"fast": fast, "other": {}}})
+    assert info.price.service_tiers == (("priority", Price(2, 4, tiers=((200, Price(10, 10)),))),)

@@ -17,6 +17,8 @@ _Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 _Tokens = Annotated[int, Meta(ge=0, le=2**40)]
 # US dollars for one search, by how a model's name begins. The catalog has no such field.
 _SEARCH_FEES = {"anthropic/": 0.01, "google/gemini-3": 0.014, "openai/": 0.01}
+# Nor has it these tiers, which cost a fixed share of the standard one.
+_TIER_FACTORS = {"anthropic": {"us": 1.1}, "google": {"flex": 0.5}, "openai": {"flex": 0.5}}
 
 
 class _Rates(Struct):
@@ -167,6 +169,8 @@ def _whole_price(model: ModelRef, row: _Row) -> Price | None:
         if mode.provider and mode.cost and (rates := _price(mode.cost))
         if (tier := mode.provider.body.get("service_tier") or mode.provider.body.get("speed"))
     )
+    factors = _TIER_FACTORS.get(model.provider, {})
+    service_tiers += tuple((tier, price.times(factor)) for tier, factor in factors.items())
     fees = (fee for start, fee in _SEARCH_FEES.items() if str(model).startswith(start))
     return replace(price, search=next(fees, None), service_tiers=service_tiers)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from runably_llm import Endpoint, LlmClient, Provider
 from runably_models import Clock, ConfigurationError
 from runably_oauth._client import RefreshingLlmClient
-from runably_oauth._credential import ApiKey, SignIn
+from runably_oauth._credential import ApiKey, Credential, SignIn
 from runably_oauth._endpoints import OAuthEndpoints
 from runably_oauth._refresher import OAuthRefresher
 from runably_oauth._store import CredentialStore
@@ -49,20 +49,9 @@ class Credentials:
         for a sign-in need not be the row's.
         """
         provider, address = row.id.lower(), base_url or row.base_url
-        credential = await self._store.get(provider if name is None else name)
-        if credential and credential.provider != provider:
-            raise ConfigurationError(
-                f"The credential {credential.name!r} is for {credential.provider}, not {provider}. "
-                f"Use a model of {credential.provider}, or another credential."
-            )
-        match credential:
+        match credential := await self._find(provider, name):
             case None:
-                if name is None:
-                    return None
-                raise ConfigurationError(
-                    f"There is no stored credential {name!r}. "
-                    "Store a key or a sign-in under that name, or name another."
-                )
+                return None
             case ApiKey(key=key):
                 return connect(Endpoint(row, model, address or "", key.reveal()))
             case SignIn() if address and not is_usual_address(provider, address):
@@ -78,3 +67,22 @@ class Credentials:
                     self._refresher,
                     lambda now: connect(subscription_endpoint(now, row, model, self._endpoints)),
                 )
+
+    async def key(self, row: Provider, *, name: str | None) -> str | None:
+        """The same credential, for a provider that has no sign-in."""
+        credential = await self._find(row.id.lower(), name)
+        return credential.key.reveal() if isinstance(credential, ApiKey) else None
+
+    async def _find(self, provider: str, name: str | None) -> Credential | None:
+        credential = await self._store.get(provider if name is None else name)
+        if credential is None and name is not None:
+            raise ConfigurationError(
+                f"There is no stored credential {name!r}. "
+                "Store a key or a sign-in under that name, or name another."
+            )
+        if credential and credential.provider != provider:
+            raise ConfigurationError(
+                f"The credential {credential.name!r} is for {credential.provider}, not {provider}. "
+                f"Use a model of {credential.provider}, or another credential."
+            )
+        return credential

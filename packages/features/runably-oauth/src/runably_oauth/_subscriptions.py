@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from runably_llm import Endpoint, Provider, Quirk
 from runably_oauth._credential import SignIn, Subscription
 from runably_oauth._endpoints import OAuthEndpoints
@@ -30,7 +32,14 @@ def subscription_endpoint(
     token, ids = sign_in.access_token.reveal(), RequestIds.derive(sign_in.id)
 
     def at(url: str, dialect: str, quirk: Quirk, headers: dict[str, str]) -> Endpoint:
-        derived = Provider(row.id, dialect, url, quirks=row.quirks | {quirk})
+        derived = replace(
+            row,
+            dialect=dialect,
+            base_url=url,
+            key_variables=(),
+            token_variables=(),
+            quirks=row.quirks | {quirk},
+        )
         return Endpoint(derived, model, url, token, headers=headers, project=sign_in.project)
 
     match sign_in.subscription:

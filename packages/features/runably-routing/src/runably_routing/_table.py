@@ -3,11 +3,24 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from runably_llm import Provider, Quirk
-from runably_models import ModelRef
 
 SCENARIO_DIALECT = "scenario"
 """No wire at all: the model's name is the path of a file of scripted replies."""
+
+_ROOMY_OUTPUT = 32_768  # For services that would otherwise stop at about 2,000 tokens.
+
+_AZURE = Provider(
+    "azure",
+    "openai-responses",
+    key_variables=("AZURE_OPENAI_API_KEY",),
+    token_variables=("AZURE_OPENAI_AD_TOKEN",),
+    base_url_variables=("AZURE_OPENAI_ENDPOINT",),
+    quirks=frozenset({Quirk.API_KEY_HEADER, Quirk.JSON_SCHEMA_OUTPUT, Quirk.MAX_COMPLETION_TOKENS}),
+    cloud="azure",
+)
 
 _ROWS = (
     Provider(
@@ -15,6 +28,8 @@ _ROWS = (
         "anthropic-messages",
         base_url="https://api.anthropic.com",
         key_variables=("ANTHROPIC_API_KEY",),
+        token_variables=("ANTHROPIC_AUTH_TOKEN",),
+        base_url_variables=("ANTHROPIC_BASE_URL",),
         default_model="claude-sonnet-4-6",
     ),
     Provider(
@@ -22,6 +37,7 @@ _ROWS = (
         "openai-responses",
         base_url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
+        base_url_variables=("OPENAI_BASE_URL",),
         default_model="gpt-5.5",
         quirks=frozenset(
             {
@@ -70,14 +86,16 @@ _ROWS = (
         "together",
         base_url="https://api.together.xyz/v1",
         key_variables=("TOGETHER_API_KEY",),
-        default_model="moonshotai/Kimi-K2.6",
+        default_model="moonshotai/Kimi-K3",
+        max_output_tokens=_ROOMY_OUTPUT,
         quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT, Quirk.REASONING_SWITCH}),
     ),
     Provider(
         "fireworks",
         base_url="https://api.fireworks.ai/inference/v1",
         key_variables=("FIREWORKS_API_KEY",),
-        default_model="accounts/fireworks/models/kimi-k2p6",
+        default_model="accounts/fireworks/models/kimi-k3",
+        max_output_tokens=_ROOMY_OUTPUT,
         quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider(
@@ -101,6 +119,45 @@ _ROWS = (
         key_variables=("CO_API_KEY", "COHERE_API_KEY"),
         default_model="command-a-03-2025",
     ),
+    Provider(
+        "mistral",
+        base_url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        default_model="mistral-medium-latest",
+        quirks=frozenset(
+            {
+                Quirk.JSON_SCHEMA_OUTPUT,
+                Quirk.NINE_CHARACTER_IDS,
+                Quirk.NO_STREAM_OPTIONS,
+                Quirk.PROMPT_CACHE_KEY,
+            }
+        ),
+    ),
+    Provider(
+        "openrouter",
+        base_url="https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        default_model="anthropic/claude-sonnet-4.6",
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT, Quirk.OPENROUTER, Quirk.PDFS}),
+    ),
+    Provider(
+        "bedrock",
+        "bedrock-converse",
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        base_url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"),
+        default_model="global.anthropic.claude-sonnet-4-6",
+        cloud="aws",
+    ),
+    # No default model: the token is set for other tools too, and Azure's names are the user's own.
+    Provider(
+        "vertex",
+        "gemini",
+        key_variables=("GOOGLE_OAUTH_ACCESS_TOKEN",),
+        quirks=frozenset({Quirk.BEARER_KEY, Quirk.VERTEX}),
+        cloud="gcp",
+    ),
+    replace(_AZURE, quirks=_AZURE.quirks | {Quirk.PDFS, Quirk.PROMPT_CACHE_KEY}),
+    replace(_AZURE, id="azure-chat", dialect="openai-chat"),
     # No default model: GITHUB_TOKEN is set for many other reasons, so it must not pick Copilot.
     Provider(
         "github-copilot",
@@ -112,6 +169,7 @@ _ROWS = (
         "ollama",
         base_url="http://localhost:11434/v1",
         key_variables=("OLLAMA_API_KEY",),
+        base_url_variables=("OLLAMA_HOST",),
         key_required=False,
         quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
@@ -132,16 +190,3 @@ _ROWS = (
 
 PROVIDERS: Mapping[str, Provider] = MappingProxyType({row.id: row for row in _ROWS})
 """The rows by id, in the order that `default_model` prefers them."""
-
-
-def default_model(environ: Mapping[str, str]) -> ModelRef | None:
-    """The default model of the first provider whose key is set, if there is one."""
-    for row in _ROWS:
-        if row.default_model and key_in(environ, row):
-            return ModelRef(row.id, row.default_model)
-    return None
-
-
-def key_in(environ: Mapping[str, str], provider: Provider) -> str | None:
-    """The provider's key. A blank variable counts as unset."""
-    return next(filter(str.strip, (environ.get(name, "") for name in provider.key_variables)), None)

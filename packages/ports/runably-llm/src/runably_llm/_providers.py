@@ -1,10 +1,10 @@
 """Providers as table rows, and the endpoint that a row and a model's name come to."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -54,7 +54,7 @@ class Quirk(StrEnum):
     TOOL_STREAM = "tool_stream"
     """Streams a call's arguments only when asked to."""
     VERTEX = "vertex"
-    """Messages as Vertex AI serves it, with the model in the address."""
+    """Gemini or Messages as Vertex AI serves them."""
 
 
 KeyFunction: TypeAlias = Callable[[], str | Awaitable[str]]
@@ -105,6 +105,8 @@ class Provider(Struct, frozen=True):
     """Which model each deployment, alias or ARN is, as in `{"prod": "gpt-5.5"}`."""
     prices: Mapping[str, Price] = {}
     """Your own, by model or deployment. They replace the catalog's."""
+    cloud: Literal["aws", "azure", "gcp"] | None = None
+    """Whose addresses it has, and whose usual credentials serve when there is no key."""
     region: str | None = None
     """On Bedrock and Vertex AI."""
     project: str | None = None
@@ -113,9 +115,9 @@ class Provider(Struct, frozen=True):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    def __rich_repr__(self) -> Iterator[tuple[str, object]]:
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
         """Without the headers, which may hold a secret."""
-        return ((name, getattr(self, name)) for name in self.__struct_fields__ if name != "headers")
+        return [(name, getattr(self, name)) for name in self.__struct_fields__ if name != "headers"]
 
     def __repr__(self) -> str:
         return f"Provider({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"

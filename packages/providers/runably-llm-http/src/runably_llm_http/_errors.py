@@ -61,6 +61,7 @@ _UNKNOWN_MODEL = (
     r"|model \S+ (does not exist|(is |was )?not found)|not a valid model"
     r"|model identifier is invalid"
 )
+_FILTERED = r"'content_filter'|content management policy"
 _BAD_GENERATION = (
     r"tool_use_failed|invalid_tool_generation|(json_validate|output_parse)_failed"
     r"|error parsing tool call|invalid sequence as part of tooluse"
@@ -117,6 +118,8 @@ def _kind(status: int, evidence: str) -> ErrorKind:
         return ErrorKind.QUOTA
     if throttled:
         return ErrorKind.RATE_LIMIT
+    if status == 400 and says(_FILTERED):
+        return ErrorKind.REFUSAL
     if says(_BAD_GENERATION):
         return ErrorKind.BAD_GENERATION
     if status >= _CANCELLED:

@@ -74,7 +74,7 @@ class Pool:
 
     async def send(self, wire: WireRequest) -> Exchange:
         url, proxy = self._route(wire.url)
-        via = proxy and proxy.host_port_subcomponent
+        via = proxy.host_port_subcomponent if proxy else None
         dialled = list[object]()
         _dialled.set(dialled)
         try:
@@ -165,7 +165,7 @@ def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
     )
 
 
-def _dial(address: aiohttp.AddrInfoType) -> socket.socket:
+def _dial(address: tuple[int, int, int, str, Any]) -> socket.socket:
     """Tells a request that its connection is new, far more cheaply than aiohttp's tracing."""
     _dialled.get().append(address)
     return socket.socket(*address[:3])

@@ -31,7 +31,9 @@ class Model(Struct, frozen=True):
     def at(cls, endpoint: Endpoint) -> "Model":
         named = endpoint.provider.id, endpoint.model, *_identify(endpoint.model)
         info = endpoint.info
-        facts = (info.abilities, info.context_limit, info.output_limit) if info else (None,) * 3
+        facts = (
+            (info.abilities, info.context_limit, info.output_limit) if info else (None, None, None)
+        )
         return cls(*named, *facts, endpoint.deployment, Quirk.VERTEX in endpoint.provider.quirks)
 
     @property

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from runably_compaction import CompactionConfig
 from runably_engine import Plugin, Timing
 from runably_event import EventSink
 from runably_hooks import LoopHooks
 from runably_input import UserInputPort
-from runably_llm import LlmResolver, ModelCatalog, Provider
+from runably_llm import CloudCredentials, KeyFunction, LlmResolver, ModelCatalog, Provider
 from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_permissions import PermissionRules
+from runably_routing import ProviderOptions
 from runably_runner import Model
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
@@ -37,10 +38,20 @@ class SDKBuilder:
         self._wiring = Wiring()
 
     def with_provider(
-        self, provider: str | Provider, *, api_key: str | None = None, base_url: str | None = None
+        self,
+        provider: str | Provider,
+        *,
+        api_key: str | KeyFunction | None = None,
+        base_url: str | None = None,
+        credentials: CloudCredentials | None = None,
+        **options: Unpack[ProviderOptions],
     ) -> Self:
-        """Enable a provider. Without `api_key`, its usual variable is read at each run."""
-        self._wiring.providers.choices += (ProviderChoice(provider, api_key, base_url),)
+        """Enable a provider. Without `api_key`, its usual variable is read at each run.
+
+        `credentials` are a cloud's, in place of a key. `options` set those fields of its row.
+        """
+        choice = ProviderChoice(provider, api_key, base_url, credentials, options)
+        self._wiring.providers.choices += (choice,)
         return self
 
     def with_http(
