@@ -10,6 +10,7 @@ import pytest
 from sqlite_support import TTL, leased, marks, opened, outsider, sql, with_chat
 
 import runably_models as m
+from runably_storage import Write
 from runably_storage.conformance._samples import said
 from runably_storage_sqlite._log import Log
 
@@ -69,20 +70,24 @@ async def test_nobody_can_commit_during_a_checkpoint(path, monkeypatch):
 
 
 async def test_deleted_text_is_in_no_file(path):
-    dice, names = random.Random(0), [f"secret{letter}" for letter in "abcdefgh"]
+    dice, names = random.Random(0), [f"secret{letter}" for letter in "abcdefghijkl"]
     async with opened(path) as store:
         await with_chat(store)
         for name in names:
             await store.create_conversation(m.Conversation(name, "session"))
             await store.put_attachment(name, name.encode() * 2000)
         leases = [await store.acquire_lease(name, TTL) for name in names]
-        for _ in range(400):
-            lease = dice.choice(leases)
-            text = f"{lease.conversation} " * dice.choice([1, 5, 30, 700])
-            await store.append(lease, [m.PartAdded(m.TextPart(text))])
+        # Mixed in the same pages, so that each deletion makes SQLite move the others' rows.
+        await store.append_all(
+            [
+                Write(lease, [m.PartAdded(m.TextPart(f"{lease.conversation} " * times))])
+                for lease in dice.choices(leases, k=1500)
+                for times in dice.sample([1, 3, 8, 30, 60, 700], 1)
+            ]
+        )
         assert await store.search("session", names[0])
+        assert names[0].encode() in bytes_of(path)
         for name in names:
-            assert name.encode() in bytes_of(path)
             await store.delete_conversation(name)
             assert name.encode() not in bytes_of(path)
 

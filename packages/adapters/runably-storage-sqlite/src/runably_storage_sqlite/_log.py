@@ -8,12 +8,14 @@ turned off. These run under it, when nobody can commit.
 import os
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from runably_storage_sqlite._connect import LOG_BYTES, connect
 
 _SCRUB_SECONDS = 5.0  # Every write waits meanwhile.
 _RETRY_SECONDS = 0.01
+_LARGEST_TO_REWRITE = 32 << 20  # That takes about a tenth of a second.
 
 
 class Log:
@@ -30,20 +32,26 @@ class Log:
 
     def fold(self) -> None:
         """Call this while another connection holds the write lock."""
-        self._checkpoint("PASSIVE")
+        self._run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def scrub(self) -> None:
-        """Empty the log, which still holds what was deleted. This takes the write lock itself."""
+        """Remove the copies of what was deleted. This takes the write lock itself."""
+        # `secure_delete` misses those that SQLite leaves behind when it moves a row between pages.
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        if self._run(pages) <= _LARGEST_TO_REWRITE:
+            with suppress(sqlite3.OperationalError):  # The log can be emptied even on a full disk.
+                self._run("VACUUM")
         deadline = time.monotonic() + self._patience + _RETRY_SECONDS
-        # SQLite waits for readers and writers, but not for another checkpoint.
-        while time.monotonic() < deadline and not self._checkpoint("TRUNCATE"):
+        # It says whether it was busy. It waits for readers and writers, but not for a checkpoint.
+        while time.monotonic() < deadline and self._run("PRAGMA wal_checkpoint(TRUNCATE)"):
             time.sleep(_RETRY_SECONDS)
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
-    def _checkpoint(self, mode: str) -> bool:
+    def _run(self, statement: str) -> int:
+        """Gives its first value, if it has one."""
         self._connection = self._connection or connect(self._path, self._patience)
-        [(busy, *_)] = self._connection.execute(f"PRAGMA wal_checkpoint({mode})")
-        return not busy
+        rows = self._connection.execute(statement).fetchall()
+        return rows[0][0] if rows else 0

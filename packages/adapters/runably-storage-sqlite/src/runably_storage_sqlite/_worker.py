@@ -36,6 +36,7 @@ class Worker:
         # A write whose caller was cancelled must not land after a call that was made later.
         if (pending := self._after_cancel) and not pending.ended:
             await self._writer.run(Job(lambda _: None, writes=False))
+            pending.ended = True  # In a forked child, nothing else would say so.
         return await self._reader.run(Job(work, writes=False))
 
     async def write(

@@ -1,12 +1,10 @@
 """Deleting something takes with it all that any slice keeps for it."""
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 
-from runably_models import ConversationId, NotFoundError, SessionId, WorkspaceId
+from runably_models import ConversationId, SessionId, WorkspaceId
 from runably_storage import Storage
 
 
@@ -22,23 +20,18 @@ class Deletion(Struct, frozen=True, kw_only=True):
 
     async def conversation(self, conversation: ConversationId) -> None:
         await self.stop(conversation)
-        with suppress(NotFoundError):
-            session = (await self.store.get_conversation(conversation)).session
-            children: defaultdict[ConversationId, list[ConversationId]] = defaultdict(list)
-            for other in await self.store.list_conversations(session=session):
-                if other.parent:
-                    children[other.parent.conversation].append(other.id)
-            family = [conversation]
-            for member in family:
-                family += children[member]
-            for member in reversed(family):
-                await self._one_conversation(member)
+        family = [conversation]
+        for member in family:
+            family += [child.id for child in await self.store.list_conversations(parent=member)]
+        for member in reversed(family):
+            await self._forget(member)
+            await self.store.delete_conversation(member)
 
     async def session(self, session: SessionId) -> None:
         for conversation in await self.store.list_conversations(session=session):
             await self.stop(conversation.id)
         for conversation in await self.store.list_conversations(session=session):
-            await self._one_conversation(conversation.id)
+            await self._forget(conversation.id)
         for forget in self.of_session:
             await forget(session)
         await self.store.delete_session(session)
@@ -50,7 +43,6 @@ class Deletion(Struct, frozen=True, kw_only=True):
             await forget(workspace)
         await self.store.delete_workspace(workspace)
 
-    async def _one_conversation(self, conversation: ConversationId) -> None:
+    async def _forget(self, conversation: ConversationId) -> None:
         for forget in self.of_conversation:
             await forget(conversation)
-        await self.store.delete_conversation(conversation)
