@@ -110,3 +110,13 @@ async def test_a_forked_child_has_connections_of_its_own(stores, postgres_url):
     assert (done.returncode, done.stderr) == (0, "")
     assert await stores().list_namespaces() == ["after", "before", "child", "parent"]
     assert await sql(postgres_url, "SELECT count(*) FROM runably.records") == 80
+
+
+async def test_a_stores_own_append_wakes_its_watcher_with_no_poll(stores, monkeypatch):
+    monkeypatch.setattr("runably_storage_postgres._feed._POLL_SECONDS", 3600)
+    lease = await leased(store := stores())
+    await asyncio.wait(
+        [watcher := asyncio.create_task(store.wait_for_entries("chat", 0))], timeout=0.1
+    )
+    await store.append(lease, marks(1))
+    assert await asyncio.wait_for(watcher, 30) == 1

@@ -134,3 +134,17 @@ async def test_a_page_takes_as_many_steps_in_a_large_store(path):
     async with opened(path) as store:
         lease = await leased(store)
         assert await steps_after(50) * 1.1 > await steps_after(5000)
+
+
+async def test_a_stores_own_writes_wake_its_watchers_with_no_poll(path, monkeypatch):
+    monkeypatch.setattr("runably_storage_sqlite._lane._POLL_SECONDS", 3600)
+    async with opened(path) as store:
+        leases = [await leased(store)]
+        await store.create_conversation(m.Conversation("other", "session"))
+        leases.append(await store.acquire_lease("other", 3600))
+        watchers = asyncio.gather(
+            *(store.wait_for_entries(each.conversation, 0) for each in leases)
+        )
+        await asyncio.wait([watchers], timeout=0.1)
+        await store.append_all([Write(lease, marks(1)) for lease in leases])
+        assert await asyncio.wait_for(watchers, 30) == [1, 1]
