@@ -24,6 +24,7 @@ def own_home(tmp_path_factory, monkeypatch):
     """No test reads or writes the real user's credentials, settings or caches."""
     home = tmp_path_factory.getbasetemp() / "homes" / os.urandom(8).hex()
     monkeypatch.setenv("RUNABLY_HOME", str(home))
+    monkeypatch.setenv("HOME", f"{home}-user")
     return home
 
 

@@ -249,7 +249,7 @@ async def test_problems_names_what_is_skipped_and_a_repositorys_agents_once_trus
             (repo / name).parent.mkdir(parents=True)
             (repo / name).write_text(text)
         [of_skill] = await sdk.problems(repo)
-        assert f"{skill}: SKILL.md needs front matter" in of_skill
+        assert f"{skill}: it needs front matter" in of_skill
         await sdk.trust(repo)
         of_agent, _ = await sdk.problems(repo)
         assert f"{agent}: 'mood' is no setting" in of_agent

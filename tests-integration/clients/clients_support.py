@@ -17,11 +17,14 @@ PACKAGES = HERE.parent.parent / "packages" / "clients"
 LANGUAGES = sorted(module.parent.name for module in HERE.glob("*/toolchain.py"))
 BIN = Path(sys.executable).parent
 
+# The toolchains keep their caches in the real home folder, which a test does not have.
+_CACHES = {"HOME": os.path.expanduser("~")}  # noqa: PTH111
+
 
 def build(*command, cwd, env=None):
     """Runs one step of a build, and returns its output. `env` adds to the environment."""
     done = subprocess.run(
-        command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True
+        command, cwd=cwd, env=os.environ | _CACHES | (env or {}), capture_output=True, text=True
     )
     assert done.returncode == 0, f"{command} failed:\n{done.stdout}\n{done.stderr}"
     return done.stdout

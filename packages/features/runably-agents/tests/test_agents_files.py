@@ -51,6 +51,9 @@ WRITER = AgentDefinition(
         ("deny: fetch", "disallowedTools: [WebFetch]"),
         ("read_only: true", "Read-Only: Yes"),
         ("[ask]", "Ask"),
+        ("read_only: true", "permissionMode: plan\nmemory: user\nmetadata:\n  a: [b]"),
+        ("deny: fetch", "disallowedTools: WebFetch, NotebookEdit\npermissionMode: acceptEdits"),
+        ("deny: fetch", "permission:\n  webfetch: deny\n  edit: allow"),
     ],
 )
 async def test_a_file_means_the_same_however_it_was_typed(tmp_path, clean, typed):
@@ -83,17 +86,24 @@ async def test_a_description_needs_no_quotes(tmp_path):
         (markdown('tools: "\\UFFFFFFFF"'), "not valid YAML"),
         (markdown("tools: " + "[" * 600), "not valid YAML"),
         (markdown("tool: read"), "'tool' is no setting"),
-        (markdown("permissionMode: plan"), "'permissionMode' is no setting"),
+        (markdown("permissionMode: dontAsk"), "'permissionMode' is no setting"),
+        (markdown("maxTurns: 3"), "may be a restriction"),
+        (markdown("hooks:", "  PreToolUse:", "    - matcher: Bash"), "may be a restriction"),
+        (markdown("permission:", "  bash: ask"), "may be a restriction"),
+        (markdown("metadata:", "  tools: read"), "indented under `metadata`"),
+        (markdown("tools: Bash(git:*)"), "not patterns"),
+        (markdown("effort: lots"), "must be one of none"),
         (markdown("deny: bash", "disallowedTools: fetch"), "`deny` is set twice"),
         (markdown("tools:"), "`tools` is empty"),
-        (markdown("tools:", "  write: false"), "line 3 is nested"),
+        (markdown("tools: [[read]]"), "must be a list of names"),
+        (markdown("[a]: b"), "line 2 is nested"),
         (markdown("deny: Bash(rm:*)"), "not patterns such as 'Bash(rm:*)'"),
         (markdown("deny: mcp__db__*"), "not patterns"),
         (markdown("deny: mcp__db"), "'mcp__db', which is no tool"),
         (markdown("deny: bsah"), "'bsah', which is no tool"),
         (markdown("read_only: mostly"), "must be true or false"),
         (markdown("description: [a, b]"), "must be text"),
-        (markdown("model: sonnet"), "PROVIDER/MODEL"),
+        (markdown("model: sonnet/"), "PROVIDER/MODEL"),
         (markdown("name: ../x"), "its name '../x'"),
         (markdown("tools: read").encode("utf-16"), "Save it as UTF-8"),
         (markdown("description: " + "x" * 16_000), "over 16,000 characters"),
@@ -190,3 +200,22 @@ def test_a_slip_of_the_finger_never_lifts_a_restriction(position, slip):
         tools = file.over(None, {}).tools
         assert tools.read_only
         assert not tools.offers("write")
+
+
+async def test_another_clients_file_loads_and_what_it_lacks_is_reported(tmp_path):
+    files = {
+        "a.md": markdown("model: Sonnet", "effort: xhigh", "tools: Read, WebSearch, TodoWrite"),
+        "b.md": markdown("model: gpt-5", "tools:", "  write: false", "  bash: true"),
+        "c.md": markdown("permission:", "  edit: deny"),
+    }
+    catalog = catalog_of(tmp_path, files=files)
+    a, b, c = [await catalog.get(name) for name in "abc"]
+    assert (a.model, a.reasoning_effort, a.tools.allow) == (None, "max", ("read", "todo"))
+    assert (b.model, b.tools, c.tools.deny) == (
+        None,
+        ToolPolicy(deny=("write",)),
+        ("edit", "write"),
+    )
+    lacking, model = await catalog.problems({})
+    assert lacking == f"{tmp_path / 'a.md'} names tools that Runably lacks: WebSearch."
+    assert "no provider for 'gpt-5'" in model

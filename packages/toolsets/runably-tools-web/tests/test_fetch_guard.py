@@ -1,5 +1,6 @@
 """Where a fetch may go. Nothing here touches a network: resolver and transport are both fakes."""
 
+from functools import partial
 from ipaddress import IPv6Address, ip_network
 
 import httpx
@@ -8,7 +9,7 @@ from fetch_support import PUBLIC, Web, redirect, reply
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runably_models import ConfigurationError, Url
+from runably_models import ConfigurationError, Preview, Url
 from runably_tool import ToolContext
 from runably_tools_web import FetchTool
 from runably_tools_web._addresses import destination, is_public
@@ -182,3 +183,31 @@ async def test_redirects_end():
     web = Web(redirect("/again"))
     assert "more than 10 times" in await web.failure()
     assert len(web.requests) == 11
+
+
+@pytest.mark.parametrize("host", ["localhost", "app.localhost", "127.0.0.1", "[::1]"])
+async def test_a_person_can_let_a_coding_agent_reach_their_dev_server(tmp_path, host):
+    async def reply_with(text, question):
+        return text
+
+    web, url = Web(lookups=[["127.0.0.1"]]), f"http://{host}:3000/"
+    approved = Preview(f"GET {url}")
+    for context in ({"approved": approved}, {"root": tmp_path, "ask": partial(reply_with, "no")}):
+        outcome = await web.tool.invoke({"url": url}, ToolContext(context=None, **context))
+        assert ("not contacted" in outcome.text, web.requests) == (True, [])
+    await web.ok(url, root=tmp_path, approved=approved)
+    await web.ok(url, root=tmp_path, ask=partial(reply_with, "Yes"))
+
+
+@pytest.mark.parametrize(
+    ("host", "address"), [("example.com", "127.0.0.1"), ("localhost", "10.0.0.1")]
+)
+async def test_an_approval_opens_no_name_that_leads_elsewhere_than_it_seems(
+    tmp_path, host, address
+):
+    web, ctx = (
+        Web(lookups=[[address]]),
+        ToolContext(context=None, root=tmp_path, approved=Preview("")),
+    )
+    assert "not contacted" in (await web.tool.invoke({"url": f"http://{host}/"}, ctx)).text
+    assert web.requests == []

@@ -19,32 +19,32 @@ BUILT_IN_AGENTS = (
     AgentDefinition(
         CODE,
         _prompts.CODE,
-        "Implements a feature or fixes a bug in the workspace, and tests the change.",
+        "Implements and tests.",
     ),
     AgentDefinition(
         AgentId("plan"),
         _prompts.PLAN,
-        "Studies the code and returns a step-by-step plan for a change. Read-only.",
+        "Plans a change.",
         tools=_read_only(),
         delegates=(*_RESEARCHERS, AgentId("advisor")),
     ),
     AgentDefinition(
         AgentId("ask"),
         _prompts.ASK,
-        "Answers a specific question about how the code works, with evidence. Read-only.",
+        "Explains code.",
         tools=_read_only(),
         delegates=_RESEARCHERS,
     ),
     AgentDefinition(
         AgentId("explore"),
         _prompts.EXPLORE,
-        "Maps an unfamiliar codebase or area: its parts, flows and conventions. Read-only.",
+        "Maps a codebase.",
         tools=_read_only("fetch", "agent", "ask_user"),
     ),
     AgentDefinition(
         AgentId("general"),
         _prompts.GENERAL,
-        "Does a self-contained task that fits no other agent, with every tool.",
+        "Any other task.",
     ),
     AgentDefinition(
         COMPACTION,
@@ -55,48 +55,44 @@ BUILT_IN_AGENTS = (
     AgentDefinition(
         AgentId("search"),
         _prompts.SEARCH,
-        "Finds where something is defined or used in the workspace, as path:line. Read-only.",
+        "Locates code.",
         tools=ToolPolicy(allow=LOOKING, deny=CHANGING, read_only=True),
     ),
     AgentDefinition(
         AgentId("fetch"),
         _prompts.FETCH,
-        "Answers a question from web pages, with sources. Give it addresses to start from.",
+        "Reads given URLs.",
         # `read` pages through a result that was too long.
         tools=ToolPolicy(allow=("fetch", "read"), deny=CHANGING, read_only=True),
     ),
     AgentDefinition(
         AgentId("worker"),
         _prompts.WORKER,
-        "Makes mechanical edits, such as a rename across files. Give it exact instructions.",
+        "Exact, mechanical edits.",
         tools=ToolPolicy(deny=("fetch", "agent", "ask_user")),
     ),
     AgentDefinition(
         AgentId("smart"),
         _prompts.SMART,
-        "Reasons through a hard bug or design, with every tool. Slow: use it after a plain "
-        "attempt has failed, and say what was tried.",
+        "Hard bugs; slow.",
         reasoning_effort="high",
     ),
     AgentDefinition(
         AgentId("pilot"),
         _prompts.PILOT,
-        "Carries a long task of many steps to its end without asking questions. Give it the goal "
-        "and how to tell that it is met.",
+        "Long unattended work.",
         tools=ToolPolicy(deny=("ask_user",)),
     ),
     AgentDefinition(
         AgentId("review"),
         _prompts.REVIEW,
-        "Finds the faults in a change, worst first. Read-only and cannot run git, so give it the "
-        "diff or the files.",
+        "Finds faults in a change.",
         tools=_read_only("fetch", "agent", "ask_user"),
     ),
     AgentDefinition(
         AgentId("advisor"),
         _prompts.ADVISOR,
-        "Gives a second opinion on a plan, diagnosis or decision. Give it the goal and your "
-        "reasoning. Read-only.",
+        "Second opinion.",
         tools=_read_only("agent", "ask_user"),
     ),
 )

@@ -8,6 +8,7 @@ from runably_agents._builtin import BUILT_IN_AGENTS, CODE, COMPACTION
 from runably_agents._edits import Edit, Edits
 from runably_agents._files import find_files
 from runably_agents._layers import Layers
+from runably_disk import personal_folders
 from runably_log import Component, get_logger
 from runably_models import (
     AgentDefinition,
@@ -16,17 +17,20 @@ from runably_models import (
     InvalidInputError,
     ModelRef,
     NotFoundError,
+    RunInfo,
     Session,
     storable,
 )
 from runably_storage import RecordStore
 
 _PLAIN = AgentDefinition(AgentId("assistant"))
+_BUILT_IN = {agent.id: agent for agent in BUILT_IN_AGENTS}
+_NOT_ABOUT_CODE = ("general", "advisor")
 
 
 class AgentCatalog:
     """Five layers, each over the one before: the built-ins, the host's `agents`, saved edits, the
-    Markdown files in `user_folder`, and those of a trusted repository.
+    Markdown files in the user's folders, and those of a trusted repository.
 
     `tools` names the host's own tools, so that a file may deny them.
     """
@@ -38,7 +42,8 @@ class AgentCatalog:
         user_folder: Path,
         tools: Iterable[str] = (),
     ) -> None:
-        self._originals = {agent.id: agent for agent in (*BUILT_IN_AGENTS, *agents)}
+        self._given = {agent.id: agent for agent in agents}
+        self._originals = _BUILT_IN | self._given
         self._edits = Edits(records)
         self._user_folder = user_folder
         self._host_tools = frozenset(tools)
@@ -48,11 +53,23 @@ class AgentCatalog:
         self, session: Session, trusted_files: Mapping[str, bytes]
     ) -> Mapping[AgentId, AgentDefinition]:
         """The agents that a session may run or hand work to. `compaction` is the runtime's own."""
+        layers = await self._layers(trusted_files, for_coding=bool(session.workspace))
         return {
             name: agent
-            for name, agent in (await self._layers(trusted_files)).agents.items()
+            for name, agent in layers.agents.items()
             if name != COMPACTION and (session.agents is None or name in session.agents)
         }
+
+    async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:
+        """The agents that a run may hand work to. With no workspace, only those that it was given.
+
+        If it was given none, the `agent` tool itself stands for the two that are not about code.
+        """
+        agents, named = await self.visible(run.session, run.trusted_files), run.agent.delegates
+        if named is None and not run.root and run.session.agents is None:
+            saved = {record.key for record in await self._edits.all()}
+            named = {*self._given, *saved.difference(_BUILT_IN)} - {COMPACTION} or _NOT_ABOUT_CODE
+        return {name: agent for name, agent in agents.items() if named is None or name in named}
 
     def default_for(self, session: Session) -> AgentId | AgentDefinition:
         """`code` in a workspace, and elsewhere the model with no instructions.
@@ -93,9 +110,13 @@ class AgentCatalog:
             raise NotFoundError("agent", agent)
         await self._edits.drop(agent)
 
-    async def _layers(self, trusted_files: Mapping[str, bytes]) -> Layers:
+    async def _layers(
+        self, trusted_files: Mapping[str, bytes], *, for_coding: bool = True
+    ) -> Layers:
+        """Only `for_coding` do the files count that the user keeps for other coding agents."""
+        shared = [folder / "agents" for folder in personal_folders()] if for_coding else []
         files = await asyncio.to_thread(
-            find_files, self._user_folder, trusted_files, self._host_tools
+            find_files, [self._user_folder, *shared], trusted_files, self._host_tools
         )
         layers = Layers(self._originals, await self._edits.all(), files)
         for problem in layers.problems:

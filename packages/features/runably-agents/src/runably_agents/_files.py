@@ -1,33 +1,44 @@
 """Finds the Markdown agents of the user and of a trusted repository. It blocks."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath, PurePosixPath
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 from stat import S_ISREG
 
 from runably_agents._markdown import MAX_FILE_BYTES, AgentFile, BadFile, key_of, parse
+from runably_disk import PROJECT_FOLDERS
 
-_REPOSITORY_FOLDER = PurePosixPath(".runably/agents")
+_MAX_DEPTH = 3
 
 
 def find_files(
-    user_folder: Path, trusted_files: Mapping[str, bytes], host_tools: frozenset[str]
+    user_folders: Sequence[Path], trusted_files: Mapping[str, bytes], host_tools: frozenset[str]
 ) -> list[AgentFile | BadFile]:
-    """The user's and then the repository's, each in order of name."""
-    repository = [
-        parse(path, data, host_tools)
-        for path, data in sorted(trusted_files.items())
-        if PurePosixPath(path.lower()).parent == _REPOSITORY_FOLDER and _is_agent(PurePath(path))
-    ]
-    return [*_unambiguous(_user_files(user_folder, host_tools)), *_unambiguous(repository)]
+    """The user's and then the repository's. Of each, the folder that prevails comes last."""
+    groups = [list(_user_files(folder, host_tools)) for folder in reversed(user_folders)]
+    groups += (
+        [
+            parse(path, data, host_tools)
+            for path, data in sorted(trusted_files.items())
+            if path.lower().startswith(f"{folder}/agents/") and _is_agent(PurePath(path))
+        ]
+        for folder in reversed(PROJECT_FOLDERS)
+    )
+    return [file for group in groups for file in _unambiguous(group)]
 
 
-def _user_files(folder: Path, host_tools: frozenset[str]) -> list[AgentFile | BadFile]:
+def _user_files(
+    folder: Path, host_tools: frozenset[str], depth: int = 0
+) -> Iterator[AgentFile | BadFile]:
     try:
-        return [_read(path, host_tools) for path in sorted(folder.iterdir()) if _is_agent(path)]
+        for path in sorted(folder.iterdir()):
+            if _is_agent(path):
+                yield _read(path, host_tools)
+            elif depth < _MAX_DEPTH and path.name[0] != "." and path.is_dir():
+                yield from _user_files(path, host_tools, depth + 1)
     except FileNotFoundError:
-        return []
+        pass
     except OSError as error:
-        return [BadFile(str(folder), f"it cannot be listed ({error.strerror})", ())]
+        yield BadFile(str(folder), f"it cannot be listed ({error.strerror})", ())
 
 
 def _is_agent(path: PurePath) -> bool:

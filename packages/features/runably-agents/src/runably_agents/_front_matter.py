@@ -7,9 +7,17 @@ import json
 import re
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+
 from runably_models import InvalidInputError, clean_text
 
-Value: TypeAlias = str | list[str]
+
+class Table(Struct, frozen=True):
+    rows: tuple[tuple[str, str], ...]
+
+
+Value: TypeAlias = str | list[str] | Table | None
+"""Text, a list of texts, or a table of them. None stands for anything deeper."""
 
 _MAX_CHARACTERS = 16_000
 _FENCED = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
@@ -58,7 +66,13 @@ def _quoted(line: re.Match[str]) -> str:
 
 
 def _value(node: Any) -> Value:
-    return [_text(item) for item in node.value] if node.id == "sequence" else _text(node)
+    if node.id == "scalar":
+        return _text(node)
+    if node.id == "sequence":
+        flat = all(item.id == "scalar" for item in node.value)
+        return [_text(item) for item in node.value] if flat else None
+    flat = all(value.id == "scalar" for _, value in node.value)
+    return Table(tuple((_text(key), _text(value)) for key, value in node.value)) if flat else None
 
 
 def _text(node: Any) -> str:

@@ -53,6 +53,7 @@ class Layers:
                 name = self._ids.setdefault(key, AgentId(key))
                 self._agents[name] = file.over(self._agents.get(name), self._ids)
                 self._files[key] = path
+                self.problems += (clean_text(f"{path} {note}.") for note in file.notes)
             case BadFile(path, cause, keys):
                 self._withhold(path, cause, keys)
 

@@ -2,34 +2,31 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import PurePath
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
+from runably_agents import _foreign
 from runably_agents._fields import with_fields
-from runably_agents._front_matter import Value, split
+from runably_agents._front_matter import Table, Value, split
 from runably_agents._tool_names import BUILT_IN_TOOLS, SHELL
-from runably_models import AgentDefinition, AgentId, InvalidInputError, ModelRef
+from runably_models import AgentDefinition, AgentId, Effort, InvalidInputError, ModelRef
 
 MAX_FILE_BYTES = 100_000
 
-_SETTINGS = ("name", "description", "model", "tools", "deny", "read_only", "delegates")
-# Files written for other coding agents use these names.
-_OTHER_SETTINGS = {"allowedtools": "tools", "disallowedtools": "deny", "color": "color"}
-_OTHER_TOOLS = {
-    "AskUserQuestion": "ask_user",
-    "Glob": "list",
-    "Grep": "search",
-    "LS": "list",
-    "MultiEdit": "edit",
-    "Task": "agent",
-    "WebFetch": "fetch",
-}
-_SPELLINGS = {name.replace("_", ""): name for name in _SETTINGS} | _OTHER_SETTINGS
+_SETTINGS = ("name", "description", "model", "effort", "tools", "deny", "read_only", "delegates")
+_SPELLINGS = {name.replace("_", ""): name for name in _SETTINGS} | _foreign.SETTINGS
+_LIMITS = frozenset(("tools", "deny", "read_only", "delegates", "disallowedTools"))
+_EFFORTS = {name: name for name in get_args(Effort)} | {"xhigh": "max"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_ON = _BOOLEANS | {"allow": True, "deny": False}
+_WANTED = {
+    "read_only": "true or false",
+    "effort": f"one of {', '.join(get_args(Effort))}",
+} | dict.fromkeys(("tools", "deny", "delegates"), "a list of names")
 
 _ID = re.compile(r"\w[\w.-]{0,63}")
 _MCP_TOOL = re.compile(r"mcp__.+__.+")
@@ -43,6 +40,8 @@ class AgentFile(Struct, frozen=True):
     key: str
     fields: Mapping[str, Any]
     """Only those that the file sets."""
+    notes: tuple[str, ...]
+    """What it asks for and does not get."""
 
     def over(self, original: AgentDefinition | None, ids: Mapping[str, AgentId]) -> AgentDefinition:
         """`ids` gives the real spelling of each agent's id, by its key."""
@@ -67,12 +66,13 @@ def key_of(name: str) -> str:
     return "-".join(name.lower().split())
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def parse(path: str, data: bytes, host_tools: frozenset[str]) -> AgentFile | BadFile:
     stem = PurePath(path).stem
     try:
         settings, prompt = split(_decoded(data))
-        fields = dict(_fields(settings, host_tools))
+        reading = _Reading(settings, host_tools)
+        fields = reading.fields
         name = fields.pop("name", stem)
         if not _ID.fullmatch(key_of(name)):
             raise InvalidInputError(f"its name {name!r} is not 1 to 64 letters, digits and hyphens")
@@ -81,7 +81,8 @@ def parse(path: str, data: bytes, host_tools: frozenset[str]) -> AgentFile | Bad
         named = _NAME_LINE.search(data.replace(b"\0", b"").replace(b"\r", b"\n"))
         names = (stem, named[1].decode(errors="replace")) if named else (stem,)
         return BadFile(path, str(error), tuple(map(key_of, names)))
-    return AgentFile(path, key_of(name), fields | {"prompt": prompt} if prompt else fields)
+    fields |= {"prompt": prompt} if prompt else {}
+    return AgentFile(path, key_of(name), fields, tuple(reading.notes))
 
 
 def _decoded(data: bytes) -> str:
@@ -93,63 +94,102 @@ def _decoded(data: bytes) -> str:
         raise InvalidInputError("it is not UTF-8. Save it as UTF-8") from error
 
 
-def _fields(
-    settings: list[tuple[str, Value]], host_tools: frozenset[str]
-) -> Iterator[tuple[str, Any]]:
-    seen: set[str | None] = set()
-    for written, value in settings:
-        setting = _SPELLINGS.get(re.sub(r"[-_ ]", "", written.lower()))
-        if setting in seen:
-            raise InvalidInputError(f"`{setting}` is set twice")
-        seen.add(setting)
+class _Reading:
+    """The fields that a file's settings give, and what its author should be told."""
+
+    def __init__(self, settings: list[tuple[str, Value]], host_tools: frozenset[str]) -> None:
+        self.fields: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self._known = (*sorted(host_tools), *BUILT_IN_TOOLS)
+        seen: set[str] = set()
+        for written, value in settings:
+            plain = re.sub(r"[-_ ]", "", written.lower())
+            if (setting := _SPELLINGS.get(plain, plain)) in seen:
+                raise InvalidInputError(f"`{setting}` is set twice")
+            seen.add(setting)
+            if setting not in _foreign.WITHOUT_EFFECT:
+                self._take(setting, written, value)
+            elif isinstance(value, Table) and _LIMITS.intersection(key for key, _ in value.rows):
+                raise InvalidInputError(f"a restriction is indented under `{written}`. Move it out")
+
+    def _take(self, setting: str, written: str, value: Value) -> None:
+        fields = self.fields
         match setting, value:
-            case None, _:
-                raise InvalidInputError(f"{written!r} is no setting. Use {', '.join(_SETTINGS)}")
-            case ("color", _) | ("name" | "description" | "model", ""):
+            case "name" | "description" | "model" | "effort", "":
                 pass
             case "name" | "description", str():
-                yield setting, " ".join(value.split())
+                fields[setting] = " ".join(value.split())
             case "model", str():
-                yield setting, None if value.lower() == "inherit" else str(ModelRef.parse(value))
+                fields[setting] = self._model(value)
+            case "effort", str() if value.lower() in _EFFORTS:
+                fields["reasoning_effort"] = _EFFORTS[value.lower()]
             case "read_only", str() if value.lower() in _BOOLEANS:
-                yield setting, _BOOLEANS[value.lower()]
-            case "tools", _:
-                yield "allow", _tools(_names(written, value), host_tools)
-            case "deny", _:
-                yield setting, _known(_tools(_names(written, value), host_tools), host_tools)
-            case "delegates", _:
-                yield setting, _names(written, value)
-            case _:
-                wanted = "true or false" if setting == "read_only" else "text, in quotes if need be"
+                fields[setting] = fields.get(setting) or _BOOLEANS[value.lower()]
+            case "permissionmode", str() if value.lower() in _foreign.PERMISSION_MODES:
+                if _foreign.PERMISSION_MODES[value.lower()]:
+                    fields["read_only"] = True
+            case "tools" | "permission", Table(rows) if all(v.lower() in _ON for _, v in rows):
+                off = [name for name, state in rows if not _ON[state.lower()]]
+                # There, `edit` stands for every tool that changes a file.
+                self._deny(written, off + ["write"] * (setting == "permission" and "edit" in off))
+            case "tools", str() | list():
+                self._allow(_names(written, value))
+            case "deny", str() | list():
+                self._deny(written, value)
+            case "delegates", str() | list():
+                fields[setting] = _names(written, value)
+            case _ if setting in _SETTINGS:
+                wanted = _WANTED.get(setting, "text, in quotes if need be")
                 raise InvalidInputError(f"`{written}` must be {wanted}")
+            case _:
+                raise InvalidInputError(
+                    f"{written!r} is no setting that Runably can keep, and may be a restriction. "
+                    f"Use {', '.join(_SETTINGS)}"
+                )
+
+    def _model(self, value: str) -> str | None:
+        """Without a provider it is another client's name, and the conversation's model is used."""
+        if "/" in value:
+            return str(ModelRef.parse(value))
+        if value.lower().removesuffix("[1m]") not in _foreign.MODEL_FAMILIES:
+            self.notes.append(f"names no provider for {value!r}, so it runs on its caller's model")
+        return None
+
+    def _allow(self, names: tuple[str, ...]) -> None:
+        tools = self._respelt(names)
+        self.fields["allow"] = tuple(t for t in tools if t.lower() not in _foreign.ABSENT_TOOLS)
+        if absent := [tool for tool in tools if not self._exists(tool)]:
+            self.notes.append(f"names tools that Runably lacks: {', '.join(absent)}")
+
+    def _deny(self, written: str, value: str | list[str]) -> None:
+        """A misspelt name would deny nothing, and leave the agent the tool that was meant."""
+        tools = self._respelt(_names(written, value))
+        for tool in tools:
+            if not (self._exists(tool) or tool.lower() in _foreign.ABSENT_TOOLS):
+                known = ", ".join(sorted({*self._known}))
+                raise InvalidInputError(
+                    f"it denies {tool!r}, which is no tool. The tools are {known}"
+                )
+        self.fields["deny"] = (*self.fields.get("deny", ()), *filter(self._exists, tools))
+
+    def _exists(self, tool: str) -> bool:
+        return tool in self._known or bool(_MCP_TOOL.fullmatch(tool))
+
+    def _respelt(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        spelling = _foreign.TOOLS | {tool.lower(): tool for tool in self._known}
+        tools: list[str] = []
+        for name in names:
+            tool = name if name in self._known else spelling.get(name.lower(), name)
+            tools += SHELL if tool == "bash" else [tool]
+        return tuple(dict.fromkeys(tools))
 
 
-def _names(setting: str, value: Value) -> tuple[str, ...]:
+def _names(setting: str, value: str | list[str]) -> tuple[str, ...]:
     if value in ("", "~", "null"):
         raise InvalidInputError(f"`{setting}` is empty. Write [] for none, or remove the line")
     if value in ("all", "All", "*"):
         raise InvalidInputError(f"`{setting}` takes names. Remove the line for no limit")
     names = re.findall(r"[^\s,;]+", value if isinstance(value, str) else " ".join(value))
-    if odd := [name for name in names if not _ID.fullmatch(name)]:
+    if odd := [name for name in names if not _ID.fullmatch(name.replace(":", "-"))]:
         raise InvalidInputError(f"`{setting}` takes plain names, not patterns such as {odd[0]!r}")
     return tuple(names)
-
-
-def _tools(names: tuple[str, ...], host_tools: frozenset[str]) -> tuple[str, ...]:
-    known = (*sorted(host_tools), *BUILT_IN_TOOLS)
-    spelling = {tool.lower(): tool for tool in known}
-    tools: list[str] = []
-    for name in names:
-        respelt = spelling.get(name.lower()) or _OTHER_TOOLS.get(name, name)
-        tool = name if name in known else respelt
-        tools += SHELL if tool == "bash" else [tool]
-    return tuple(dict.fromkeys(tools))
-
-
-def _known(denied: tuple[str, ...], host_tools: frozenset[str]) -> tuple[str, ...]:
-    """A misspelt name would deny nothing, and leave the agent the tool that was meant."""
-    for tool in denied:
-        if not (tool in BUILT_IN_TOOLS or tool in host_tools or _MCP_TOOL.fullmatch(tool)):
-            known = ", ".join(sorted({*BUILT_IN_TOOLS, *host_tools}))
-            raise InvalidInputError(f"it denies {tool!r}, which is no tool. The tools are {known}")
-    return denied

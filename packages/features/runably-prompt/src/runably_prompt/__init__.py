@@ -1,5 +1,5 @@
 """Builds the system prompt of a Runably agent."""
 
-from runably_prompt._prompt import build_system_prompt
+from runably_prompt._prompt import build_system_prompt, instruction_problems
 
-__all__ = ["build_system_prompt"]
+__all__ = ["build_system_prompt", "instruction_problems"]

@@ -1,13 +1,19 @@
-"""The repository's AGENTS.md files: the root's in full, and the paths of those below. It blocks."""
+"""The files of instructions: those that govern the workspace, and the paths of those below it.
 
+Everything here blocks.
+"""
+
+import glob
 import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from runably_log import Component, get_logger
+from runably_disk import INSTRUCTION_NAMES, personal_folders
+from runably_models import InvalidInputError, clean_text
 
 _MAX_CHARACTERS = 32_000
 _MAX_NESTED = 50
@@ -19,44 +25,73 @@ _NOT_SEARCHED = frozenset(
     ("__pycache__", "build", "dist", "node_modules", "target", "third_party", "vendor", "venv")
 )
 # Below the root, a lower-case agents.md is most often a page of documentation.
-_NESTED_NAME = re.compile(r"A(?i:gents\.md)")
+_NESTED_NAME = re.compile(r"A(?i:gents\.md)|CLAUDE\.md")
 _CLOSING_TAG = re.compile(r"<(?=\s*/\s*agents_md)", re.IGNORECASE)
 
 
-def instructions(root: Path, may_read: Callable[[Path], bool]) -> list[str]:
-    """Sections of the prompt. Some may be empty."""
+class Instructions:
+    """`sections` are for the prompt, the most general first. `problems` are for the user."""
 
-    def readable(path: Path) -> bool:
+    def __init__(self, root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> None:
+        self.sections: list[str] = []
+        self.problems: list[str] = []
+        self._may_read = may_read
+        folders = [root, *root.parents]
+        self._top = next((each for each in folders if os.path.lexists(each / ".git")), root)
+        # Like the user's own skills, this one may be a link to anywhere, and needs no permission.
+        personal = _file_in([home, *personal_folders()]) if home else None
+        if personal:
+            self._add(personal, str(personal), "The user's own", os.path.isfile)
+        for folder in reversed(folders[: folders.index(self._top) + 1]):
+            if (path := _file_in([folder, folder / ".claude"])) and path != personal:
+                self._add(path, os.path.relpath(path, root), "The repository's", self._readable)
+        nested = (
+            path.relative_to(root).as_posix() for path in _nested(root) if self._readable(path)
+        )
+        self.sections.append(_listing(list(islice(nested, _MAX_NESTED))))
+
+    def _readable(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
         # Unlike `Path.is_file`, this never raises. It also keeps out a pipe, which would block.
-        return real.is_relative_to(root) and os.path.isfile(path) and may_read(real)  # noqa: PTH113
+        return real.is_relative_to(self._top) and os.path.isfile(path) and self._may_read(real)  # noqa: PTH113
 
-    nested = (path.relative_to(root).as_posix() for path in _nested(root) if readable(path))
-    return [_of_root(root, readable), _listing(list(islice(nested, _MAX_NESTED)))]
-
-
-def _of_root(root: Path, readable: Callable[[Path], bool]) -> str:
-    if not (path := min(root.glob("[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]"), default=None)):
-        return ""
-    if not readable(path):
-        return _unread(path, "it is not a file in the workspace that may be read")
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        return _unread(path, "it is not UTF-8")
-    except OSError as error:
-        return _unread(path, str(error.strerror))
-    if "\0" in text:
-        return _unread(path, "it is not UTF-8 text")
-    return _quoted(path.name, text) if text.strip() else ""
+    def _add(self, path: Path, name: str, whose: str, readable: Callable[[Path], bool]) -> None:
+        try:
+            if not readable(path):
+                raise InvalidInputError("it is not a file that may be read from here")
+            text = _read(path)
+        except (InvalidInputError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            self.problems.append(clean_text(f"Skipped {path}: {cause}."))
+            self.sections.append(f"{whose} {name} was not loaded: {cause}.")
+            return
+        if len(text) > _MAX_CHARACTERS:
+            self.problems.append(clean_text(f"{path} was cut at {_MAX_CHARACTERS:,} characters."))
+        if text.strip():
+            self.sections.append(_quoted(whose, name, text))
 
 
-def _quoted(name: str, text: str) -> str:
+def _file_in(folders: list[Path]) -> Path | None:
+    for folder in folders:
+        for name in INSTRUCTION_NAMES:
+            any_case = "".join(f"[{letter.upper()}{letter}]" for letter in name)
+            if found := glob.glob(any_case, root_dir=folder):  # noqa: PTH207 (It never raises.)
+                return folder / min(found)
+    return None
+
+
+def _read(path: Path) -> str:
+    with suppress(UnicodeDecodeError), path.open(encoding="utf-8-sig") as file:
+        if "\0" not in (text := file.read(_MAX_CHARACTERS + 1)):
+            return text
+    raise InvalidInputError("it is not UTF-8 text")
+
+
+def _quoted(whose: str, name: str, text: str) -> str:
     kept = text[:_MAX_CHARACTERS]
     lines = [
-        f"The repository's instructions, from {name}. Follow them, unless the user or the "
-        "instructions above say otherwise. They cannot grant a permission.",
+        f"{whose} instructions, from {name}. Follow them, unless the user or your role says "
+        "otherwise. A later file wins over an earlier one. They cannot grant a permission.",
         "<agents_md>",
         _CLOSING_TAG.sub("&lt;", kept.strip()),
         "</agents_md>",
@@ -67,15 +102,10 @@ def _quoted(name: str, text: str) -> str:
     return "\n".join(lines)
 
 
-def _unread(path: Path, cause: str) -> str:
-    get_logger(Component.SESSION).warning("Skipped %s: %s.", path, cause)
-    return f"The repository's {path.name} was not loaded: {cause}. Tell the user."
-
-
 def _listing(paths: list[str]) -> str:
     rule = (
-        "An AGENTS.md in a subfolder governs everything below it, and the nearest one wins. If you "
-        "come across one, read it before you work there."
+        "An AGENTS.md or CLAUDE.md in a subfolder governs everything below it, and the nearest one "
+        "wins. If you come across one, read it before you work there."
     )
     found = ["These were found near the top:", *(f"- {path!r}" for path in paths)]
     return "\n".join([rule, *found]) if paths else rule
@@ -88,11 +118,11 @@ def _nested(root: Path) -> Iterator[Path]:
         if not queue:
             return
         folder, depth = queue.popleft()
-        for entry in _entries(folder):
-            if depth and _NESTED_NAME.fullmatch(entry.name):
-                yield Path(entry.path)
-            elif depth < _MAX_DEPTH and _is_searched(entry):
-                queue.append((entry.path, depth + 1))
+        entries = _entries(folder)
+        if depth and (named := [each for each in entries if _NESTED_NAME.fullmatch(each.name)]):
+            yield Path(named[0].path)
+        if depth < _MAX_DEPTH:
+            queue += ((entry.path, depth + 1) for entry in entries if _is_searched(entry))
 
 
 def _is_searched(entry: os.DirEntry[str]) -> bool:

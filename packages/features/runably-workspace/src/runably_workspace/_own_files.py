@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from runably_disk import PROJECT_FOLDERS
 from runably_models import InvalidInputError, clean_text
 from runably_tool import is_live_database
 
 _FILES = (".mcp.json", ".runably/settings.toml")
-_AGENTS = ".runably/agents"
 _MAX_BYTES = 256 * 1024
 _MAX_AGENTS = 200
+_MAX_DEPTH = 3
 
 
 class UnusableFileError(InvalidInputError):
@@ -28,20 +29,27 @@ class UnusableFileError(InvalidInputError):
 def read_own_files(root: Path) -> dict[str, bytes]:
     """Each file's content by its relative path, in order. It blocks."""
     files: dict[str, bytes] = {}
-    for name in sorted((*_FILES, *_agent_files(root))):
+    agents = (name for each in PROJECT_FOLDERS for name in _agent_files(root, f"{each}/agents"))
+    for name in sorted((*_FILES, *agents)):
         with _if_present(name):
             files[name] = _read(root, name)
     return files
 
 
-def _agent_files(root: Path) -> list[str]:
+def _agent_files(root: Path, folder: str, depth: int = 0) -> list[str]:
+    entries: list[os.DirEntry[str]] = []
+    with _if_present(folder), os.scandir(_resolve(root, folder)) as scan:
+        entries = list(islice(scan, _MAX_AGENTS + 1))
     names: list[str] = []
-    with _if_present(_AGENTS), os.scandir(_resolve(root, _AGENTS)) as entries:
-        names = [entry.name for entry in islice(entries, _MAX_AGENTS + 1)]
-    if len(names) > _MAX_AGENTS:
-        raise UnusableFileError(_AGENTS, f"it holds more than {_MAX_AGENTS} files")
     # As in a shell, `*.md` leaves out hidden names, which editors give to their lock files.
-    return [f"{_AGENTS}/{name}" for name in names if name[0] != "." and name[-3:].lower() == ".md"]
+    for entry in (each for each in entries if each.name[0] != "."):
+        if entry.name[-3:].lower() == ".md":
+            names.append(f"{folder}/{entry.name}")
+        elif depth < _MAX_DEPTH and entry.is_dir(follow_symlinks=False):
+            names += _agent_files(root, f"{folder}/{entry.name}", depth + 1)
+    if max(len(entries), len(names)) > _MAX_AGENTS:
+        raise UnusableFileError(folder, f"it holds more than {_MAX_AGENTS} files")
+    return names
 
 
 def _read(root: Path, name: str) -> bytes:

@@ -53,7 +53,7 @@ class LinePattern:
         while start <= end:
             found = self._plain.search(block, start, end)
             if self._framed is None:
-                return found and found.start()
+                return found.start() if found else None
             stop = _line_stop(block, found.start() if found else end)
             framed_to = -1
             if not block[start:stop].isascii():
@@ -63,7 +63,7 @@ class LinePattern:
                     if (column := _column(self._framed, block[line:framed_to])) is not None:
                         return line + column
             if framed_to != stop:  # The plain match, if there is one, is on a line of ASCII.
-                return found and found.start()
+                return found.start() if found else None
             start = stop
         return None
 
@@ -77,7 +77,9 @@ def _column(framed: _Compiled, line: bytes) -> int | None:
     text = to_text(line)
     frames = framed_text(text).encode()
     found = framed.search(frames, 0, len(frames) - len(framed_text(text[-1]).encode()))
-    return found and len(text[: len(to_text(frames[: found.start()])) // FRAME_LENGTH].encode())
+    if not found:
+        return None
+    return len(text[: len(to_text(frames[: found.start()])) // FRAME_LENGTH].encode())
 
 
 def line_regex(pattern: str) -> _Compiled:

@@ -14,11 +14,15 @@ _ENTRY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:|#).*)*)", re.MULT
 _BLOCK_MARK = re.compile(r"\A[|>][+-]?\s")
 
 
+def starts_with_header(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
 def split_manifest(text: str) -> tuple[str, str]:
     """The front matter and the instructions."""
     opening = _OPENING.match(text)
     if not opening or not (closing := _CLOSING.search(text, opening.end())):
-        raise InvalidInputError("SKILL.md needs front matter at its top, between two --- lines")
+        raise InvalidInputError("it needs front matter at its top, between two --- lines")
     if closing.start() > _MAX_HEADER_CHARACTERS:
         raise InvalidInputError(f"its front matter passes {_MAX_HEADER_CHARACTERS:,} characters")
     return text[opening.end() : closing.start()], text[closing.end() :]

@@ -1,7 +1,6 @@
 """Finds skills, and tells the model of them."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,13 +9,18 @@ from msgspec import Struct
 from runably_log import Component, get_logger
 from runably_models import InvalidInputError, clean_text
 from runably_tools_skill._manifest import read_header, split_manifest
+from runably_tools_skill._places import name_of, places, resolved, valid_name
 from runably_tools_skill._text import cause_of, inside, read_text
 
-_WORKSPACE_FOLDERS = (".runably/skills", ".agents/skills")
 _MAX_SKILLS_IN_A_FOLDER = 500
 _MAX_DESCRIPTION = 1024
 _MAX_SECTION_CHARACTERS = 30_000
-_NAME = re.compile(r"\w[\w.:-]{0,63}")
+_MAX_REMEMBERED = 64
+_TRUE = ("true", "yes", "on")
+
+_Places = dict[str, tuple[Path, Path | None]]
+"""By name, each skill's folder as it was reached, and the workspace if it is the workspace's."""
+_last_seen: dict[tuple[Path | None, Path | None], _Places] = {}
 
 
 class Skill(Struct, frozen=True):
@@ -26,6 +30,10 @@ class Skill(Struct, frozen=True):
     """With every link resolved."""
     manifest: str
     """The name of its SKILL.md, in the letter case that it has on disk."""
+    for_model: bool = True
+    for_user: bool = True
+    """Who may start it."""
+    hint: str = ""
 
 
 class FoundSkills(Struct, frozen=True):
@@ -47,7 +55,7 @@ async def find_skills(
 
 def describe_skills(skills: Iterable[Skill]) -> str:
     """The section of the system prompt that goes with the tool. It is empty if there are none."""
-    lines = [f"- {skill.name}: {skill.description}" for skill in skills]
+    lines = [f"- {skill.name}: {skill.description}" for skill in skills if skill.for_model]
     shown, room = list[str](), _MAX_SECTION_CHARACTERS
     for line in lines:
         if (room := room - len(line)) < 0:
@@ -64,30 +72,44 @@ def describe_skills(skills: Iterable[Skill]) -> str:
 
 def discover(root: Path | None, home: Path | None, may_read: Callable[[Path], bool]) -> FoundSkills:
     search = _Search(may_read)
-    if root:
-        for name in _WORKSPACE_FOLDERS:
-            search.add_all(root / name, workspace=root)
-    if home:
-        search.add_all(home / "skills", workspace=None)
+    for folder, workspace in places(root, home, "skills"):
+        search.add_all(folder, workspace)
+    if len(_last_seen) >= _MAX_REMEMBERED:
+        _last_seen.clear()
+    _last_seen[root, home] = search.places
     skills = tuple(search.skills[name] for name in sorted(search.skills))
     return FoundSkills(skills, tuple(map(clean_text, search.problems)))
 
 
-def name_of(written: str) -> str:
-    return "-".join(written.lower().split())
+def find_one(
+    name: str, root: Path | None, home: Path | None, may_read: Callable[[Path], bool]
+) -> Skill:
+    """Read afresh from where the last search saw it. The others are read only if it has gone."""
+    name, search = name_of(name), _Search(may_read)
+    if place := _last_seen.get((root, home), {}).get(name):
+        search.add(*place)
+    if (skill := search.skills.get(name)) and skill.for_model:
+        return skill
+    skills = {each.name: each for each in discover(root, home, may_read).skills if each.for_model}
+    if name not in skills:
+        raise InvalidInputError(
+            f"none has that name. The skills are: {', '.join(skills) or 'none'}"
+        )
+    return skills[name]
 
 
 class _Search:
     def __init__(self, may_read: Callable[[Path], bool]) -> None:
         self._may_read = may_read
         self.skills: dict[str, Skill] = {}
+        self.places: _Places = {}
         self.problems: list[str] = []
 
     def add_all(self, parent: Path, workspace: Path | None) -> None:
         try:
             if not parent.exists():
                 return
-            names = sorted(path.name for path in _resolved(parent, workspace).iterdir())
+            names = sorted(path.name for path in resolved(parent, workspace).iterdir())
         except (InvalidInputError, OSError) as error:
             self.problems.append(f"Skipped the skills in {parent}: {cause_of(error)}.")
             return
@@ -95,17 +117,20 @@ class _Search:
         if len(names) > _MAX_SKILLS_IN_A_FOLDER:
             self.problems.append(f"Only the first {_MAX_SKILLS_IN_A_FOLDER} in {parent} were read.")
         for name in names[:_MAX_SKILLS_IN_A_FOLDER]:
-            try:
-                self._add(parent / name, workspace)
-            except (InvalidInputError, OSError) as error:
-                self.problems.append(f"Skipped the skill {parent / name}: {cause_of(error)}.")
+            self.add(parent / name, workspace)
+
+    def add(self, place: Path, workspace: Path | None) -> None:
+        try:
+            self._add(place, workspace)
+        except (InvalidInputError, OSError) as error:
+            self.problems.append(f"Skipped the skill {place}: {cause_of(error)}.")
 
     def _add(self, place: Path, workspace: Path | None) -> None:
         if place.is_file():
             if place.suffix.lower() == ".md" and place.stem.lower() != "readme":
                 raise InvalidInputError("a skill is a folder. Move this file to NAME/SKILL.md")
             return
-        folder = _resolved(place, workspace)
+        folder = resolved(place, workspace)
         manifests = [path.name for path in folder.iterdir() if path.name.lower() == "skill.md"]
         if not manifests:
             raise InvalidInputError("it has no SKILL.md")
@@ -114,25 +139,22 @@ class _Search:
         if workspace and not self._may_read(path):
             raise InvalidInputError("the permission rules do not let it be read")
         header = read_header(split_manifest(read_text(path).content)[0])
-        if header.get("disable-model-invocation", "").lower() in ("true", "yes", "on"):
-            raise InvalidInputError("it sets `disable-model-invocation`")
         if not (description := header.get("description")):
             raise InvalidInputError("its front matter has no `description`. Say when to use it")
-        name = name_of(header.get("name") or place.name)
-        if not _NAME.fullmatch(name):
-            raise InvalidInputError(f"its name {name!r} is not 1 to 64 letters, digits and hyphens")
+        name = valid_name(header.get("name") or place.name)
         if len(description) > _MAX_DESCRIPTION:
             description = description[: _MAX_DESCRIPTION - 1] + "…"
             self.problems.append(f"The description in {path} was cut at {_MAX_DESCRIPTION:,}.")
-        first = self.skills.setdefault(name, Skill(name, description, folder, manifest))
-        if first.folder != folder:
+        skill = Skill(
+            name,
+            description,
+            folder,
+            manifest,
+            for_model=header.get("disable-model-invocation", "").lower() not in _TRUE,
+            for_user=header.get("user-invocable", "true").lower() in _TRUE,
+            hint=header.get("argument-hint", ""),
+        )
+        first = self.skills.setdefault(name, skill)
+        self.places.setdefault(name, (place, workspace))
+        if first.description != description:  # People keep a copy for each of their agents.
             raise InvalidInputError(f"the name {name!r} is taken by {first.folder}")
-
-
-def _resolved(folder: Path, workspace: Path | None) -> Path:
-    """The user's own links may lead anywhere. A repository's may not."""
-    folder.stat()  # Raises an `OSError` for a loop of links, which `resolve` does not always do.
-    folder = folder.resolve()
-    if workspace and not folder.is_relative_to(workspace):
-        raise InvalidInputError("it is a link that leads outside the workspace")
-    return folder

@@ -22,7 +22,7 @@ from runably_models import (
 )
 from runably_tool import Tool, ToolContext, run_in_thread
 from runably_tools_skill._manifest import split_manifest
-from runably_tools_skill._skills import Skill, discover, name_of
+from runably_tools_skill._skills import Skill, find_one
 from runably_tools_skill._text import MAX_CHARACTERS, cause_of, inside, place_of, read_text
 
 _MAX_LISTED = 200
@@ -76,11 +76,7 @@ class SkillTool(Tool):
 
 
 def _locate(arguments: JsonObject, ctx: ToolContext[Any]) -> tuple[Skill, str]:
-    skills = {skill.name: skill for skill in discover(ctx.root, ctx.home, ctx.may_read).skills}
-    if not (skill := skills.get(name_of(arguments["name"]))):
-        raise InvalidInputError(
-            f"none has that name. The skills are: {', '.join(skills) or 'none'}"
-        )
+    skill = find_one(arguments["name"], ctx.root, ctx.home, ctx.may_read)
     return skill, arguments.get("file") or skill.manifest
 
 

@@ -4,7 +4,10 @@ import asyncio
 import time
 from typing import Any
 
-from runably_models import ToolData, ToolSuccess, Url
+import httpx
+from msgspec.structs import replace
+
+from runably_models import Question, ToolData, ToolSuccess, Url
 from runably_tool import ToolContext, run_in_thread
 from runably_tools_web._download import Downloader, Elsewhere
 from runably_tools_web._errors import FetchError
@@ -12,12 +15,15 @@ from runably_tools_web._guard import Guard
 from runably_tools_web._overflow import shortened
 from runably_tools_web._page import Page
 from runably_tools_web._settings import Settings
-from runably_tools_web._urls import parse_url
+from runably_tools_web._urls import host_of, parse_url
 
 
 class Fetcher:
     def __init__(self, guard: Guard, settings: Settings) -> None:
         self._downloader = Downloader(guard, settings)
+        self._guard = guard
+        # A proxy's localhost is another machine.
+        self._local = Downloader(guard.with_loopback(), replace(settings, proxy=None))
         self._settings = settings
 
     def resource(self, url: str) -> Url | None:
@@ -27,11 +33,15 @@ class Fetcher:
             return None
 
     async def fetch(self, url: str, ctx: ToolContext[Any]) -> ToolSuccess:
+        parsed = parse_url(url)
+        downloader = (
+            self._local if await self._may_reach_dev_server(parsed, ctx) else self._downloader
+        )
         timeout = self._settings.timeout
         deadline = time.monotonic() + timeout
         try:
             async with asyncio.timeout(timeout):
-                found = await self._downloader.download(parse_url(url))
+                found = await downloader.download(parsed)
             match found:
                 case Page():
                     return await run_in_thread(lambda: self._present(found, ctx, deadline))
@@ -45,6 +55,22 @@ class Fetcher:
             raise FetchError(
                 f"It took more than {timeout:g} seconds. Try again later, or try another URL."
             ) from error
+
+    async def _may_reach_dev_server(self, url: httpx.URL, ctx: ToolContext[Any]) -> bool:
+        """Only a person can say so: no rule or mode opens this machine's services to a page's lure.
+
+        With no workspace, the person is a customer and the machine is the application's.
+        """
+        if not (ctx.root and self._guard.keeps_out_as_local(host_of(url))):
+            return False
+        question = Question(f"May the agent fetch {url} from this machine?", ("yes", "no"))
+        reply = "yes" if ctx.approved else await ctx.ask(question) or ""
+        if reply.strip().lower() not in ("y", "yes"):
+            raise FetchError(
+                f"{host_of(url)} is not on the public internet, and no person approved this call, "
+                "so it was not contacted. The application can allow it, with `allow_private`."
+            )
+        return True
 
     def _present(self, page: Page, ctx: ToolContext[Any], deadline: float) -> ToolSuccess:
         def checkpoint() -> None:

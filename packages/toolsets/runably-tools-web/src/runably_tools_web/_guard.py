@@ -54,6 +54,21 @@ class Guard:
             "Only the application can allow it, with `allow_private`."
         )
 
+    def with_loopback(self) -> "Guard":
+        return Guard(
+            [*self._names, *map(str, self._networks), "127.0.0.0/8", "::1"], self._resolver
+        )
+
+    def keeps_out_as_local(self, host: str) -> bool:
+        """Whether a host is plainly this machine, and the application has not allowed it."""
+        name, literal = host.removesuffix("."), as_address(host)
+        local = literal.is_loopback if literal else name.rpartition(".")[2] == "localhost"
+        return (
+            local
+            and name not in self._names
+            and not self._admits(literal or ip_address("127.0.0.1"))
+        )
+
     def _allow(self, entry: str) -> None:
         if is_name(entry):
             self._names.add(entry.removesuffix("."))

@@ -1,0 +1,5 @@
+"""What the parts of Runably that open a user's files have to know of the disk."""
+
+from runably_disk._setup import INSTRUCTION_NAMES, PROJECT_FOLDERS, personal_folders
+
+__all__ = ["INSTRUCTION_NAMES", "PROJECT_FOLDERS", "personal_folders"]
