@@ -111,11 +111,13 @@ async def test_a_large_body_arrives_whole():
     assert server.requests[0].body == body
 
 
-async def test_a_refused_connection_is_retried():
+@pytest.mark.parametrize("own_client", [False, True])
+async def test_a_refused_connection_is_retried(own_client):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
-        async with serve():
-            events = await turn(client_for(f"http://127.0.0.1:{bound.getsockname()[1]}"), 1)
+        url = f"http://127.0.0.1:{bound.getsockname()[1]}"
+        async with serve(), httpx.AsyncClient() as http:
+            events = await turn(client_for(url, http_client=http if own_client else None), 1)
     assert [event.error.kind for event in events] == ["network", "network"]
 
 
@@ -142,6 +144,13 @@ async def test_a_bad_certificate_gets_no_key_and_no_retry(authority, fault):
         [failed] = await turn(client_for(server.url), max_retries=3)
     assert "SSL_CERT_FILE" in failed.error.message
     assert server.requests == []
+
+
+async def test_a_ca_folder_replaces_the_usual_authorities(authority, tmp_path):
+    async with serve(tls=tls_by(authority)) as server:
+        os.environ.update(SSL_CERT_FILE="", SSL_CERT_DIR=str(tmp_path))
+        [failed] = await turn(client_for(server.url), max_retries=3)
+    assert "To trust a private authority" in failed.error.message
 
 
 async def test_a_ca_file_that_is_missing_is_named(authority, tmp_path):
@@ -199,6 +208,8 @@ async def test_tls_is_tunnelled_so_that_each_side_sees_only_its_own_secret(autho
     [
         ("http://me:hunter2@{}", "the proxy answered HTTP 407"),
         ("http://me:hunter2@{}x", "the proxy variable is malformed"),
+        ("http://me:hunter2@", "the proxy variable is malformed"),
+        ("http://", "the proxy variable is malformed"),
         ("socks5://me:hunter2@{}", "For SOCKS, supply an httpx client"),
     ],
 )
@@ -208,6 +219,12 @@ async def test_trouble_with_a_proxy_is_named_without_its_password(authority, pro
         [failed] = await turn(client_for(server.url))
     assert says in failed.error.message
     assert "hunter2" not in failed.error.message
+
+
+async def test_an_address_that_aiohttp_refuses_is_not_retried():
+    async with serve() as server:
+        [failed] = await turn(client_for(server.url.replace("127.0.0.1", "127.1")), max_retries=3)
+    assert "malformed" in failed.error.message
 
 
 @pytest.mark.parametrize("own_client", [False, True])

@@ -24,7 +24,7 @@ def proxy_for(url: str, environ: Mapping[str, str]) -> str | None:
     if any(_covers(entry, host, port) for entry in exempt):
         return None
     with suppress(ValueError):  # Whoever connects reports a proxy that is malformed.
-        if _is_local(host) and not _is_local(urlsplit(proxy).hostname or ""):
+        if _is_local(host) and not _is_local(urlsplit(proxy).hostname or host):
             return None
     return proxy
 

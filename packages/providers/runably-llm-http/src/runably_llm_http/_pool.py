@@ -117,6 +117,8 @@ class Pool:
             proxy = URL(named) if (named := proxy_for(address, self._environ)) else None
         except ValueError:
             raise connection_failure(_MALFORMED, retry=False) from None
+        if proxy is not None and not proxy.host:
+            raise connection_failure(_MALFORMED, retry=False)
         if proxy and proxy.scheme not in ("http", "https"):
             problem = "the proxy variable names no HTTP proxy. For SOCKS, supply an httpx client"
             raise connection_failure(problem, retry=False)
