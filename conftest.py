@@ -9,6 +9,19 @@ from local_postgres import LocalPostgres, find_programs
 
 os.environ["RUNABLY_OFFLINE"] = "1"
 
+# No test finds the real user's cloud account or gateway, or asks a cloud's metadata server.
+_CLOUDS = ("ANTHROPIC_", "AWS_", "AZURE_", "CLOUD_ML_", "GOOGLE_", "OLLAMA_", "OPENAI_")
+for _name in [name for name in os.environ if name.startswith(_CLOUDS)]:
+    del os.environ[_name]
+os.environ.update(
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
+    CLOUDSDK_CONFIG=os.devnull,
+    NO_GCE_CHECK="true",
+)
+
 settings.register_profile(
     "seeded",
     database=None,

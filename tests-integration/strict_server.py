@@ -1,4 +1,4 @@
-"""A loopback server that speaks all five dialects, and refuses what the real providers refuse."""
+"""A loopback server that speaks all six dialects, and refuses what the real providers refuse."""
 
 import json
 import re
@@ -8,10 +8,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import strict_anthropic
 import strict_chat
 import strict_cohere
+import strict_converse
 import strict_gemini
 import strict_responses
 
-DIALECTS = (strict_anthropic, strict_chat, strict_cohere, strict_gemini, strict_responses)
+DIALECTS = (
+    strict_anthropic,
+    strict_chat,
+    strict_cohere,
+    strict_converse,
+    strict_gemini,
+    strict_responses,
+)
 
 
 class StrictServer(ThreadingHTTPServer):
@@ -21,6 +29,7 @@ class StrictServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.requests, self.refusals = [], [], []
+        self.paths = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -35,6 +44,9 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((headers, body))
         dialect = next(each for each in DIALECTS if re.search(each.PATH, self.path))
         flavour = {"provider": "deepseek"} if "deepseek" in body.get("model", "") else {}
+        if dialect is strict_converse:
+            flavour = {"model": self.path}
+        self.server.paths.append(self.path)
         if refusal := dialect.refusal(headers, body, **flavour):
             self.server.refusals.append(refusal)
             return self.answer(400, json.dumps({"error": {"message": refusal}}).encode())

@@ -38,6 +38,8 @@ MODELS = [
     "google/gemini-3.5-flash",
     "cohere/command-a-reasoning-08-2025",
     "deepseek/deepseek-v4-pro",
+    "bedrock/global.anthropic.claude-fable-5-1",
+    "bedrock/us.meta.llama4-maverick-17b-instruct-v1:0",
 ]
 PIXEL = ImagePart(
     "image/png",

@@ -19,9 +19,13 @@ LAYERS = {
         "tools-subagent"
     ),
     "providers": _wheels(
-        "provider-openai provider-anthropic provider-google provider-cohere provider-mock llm-http"
+        "provider-openai provider-anthropic provider-google provider-cohere provider-bedrock "
+        "provider-mock llm-http"
     ),
-    "adapters": _wheels("storage-memory storage-sqlite storage-postgres storage-blobfs log-otel"),
+    "adapters": _wheels(
+        "storage-memory storage-sqlite storage-postgres storage-blobfs log-otel "
+        "credentials-aws credentials-azure credentials-gcp"
+    ),
     "sdk": _wheels("sdk"),
     "hosts": _wheels("cli server acp temporal"),
 }
@@ -51,6 +55,7 @@ _ALSO_FOR_A_WHEEL = {
     "runably-queue": LAYERS["runtime"],
     "runably-workflow-fanout": LAYERS["runtime"],
     "runably-workflow-review": LAYERS["runtime"],
+    "runably-provider-bedrock": _wheels("provider-anthropic"),
     "runably-cli": LAYERS["hosts"],
 }
 

@@ -11,6 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _EXTRAS = {
+    "runably_credentials_aws": "aws",
+    "runably_credentials_azure": "azure",
+    "runably_credentials_gcp": "gcp",
     "runably_log_otel": "otel",
     "runably_storage_postgres": "postgres",
     "runably_tools_code_index": "index",
