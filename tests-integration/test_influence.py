@@ -150,7 +150,8 @@ async def test_each_argument_is_offered_once_as_soon_as_it_has_streamed(rig):
 
 
 @pytest.mark.parametrize(
-    ("actions", "text"), [({"n": Reject("No.")}, "No."), ({}, "KeyError: 'n'")]
+    ("actions", "text"),
+    [({"n": Reject("No.")}, "No."), ({}, "The call failed with an unexpected KeyError.")],
 )
 async def test_an_early_rejection_holds_across_a_pause(rig, actions, text):
     do, first = Early(actions), Probe("first", resource=Custom("first"))

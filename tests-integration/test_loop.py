@@ -114,12 +114,13 @@ async def test_a_bad_call_is_a_result_that_says_what_to_fix(rig, call, complaint
     assert look.invocations == []
 
 
-async def test_a_schema_cannot_read_another_document(rig, tmp_path):
+async def test_a_schema_cannot_read_another_document(rig, tmp_path, caplog):
     (tmp_path / "schema.json").write_text("{}")
     look = Probe("look", schema={"$ref": (tmp_path / "schema.json").as_uri()})
     r = rig(calls("look"), "Sorry.", tools=[look])
     await r.send()
-    assert "may not refer to another document" in (await r.results())[0].text
+    assert look.invocations == []
+    assert "may not refer to another document" in caplog.text
 
 
 def _raise(error):
@@ -129,10 +130,13 @@ def _raise(error):
 @pytest.mark.parametrize(
     ("action", "text"),
     [
-        (lambda *_: _raise(KeyError("k")), "KeyError: 'k'"),
-        (lambda *_: _raise(SystemExit(2)), "RuntimeError: SystemExit(2)"),
-        (lambda *_: "plain", "TypeError: a tool must return a ToolOutcome, not str"),
-        (lambda *_: ToolSuccess("", ToolData("k", {"v": object()})), "TypeError: Encoding"),
+        (lambda *_: _raise(KeyError("k")), "The call failed with an unexpected KeyError."),
+        (lambda *_: _raise(SystemExit(2)), "The call failed with an unexpected RuntimeError."),
+        (lambda *_: "plain", "The call failed with an unexpected TypeError."),
+        (
+            lambda *_: ToolSuccess("", ToolData("k", {"v": object()})),
+            "The call failed with an unexpected TypeError.",
+        ),
     ],
 )
 async def test_a_tool_that_misbehaves_gives_an_error_result(rig, action, text):

@@ -48,7 +48,9 @@ async def fate(r, probe):
         (lambda root: WritePath(f"{root}/a"), "asks runs denied runs"),
         (lambda root: WritePath(f"{root}/.GIT/config"), "asks asks denied runs"),
         (lambda root: WritePath("/elsewhere"), "asks asks denied runs"),
-        (lambda root: Command("ls"), "asks asks denied runs"),
+        (lambda root: Command("make"), "asks asks denied runs"),
+        (lambda root: Command("ls"), "runs runs runs runs"),
+        (lambda root: Command("ls .."), "asks asks asks runs"),
         (lambda root: Custom("pay", always_ask=True), "asks asks denied asks"),
         (lambda root: None, "runs runs denied runs"),
     ],
@@ -162,8 +164,8 @@ async def test_a_broken_port_allows_nothing(rig, decide):
 )
 async def test_an_approval_can_be_remembered(rig, tmp_path, scope, asks_elsewhere):
     run_command = Probe("run", resource=lambda arguments: Command(arguments["c"]))
-    ls, rm = calls(("run", {"c": "ls"})), calls(("run", {"c": "rm"}))
-    r = rig(ls, ls, rm, ls, "Done.", tools=[run_command], session={"workspace": tmp_path})
+    make, rm = calls(("run", {"c": "make"})), calls(("run", {"c": "rm"}))
+    r = rig(make, make, rm, make, "Done.", tools=[run_command], session={"workspace": tmp_path})
     [wait] = (await r.send()).waits
     [wait] = (await r.resume([Answer.allow(wait.id, remember=scope)])).waits
     assert (wait.arguments, len(run_command.invocations)) == ({"c": "rm"}, 2)

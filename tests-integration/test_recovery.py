@@ -136,10 +136,10 @@ async def test_a_store_that_fails_in_a_permission_check_loses_no_answer(rig):
     class Unreadable(MemoryStorage):
         failing = False
 
-        async def get_record(self, namespace, key):
+        async def list_records(self, namespace, *more, **options):
             if self.failing and "permission" in namespace:
                 raise StorageError("Unreadable.")
-            return await super().get_record(namespace, key)
+            return await super().list_records(namespace, *more, **options)
 
     storage, do = Unreadable(), Probe("do", resource=Custom("do"))
     first = rig(calls("do"), tools=[do], storage=storage)

@@ -40,6 +40,7 @@ from runably_sdk import (
     SqliteStorage,
     StorageError,
     TextPart,
+    ToolError,
     ToolFailure,
     ToolSuccess,
     Turn,
@@ -520,7 +521,7 @@ async def talk_of_secrets(rig, sink):
 
     def fail(arguments, ctx):
         ctx.progress(SECRET)
-        raise ValueError(SECRET)
+        raise ToolError(SECRET)
 
     tools = [Labelled("look", lambda *_: ToolSuccess(f"{SECRET} found")), guarded(fail)]
     first = Turn().reasoning(SECRET).tool_call("look", {"for": SECRET}, call_id="c1")

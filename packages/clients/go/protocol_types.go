@@ -749,6 +749,8 @@ type QueuedList struct {
 // A file or folder, as an absolute path with every link resolved.
 type ReadPath struct {
 	Path string `json:"path"`
+	// The absolute path that was asked for, if a link led elsewhere. Limits hold for it too.
+	Via *string `json:"via,omitzero"`
 }
 
 // One that carries `opaque` ends the reasoning part, which may have no text at all.
@@ -1264,7 +1266,7 @@ type UndoParams struct {
 	To string `json:"to"`
 }
 
-// The files that this undo changed, as absolute paths, in order.
+// The files that an undo or a redo changed, as absolute paths, in order.
 type UndoResult struct {
 	Restored []string `json:"restored"`
 	Removed  []string `json:"removed"`
@@ -1429,4 +1431,6 @@ type WorkspaceList struct {
 // A file, as an absolute path with every link resolved.
 type WritePath struct {
 	Path string `json:"path"`
+	// The absolute path that was asked for, if a link led elsewhere. Limits hold for it too.
+	Via *string `json:"via,omitzero"`
 }

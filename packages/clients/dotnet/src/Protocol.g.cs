@@ -1560,6 +1560,11 @@ public sealed partial record ReadPath : IResource
 
     [JsonPropertyName("path")]
     public required string Path { get; init; }
+
+    /// <summary>The absolute path that was asked for, if a link led elsewhere. Limits hold for it too.</summary>
+    [JsonPropertyName("via")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Via { get; init; }
 }
 
 /// <summary>One that carries `opaque` ends the reasoning part, which may have no text at all.</summary>
@@ -2685,7 +2690,7 @@ public sealed partial record UndoParams
     public required string To { get; init; }
 }
 
-/// <summary>The files that this undo changed, as absolute paths, in order.</summary>
+/// <summary>The files that an undo or a redo changed, as absolute paths, in order.</summary>
 public sealed partial record UndoResult
 {
     [JsonPropertyName("restored")]
@@ -3007,4 +3012,9 @@ public sealed partial record WritePath : IResource
 
     [JsonPropertyName("path")]
     public required string Path { get; init; }
+
+    /// <summary>The absolute path that was asked for, if a link led elsewhere. Limits hold for it too.</summary>
+    [JsonPropertyName("via")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Via { get; init; }
 }

@@ -737,6 +737,8 @@ export interface QueuedList {
 export interface ReadPath {
   type: "read_path";
   path: string;
+  /** The absolute path that was asked for, if a link led elsewhere. Limits hold for it too. */
+  via?: string | null;
 }
 
 /** One that carries `opaque` ends the reasoning part, which may have no text at all. */
@@ -1289,7 +1291,7 @@ export interface UndoParams {
   to: string;
 }
 
-/** The files that this undo changed, as absolute paths, in order. */
+/** The files that an undo or a redo changed, as absolute paths, in order. */
 export interface UndoResult {
   restored: string[];
   removed: string[];
@@ -1456,6 +1458,8 @@ export interface WorkspaceList {
 export interface WritePath {
   type: "write_path";
   path: string;
+  /** The absolute path that was asked for, if a link led elsewhere. Limits hold for it too. */
+  via?: string | null;
 }
 
 export interface ServerMethods {

@@ -132,7 +132,7 @@ async def test_words_that_are_filled_in_later_could_be_denied_ones(root, command
         ("ls <<E > locked/a\nb\nE", "deny deny"),
         ("sh -c 'ls > locked/a'", "deny deny"),
         ("cd a; ls > ~/repo/out 2> /dev/null", "allow allow"),
-        ("cd locked; ls > a", "ask ask"),
+        ("cd locked; ls > a", "deny deny"),
         ("ls > lock*/a", "ask ask"),
         ("ls > $X", "ask ask"),
         ("ls >& out", "ask ask"),

@@ -143,4 +143,4 @@ async def test_broken_settings_allow_nothing_and_say_why(tmp_path, settings, why
         assert ".runably/settings.toml" in reason
         assert why in reason
     assert await desk.read("b") == "forcereject"
-    assert await desk.fate(None) == "allow"
+    assert await desk.fate(None) == "forcereject"

@@ -79,7 +79,9 @@ def test_the_resource_is_where_the_path_really_leads(ws, name, path):
     (ws / "out").symlink_to(sibling)
     (ws / "dangling").symlink_to(sibling / "x")
     kind = WritePath if name in ("write", "edit") else ReadPath
-    assert resource(ws, name, path) == kind(str(sibling / "x"))
+    found = resource(ws, name, path)
+    assert (type(found), found.path) == (kind, str(sibling / "x"))
+    assert found.via == (str(ws.root / path) if "out" in path or path == "dangling" else None)
 
 
 def test_no_path_is_the_root_and_a_tilde_is_home(ws, monkeypatch):

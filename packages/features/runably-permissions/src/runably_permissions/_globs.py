@@ -74,6 +74,9 @@ class PathSet:
             for base in _bases(rule.stem, root, limits=limits):
                 self._entries.append((spell(as_prefix(base)), below, rule))
 
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
     def find(self, path: str) -> PathRule | None:
         """The first rule that covers a prefix, which for limits must be folded."""
         for base, pattern, rule in self._entries:

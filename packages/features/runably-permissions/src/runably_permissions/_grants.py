@@ -8,6 +8,8 @@ import msgspec
 from runably_models import (
     AnsweredWait,
     Approval,
+    Custom,
+    Mcp,
     Remember,
     Resource,
     Session,
@@ -19,14 +21,18 @@ from runably_models import (
     derived_id,
 )
 from runably_permissions._hosts import origin_of
+from runably_permissions._rules import PermissionRules
 from runably_storage import Record, RecordStore
+from runably_tool import PermissionRequest
 
 _NAMESPACE = "permission-grants"
+_RULES = "permission-rules"
 
 
 class Grants:
     """A grant covers the resource that was shown and no more, except that a URL's covers its site.
 
+    A tool's own name is no identity, so a grant of one also holds the tool's fingerprint.
     Each is a record of its own, so two that are saved at once cannot lose each other.
     """
 
@@ -41,40 +47,73 @@ class Grants:
             return
         # A person who changed the call did not approve the resource that it had before.
         if answer.verdict is Verdict.ALLOW and answer.arguments in (None, given.wait.arguments):
-            await self._save(owner, _extent(request.resource))
+            resource = _extent(request.resource)
+            key = _key(owner, resource)
+            await self._save(_NAMESPACE, key, msgspec.json.encode(resource))
 
-    async def cover(self, session: Session, resource: Resource) -> bool:
+    async def cover(self, request: PermissionRequest) -> bool:
+        session, resource = request.call.run.session, request.resource
+        assert resource  # Only a resource can be left undecided.
+        tool = _tool(resource, request.call.tool, request.fingerprint)
         for owner in filter(None, (session.id, session.workspace)):
-            record = await self._records.get_record(_NAMESPACE, _key(owner, resource))
-            if record and _granted(owner, record):
-                return True
+            key = _key(owner, resource)
+            for record in await self._records.list_records(_NAMESPACE, key):
+                # One that the first release stored has no fingerprint.
+                if record.key in (key, key + tool) and _granted(owner, record):
+                    return True
         return False
+
+    async def add_rules(self, owner: SessionId | WorkspaceId, rules: Sequence[str]) -> None:
+        """Raises `InvalidInputError`, and adds none, if one is malformed."""
+        for rule in PermissionRules(allow=rules).allow:
+            await self._save(_RULES, _rule_key(owner, rule), rule.encode())
+
+    async def rules(self, owner: SessionId | WorkspaceId) -> Sequence[str]:
+        records = await self._records.list_records(_RULES, f"{owner}/")
+        rules = {record.value.decode(errors="replace"): record.key for record in records}
+        return sorted(rule for rule, key in rules.items() if key == _rule_key(owner, rule))
+
+    async def rules_for(self, session: Session) -> Sequence[str]:
+        owners = filter(None, (session.id, session.workspace))
+        return [rule for owner in owners for rule in await self.rules(owner)]
+
+    async def remove_rule(self, owner: SessionId | WorkspaceId, rule: str) -> None:
+        await self._delete(_RULES, _rule_key(owner, rule))
 
     async def list(self, owner: SessionId | WorkspaceId) -> Sequence[Resource]:
         """What is remembered for a session or for a workspace, by kind and then by name."""
         records = await self._records.list_records(_NAMESPACE, f"{owner}/")
-        return sorted(filter(None, (_granted(owner, record) for record in records)), key=repr)
+        return sorted(filter(None, {_granted(owner, record) for record in records}), key=repr)
 
     async def revoke(self, owner: SessionId | WorkspaceId, resource: Resource) -> None:
         """Drop the grant that covers a resource, if there is one."""
-        if record := await self._records.get_record(_NAMESPACE, _key(owner, resource)):
-            await self._delete(record)
+        await self._delete(_NAMESPACE, _key(owner, resource))
 
     async def forget(self, owner: SessionId | WorkspaceId) -> None:
-        for record in await self._records.list_records(_NAMESPACE, f"{owner}/"):
-            await self._delete(record)
+        for namespace in (_NAMESPACE, _RULES):
+            await self._delete(namespace, f"{owner}/")
 
-    async def _save(self, owner: str, resource: Resource) -> None:
-        key, value = _key(owner, resource), msgspec.json.encode(resource)
-        record = await self._records.get_record(_NAMESPACE, key)
+    async def _save(self, namespace: str, key: str, value: bytes) -> None:
+        record = await self._records.get_record(namespace, key)
         if not (record and record.value == value):
             with suppress(StaleRecordError):
                 version = record.version if record else 0
-                await self._records.put_record(_NAMESPACE, key, value, expected=version)
+                await self._records.put_record(namespace, key, value, expected=version)
 
-    async def _delete(self, record: Record) -> None:
-        with suppress(StaleRecordError):
-            await self._records.delete_record(_NAMESPACE, record.key, expected=record.version)
+    async def _delete(self, namespace: str, prefix: str) -> None:
+        for record in await self._records.list_records(namespace, prefix):
+            with suppress(StaleRecordError):
+                await self._records.delete_record(namespace, record.key, expected=record.version)
+
+
+def _tool(resource: Resource, tool: str, fingerprint: str) -> str:
+    """The end of a key. A custom name that is not the tool's own is one that tools may share."""
+    own = isinstance(resource, Mcp) or (isinstance(resource, Custom) and resource.name == tool)
+    return f"/{fingerprint}" if own and fingerprint else ""
+
+
+def _rule_key(owner: str, rule: str) -> str:
+    return f"{owner}/{derived_id('rule', rule)}"
 
 
 def _extent(resource: Resource) -> Resource:
@@ -91,4 +130,4 @@ def _granted(owner: str, record: Record) -> Resource | None:
         resource: Resource = msgspec.json.decode(record.value, type=Resource)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
-    return resource if record.key == _key(owner, resource) else None
+    return resource if record.key.startswith(_key(owner, resource)) else None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -33,11 +33,24 @@ class _Guard(Struct, frozen=True):
 _SECRETS = _Guard(
     re.compile(
         r"""
-        \.(?:env|envrc|jks|key|keystore|p12|pem|pfx|ppk)/$
-        | /\.env[.*_-](?!(?:[^/]*\.)?(?:dist|example|sample|template)/)[^/]*/$
+        \.(?:env|envrc|jks|kdbx|key|keystore|keytab|ovpn|p8|p12|pem|pfx|ppk|tfstate|tfvars)
+          (?:~|\#|\.backup|\.bak|\.old|\.orig|\.swp)?/$  # With the copies that editors leave.
+        | /\.(?:env|dev\.vars)[.*_-](?!(?:[^/]*\.)?(?:dist|example|sample|template)/)[^/]*/$
         | /id_(?:dsa|ecdsa|ed25519|rsa)[^/]*(?<!\.pub)/$
-        | /\.(?:git-credentials|netrc|npmrc|pgpass|pypirc)/$
-        | /\.(?:aws|gnupg|ssh)/
+        | /[._](?:authinfo|boto|claude\.json|databrickscfg|dev\.vars|dockercfg|flaskenv|htpasswd
+            |git-credentials|my\.cnf|mylogin\.cnf|netrc|npmrc|pgpass|pg_service\.conf|pypirc|s3cfg
+            |secrets|terraformrc|vault-token|vault_pass(?:word)?(?:\.txt)?|yarnrc\.yml
+            |(?:bash|mysql|node_repl|psql|python|zsh)_history)(?:~|\.bak)?/$
+        | /(?:\.?credentials|secrets?|client_secret[^/]*|service[_-]?account[^/]*|[^/]*_credentials)
+          (?:\.tfrc)?\.(?:ini|json|toml|ya?ml)(?:~|\.bak)?/$
+        | /kubeconfig(?:\.ya?ml)?/$
+        | /\.(?:aws|azure|gnupg|kube|oci|password-store|ssh)/
+        | /\.(?:cargo|gem|config/git)/credentials/$
+        | /\.config/(?:doctl|gcloud|gh|github-copilot|glab-cli|hub|op|rclone|sops)/
+        | /\.(?:docker/config\.json|m2/settings\.xml|gradle/gradle\.properties)/
+        | /\.local/share/keyrings/
+        | /\.(?:codex|composer|config/[^/]+|local/share/[^/]+)/auth\.(?:json|toml)/$
+        | /\.(?:cache/)?huggingface/(?:stored_tokens|token)/$
         | /\.git/(?:modules/.*/)?config/$  # A remote's address or header may hold a token.
         | /[0-9a-f]{64}/[0-9a-f]{64}/$  # A stored attachment, such as undo's copy of a secret.
         """,
@@ -47,14 +60,27 @@ _SECRETS = _Guard(
     Finding(Level.ASK, "Such a file often holds secrets."),
 )
 _SETTINGS = _Guard(
-    re.compile(r"/\.(?:git|runably|mcp\.json)/"),
-    (".git", ".runably", ".mcp.json"),
+    re.compile(
+        r"""
+        /\.(?:git|runably|mcp\.json)/
+        | /\.(?:gitconfig|githooks|gitmodules|husky|pre-commit-config\.ya?ml)/ | /\.?lefthook[^/]*/
+        | /\.(?:bash(?:rc|_aliases|_login|_logout|_profile)|bashrc\.d|t?cshrc|kshrc|login|profile)/
+        | /\.(?:zlogin|zlogout|zprofile|zshenv|zshrc|oh-my-zsh|direnvrc|xprofile|xinitrc)/
+        | /\.config/(?:autostart|direnv|environment\.d|fish|git|nushell|powershell|systemd|zsh)/
+        | /library/launchagents/
+        | /\.(?:claude/settings[^/]*|(?:cursor|vscode)/mcp|vscode/tasks)\.json/
+        """,
+        re.VERBOSE,
+    ),
+    (".git", ".runably", ".mcp.json", ".gitconfig", ".bashrc", ".profile", ".zshrc"),
     Finding(Level.ASK, "What is written there can start programs or change permissions."),
 )
 _HOME = Finding(Level.ALWAYS_ASK, "Runably keeps credentials and conversations in that folder.")
 _TRUSTED = Finding(
     Level.ALWAYS_ASK, "After that change, none of the workspace's trusted settings would count."
 )
+_OWN_LIMITS = Finding(Level.ALWAYS_ASK, "That file holds rules that limit this agent.")
+_MAX_LINKS = 40
 _TRUSTABLE = (SETTINGS, ".runably/agents", ".mcp.json")
 
 
@@ -80,6 +106,9 @@ class PathJudge:
         ]
         trusted = {*_TRUSTABLE, *run.trusted_files} if writes and run.trusted_files else ()
         self._trusted = _places(root / name for name in trusted) if root else ()
+        self._own_limits = (
+            _places([root / SETTINGS]) if root and writes and rules.own_limits else ()
+        )
         self._root = as_prefix(root) if root else None
         self._home = fold(as_prefix(run.home)) if run.home else None
         self._scratch = as_prefix(run.scratch) if run.scratch and not writes else None
@@ -87,12 +116,34 @@ class PathJudge:
         self._bypass = mode is PermissionMode.BYPASS
         self._free_inside = not writes or mode is PermissionMode.ACCEPT_EDITS
 
-    def judge(self, resolved: Path) -> Finding:
+    @property
+    def has_limits(self) -> bool:
+        return bool(self._deny or self._ask)
+
+    def is_inside(self, resolved: Path) -> bool:
+        return bool(self._root and as_prefix(resolved).startswith(self._root))
+
+    def name_of(self, path: Path) -> str:
+        return path.as_posix().removeprefix(self._root or "")
+
+    def judge(self, resolved: Path, via: Path | None = None) -> Finding:
+        """What limits any name on the way from `via` to the file limits the file. That blocks."""
+        finding = self._judge(resolved, bypass=self._bypass)
+        for name in _names(via) if via and via != resolved else ():
+            if (named := self._judge(name, bypass=self._bypass)) is not UNDECIDED:
+                finding = max(finding, named)
+        return finding
+
+    def guards(self, path: Path) -> bool:
+        """Whether a rule or a default keeps it back, in whatever mode."""
+        return bool(self._judge(path, bypass=False).reason)
+
+    def _judge(self, resolved: Path, *, bypass: bool) -> Finding:
         path = as_prefix(resolved)
         if "/../" in path:
             # The tool did not resolve it, so the most that is known is where it seems to lead.
-            seeming = self.judge(Path(os.path.normpath("/" / resolved)))
-            return seeming if self._bypass else max(seeming, UNDECIDED)
+            seeming = self._judge(Path(os.path.normpath("/" / resolved)), bypass=bypass)
+            return seeming if bypass else max(seeming, UNDECIDED)
         folded = fold(path)
         if rule := self._deny.find(folded):
             return limited_by(rule, Level.DENY)
@@ -107,7 +158,9 @@ class PathJudge:
             return _HOME
         if folded.startswith(self._trusted):
             return _TRUSTED
-        if self._bypass:
+        if folded.startswith(self._own_limits):
+            return _OWN_LIMITS
+        if bypass:
             return ALLOWED
         below = path[len(self._root) - 1 :] if self._root and path.startswith(self._root) else None
         for guard, links, exceptions in self._guards:
@@ -115,6 +168,17 @@ class PathJudge:
             if guarded and not exceptions.find(path):
                 return guard.finding
         return ALLOWED if (below and self._free_inside) or self._allow.find(path) else UNDECIDED
+
+
+def _names(path: Path) -> Iterator[Path]:
+    """A path, and each that its links lead through, as written and in its real folder."""
+    for _ in range(_MAX_LINKS):
+        yield Path(os.path.normpath(path))
+        path = Path(os.path.realpath(path.parent), path.name)
+        yield Path(os.path.normpath(path))
+        if not os.path.islink(path):  # noqa: PTH114
+            return
+        path = path.parent / path.readlink()
 
 
 def _over_paths(rules: tuple[Rule, ...]) -> list[PathRule]:

@@ -38,10 +38,20 @@ _EVALUATES_WITH = {
 }
 _CODE_OPTION = re.compile(r"-[a-z]*[cS]|--command|--split-string")
 _ADDS_ARGUMENTS = frozenset({"find", "xargs"})
-_MOVES = frozenset({"cd", "popd", "pushd", "source", "."})
+_MOVES = frozenset({"cd", "popd", "pushd"})
 # Only the shell's own wrappers can run these. After any other, they are ordinary arguments.
-_BUILTINS = _MOVES | {"enable", "eval", "hash", "let", "local", "read", "test"}
+_BUILTINS = _MOVES | {".", "source", "enable", "eval", "hash", "let", "local", "read", "test"}
 _SHELL_WRAPPERS = frozenset({"builtin", "command", "coproc", "time"})
+_ONLY_WRAP = _SHELL_WRAPPERS | {
+    "env",
+    "exec",
+    "nice",
+    "nohup",
+    "setsid",
+    "stdbuf",
+    "timeout",
+    "xargs",
+}
 
 
 class Part(Struct, frozen=True):
@@ -50,12 +60,39 @@ class Part(Struct, frozen=True):
     words: tuple[str, ...]
     globs: frozenset[int] = frozenset()
     """The positions of the words that the shell may replace with names of files."""
+    written: tuple[str, ...] = ()
+    """The words with their quotes."""
+    joints: frozenset[str] = frozenset()
+    """The separators between it and the command before, and `<` if its input is redirected."""
+
+    @property
+    def program(self) -> str:
+        return next(iter(self.programs()), "")
+
+    @property
+    def is_piped(self) -> bool:
+        return set(self.joints) in ({"|"}, {"|&"})
+
+    @property
+    def only_wraps(self) -> bool:
+        return self.program in _ONLY_WRAP
+
+    def innermost(self) -> "Part":
+        """The command that its wrappers seem to run, or else itself."""
+        for position in islice(self._starts(), 1, None) if self.program != "find" else ():
+            word = self.words[position]
+            skipped = _WRAPPER.fullmatch(word) or _ASSIGNMENT.match(word) or word in _RUNS
+            if not (skipped or re.match(r"[-{\d]", word)):
+                return Part(
+                    self.words[position:], written=self.written[position:], joints=self.joints
+                )
+        return self
 
     def programs(self) -> dict[str, int]:
         """The name of each program that it may run, in order, with its first position."""
         found: dict[str, int] = {}
         for position in self._starts():
-            name = _name(self.words[position])
+            name = name_of(self.words[position])
             if name not in _BUILTINS or not found or next(iter(found)) in _SHELL_WRAPPERS:
                 found.setdefault(name, position)
         return found
@@ -71,7 +108,7 @@ class Part(Struct, frozen=True):
 
     def may_expand_to(self, program: str) -> bool:
         """Whether a glob stands where a program may, and could become this one."""
-        patterns = (_name(self.words[at]) for at in self.globs.intersection(self._starts()))
+        patterns = (name_of(self.words[at]) for at in self.globs.intersection(self._starts()))
         return any("[" in pattern or fnmatchcase(program, pattern) for pattern in patterns)
 
     @property
@@ -91,7 +128,7 @@ class Part(Struct, frozen=True):
         words = islice(enumerate(self.words), count_assignments(self.words), None)
         for position, word in words:
             yield position
-            name = _name(word)
+            name = name_of(word)
             if wrapped or _WRAPPER.fullmatch(name):
                 wrapped = True
             elif _RUNNER.fullmatch(name):
@@ -144,7 +181,7 @@ def count_assignments(words: Sequence[str]) -> int:
     return len(list(takewhile(_ASSIGNMENT.match, words)))
 
 
-def _name(word: str) -> str:
+def name_of(word: str) -> str:
     return word.rpartition("/")[2].lower()
 
 

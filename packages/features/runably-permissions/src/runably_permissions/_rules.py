@@ -70,12 +70,15 @@ class Rulebook(Struct, frozen=True):
     allow: tuple[Rule, ...] = ()
     ask: tuple[Rule, ...] = ()
     deny: tuple[Rule, ...] = ()
+    own_limits: bool = False
+    """Whether the workspace's settings gave any that ask or deny."""
 
     def plus(self, rules: PermissionRules) -> "Rulebook":
         return Rulebook(
             (*self.allow, *map(_parse, rules.allow)),
             (*self.ask, *map(_parse, rules.ask)),
             (*self.deny, *map(_parse, rules.deny)),
+            self.own_limits,
         )
 
 

@@ -6,6 +6,7 @@ simple kinds, and each word and each gap between tokens must be one that bash re
 Anything else makes the script opaque. Its commands are still collected, for the limits to catch.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from runably_permissions._programs import Part, count_assignments
+from runably_permissions._words import as_path, is_glob, is_literal, simplified, unquoted
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -47,18 +49,19 @@ _WORDS = _SUBSTITUTIONS | {
 _SEPARATORS = {";", "&", "&&", "||", "|", "|&", "(", ")"}
 _REDIRECTIONS = {"<", "<&", "<&-", ">", ">>", ">|", ">&", ">&-", "&>", "&>>"}
 
-_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\$`]|\\.|\$(?="))*)\"""")
-_LITERAL = re.compile(rf"""(?!#)(?:{_QUOTED.pattern}|[^\s'"\\$`;&|<>()])+""")
 _GAP = re.compile(rb"(?:[ \t\n](?:\\\n)*)*")
 _DESCRIPTOR = re.compile(r"[0-9]{1,9}")
-_BRACES = re.compile(r"\{(?:[^,]*,|.*\.\.)|^\{(?!\}$)")
-"""Those that expand, as in `{a,b}`, group commands, or name a descriptor, as in `{fd}>file`."""
+_DOCUMENT = re.compile(r"(?<![<\d])<< ?(['\"])(\w+)\1(?= |\n)([^\n\\]*)\n")
+_FROM_DOCUMENT = "/dev/null/here-document"
+_TAKES_TEXT = ("cat", "git", "grep", "head", "sort", "tee", "wc")
 
 
 class Redirection(Struct, frozen=True):
     path: str | None
     """As written, but with ./ before a ~ that is no home. None if only running it would tell."""
     writes: bool
+    part: int = -1
+    """The position of its command."""
 
 
 class Script(Struct):
@@ -70,6 +73,28 @@ class Script(Struct):
 
 def parse(command: str) -> Script:
     """It blocks."""
+    return _with_document(command) or _parse(command)
+
+
+def _with_document(command: str) -> Script | None:
+    """A line that ends in a quoted here-document, which only gives a program text to read."""
+    start = _DOCUMENT.search(command, 0, _MAX_LENGTH)
+    if not start or _FROM_DOCUMENT in command:
+        return None
+    lines = command[start.end() :].rstrip("\n").split("\n")
+    if start[2] in lines[:-1] or lines[-1] != start[2]:
+        return None
+    # If what stands in its place is read as a redirection, then so is the original.
+    script = _parse(f"{command[: start.start()]}< {_FROM_DOCUMENT}{start[3]}")
+    for position, each in enumerate(script.redirections):
+        readers = [part.program for part in script.parts[each.part :][:1]]
+        if each.path == _FROM_DOCUMENT and not script.opaque and set(readers) & set(_TAKES_TEXT):
+            script.redirections[position] = Redirection(os.devnull, writes=False)
+            return script
+    return None
+
+
+def _parse(command: str) -> Script:
     script, texts = Script(), [command]
     # The list grows, by the code that is handed to `bash -c` or `eval`.
     for text in islice(texts, _MAX_SCRIPTS):
@@ -79,12 +104,6 @@ def parse(command: str) -> Script:
     for text in texts[_MAX_SCRIPTS:]:
         _give_up(script, text)
     script.opaque |= len(texts) > 1 or any(part.hides_program for part in script.parts)
-    if any(part.changes_folder for part in script.parts):
-        # There is no telling where a relative path starts from.
-        script.redirections = [
-            each if (each.path or "").startswith(("/", "~")) else Redirection(None, each.writes)
-            for each in script.redirections
-        ]
     return script
 
 
@@ -125,6 +144,8 @@ class _Reader:
         self._script = script
         self._source = source
         self._words: list[str] = []
+        self._joints: set[str] = set()
+        """The separators since the last command."""
         self._redirection = ""
         """An operator that waits for its target."""
         self._touching: Literal["argument", "target"] | None = None
@@ -142,11 +163,12 @@ class _Reader:
             elif node.type == "comment":
                 self._script.opaque |= bool(self._touching)
             elif text not in _SEPARATORS and (in_command or node.type == "variable_assignment"):
-                self._word(text)
+                self._word(simplified(text))
             else:
                 self._script.opaque |= text not in _SEPARATORS
                 self._end_command()
-            substitutions += _substitutions(node)
+                self._joints.add(text)
+            substitutions += _substitutions(node) if simplified(text) == text else ()
         self._gap(self._source[start:stop])
         self._end_command()
         return substitutions
@@ -168,25 +190,30 @@ class _Reader:
         if gap:
             self._touching = None
         if b"\n" in gap.replace(b"\\\n", b""):
+            ends = bool(self._words)  # After `&&` or `|`, a new line only continues.
             self._end_command()
+            self._joints |= {";"} if ends else set()
 
     def _operator(self, text: str) -> None:
         takes_descriptor = self._touching == "argument" and not text.startswith("&")
+        descriptor = 0 if "<" in text else 1
         if takes_descriptor and _DESCRIPTOR.fullmatch(self._words[-1]):
-            self._words.pop()
+            descriptor = int(self._words.pop())
+        self._joints |= set() if descriptor else {"<"}
         self._script.opaque |= bool(self._redirection)
         self._redirection = "" if text.endswith("-") else text
         self._touching = None
 
     def _word(self, text: str) -> None:
-        self._script.opaque |= bool(self._touching) or not _is_literal(text)
+        self._script.opaque |= bool(self._touching) or not is_literal(text)
         self._touching = "target" if self._redirection else "argument"
         if not self._redirection:
             self._words.append(text)
             return
         operator, self._redirection = self._redirection, ""
         if not operator.endswith("&"):
-            self._script.redirections.append(Redirection(_path(text), writes=">" in operator))
+            path, part = None if is_glob(text) else as_path(text), len(self._script.parts)
+            self._script.redirections.append(Redirection(path, ">" in operator, part))
         elif text != "-" and not _DESCRIPTOR.fullmatch(text):
             # Bash expands any other word here twice, and splits one that starts with a dash.
             _give_up(self._script, operator)
@@ -194,8 +221,9 @@ class _Reader:
     def _end_command(self) -> None:
         self._script.opaque |= bool(self._redirection)
         if words := self._words:
-            globs = frozenset(position for position, word in enumerate(words) if _is_glob(word))
-            part = Part(tuple(map(_unquoted, words)), globs)
+            globs = frozenset(position for position, word in enumerate(words) if is_glob(word))
+            part = Part(tuple(map(unquoted, words)), globs, tuple(words), frozenset(self._joints))
+            self._joints = set()
             self._script.parts.append(part)
             # With a quote in its name, what looks like an assignment is a program.
             self._script.opaque |= count_assignments(part.words) != count_assignments(words)
@@ -209,22 +237,3 @@ def _substitutions(token: "Node") -> Iterator["Node"]:
             yield node
         else:
             stack += node.children
-
-
-def _is_literal(word: str) -> bool:
-    return bool(_LITERAL.fullmatch(word)) and not _BRACES.search(_QUOTED.sub("_", word))
-
-
-def _is_glob(word: str) -> bool:
-    return not {"*", "?", "["}.isdisjoint(_QUOTED.sub("", word))
-
-
-def _unquoted(word: str) -> str:
-    return _QUOTED.sub(lambda q: q[1] or q[2] or re.sub(r'\\([$`"\\])', r"\1", q[3] or ""), word)
-
-
-def _path(word: str) -> str | None:
-    if not _is_literal(word) or _is_glob(word) or re.match(r"~[^/]|.*[=:]~", word):
-        return None
-    path = _unquoted(word)
-    return f"./{path}" if path.startswith("~") and not word.startswith("~") else path

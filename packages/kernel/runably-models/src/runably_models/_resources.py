@@ -1,6 +1,8 @@
-"""What a tool call touches. Permission is decided over these, never over tool names."""
+"""What a tool call touches. Permission is decided over these."""
 
-from typing import TypeAlias
+import os
+from pathlib import Path
+from typing import Self, TypeAlias
 
 from msgspec import Struct
 
@@ -9,16 +11,24 @@ class _Resource(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class ReadPath(_Resource, frozen=True, tag="read_path"):
+class _Path(_Resource, frozen=True):
+    path: str
+    via: str | None = None
+    """The absolute path that was asked for, if a link led elsewhere. Limits hold for it too."""
+
+    @classmethod
+    def reached(cls, resolved: Path, named: Path) -> Self:
+        """For a file that a call names by an absolute path, which may go through links."""
+        direct = os.path.normpath(named) == str(resolved)
+        return cls(str(resolved), None if direct else str(named))
+
+
+class ReadPath(_Path, frozen=True, tag="read_path"):
     """A file or folder, as an absolute path with every link resolved."""
 
-    path: str
 
-
-class WritePath(_Resource, frozen=True, tag="write_path"):
+class WritePath(_Path, frozen=True, tag="write_path"):
     """A file, as an absolute path with every link resolved."""
-
-    path: str
 
 
 class Command(_Resource, frozen=True, tag="command"):

@@ -2,6 +2,7 @@
 
 from runably_functions._arguments import checked_arguments
 from runably_functions._defaults import as_given
+from runably_functions._errors import ToolError, failure_of, raise_tool_exceptions
 from runably_functions._functions import FunctionTool, tool
 from runably_functions._json_types import JsonType, json_type
 from runably_functions._json_values import to_json_value
@@ -14,10 +15,13 @@ __all__ = [
     "FunctionTool",
     "JsonType",
     "ToolBox",
+    "ToolError",
     "ToolLike",
     "as_given",
     "checked_arguments",
+    "failure_of",
     "json_type",
+    "raise_tool_exceptions",
     "schema_problems",
     "to_json_value",
     "tool",

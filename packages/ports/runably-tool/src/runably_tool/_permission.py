@@ -13,12 +13,16 @@ class PermissionRequest(Struct, frozen=True):
     arguments: JsonObject
     resource: Resource | None
     read_only: bool
+    fingerprint: str = ""
+    """Tells apart two tools of one name. It is set if the resource is `Custom` or `Mcp`."""
 
 
 class Allow(Struct, frozen=True):
     """Run the call. New `arguments` are checked, classified and put to the port in their turn."""
 
     arguments: JsonObject | None = None
+    read_only: bool = False
+    """The port has found that this command only looks, so a read-only agent or mode may run it."""
 
 
 class Deny(Struct, frozen=True):
@@ -31,6 +35,10 @@ class Ask(Struct, frozen=True):
     """Pause the run until a person answers."""
 
     reason: str = ""
+    rules: tuple[str, ...] = ()
+    """Allow rules to offer the person, under which such a call would not ask."""
+    read_only: bool = False
+    """As for `Allow`."""
 
 
 class ForceReject(Struct, frozen=True):
@@ -44,11 +52,16 @@ PermissionDecision: TypeAlias = Allow | Deny | Ask | ForceReject
 
 class PermissionPort(Protocol):
     async def check(self, request: PermissionRequest) -> PermissionDecision:
-        """Decide. A call is checked again on resume, and if its resource has changed."""
+        """Decide. A call is checked again on resume, if its resource has changed, and, if it
+        is a command, at its turn.
+        """
         ...
 
     def may_read(self, request: PermissionRequest, path: Path) -> bool:
-        """Whether a call may reveal a resolved path on its way. Called from any thread."""
+        """Whether a call may reveal a resolved path on its way. Called from any thread.
+
+        For a command, it says which files the sandbox leaves open.
+        """
         ...
 
 

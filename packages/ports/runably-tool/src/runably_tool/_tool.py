@@ -42,7 +42,7 @@ class Tool(ABC):
 
     @abstractmethod
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
-        """Do the work. An exception becomes an error result, and a cancel is a task cancel."""
+        """Do the work. Raise `ToolError` to give the model a reason. A cancel is a task cancel."""
 
     def is_read_only(self, arguments: JsonObject) -> bool:
         """Whether the call has no effect, so that running it again after a crash is harmless."""

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from runably_event import ToolRunning
 from runably_hooks import PostTool
-from runably_log import Component, get_logger
 from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
@@ -27,8 +26,6 @@ from runably_models import (
     clean_text,
 )
 from runably_tool import CancelReason, PermissionRequest
-
-_log = get_logger(Component.TOOL)
 
 
 async def attempt(
@@ -90,8 +87,7 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
             outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
-        _log.info("%s raised", scope.info.tool, exc_info=True)
-        outcome = _results.crashed(error)
+        outcome = _results.crashed(error, scope.info.tool)
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
     return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))

@@ -1,10 +1,12 @@
 """Whether a call may run, and with what arguments."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from typing import assert_never, cast
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, json, to_builtins
 
-from runably_functions import checked_arguments
+from runably_functions import ToolError, checked_arguments
 from runably_hooks import PreTool
 from runably_loop import _results
 from runably_loop._context import CallScope
@@ -12,19 +14,34 @@ from runably_loop._gate import READERS
 from runably_models import (
     AnsweredWait,
     Approval,
+    Command,
+    Custom,
     ErrorKind,
     InvalidInputError,
     JsonObject,
+    Mcp,
     PermissionMode,
     Preview,
     Reject,
     ToolFailure,
     ToolResult,
     Verdict,
+    clean_text,
+    derived_id,
 )
-from runably_tool import Allow, Ask, Deny, ForceReject, PermissionRequest, Presentable, Tool
+from runably_tool import (
+    Allow,
+    Ask,
+    Deny,
+    ForceReject,
+    PermissionRequest,
+    Presentable,
+    Tool,
+)
 
 _REPEAT = "An identical call started earlier and nobody saw it end, so this may do it twice."
+_ONLY_READ = "Only read-only calls are allowed here."
+_ONLY_LOOK = f"{_ONLY_READ} Plain forms of commands such as ls, cat, grep and git diff count."
 _CHANGED = "The call, or what it touches, has changed since it was approved."
 
 
@@ -55,6 +72,10 @@ class Checks:
     def __init__(self, scope: CallScope) -> None:
         self._scope = scope
         self._run = scope.run
+        info = scope.run.spec.info
+        self._only_reads = (
+            info.agent.tools.read_only or info.session.mode is PermissionMode.READ_ONLY
+        )
 
     async def clear(self) -> Clearance:
         self._heed_earlier_verdicts()
@@ -67,7 +88,9 @@ class Checks:
     async def refresh(self, clearance: Clearance) -> Clearance:
         """Classify again, at the call's turn, since an earlier call may have moved a link."""
         tool, request = clearance.tool, clearance.request
-        if (await self._classify(tool, request.arguments)).resource == request.resource:
+        now = (await self._classify(tool, request.arguments)).resource
+        # A command's text stays the same when the files that it reaches do not.
+        if now == request.resource and not isinstance(now, Command):
             return clearance
         fresh = await self._authorise(tool, clearance.proposed)
         if clearance.group not in (None, fresh.group):
@@ -139,6 +162,9 @@ class Checks:
                 raise RefusedError(_results.denied("policy", reason), halts=True)
             case _:  # Anything else must not pass for an Allow.
                 assert_never(decision)
+        looks = decision.read_only and request.arguments is proposed
+        if self._only_reads and not (request.read_only or looks):
+            raise RefusedError(_results.denied("policy", _ONLY_LOOK))
         if shown := _presentable(tool):
             self._scope.show(shown.label(request.arguments))
         safe = tool.is_concurrency_safe(request.arguments)
@@ -146,22 +172,23 @@ class Checks:
         return Clearance(tool, proposed, request, group, ask)
 
     async def _classify(self, tool: Tool, arguments: JsonObject) -> PermissionRequest:
-        info = self._run.spec.info
         read_only = tool.is_read_only(arguments)
-        if not read_only and (
-            info.agent.tools.read_only or info.session.mode is PermissionMode.READ_ONLY
-        ):
-            raise RefusedError(_results.denied("policy", "Only read-only calls are allowed here."))
         unclassified = PermissionRequest(self._scope.info, arguments, None, read_only)
-        resource = await tool.permission_resource(arguments, self._scope.context(unclassified))
-        return PermissionRequest(self._scope.info, arguments, resource, read_only)
+        with _bad_input_refused():
+            resource = await tool.permission_resource(arguments, self._scope.context(unclassified))
+        # Only the port can tell whether a command does more than look.
+        if self._only_reads and not (read_only or isinstance(resource, Command)):
+            raise RefusedError(_results.denied("policy", _ONLY_READ))
+        fingerprint = _fingerprint(tool) if isinstance(resource, Custom | Mcp) else ""
+        return PermissionRequest(self._scope.info, arguments, resource, read_only, fingerprint)
 
     async def _preview(self, tool: Tool, request: PermissionRequest) -> Preview | None:
         if not (shown := _presentable(tool)):
             return None
         # The call is not allowed yet, so its own resource gives it no right to read.
         unapproved = PermissionRequest(request.call, request.arguments, None, request.read_only)
-        return await shown.preview(request.arguments, self._scope.context(unapproved))
+        with _bad_input_refused():
+            return await shown.preview(request.arguments, self._scope.context(unapproved))
 
     async def _still_holds(self, given: AnsweredWait, clearance: Clearance) -> bool:
         """Whether this is the call that was approved, and what the person saw is still true."""
@@ -184,6 +211,21 @@ class Checks:
             return False
         earlier = self._run.transcript.in_doubt(call)
         return earlier is not None and earlier.ended_unseen
+
+
+def _fingerprint(tool: Tool) -> str:
+    """The same in every process that has the same tool."""
+    code = getattr(tool, "__qualname__", type(tool).__qualname__)
+    return derived_id("tool", code, json.encode(tool.spec, order="sorted").decode())
+
+
+@contextmanager
+def _bad_input_refused() -> Generator[None]:
+    """What a tool says of arguments that it cannot use is meant for the model."""
+    try:
+        yield
+    except (ToolError, InvalidInputError) as error:
+        raise RefusedError(ToolFailure(clean_text(str(error)))) from error
 
 
 def _presentable(tool: Tool) -> Presentable | None:

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from runably_event import ToolStarted, ToolUpdate, ToolUpdated
-from runably_log import Component, get_logger
 from runably_loop import _results
 from runably_loop._batch import CallBatch
 from runably_loop._run import Run
@@ -27,8 +26,6 @@ from runably_models import (
     new_part_id,
     storable,
 )
-
-_log = get_logger(Component.TOOL)
 
 
 class _Incoming:
@@ -72,8 +69,7 @@ class IncomingCalls:
         try:
             action = storable(tool.on_early_param(name, value))
         except Exception as error:
-            _log.info("on_early_param of %s raised", call.name, exc_info=True)
-            action = Reject(_results.crashed(error).text)
+            action = Reject(_results.crashed(error, f"on_early_param of {call.name}").text)
         if isinstance(action, SetDisplay):
             self.update(index, action)
         if not isinstance(action, Ignore):

@@ -1,5 +1,7 @@
 """The results that the loop gives a call, when the tool has none. The model reads these."""
 
+from runably_functions import failure_of
+from runably_log import Component, get_logger
 from runably_models import (
     AbortReason,
     Approval,
@@ -15,6 +17,9 @@ from runably_models import (
     clean_text,
     storable,
 )
+
+_log = get_logger(Component.TOOL)
+_HINT = "The model is told only the exception's class. Raise ToolError to give it a message."
 
 NEVER_STARTED = ToolAborted(
     "This call never started, and had no effect.", reason=AbortReason.NEVER_STARTED
@@ -72,8 +77,12 @@ def not_attempted(call: ToolPart) -> ToolResult:
     return NEVER_STARTED
 
 
-def crashed(error: BaseException) -> ToolFailure:
-    return ToolFailure(clean_text(f"{type(error).__name__}: {error}"))
+def crashed(error: BaseException, tool: str = "A tool") -> ToolFailure:
+    """The model reads a `ToolError`. Any other exception is a fault, for the host to hear of."""
+    failure, meant = failure_of(error)
+    if not meant:
+        _log.error("%s raised. %s", tool, _HINT, exc_info=error)
+    return failure
 
 
 def _is_plain(result: ToolSuccess) -> bool:

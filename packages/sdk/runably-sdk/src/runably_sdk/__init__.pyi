@@ -33,8 +33,10 @@ from runably_event import WaitOpened as WaitOpened
 from runably_functions import FunctionTool as FunctionTool
 from runably_functions import JsonType as JsonType
 from runably_functions import ToolBox as ToolBox
+from runably_functions import ToolError as ToolError
 from runably_functions import ToolLike as ToolLike
 from runably_functions import json_type as json_type
+from runably_functions import raise_tool_exceptions as raise_tool_exceptions
 from runably_functions import to_json_value as to_json_value
 from runably_functions import tool as tool
 from runably_hooks import LoopHooks as LoopHooks

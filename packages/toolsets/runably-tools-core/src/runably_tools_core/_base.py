@@ -75,8 +75,8 @@ class FileTool(Tool):
         return self._read_only
 
     async def permission_resource(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Resource:
-        path = await self._at(arguments.get("path"), ctx, lambda target: str(target.path))
-        return (ReadPath if self._read_only else WritePath)(path)
+        target = await self._at(arguments.get("path"), ctx, lambda target: target)
+        return (ReadPath if self._read_only else WritePath).reached(target.path, target.named)
 
     def on_early_param(self, name: str, value: Any) -> EarlyAction:
         if name == self._main_argument and isinstance(value, str):

@@ -30,6 +30,8 @@ class Target(Struct, frozen=True):
     """A resolved path, with the parts of the call's context that blocking work needs."""
 
     path: Path
+    named: Path
+    """The same before its links were followed."""
     root: Path
     respelt: bool
     """Whether the path that was given only looks like this one."""
@@ -89,6 +91,7 @@ async def with_target(
             path = _resolve(str(alike), ctx.root)
         return Target(
             path,
+            alike or _absolute(given or ".", ctx.root),
             ctx.root,
             alike is not None,
             messages,
@@ -103,16 +106,18 @@ async def with_target(
     return await run_in_thread(lambda: work(target()))
 
 
+def _absolute(given: str, root: Path) -> Path:
+    path = Path(given)
+    return root / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
 def _resolve(given: str, root: Path) -> Path:
     """Follow every link in a path that the model gave."""
     if "\0" in given or len(given) > _MAX_PATH_LENGTH or clean_text(given) != given:
         raise InvalidInputError(
             f"A path must be valid Unicode with no NUL, of at most {_MAX_PATH_LENGTH:,} characters."
         )
-    path = Path(given)
-    if path.parts[:1] == ("~",):
-        path = path.expanduser()
-    resolved = os.path.realpath(root / path)
+    resolved = os.path.realpath(_absolute(given, root))
     # `realpath` gives up at a loop, and leaves any link that comes after it unresolved.
     if os.path.realpath(resolved) != resolved:
         raise InvalidInputError(f"{printable(given)} goes through a loop of links. Fix the links.")

@@ -81,7 +81,7 @@ class LspTool(Tool):
         return True
 
     async def permission_resource(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Resource:
-        return ReadPath(str(await _target(arguments, ctx)))
+        return ReadPath.reached(await _target(arguments, ctx), root_of(ctx) / arguments["path"])
 
     def label(self, arguments: JsonObject) -> str:
         return one_line(" ".join(arguments[each] for each in _REQUIRED if each in arguments))

@@ -4,7 +4,7 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 
-/** The files that this undo changed, as absolute paths, in order. */
+/** The files that an undo or a redo changed, as absolute paths, in order. */
 public record UndoResult(
     @JsonProperty("restored") List<String> restored,
     @JsonProperty("removed") List<String> removed,
