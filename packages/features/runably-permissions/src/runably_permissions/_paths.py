@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runably_disk import INSTRUCTION_NAMES, PROJECT_FOLDERS, personal_folders
 from runably_models import PermissionMode, RunInfo
 from runably_permissions._findings import ALLOWED, UNDECIDED, Finding, Level, limited_by
 from runably_permissions._globs import PathRule, PathSet, as_prefix, fold
@@ -81,7 +82,8 @@ _TRUSTED = Finding(
 )
 _OWN_LIMITS = Finding(Level.ALWAYS_ASK, "That file holds rules that limit this agent.")
 _MAX_LINKS = 40
-_TRUSTABLE = (SETTINGS, ".runably/agents", ".mcp.json")
+_TRUSTABLE = (SETTINGS, *(f"{folder}/agents" for folder in PROJECT_FOLDERS), ".mcp.json")
+_INSTRUCTIONS = tuple(f"/{name}/" for name in INSTRUCTION_NAMES)
 
 
 class PathJudge:
@@ -112,7 +114,8 @@ class PathJudge:
         self._root = as_prefix(root) if root else None
         self._home = fold(as_prefix(run.home)) if run.home else None
         self._scratch = as_prefix(run.scratch) if run.scratch and not writes else None
-        self._skills = as_prefix(run.home / "skills") if run.home and not writes else None
+        self._skills = _skill_folders(run.home) if run.home and not writes else ()
+        self._above = root.parents if root and not writes else ()
         self._bypass = mode is PermissionMode.BYPASS
         self._free_inside = not writes or mode is PermissionMode.ACCEPT_EDITS
 
@@ -151,8 +154,8 @@ class PathJudge:
             return limited_by(rule, Level.ALWAYS_ASK)
         if self._scratch and path.startswith(self._scratch):
             return ALLOWED
-        if self._skills and path.startswith(self._skills):
-            secret = _SECRETS.names.search(fold(path[len(self._skills) - 1 :]))
+        if path.startswith(self._skills):
+            secret = _SECRETS.names.search(fold(path[path.index("/skills/") :]))
             return _SECRETS.finding if secret else ALLOWED
         if self._home and folded.startswith(self._home):
             return _HOME
@@ -160,7 +163,7 @@ class PathJudge:
             return _TRUSTED
         if folded.startswith(self._own_limits):
             return _OWN_LIMITS
-        if bypass:
+        if bypass or (folded.endswith(_INSTRUCTIONS) and self._is_above(resolved)):
             return ALLOWED
         below = path[len(self._root) - 1 :] if self._root and path.startswith(self._root) else None
         for guard, links, exceptions in self._guards:
@@ -168,6 +171,14 @@ class PathJudge:
             if guarded and not exceptions.find(path):
                 return guard.finding
         return ALLOWED if (below and self._free_inside) or self._allow.find(path) else UNDECIDED
+
+    def _is_above(self, file: Path) -> bool:
+        return (file.parent.parent if file.parent.name == ".claude" else file.parent) in self._above
+
+
+def _skill_folders(home: Path) -> tuple[str, ...]:
+    shared = (Path(os.path.realpath(folder)) for folder in personal_folders())
+    return tuple(as_prefix(folder / "skills") for folder in (home, *shared))
 
 
 def _names(path: Path) -> Iterator[Path]:
