@@ -37,11 +37,6 @@ class Released(NamedTuple):
     conversation: str
 
 
-class Loaded(NamedTuple):
-    conversation: str
-    entries: list
-
-
 class Stored(NamedTuple):
     conversation: str
     entry: Any

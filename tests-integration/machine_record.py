@@ -103,7 +103,7 @@ class Record:
 
 
 class View(Record):
-    """What one job knows: the record as it was loaded, and its own writes and events since."""
+    """What one job knows: the record as it took the lease, and its own writes and events since."""
 
     def __init__(self, entries):
         super().__init__(entries)

@@ -2,12 +2,12 @@
 
 from collections import deque
 
-from machine_facts import Loaded, StoreFailed
+from machine_facts import Leased, StoreFailed
 from machine_invariants import INVARIANTS
 from machine_loop import at_once
 from machine_record import Dossier, View
 
-from runably_sdk import ConversationStatus, MessageUpdated, ToolUpdated
+from runably_sdk import ConversationStatus, ExitReason, MessageUpdated, ToolUpdated
 
 
 class Referee:
@@ -42,17 +42,19 @@ class Referee:
             invariant(self.known, job, fact)
         self.known.learn(job, fact)
         job.facts.append(fact)
-        if job.view:
+        if isinstance(fact, Leased):
+            job.view = View(self.known.entries)
+        elif job.view:
             job.view.learn(fact)
-        elif isinstance(fact, Loaded):
-            job.view = View(fact.entries)
 
     def _check_store(self):
         store, known = self._world.store, self.known
         assert list(at_once(store.list_waits(self._conversation))) == known.waits
         if known.entries:
             resting = ConversationStatus.WAITING if known.waits else ConversationStatus.IDLE
-            allowed = [resting if known.at_rest else ConversationStatus.UNFINISHED]
+            stopped = getattr(known.entries[-1], "exit", None) is ExitReason.INTERRUPTED
+            short = ConversationStatus.STOPPED if stopped else ConversationStatus.UNFINISHED
+            allowed = [resting if known.at_rest else short]
             allowed += [ConversationStatus.RUNNING] * bool(known.driver)
             assert at_once(store.get_status(self._conversation)) in allowed
 

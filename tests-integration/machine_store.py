@@ -7,7 +7,7 @@ from functools import partial
 from itertools import product
 
 from hypothesis import strategies as st
-from machine_facts import Leased, Loaded, Released, Stored, StoreFailed, StoreStalled
+from machine_facts import Leased, Released, Stored, StoreFailed, StoreStalled
 from machine_loop import at_once
 
 from runably_sdk import LeaseLostError, StorageError
@@ -44,7 +44,7 @@ FAULTS = _faults(
     *product(["acquire_lease", "renew_lease", "release_lease"], [0]),
 )
 CLAIM_FAULTS = _faults(
-    *product(["claim_waits", "claim_waits", "put_record", "RunOpened"], [0]),
+    *product(["append_all", "append_all", "put_record", "RunOpened"], [0]),
     *product(["get_record"], [1, 2]),
 )
 """Those that come between an answer and its call."""
@@ -80,6 +80,9 @@ class Link:
     async def wait_for_record(self, *args):
         """It only wakes a reader, and it is the read that can go wrong."""
         return await self._store.wait_for_record(*args)
+
+    async def wait_for_entries(self, *args):
+        return await self._store.wait_for_entries(*args)
 
     def __getattr__(self, operation):
         return partial(self._perform, operation)
@@ -122,12 +125,14 @@ class Link:
 
     def _commit(self, operation, args, kwargs):
         work = getattr(self._store, operation)
-        if operation in ("append", "claim_waits"):
-            conversation = args[0].conversation
-            known = len(at_once(self._store.read_entries(conversation)))
+        if operation in ("append", "append_all"):
+            leases = [args[0]] if operation == "append" else [write.lease for write in args[0]]
+            read = self._store.read_entries
+            known = {each.conversation: len(at_once(read(each.conversation))) for each in leases}
             at_once(work(*args, **kwargs))
-            for entry in at_once(self._store.read_entries(conversation, known)):
-                self._note(Stored(conversation, entry))
+            for conversation, length in known.items():
+                for entry in at_once(read(conversation, length)):
+                    self._note(Stored(conversation, entry))
             return None
         result = at_once(work(*args, **kwargs))
         match operation:
@@ -136,6 +141,4 @@ class Link:
                 self._note(Leased(result.conversation))
             case "release_lease":
                 self._note(Released(args[0].conversation))
-            case "read_entries":
-                self._note(Loaded(args[0], result))
         return result

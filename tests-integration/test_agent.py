@@ -50,7 +50,7 @@ async def test_an_agent_is_one_conversation():
     async with Agent(model, tools=[weather], system="Be brief.") as agent:
         assert await agent.state() == ConversationState()
         assert (await agent.prompt("A coat?", context="traveller")).text == "Yes."
-        assert (await agent.prompt("Tomorrow?")).text == "Also yes."
+        assert (await agent.prompt("Tomorrow?", context="traveller")).text == "Also yes."
     request = model.received[-1]
     assert request.system.text == "Be brief."
     assert request.messages[1].calls[0].result.text == "Cold in Oslo, traveller."

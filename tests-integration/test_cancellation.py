@@ -38,10 +38,13 @@ async def test_stopping_a_run_closes_the_stream_and_stops_the_tools(rig, how):
         run = await running
         assert (run.exit, run.partial_text) == (ExitReason.INTERRUPTED, "On it.")
     assert (r.model.open_streams, slow.contexts[0].cancellation.cancelled) == (0, True)
-    reasons = [result.reason for result in await r.results()]
-    assert reasons == [AbortReason.INTERRUPTED, AbortReason.NEVER_STARTED]
-    assert not await r.sdk.interrupt(r.conversation)
+    if how == "close":  # As after a crash, the next driver settles or runs each call.
+        slow.action, wanted = None, [AbortReason.OUTCOME_UNKNOWN, None]
+    else:
+        wanted = [AbortReason.INTERRUPTED, AbortReason.NEVER_STARTED]
+        assert not await r.sdk.interrupt(r.conversation)
     assert (await r.resume()).text == "Back."
+    assert [getattr(result, "reason", None) for result in await r.results()] == wanted
 
 
 async def test_a_repeat_of_an_interrupted_call_keeps_its_key_and_does_not_ask(rig):

@@ -2,7 +2,6 @@
 
 import asyncio
 
-import pytest
 from harness import forever, until
 
 from runably_sdk import (
@@ -49,11 +48,10 @@ async def test_the_last_answer_is_reported_whole_after_the_models_copy_was_cut(r
     assert (await r.resume()).text == "Next."
 
 
-@pytest.mark.parametrize("model", [None, Silent()])
-async def test_a_compaction_that_cannot_be_stored_ends_with_that_error(rig, model):
+async def test_a_compaction_that_cannot_be_stored_ends_with_that_error(rig):
     r = await talked(rig, storage=(store := Breakable()))
     store.broken = True
-    result = await r.sdk.compact(r.conversation, model=model)
+    result = await r.sdk.compact(r.conversation)
     assert (result.exit, result.error.kind) == (ExitReason.ERROR, ErrorKind.STORAGE)
     assert r.seen(RunEnded)[-1].result == result
 

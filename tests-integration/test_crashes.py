@@ -25,10 +25,10 @@ SqliteStorage.append = forgetful
 FORGETS_CLAIMS = """
 from runably_sdk import SqliteStorage
 
-async def forgetful(self, lease, answers):
+async def forgetful(self, writes):
     pass
 
-SqliteStorage.claim_waits = forgetful
+SqliteStorage.append_all = forgetful
 """
 FORGETS_RULES = """
 from runably_sdk import SqliteStorage

@@ -200,16 +200,17 @@ class Counting(MemoryStorage):
         self.closes += 1
 
 
-async def test_the_last_agent_on_a_store_closes_it():
+async def test_a_shared_store_is_closed_by_the_last_runtime_and_never_by_an_agent():
     store = Counting()
-    first, second = (Agent(MockLlmClient(default="Hi."), storage=store) for _ in range(2))
+    await Agent(MockLlmClient(default="Hi."), storage=store).close()
+    first, second = (RunablySDK.builder().with_storage(store).build() for _ in range(2))
     await first.close()
     assert store.closes == 0
     await second.close()
     assert store.closes == 1
 
 
-async def test_a_turn_costs_one_write_and_no_effect_comes_before_it():
+async def test_an_effect_costs_one_write_before_it_and_one_after():
     async def note_writes(*_):
         writes.append(store.appends)
         store.broken = len(writes) == 2
@@ -219,7 +220,7 @@ async def test_a_turn_costs_one_write_and_no_effect_comes_before_it():
     builder = RunablySDK.builder().with_model(model).with_toolsets([Probe("do", note_writes)])
     async with builder.with_storage(store, write_delay=3600).build() as sdk:
         run = await sdk.send(await sdk.create_session(), "Go.")
-    assert (writes, run.error.kind) == ([1, 2], ErrorKind.STORAGE)
+    assert (writes, run.error.kind) == ([2, 4], ErrorKind.STORAGE)
 
 
 async def test_what_nothing_waits_for_is_stored_while_the_model_thinks():

@@ -21,6 +21,7 @@ from runably_sdk import (
     MockLlmClient,
     Remember,
     ReplyFinished,
+    Request,
     RunablySDK,
     RunClosed,
     RunOpened,
@@ -196,7 +197,7 @@ async def test_a_wait_whose_run_died_is_announced_by_the_next(rig):
 
 
 async def test_a_conversation_whose_prompt_was_never_stored_says_so(rig):
-    r = rig(model=MockLlmClient(default="Hi."), storage=FaultyStorage(RunOpened))
+    r = rig(model=MockLlmClient(default="Hi."), storage=FaultyStorage(Request))
     await r.send()
     with pytest.raises(InvalidInputError, match="no message yet"):
         await r.resume()

@@ -18,6 +18,7 @@ from runably_sdk import (
     InvalidInputError,
     LoopConfig,
     MemoryStorage,
+    ModelRef,
     ModelSettings,
     NotFoundError,
     Progress,
@@ -169,9 +170,19 @@ async def test_a_queued_message_makes_a_completed_run_due(yard):
 async def test_what_cannot_reach_another_process_is_refused(yard):
     with pytest.raises(InvalidInputError, match="client object"):
         await yard.send(model=yard.model)
-    with pytest.raises(InvalidInputError, match="only the limits"):
-        await yard.send(config=LoopConfig(settings=ModelSettings(temperature=0)))
+    with pytest.raises(InvalidInputError, match="client object"):
+        await yard.send(config=LoopConfig(fallback_models=[yard.model]))
+    with pytest.raises(InvalidInputError, match="Give them to the workers"):
+        await yard.send(context="mine")
     assert await yard.sdk.list_conversations() == []
+
+
+async def test_settings_and_fallbacks_reach_the_worker(yard):
+    settings, fallbacks = ModelSettings(temperature=0), ["other/model", ModelRef("mock", "b")]
+    await yard.finish(yard.send(config=LoopConfig(settings=settings)))
+    assert yard.model.received[0].settings == settings
+    run = await yard.finish(yard.send(config=LoopConfig(fallback_models=fallbacks)))
+    assert run.error.message == "There is no key for other."
 
 
 async def test_a_prompt_that_was_not_stored_is_an_error_and_leaves_nothing_due(yard):
@@ -190,10 +201,10 @@ class Total:
     cents: int
 
 
-async def test_a_typed_answer_is_asked_for_in_the_prompt_and_parsed_by_the_sender(yard):
+async def test_a_typed_answer_is_checked_by_the_worker_and_parsed_by_the_sender(yard):
     assert (await yard.finish(yard.send('{"cents": 5}', output=Total))).output == Total(5)
-    assert '"cents":{"type":"integer"}' in yard.model.last_prompt
-    assert (await yard.finish(yard.send("5", output=Total))).error.kind is ErrorKind.INVALID_OUTPUT
+    assert yard.model.received[0].output_schema["required"] == ["cents"]
+    assert (await yard.finish(yard.send("5", '{"cents": 6}', output=Total))).output == Total(6)
 
 
 async def test_a_run_that_cannot_start_ends_with_the_reason(yard):
@@ -203,7 +214,12 @@ async def test_a_run_that_cannot_start_ends_with_the_reason(yard):
     async def broken(session):
         raise KeyError("tenant")
 
-    run = await yard.finish(yard.relay.resume(ROOT, model="mock/model"), context=broken)
+    submitted = await yard.relay.resume(ROOT, model="mock/model")
+    for _ in range(4):
+        with pytest.raises(KeyError):
+            await yard.advance(context=broken)
+    await yard.advance(context=broken)
+    run = await submitted.result()
     assert run.error.kind is ErrorKind.INTERNAL
     assert (await yard.finish(yard.relay.resume(ROOT))).text == "Done."
 
@@ -376,13 +392,11 @@ async def test_joining_a_run_gives_it_no_more_time(yard):
     assert (await yard.finish(yard.relay.resume(ROOT))).text == "One."
 
 
-async def test_the_deadline_starts_again_after_a_pause_and_goes_with_its_conversation(yard):
+async def test_the_deadline_starts_again_after_a_pause(yard):
     clock = yard.fake_time()
     run = await yard.finish(yard.send([("pay", "a")], config=LoopConfig(total_deadline=60)))
     clock.advance(600)
     assert (await yard.finish(yard.relay.resume(ROOT, allow_all(run)))).text == "Done."
-    await yard.sdk.delete_conversation(ROOT)
-    assert not await yard.storage.list_records("requested")
 
 
 async def test_a_run_taken_over_from_an_ordinary_process_keeps_a_deadline(yard):
@@ -432,14 +446,14 @@ async def test_a_child_whose_tree_has_spent_its_budget_makes_no_request(yard):
 
 
 @pytest.mark.parametrize("begun", [False, True])
-async def test_a_request_that_an_ordinary_send_overtakes_is_not_given_its_answer(yard, begun):
+async def test_an_ordinary_send_cannot_take_a_request_over_between_its_steps(yard, begun):
     submitted = await yard.send([agent("One.")])
     if begun:
         await yard.advance()
-    other = await yard.worker().send(yard.session, script("Two."), conversation=ROOT)
+    with pytest.raises(BusyError):
+        await yard.worker().send(yard.session, script("Two."), conversation=ROOT)
     await yard.carry()
-    run = await submitted.result()
-    assert (other.text, run.exit, run.partial_text) == ("Two.", ExitReason.INTERRUPTED, "")
+    assert (await submitted.result()).text == "Done."
 
 
 async def test_an_ordinary_resume_may_drive_a_request(yard):

@@ -173,6 +173,9 @@ async def test_a_child_has_no_right_that_its_parent_lacks(tree, policy):
     await tree(model, do).send("root", agent=AgentDefinition("lead", tools=policy))
     assert do.invocations == []
     coordinator = AgentDefinition("lead", tools=ToolPolicy(allow=("agent",)))
+    await tree(model, do).send("root", agent=coordinator)
+    assert do.invocations == []
+    coordinator = AgentDefinition("lead", tools=ToolPolicy(allow=("agent",)), delegates=("helper",))
     await tree(model, do).send("root", agent=coordinator, context="mine")
     assert [(ctx.depth, ctx.context) for ctx in do.contexts] == [(2, "mine")]
 
@@ -222,7 +225,7 @@ async def test_an_approval_can_be_answered_while_another_branch_works(tree):
     assert (len(do.invocations), model.call_count) == (1, 5)
 
 
-async def test_a_second_driver_of_a_tree_can_be_interrupted_while_it_waits_its_turn(tree):
+async def test_whoever_answers_a_live_tree_has_joined_its_run(tree):
     storage = MemoryStorage()
     model = script(root=calls(to("asks"), to("slow")), asks=calls("do"), slow=Turn().hang())
     first = tree(model, do := guarded(), storage=storage)
@@ -233,10 +236,8 @@ async def test_a_second_driver_of_a_tree_can_be_interrupted_while_it_waits_its_t
     answering = asyncio.create_task(second.resume(allow_all(await second.state())))
     await until(lambda: do.invocations)
     await second.sdk.interrupt(second.conversation)
-    with pytest.raises(BusyError):
-        await answering
-    await first.sdk.interrupt(first.conversation)
-    assert (await sending).exit is ExitReason.INTERRUPTED
+    ends = {(run.id, run.exit) for run in await asyncio.gather(sending, answering)}
+    assert ends == {((await second.state()).run, ExitReason.INTERRUPTED)}
 
 
 @pytest.mark.parametrize("how", ["interrupt", "cancel", "deadline"])
@@ -381,10 +382,6 @@ class Dying(MemoryStorage):
         await self._check(lease, map(type, entries))
         await super().append(lease, entries, **standing)
 
-    async def claim_waits(self, lease, answers):
-        await self._check(lease, [CallAnswered])
-        await super().claim_waits(lease, answers)
-
 
 @pytest.mark.parametrize(
     "fault", [(CallSettled, True), (CallAnswered, False), (CallSettled, False)]
@@ -448,9 +445,9 @@ async def test_a_crash_halfway_through_ending_a_subtree_leaves_no_question_behin
     [wait] = await r.sdk.waits()
     storage.spared = wait.conversation
     await r.sdk.interrupt(r.conversation)
-    with pytest.raises(StorageError):
-        await running
+    assert (await running).error.kind is ErrorKind.STORAGE
     storage.spared = None
+    assert (await r.resume()).exit is ExitReason.INTERRUPTED  # The stop is on record.
     assert (await r.resume()).text == "root done"
     assert await r.sdk.waits() == []
 

@@ -52,7 +52,7 @@ FAULTS = st.builds(
     | st.tuples(
         st.sampled_from(
             [
-                *["CallParked", "CallStarted", "CallSettled", "RunClosed", "claim_waits"],
+                *["CallParked", "CallStarted", "CallSettled", "RunClosed", "append_all"],
                 *["create_conversation", "acquire_lease", "put_record"],
             ]
         ),

@@ -174,7 +174,7 @@ async def test_an_approval_is_not_used_up_where_its_context_is_missing(rig):
 
     r, effects = rig(calls("do"), "Done.", tools=[do]), []
     paused = await r.send(context=effects)
-    with pytest.raises(ConfigurationError, match="Pass `context` again"):
+    with pytest.raises(ConfigurationError, match="Pass `context`"):
         await r.resume(allow_all(paused))
     await r.resume(allow_all(paused), context=effects)
     assert effects == ["done"]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from harness import Probe, allow_all, calls, forever, until
@@ -31,13 +32,10 @@ from runably_sdk import (
     Turn,
     Usage,
     WorkflowBudget,
-    WorkflowCompleted,
     WorkflowInterrupted,
-    WorkflowRegistry,
     default_tools,
     forget_steps,
 )
-from runably_sdk._workflows import Workflows, built_in_workflows
 
 REFUSAL = Turn().text("I will not.").completed(FinishReason.CONTENT_FILTER)
 
@@ -75,14 +73,12 @@ def each(*prompts):
 
 @pytest.fixture
 def flows(rig):
-    async def make(model, *, workspace=None, read_rules=None, **options):
+    async def make(model, *, workspace=None, **options):
         store = MemoryStorage()
         r = rig(model=model, storage=store, **options)
         r.store = store
-        r.session, live = await r.sdk.create_session(workspace), r.sdk._runtime.runner.live
-        registry = WorkflowRegistry(built_in_workflows())
-        r.flows = Workflows(r.sdk, store, registry, read_rules=read_rules, live=live, clock=r.clock)
-        r.run = lambda *what, **more: r.flows.run(r.session, *what, **{"run_id": "run", **more})
+        r.session = await r.sdk.create_session(workspace)
+        r.run = partial(r.sdk.run_workflow, r.session, run_id="run")
         return r
 
     return make
@@ -177,7 +173,9 @@ async def test_a_run_that_is_stopped_keeps_what_it_has_and_carries_on(flows, how
         case "timeout":
             r.clock.advance(60)
             assert (await running).cause.exit is ExitReason.TIMEOUT
-    assert (await r.sdk.state(step)).status is ConversationStatus.UNFINISHED
+    assert (await r.sdk.state(step)).status is (
+        ConversationStatus.UNFINISHED if how == "close" else ConversationStatus.STOPPED
+    )
     assert "halfb done" in (await r.run("fanout", each("a", "b"))).output
     assert r.model.call_count == 3
 
@@ -219,7 +217,7 @@ async def test_mistakes_are_named(flows):
     with pytest.raises(InvalidInputError, match="missing required field `inputs`"):
         await r.run("fanout", {"task": "a"})
     with pytest.raises(NotFoundError):
-        await r.flows.run("ses_none", "fanout", each("a"))
+        await r.sdk.run_workflow("ses_none", "fanout", each("a"))
     assert "There is no agent 'nobody'" in (await r.run(Step(agent="nobody"), "a")).message
 
 
@@ -233,28 +231,18 @@ def changed(tmp_path):
 
 
 async def test_reviewers_cannot_write_and_see_what_the_rules_allow(flows, changed):
-    async def read_rules(session):
-        return lambda path: path != changed / ".env"
-
     write = calls(("write", {"path": "app.py", "content": ""}))
     model = MockLlmClient.from_turns(write, "Fine.")
-    r = await flows(model, workspace=changed, read_rules=read_rules, tools=default_tools())
+    r = await flows(model, workspace=changed, tools=default_tools())
     assert "Fine." in (await r.run("review", {"focuses": ["Style"]})).output
     assert "+print(1)" in model.last_prompt
     assert "hunter2" not in model.last_prompt
     assert (changed / "app.py").read_text() == "print(1)\n"
 
 
-async def test_with_no_rules_no_file_goes_into_a_prompt(flows, changed):
-    r = await flows(script(), workspace=changed)
-    assert isinstance(await r.run("review", None), WorkflowCompleted)
-    assert r.model.call_count == 0
-
-
 WORKER = """
 import asyncio, sys
 from runably_sdk import *
-from runably_sdk._workflows import Workflows, built_in_workflows
 
 def log(line):
     with open("log", "a") as file:
@@ -275,11 +263,10 @@ async def main():
     store = SqliteStorage("state.db")
     builder = RunablySDK.builder().with_storage(store).with_toolsets([effect])
     async with builder.with_model(MockLlmClient(default=reply)).build() as sdk:
-        flows = Workflows(sdk, store, WorkflowRegistry(built_in_workflows()))
         print("ready", flush=True)
         sys.stdin.readline()
         task = {"task": "{input}", "inputs": list("abcdefgh")}
-        print((await flows.run(sys.argv[1], "fanout", task, run_id="run")).output)
+        print((await sdk.run_workflow(sys.argv[1], "fanout", task, run_id="run")).output)
 
 asyncio.run(main())
 """

@@ -9,6 +9,7 @@ from children import Parent
 
 from runably_sdk import (
     Answer,
+    CallAnswered,
     CallSettled,
     CallStarted,
     ConversationId,
@@ -24,6 +25,7 @@ from runably_sdk import (
     ToolEnded,
     ToolUpdated,
     TurnStarted,
+    Write,
 )
 
 
@@ -86,10 +88,11 @@ class Probe(SqliteStorage):
         await super().append(lease, entries, **changes)
         self._reach(after)
 
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
+    async def append_all(self, writes: Sequence[Write]) -> None:
+        entries = [entry for write in writes for entry in write.entries]
         self._parent.tell(Phase.BEFORE_CLAIM)
-        await super().claim_waits(lease, answers)
-        self._parent.tell(Claimed(answers))
+        await super().append_all(writes)
+        self._parent.tell(Claimed([e.answer for e in entries if isinstance(e, CallAnswered)]))
         self._parent.tell(Phase.AFTER_CLAIM)
 
     def _reach(self, phase: Phase) -> None:

@@ -65,7 +65,7 @@ type Answer struct {
 	Remember  *Remember      `json:"remember,omitzero"`
 	// A subagent's end. Only the runtime sets this and `spent`.
 	Result ToolResult `json:"result,omitzero"`
-	// A subagent's end, and what it and those below it used.
+	// What that subagent used, in a journal of format 1. Later ones have `ChildCounted`.
 	Spent *Spent `json:"spent,omitzero"`
 }
 
@@ -226,6 +226,10 @@ type ConversationState struct {
 	Status   ConversationStatus `json:"status"`
 	Messages []Message          `json:"messages"`
 	Waits    []Wait             `json:"waits"`
+	// The id of its last run.
+	Run *string `json:"run"`
+	// How that run ended. Null while it goes on, and if a crash or a shutdown cut it short.
+	Exit *ExitReason `json:"exit"`
 }
 
 // Where a conversation stands.
@@ -237,6 +241,7 @@ const (
 	ConversationStatusRunning    ConversationStatus = "running"
 	ConversationStatusWaiting    ConversationStatus = "waiting"
 	ConversationStatusUnfinished ConversationStatus = "unfinished"
+	ConversationStatusStopped    ConversationStatus = "stopped"
 )
 
 // A new session.
@@ -348,6 +353,7 @@ const (
 	ErrorKindBudget           ErrorKind = "budget"
 	ErrorKindCancelled        ErrorKind = "cancelled"
 	ErrorKindConfiguration    ErrorKind = "configuration"
+	ErrorKindCrashLoop        ErrorKind = "crash_loop"
 	ErrorKindCycle            ErrorKind = "cycle"
 	ErrorKindHook             ErrorKind = "hook"
 	ErrorKindInternal         ErrorKind = "internal"
@@ -930,6 +936,8 @@ type RunResult struct {
 	Cost *float64 `json:"cost"`
 	// The answer as JSON, if the run completed and had an `output_schema`.
 	Parsed any `json:"parsed,omitzero"`
+	// The run's id. Whoever asks for that run gets this result.
+	ID string `json:"id"`
 }
 
 // A run has begun.

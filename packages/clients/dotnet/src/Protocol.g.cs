@@ -277,7 +277,7 @@ public sealed partial record Answer
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public IToolResult? Result { get; init; }
 
-    /// <summary>A subagent's end, and what it and those below it used.</summary>
+    /// <summary>What that subagent used, in a journal of format 1. Later ones have `ChildCounted`.</summary>
     [JsonPropertyName("spent")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Spent? Spent { get; init; }
@@ -593,6 +593,14 @@ public sealed partial record ConversationState
 
     [JsonPropertyName("waits")]
     public required IReadOnlyList<Wait> Waits { get; init; }
+
+    /// <summary>The id of its last run.</summary>
+    [JsonPropertyName("run")]
+    public required string? Run { get; init; }
+
+    /// <summary>How that run ended. Null while it goes on, and if a crash or a shutdown cut it short.</summary>
+    [JsonPropertyName("exit")]
+    public required ExitReason? Exit { get; init; }
 }
 
 /// <summary>Where a conversation stands.</summary>
@@ -603,6 +611,7 @@ public readonly partial record struct ConversationStatus(string Value)
     public static ConversationStatus Running => new("running");
     public static ConversationStatus Waiting => new("waiting");
     public static ConversationStatus Unfinished => new("unfinished");
+    public static ConversationStatus Stopped => new("stopped");
 
     public override string ToString() => Value;
 
@@ -788,6 +797,7 @@ public readonly partial record struct ErrorKind(string Value)
     public static ErrorKind Budget => new("budget");
     public static ErrorKind Cancelled => new("cancelled");
     public static ErrorKind Configuration => new("configuration");
+    public static ErrorKind CrashLoop => new("crash_loop");
     public static ErrorKind Cycle => new("cycle");
     public static ErrorKind Hook => new("hook");
     public static ErrorKind Internal => new("internal");
@@ -1926,6 +1936,10 @@ public sealed partial record RunResult
     [JsonPropertyName("parsed")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public JsonElement Parsed { get; init; }
+
+    /// <summary>The run's id. Whoever asks for that run gets this result.</summary>
+    [JsonPropertyName("id")]
+    public required string Id { get; init; }
 }
 
 /// <summary>A run has begun.</summary>

@@ -57,7 +57,7 @@ export interface Answer {
   remember?: Remember | null;
   /** A subagent's end. Only the runtime sets this and `spent`. */
   result?: ToolResult | null;
-  /** A subagent's end, and what it and those below it used. */
+  /** What that subagent used, in a journal of format 1. Later ones have `ChildCounted`. */
   spent?: Spent | null;
 }
 
@@ -225,6 +225,10 @@ export interface ConversationState {
   status: ConversationStatus;
   messages: Message[];
   waits: Wait[];
+  /** The id of its last run. */
+  run: string | null;
+  /** How that run ended. Null while it goes on, and if a crash or a shutdown cut it short. */
+  exit: ExitReason | null;
 }
 
 /** Where a conversation stands. */
@@ -232,7 +236,8 @@ export type ConversationStatus =
   | "idle"
   | "running"
   | "waiting"
-  | "unfinished";
+  | "unfinished"
+  | "stopped";
 
 /** A new session. */
 export interface CreateSessionParams {
@@ -334,6 +339,7 @@ export type ErrorKind =
   | "budget"
   | "cancelled"
   | "configuration"
+  | "crash_loop"
   | "cycle"
   | "hook"
   | "internal"
@@ -918,6 +924,8 @@ export interface RunResult {
   cost: number | null;
   /** The answer as JSON, if the run completed and had an `output_schema`. */
   parsed?: unknown;
+  /** The run's id. Whoever asks for that run gets this result. */
+  id: string;
 }
 
 /** A run has begun. */

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from runably_compaction._config import CompactionConfig
 from runably_compaction._gauge import Gauge
 from runably_compaction._plan import Plan
-from runably_compaction._summariser import Summariser, budget_is_spent
+from runably_compaction._summariser import Summariser
 from runably_engine import Registry
 from runably_event import CompactionEnded, CompactionStarted
 from runably_loop import BoundModel, ContextLimitError, History, NextTurn
@@ -49,7 +49,7 @@ class CompactionPlugin:
         _check_there_is_hope(gauge)
         if not (failure := await self._compact(turn, gauge)):
             gauge.note_success(turn.history)
-        elif gauge.too_big and not budget_is_spent(turn):
+        elif gauge.too_big and not await turn.over_budget():
             raise ContextLimitError(
                 f"The request, of about {gauge.tokens(gauge.size):,} tokens, does not fit the "
                 f"model's window, and compaction could not help. {failure.message} "

@@ -64,7 +64,7 @@ class Summariser:
         room = self._window * _INPUT - _sizes.of_text(self._prompt + _ASK) - size
         step = max(int(room * len(text) / (_sizes.of_text(text) + 1)), _SHORTEST_SLICE)
         while True:
-            if budget_is_spent(self._turn):
+            if await self._turn.over_budget():
                 return ErrorInfo(ErrorKind.BUDGET, "The run's budget is spent.")
             piece = text[done : done + step]
             so_far = earlier_summary(summary) if summary else ""
@@ -142,9 +142,3 @@ class _Reply:
             return ErrorInfo(kind, f"The summary was not finished ({finish}).")
         summary = clean_text("".join(self._text)).strip()
         return summary or ErrorInfo(ErrorKind.INVALID_RESPONSE, "The summary was empty.")
-
-
-def budget_is_spent(turn: NextTurn) -> bool:
-    spent, config = turn.spec.ledger.spent, turn.spec.config
-    budgets = (spent.tokens, config.token_budget), (spent.cost, config.cost_budget)
-    return any(budget and used >= budget for used, budget in budgets)

@@ -40,6 +40,7 @@ class ErrorKind(StrEnum):
     BUDGET = "budget"
     CANCELLED = "cancelled"
     CONFIGURATION = "configuration"
+    CRASH_LOOP = "crash_loop"
     CYCLE = "cycle"
     HOOK = "hook"
     INTERNAL = "internal"

@@ -7,12 +7,13 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from runably_models._errors import ErrorInfo
+from runably_models._errors import ErrorInfo, HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId
+from runably_models._json import JsonObject
 from runably_models._messages import FinishReason, Message, Part, Period, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tool_results import ToolResult
-from runably_models._usage import Spent, Usage
+from runably_models._usage import Spent, Tally, Usage
 from runably_models._waits import Answer, Wait
 
 
@@ -20,12 +21,41 @@ class _Entry(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class RunOpened(_Entry, frozen=True, tag="run_opened"):
+class Request(_Entry, frozen=True, tag="request"):
+    """Begins a run, and holds what any process needs to see it through.
+
+    One with the id of a run that is still open gives that run new options and new time.
+    """
+
     run: RunId
-    prompt: MessageId | None = None
-    """The message that the run was sent, unless it only carries on."""
+    at: float
     agent: str = ""
     model: str | None = None
+    prompt: MessageId | None = None
+    """The message that follows, unless the run only carries on."""
+    deferred: Message | None = None
+    """That message, if calls that a person has approved must run before it is added."""
+    config: JsonObject = {}
+    """The fields of the `LoopConfig` that differ from the runtime's own."""
+    output: JsonObject | None = None
+    """The JSON Schema of the answer."""
+    typed: bool = False
+    """Whether the caller expects a value of a Python type, which no store can hold."""
+    scheduled: bool = False
+    """Whether it was left to workers, so that a lack of a driver does not mean a crash."""
+
+
+class RunOpened(_Entry, frozen=True, tag="run_opened"):
+    """A driver has taken the run up. Format 1 has no `Request`, and gives the rest here."""
+
+    run: RunId
+    prompt: MessageId | None = None
+    agent: str = ""
+    model: str | None = None
+
+
+class RunParked(_Entry, frozen=True, tag="run_parked"):
+    """The driver has done all that it could or was asked to, so it did not die at its work."""
 
 
 class MessageAdded(_Entry, frozen=True, tag="message_added"):
@@ -72,6 +102,27 @@ class UsageAdded(_Entry, frozen=True, tag="usage_added"):
     cost: float | None = None
 
 
+class ChildCounted(_Entry, frozen=True, tag="child_counted"):
+    """What a subagent, and those below it, have used since it was last counted."""
+
+    child: ConversationId
+    used: Tally
+    ended: bool = False
+
+
+class HookReported(_Entry, frozen=True, tag="hook_reported"):
+    error: HookError
+
+
+class RunClosed(_Entry, frozen=True, tag="run_closed"):
+    exit: ExitReason
+    error: ErrorInfo | None = None
+    waits_below: tuple[Wait, ...] = ()
+    """All that people must answer, if the run paused with subagents."""
+    dropped_text: str = ""
+    """Text that a deadline cut. It is part of the result, and not of the history."""
+
+
 class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     """What the model sees from here on in place of all before. No message is lost by it.
 
@@ -85,17 +136,18 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     abandoned_children: tuple[ConversationId, ...] = ()
     reply_text: str = ""
     """The last reply as it was given, since `messages` may have cut it or left it out."""
-
-
-class RunClosed(_Entry, frozen=True, tag="run_closed"):
-    exit: ExitReason
-    error: ErrorInfo | None = None
-    waits_below: tuple[Wait, ...] = ()
-    """A run that parked on subagents closes once more, with these, if they all need people."""
+    request: Request | None = None
+    closed: RunClosed | None = None
+    used: Tally = Tally()
+    total: Tally = Tally()
+    counted: dict[ConversationId, Tally] = {}
+    hook_errors: tuple[HookError, ...] = ()
 
 
 Entry: TypeAlias = (
-    RunOpened
+    Request
+    | RunOpened
+    | RunParked
     | MessageAdded
     | PartAdded
     | ReplyFinished
@@ -104,6 +156,8 @@ Entry: TypeAlias = (
     | CallAnswered
     | CallSettled
     | UsageAdded
+    | ChildCounted
+    | HookReported
     | HistoryReplaced
     | RunClosed
 )

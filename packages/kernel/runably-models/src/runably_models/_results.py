@@ -6,7 +6,7 @@ from typing import Generic, TypeVar, cast
 from msgspec import UNSET, Struct, UnsetType
 
 from runably_models._errors import ErrorInfo, HookError, RunIncompleteError
-from runably_models._ids import ConversationId
+from runably_models._ids import ConversationId, RunId
 from runably_models._usage import Usage
 from runably_models._waits import Wait
 
@@ -39,6 +39,8 @@ class RunResult(Struct, Generic[T], frozen=True):
     """In US dollars. None if a price, or a reply's usage, is not known."""
     parsed: T | UnsetType = UNSET
     """Read it through `output`."""
+    id: RunId = RunId("")
+    """The run's id. Whoever asks for that run gets this result."""
 
     @property
     def output(self) -> T:

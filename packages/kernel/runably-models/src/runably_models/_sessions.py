@@ -64,7 +64,9 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     mode: PermissionMode | None = None
     """Its own, in place of its session's."""
     limits: dict[str, int | float | None] = {}
-    """The fields of the `LoopConfig` that its last prompt was given, for a resume with none."""
+    """Its last prompt's limits, in a store of format 1. Later ones have them in the `Request`."""
+    workflow: str | None = None
+    """The id of the workflow run that it is a step of."""
 
 
 class ConversationStatus(StrEnum):
@@ -72,4 +74,6 @@ class ConversationStatus(StrEnum):
     RUNNING = "running"
     WAITING = "waiting"
     UNFINISHED = "unfinished"
-    """A crash, an interrupt, a limit or an error came before the answer. `resume` carries on."""
+    """A crash, a shutdown, a limit or an error came before the answer. `resume` carries on."""
+    STOPPED = "stopped"
+    """A person interrupted it. It goes on only if someone asks for that."""

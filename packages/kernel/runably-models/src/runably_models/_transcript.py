@@ -4,29 +4,36 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from runably_models._ids import ConversationId, MessageId, PartId, ToolCallId, WaitId
+from runably_models._errors import HookError
+from runably_models._ids import ConversationId, MessageId, PartId, RunId, ToolCallId, WaitId
 from runably_models._journal import (
     CallAnswered,
     CallParked,
     CallSettled,
     CallStarted,
+    ChildCounted,
     Entry,
     HistoryReplaced,
+    HookReported,
     MessageAdded,
     PartAdded,
     ReplyFinished,
+    Request,
     RunClosed,
     RunOpened,
+    RunParked,
     UsageAdded,
 )
 from runably_models._messages import FinishReason, Message, Part, Period, Role, ToolPart
 from runably_models._results import ExitReason
 from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
-from runably_models._usage import Spent
+from runably_models._usage import Spent, Tally
 from runably_models._waits import AnsweredWait, Delegation, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
 _SAME_START = 12
+_BOOKKEEPING = (ChildCounted, HistoryReplaced, UsageAdded)
+"""The entries that leave a conversation at rest, if it was."""
 _WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
 
 
@@ -37,6 +44,21 @@ class Transcript:
     """
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.request: Request | None = None
+        self.run = RunId("")
+        self.run_is_open = False
+        """Whether the last request has yet to get its exit."""
+        self.used = Tally()
+        """By the last run, with its subagents as far as they have been counted."""
+        self.total = Tally()
+        """The same, by all runs."""
+        self.hook_errors: tuple[HookError, ...] = ()
+        self.starts = 0
+        """How many drivers in a row have taken the run up without getting through a turn."""
+        self.parked = False
+        """Whether the calls have gone as far as they can without an answer."""
+        self.deferred: Message | None = None
+        """A prompt that is stored, and has yet to be added."""
         self.closed: RunClosed | None = None
         """How the last run ended, if nothing has happened since."""
         self.task_start = 0
@@ -48,8 +70,8 @@ class Transcript:
         """What the model sees in place of the first so many messages."""
         self.announced: tuple[Wait, ...] = ()
         """The waits that were open at the last exit."""
-        self.abandoned_children: set[ConversationId] = set()
-        """The subagents whose calls were settled without their answer."""
+        self.children: dict[ConversationId, Tally] = {}
+        """The subagents that are not known to have ended, and what has been counted of each."""
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
         self._loaded_reply = 0, ""
@@ -84,8 +106,14 @@ class Transcript:
         return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
 
     @property
-    def awaits_children(self) -> bool:
-        return any(isinstance(wait.request, Delegation) for wait in self._waits.values())
+    def delegations(self) -> dict[ConversationId, Wait]:
+        """The open waits for subagents, by the subagent."""
+        return {w.request.child: w for w in self.waits if isinstance(w.request, Delegation)}
+
+    @property
+    def abandoned_children(self) -> list[ConversationId]:
+        """Those whose calls were settled without their answer, and that must still be ended."""
+        return sorted(self.children.keys() - self.delegations.keys()) if self.children else []
 
     @property
     def reply_text(self) -> str:
@@ -125,17 +153,22 @@ class Transcript:
             self.spent,
             (*sorted(self.keys),),
             (*in_doubt,),
-            (*sorted(self.abandoned_children),),
+            (*self.abandoned_children,),
             self.reply_text,
+            request=self.request and replace(self.request, deferred=None),
+            closed=self.closed,
+            used=self.used,
+            total=self.total,
+            counted=dict(self.children),
+            hook_errors=self.hook_errors,
         )
 
     def apply(self, entry: Entry) -> None:
-        if self.closed and self.closed.exit is not ExitReason.WAITING_FOR_INPUT:
-            self._start_task()
-        self.closed = None
+        if self.closed and not isinstance(entry, _BOOKKEEPING):
+            if self.closed.exit is not ExitReason.WAITING_FOR_INPUT:
+                self._start_task()
+            self.closed = None
         match entry:
-            case RunOpened(prompt=prompt):
-                self._prompt = prompt
             case MessageAdded(message):
                 self._add(message)
             case PartAdded(part):
@@ -154,19 +187,52 @@ class Transcript:
                 self._waits[wait.id] = wait
                 if isinstance(wait.request, Delegation):
                     self._update(wait.part, child=wait.request.child)
+                    self.children.setdefault(wait.request.child, Tally())
             case CallAnswered(answer):
                 wait = self._waits.pop(answer.wait)
                 answered = (*self.call(wait.part).answered, AnsweredWait(wait, answer))
                 self._update(wait.part, wait=None, answered=answered)
                 self.spent += answer.spent or Spent()
+                self.parked = False
+                if isinstance(wait.request, Delegation):
+                    self.children.pop(wait.request.child, None)
             case CallSettled(part, result, ran):
                 self._settle(part, result, ran)
             case UsageAdded(usage, cost):
-                self.spent = self.spent.plus(usage, cost)
+                self._count(Tally.of(usage, cost))
+            case ChildCounted(child, used, ended):
+                self._count(used)
+                self.children[child] += used
+                if ended:
+                    del self.children[child]
+            case HookReported(error):
+                self.hook_errors += (error,)
+            case Request():
+                self._open(entry)
+            case RunOpened(run, prompt):
+                self.run, self._prompt = run, prompt or self._prompt
+                self.starts, self.parked = self.starts + 1, False
+            case RunParked():
+                self.starts, self.parked = 0, True
             case HistoryReplaced():
                 self._replace_history(entry)
             case RunClosed():
                 self.closed, self.announced = entry, self.waits
+                self.run_is_open, self.parked = False, True
+
+    def _open(self, request: Request) -> None:
+        if request.run != self.run:
+            self.used, self.hook_errors, self.starts = Tally(), (), 0
+        self.request, self.run, self.run_is_open = request, request.run, True
+        self._prompt = request.prompt or self._prompt
+        if message := request.deferred:
+            self.deferred = message
+            self.keys.update(() if message.key is None else [message.key])
+
+    def _count(self, used: Tally) -> None:
+        self.total += used
+        if not self.closed:
+            self.used, self.spent = self.used + used, self.spent.plus(used)
 
     def _start_task(self) -> None:
         self.task_start, self.spent = len(self._messages), Spent()
@@ -174,6 +240,7 @@ class Transcript:
     def _add(self, message: Message) -> None:
         if message.id == self._prompt:
             self._start_task()
+            self.deferred = None
         if message.key is not None:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
@@ -189,10 +256,17 @@ class Transcript:
         self._messages[-1] = replace(
             self._messages[-1], finish=finish, usage=usage, cost=cost, finished_at=entry.at
         )
-        if usage:
-            self.spent = self.spent.plus(usage, cost)
-        elif finish is not FinishReason.BROKEN_OFF:
-            self.spent = replace(self.spent, unmetered=True)
+        whole = finish is not FinishReason.BROKEN_OFF
+        self._count(Tally.of(usage, cost, unmetered=whole and not usage))
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        """A whole turn, all of whose calls were seen to end, shows that drivers can survive."""
+        if self.starts > 1 and not self._unsettled:
+            reply = self.messages[-1]
+            whole = reply.finish not in (None, FinishReason.BROKEN_OFF)
+            if whole and not any(call.ended_unseen for call in reply.calls):
+                self.starts = 1
 
     def _replace_history(self, entry: HistoryReplaced) -> None:
         if not self._messages:  # A load starts here.
@@ -200,7 +274,11 @@ class Transcript:
                 self._add(message)
             self._start_task()
             self.spent, self.keys, self._in_doubt = entry.spent, set(entry.keys), {}
-            self.abandoned_children = set(entry.abandoned_children)
+            self.children = dict.fromkeys(entry.abandoned_children, Tally()) | entry.counted
+            if entry.request:
+                self._open(entry.request)
+            self.closed, self.run_is_open = entry.closed, bool(entry.request and not entry.closed)
+            self.used, self.total, self.hook_errors = entry.used, entry.total, entry.hook_errors
             self._loaded_reply = len(entry.messages), entry.reply_text
             for call in entry.in_doubt:
                 self._track_doubt(call)
@@ -216,10 +294,9 @@ class Transcript:
     def _settle(self, part: PartId, result: ToolResult, ran: Period | None) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
-            if isinstance(wait.request, Delegation):
-                self.abandoned_children.add(wait.request.child)
         self._track_doubt(self._update(part, wait=None, result=result, ran=ran))
         del self._unsettled[part]
+        self._note_progress()
 
     def _track_doubt(self, call: ToolPart) -> None:
         result = call.result

@@ -1,6 +1,9 @@
 """Token counts, and what they add up to."""
 
+from operator import add, sub
+
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class Usage(Struct, frozen=True):
@@ -13,13 +16,35 @@ class Usage(Struct, frozen=True):
     reasoning_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cache_read_tokens + other.cache_read_tokens,
-            self.cache_write_tokens + other.cache_write_tokens,
-            self.reasoning_tokens + other.reasoning_tokens,
-        )
+        return Usage(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sub, astuple(self), astuple(other)))
+
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """What some replies used. What is not known is counted, so that tallies can be subtracted."""
+
+    usage: Usage = Usage()
+    known_cost: float = 0.0
+    unpriced: int = 0
+    """How many replies have a cost that is not known."""
+    unmetered: int = 0
+    """How many were finished without a word on their usage."""
+
+    @classmethod
+    def of(cls, usage: Usage | None, cost: float | None, *, unmetered: bool = False) -> "Tally":
+        return cls(usage or Usage(), cost or 0.0, int(cost is None), int(unmetered))
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.unpriced else self.known_cost
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sub, astuple(self), astuple(other)))
 
 
 class Charges(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -51,5 +76,6 @@ class Spent(Struct, frozen=True, omit_defaults=True):
         unmetered = self.unmetered or other.unmetered
         return Spent(self.turns, self.tokens + other.tokens, self.cost + other.cost, unmetered)
 
-    def plus(self, usage: Usage, cost: float | None) -> "Spent":
-        return self + Spent(0, usage.input_tokens + usage.output_tokens, cost or 0)
+    def plus(self, used: Tally) -> "Spent":
+        tokens = used.usage.input_tokens + used.usage.output_tokens
+        return self + Spent(0, tokens, used.known_cost, used.unmetered > 0)

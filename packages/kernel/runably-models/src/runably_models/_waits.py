@@ -105,8 +105,9 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     arguments: JsonObject | None = None
     remember: Remember | None = None
     result: ToolResult | None = None
+    """A subagent's end."""
     spent: Spent | None = None
-    """A subagent's end, and what it and those below it used."""
+    """What that subagent used, in a journal of format 1. Later ones have `ChildCounted`."""
 
     @classmethod
     def allow(

@@ -10,6 +10,7 @@ class CancelReason(StrEnum):
     INTERRUPT = "interrupt"
     TIMEOUT = "timeout"
     FAILURE = "failure"
+    SHUTDOWN = "shutdown"
 
 
 class Cancellation:

@@ -1,20 +1,19 @@
 """Wires Runably's loop to plugins and to storage."""
 
-from runably_engine._bookmark import Bookmark
 from runably_engine._builder import EngineBuilder, Plugin, Registry
-from runably_engine._chains import EventFanout, HookChain
-from runably_engine._engine import Engine, Hold
-from runably_engine._journal import EngineStore, Timing
+from runably_engine._checkpoint import forget_checkpoint
+from runably_engine._journals import Journals
+from runably_engine._lease import Engine, LeasedConversation, Timing
+from runably_engine._replica import Replica
 
 __all__ = [
-    "Bookmark",
     "Engine",
     "EngineBuilder",
-    "EngineStore",
-    "EventFanout",
-    "Hold",
-    "HookChain",
+    "Journals",
+    "LeasedConversation",
     "Plugin",
     "Registry",
+    "Replica",
     "Timing",
+    "forget_checkpoint",
 ]

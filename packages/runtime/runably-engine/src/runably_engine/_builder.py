@@ -1,4 +1,4 @@
-"""Folds plugins into an engine."""
+"""Folds plugins into the ports that runs share."""
 
 from collections.abc import Iterable
 from typing import Protocol, Self
@@ -6,15 +6,11 @@ from typing import Protocol, Self
 from msgspec.structs import replace
 
 from runably_engine._chains import EventFanout, HookChain
-from runably_engine._engine import Engine
-from runably_engine._journal import EngineStore, Timing
 from runably_event import EventSink
 from runably_hooks import LoopHooks
 from runably_loop import LoopPorts, TurnPreparer
 from runably_models import InvalidInputError
 from runably_tool import ToolBox, ToolLike
-
-_USUAL_TIMING = Timing()
 
 
 class Registry:
@@ -47,7 +43,7 @@ class Plugin(Protocol):
 
 
 class EngineBuilder:
-    """A mistake is raised by the call that makes it, so that `build` cannot fail."""
+    """A mistake is raised by the call that makes it, so that building cannot fail."""
 
     def __init__(self) -> None:
         self.registry = Registry()
@@ -60,22 +56,15 @@ class EngineBuilder:
         plugin.register(self.registry)
         return self
 
-    def build(
-        self,
-        ports: LoopPorts | None = None,
-        store: EngineStore | None = None,
-        timing: Timing = _USUAL_TIMING,
-        last: Iterable[TurnPreparer] = (),
-    ) -> Engine:
+    def ports(self, ports: LoopPorts, last: Iterable[TurnPreparer]) -> LoopPorts:
         """The registry's hooks, sinks and preparers follow any in `ports`.
 
         `last` are the preparers that must see the request as all the others have left it.
         """
-        ports, registry = ports or LoopPorts(), self.registry
-        ports = replace(
+        registry = self.registry
+        return replace(
             ports,
             hooks=HookChain([ports.hooks, *registry.hooks]),
             sink=EventFanout([ports.sink, *registry.sinks]),
             preparers=(*ports.preparers, *registry.preparers, *last),
         )
-        return Engine(registry.tools, ports, store, timing)

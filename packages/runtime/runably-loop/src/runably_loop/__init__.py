@@ -1,13 +1,21 @@
 """Runably's streaming tool loop, with no I/O of its own."""
 
-from runably_loop._chore import Chore, do_chore
+from runably_loop._compact import Compactor, compact
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
-from runably_loop._control import Deadline, Latch, RunControl, UntilCancelled, ended, run_to_end
-from runably_loop._driver import drive
+from runably_loop._control import (
+    Backoff,
+    Deadline,
+    Latch,
+    RunControl,
+    UntilCancelled,
+    ended,
+    run_to_end,
+)
+from runably_loop._driver import AwaitsChildren, Outcome, Yielded, drive
 from runably_loop._history import History
-from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat, schema_type
+from runably_loop._recorder import Recorder
 from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
 from runably_loop._spec import (
@@ -19,32 +27,37 @@ from runably_loop._spec import (
     RunSpec,
     TurnPreparer,
 )
-from runably_loop._tools import RunTools
+from runably_loop._tools import RunTools, missing_context
 
 __all__ = [
+    "AwaitsChildren",
+    "Backoff",
     "BoundModel",
-    "Chore",
+    "Compactor",
     "ContextLimitError",
     "Deadline",
     "History",
     "Journal",
     "Latch",
-    "Ledger",
     "LoopConfig",
     "LoopPorts",
     "NextTurn",
+    "Outcome",
     "OutputFormat",
+    "Recorder",
     "RunControl",
     "RunSpec",
     "RunTools",
     "TurnPreparer",
     "UntilCancelled",
+    "Yielded",
     "abandoned",
     "argument_problems",
+    "compact",
     "contained",
-    "do_chore",
     "drive",
     "ended",
+    "missing_context",
     "run_to_end",
     "schema_type",
 ]

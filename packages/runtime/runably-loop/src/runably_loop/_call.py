@@ -21,6 +21,7 @@ from runably_models import (
     RequestInput,
     RetryChoice,
     StorageError,
+    ToolAborted,
     ToolFailure,
     ToolResult,
     ToolWait,
@@ -53,7 +54,6 @@ class Call:
             except RefusedError as refusal:
                 result, halts = refusal.result, refusal.halts
             except StorageError as error:  # Not the call's fault: it stays as stored, for a resume.
-                self._run.fail(ErrorKind.STORAGE, str(error))
                 self._run.journal.abort(error)
                 result = None
             except Exception as error:
@@ -69,6 +69,8 @@ class Call:
     def _settle(self, result: ToolResult | None) -> bool:
         scope = self._scope
         del self._run.spec.control.calls[scope.info.part]
+        if self._run.spec.control.dropped and isinstance(result, ToolAborted | None):
+            return False  # The next driver runs it or, if it started, finds its outcome unknown.
         ending = self._turn.cancelled or (self._place.held and self._run.failure)
         if scope.cancellation.cancelled and not ending:
             result = result or _results.abandoned(scope.call)

@@ -1,18 +1,24 @@
 """Stopping things: a run, its turn or one call."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from runably_models import Clock, PartId
+from runably_models import Clock, ExitReason, PartId
 from runably_tool import Cancellation, CancelReason
 
 T = TypeVar("T")
 
+_EXITS: dict[CancelReason | None, ExitReason] = {
+    CancelReason.INTERRUPT: ExitReason.INTERRUPTED,
+    CancelReason.TIMEOUT: ExitReason.TIMEOUT,
+}
+
 
 class Latch:
-    """An `asyncio.Event` that is set once. Runs hold many, and this is a tenth of the size."""
+    """An `asyncio.Event` that is set once. Runs hold many, and this is much smaller."""
 
     __slots__ = ("_waiters", "is_set")
 
@@ -35,16 +41,22 @@ class Latch:
 class RunControl:
     """The nodes of one run's cancellation tree that are live now."""
 
-    def __init__(self) -> None:
+    def __init__(self, hand_over: Callable[[], bool]) -> None:
+        self.hand_over = hand_over
+        """Asked before each request. True leaves the rest of the run to another driver."""
         self.run = Cancellation()
-        self.started = Latch()
-        """Set once the prompt is recorded, or the answers are claimed."""
-        self.flush: Callable[[], Awaitable[None]] | None = None
-        """Once the run is under way, how to wait until its record is durable."""
-        self.between_turns: Callable[[], Awaitable[bool]] | None = None
-        """Asked before each request. True leaves the run open on record, for another driver."""
         self.turn: Cancellation | None = None
         self.calls: dict[PartId, Cancellation] = {}
+
+    @property
+    def exit(self) -> ExitReason | None:
+        """How the run must end, if it has been stopped."""
+        return _EXITS.get(self.run.reason)
+
+    @property
+    def dropped(self) -> bool:
+        """Whether this driver must let go of the run as a crash would, with no exit."""
+        return self.run.cancelled and not self.exit
 
 
 class UntilCancelled:
@@ -99,16 +111,30 @@ async def run_to_end(
     A cancel calls `on_cancel`, and is raised again once `work` has ended in its own way.
     """
     task = asyncio.create_task(work)
-    cancel: asyncio.CancelledError | None = None
-    while not task.done():
-        try:
-            await ended(task)
-        except asyncio.CancelledError as error:
-            cancel = error
-            on_cancel()
-    if cancel:
+    try:
+        await ended(task)
+    except asyncio.CancelledError as cancel:
+        import anyio
+
+        on_cancel()
+        with anyio.CancelScope(shield=True):  # Or anyio would cancel again on every tick.
+            while not task.done():
+                with suppress(asyncio.CancelledError):
+                    await ended(task)
         raise cancel from None if task.cancelled() else task.exception()
     return task.result()
+
+
+class Backoff:
+    """The pauses between tries at a lease. They are in real time, as leases are."""
+
+    def __init__(self) -> None:
+        self.waited = 0.0
+
+    async def pause(self) -> None:
+        delay = min(max(self.waited, 0.005), 0.5)
+        await asyncio.sleep(delay)
+        self.waited += delay
 
 
 def ended(task: asyncio.Task[Any]) -> asyncio.Future[None]:

@@ -3,73 +3,72 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import TypeAlias
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runably_event import (
-    MessageEnded,
-    RunEnded,
     TurnEnded,
     TurnStarted,
-    WaitOpened,
 )
 from runably_hooks import OnStop
 from runably_llm import LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
-from runably_loop import _results
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
-from runably_loop._control import Deadline, UntilCancelled
+from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
+from runably_loop._tools import missing_context
 from runably_models import (
-    Delegation,
-    ErrorInfo,
+    Ended,
     ErrorKind,
     ExitReason,
     FinishReason,
     InvalidInputError,
-    Message,
-    ReplyFinished,
+    Paused,
     Role,
-    RunablyError,
     RunClosed,
-    RunResult,
     StorageError,
-    Transcript,
 )
-from runably_tool import Cancellation, CancelReason
+from runably_tool import Cancellation
 
 _log = get_logger(Component.LOOP)
 
 _CONTINUE = "Your reply was cut off. Continue from exactly where it stopped, repeating nothing."
-_MOVED_ON = "The user sent a new message instead."
-_UNMETERED = "The provider reports no usage, so the budget cannot be kept. Run without one."
 _CYCLE = (
     "You are repeating the same tool calls and getting the same results. "
     "Try another approach, or stop and say what is in your way."
 )
 
 
-async def drive(
-    spec: RunSpec,
-    ports: LoopPorts,
-    transcript: Transcript,
-    journal: Journal,
-    message: Message | None = None,
-) -> RunResult[Any]:
-    """Take a conversation, from wherever it stands, to its next exit. `message` is a new prompt."""
+class AwaitsChildren(Struct, frozen=True):
+    """The calls can go no further until subagents have."""
+
+
+class Yielded(Struct, frozen=True):
+    """There is more to do, and it is left to another driver."""
+
+
+Outcome: TypeAlias = Ended | Paused | AwaitsChildren | Yielded
+
+
+async def drive(spec: RunSpec, ports: LoopPorts, journal: Journal) -> Outcome:
+    """Take a conversation as far as it goes by itself. The caller records the exit, if any.
+
+    A `StorageError` is raised, and leaves the run as a crash would.
+    """
     info = spec.info
     with log_scope(LogScope(session=info.session.id, conversation=info.conversation, run=info.id)):
-        return await _Driver(Run(spec, ports, transcript, journal)).drive(message)
+        return await _Loop(Run(spec, ports, journal)).run()
 
 
-class _Driver:
+class _Loop:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._transcript = run.transcript
@@ -79,94 +78,74 @@ class _Driver:
         self._wrong_answers = 0
         self._dropped_text = ""
 
-    async def drive(self, message: Message | None) -> RunResult[Any]:
-        run = self._run
-        run.open(message.id if message else None)
-        with Deadline(run.ports.clock, self._config.total_deadline, run.cancellation):
-            try:
-                with contained():
-                    await self._pick_up(message)
-                    run.spec.control.flush = run.journal.flush
-                    run.spec.control.started.set()
-                    exit_reason = await self._loop()
-            except Exception as error:
-                _log.exception("The run failed")
-                if isinstance(error, StorageError) and run.spec.control.between_turns:
-                    run.journal.abort(error)  # Another driver carries on, so store no exit.
-                kind = ErrorKind.STORAGE if isinstance(error, StorageError) else ErrorKind.INTERNAL
-                run.fail(kind, f"The run failed with {error!r}.")
-                exit_reason = ExitReason.ERROR
-        return await self._close(exit_reason)
+    async def run(self) -> Outcome:
+        try:
+            with contained():
+                await self._finish_last_turn()
+                return await self._take_turns()
+        except StorageError:
+            raise
+        except Exception as error:
+            _log.exception("The run failed")
+            self._run.fail(ErrorKind.INTERNAL, f"The run failed with {error!r}.")
+            return self._end(ExitReason.ERROR)
 
-    async def _pick_up(self, message: Message | None) -> None:
-        """Deal with whatever a pause or a crash left of the last turn."""
+    async def _finish_last_turn(self) -> None:
+        """Deal with whatever a pause or a crash left of it."""
         run, transcript = self._run, self._transcript
-        last = transcript.messages[-1] if transcript.messages else None
-        if last and last.role is Role.ASSISTANT and last.finish is None:
-            run.record(ReplyFinished(FinishReason.BROKEN_OFF))
-            run.emit(MessageEnded(run.conversation, transcript.messages[-1]))
-        calls = transcript.unsettled
-        # A new message overtakes calls, but not a full set of answers that a crash left unused.
-        if not message or (not transcript.waits and any(call.answered for call in calls)):
-            if calls:
-                await self._refresh_tools()
+        run.finish_cut_reply()
+        if calls := transcript.unsettled:
+            await self._refresh_tools()
             async with self._call_batch() as batch:
-                for call in calls:
+                for call in () if run.failure else calls:
                     batch.expect(call.id)
                     batch.dispatch(call)
-        if message:
-            self._abandon_calls(_MOVED_ON)
-            run.add_message(message)
+        if transcript.deferred and not run.spec.control.dropped:
+            run.add_prompt(transcript.deferred)
 
-    async def _loop(self) -> ExitReason:
+    async def _take_turns(self) -> Outcome:
         transcript = self._transcript
-        cycles, hands_over = CycleGuard(transcript.task_start), self._run.spec.control.between_turns
-        while not (exit_reason := self._reason_to_stop()):
+        cycles = CycleGuard(transcript.task_start)
+        while not (outcome := self._reason_to_stop()):
             if transcript.messages[-1].is_answer:
                 if self._answer_fits() and await self._may_stop():
-                    return ExitReason.COMPLETED
+                    return self._end(ExitReason.COMPLETED)
             elif strikes := cycles.review(transcript.messages):
                 self._break_cycle(strikes)
-            elif limit := self._limit_reached():
-                return limit
-            elif hands_over and await hands_over() and not self._run.stopping:
-                return ExitReason.WAITING_FOR_INPUT  # With no waits: for another driver.
+            elif limit := await self._limit_reached():
+                return self._end(limit)
+            elif self._run.spec.control.hand_over():
+                return Yielded()
             elif request := await self._prepare_request():
                 await self._faults.judge(await self._take_turn(request))
-        return exit_reason
+        return outcome
 
-    def _limit_reached(self) -> ExitReason | None:
-        spent, config = self._transcript.spent, self._config
-        if spent.turns >= config.max_turns:
+    async def _limit_reached(self) -> ExitReason | None:
+        if self._transcript.spent.turns >= self._config.max_turns:
             if overflow := self._faults.overflow:  # No turn is left in which to mend it.
                 self._run.fail(overflow.kind, overflow.message)
                 return ExitReason.CONTEXT_LIMIT
             return ExitReason.MAX_TURNS
-        tree = self._run.spec.ledger.spent
-        for used, budget in (
-            (max(spent.tokens, tree.tokens), config.token_budget),
-            (max(spent.cost, tree.cost), config.cost_budget),
-        ):
-            if budget and used >= budget:
-                return ExitReason.BUDGET
-            if budget and spent.unmetered:
-                self._run.fail(ErrorKind.INVALID_RESPONSE, _UNMETERED)
-                return ExitReason.ERROR
+        if await self._run.over_budget():
+            return ExitReason.ERROR if self._run.failure else ExitReason.BUDGET
         return None
 
-    def _reason_to_stop(self) -> ExitReason | None:
-        match self._run.cancellation.reason:
-            case CancelReason.INTERRUPT:
-                return ExitReason.INTERRUPTED
-            case CancelReason.TIMEOUT:
-                return ExitReason.TIMEOUT
-            case CancelReason.FAILURE:
-                return ExitReason.ERROR
-            case None:
-                if failure := self._run.failure:
-                    overflow = failure.kind is ErrorKind.CONTEXT_OVERFLOW
-                    return ExitReason.CONTEXT_LIMIT if overflow else ExitReason.ERROR
-                return ExitReason.WAITING_FOR_INPUT if self._transcript.waits else None
+    def _reason_to_stop(self) -> Outcome | None:
+        control, transcript = self._run.spec.control, self._transcript
+        if control.dropped:
+            return Yielded()
+        if stop := control.exit:
+            return self._end(stop)
+        if failure := self._run.failure:
+            overflow = failure.kind is ErrorKind.CONTEXT_OVERFLOW
+            return self._end(ExitReason.CONTEXT_LIMIT if overflow else ExitReason.ERROR)
+        if waits := transcript.waits:
+            return AwaitsChildren() if transcript.delegations else Paused(waits)
+        return None
+
+    def _end(self, exit_reason: ExitReason) -> Ended:
+        self._run.abandon_calls()
+        return Ended(RunClosed(exit_reason, self._run.failure, dropped_text=self._dropped_text))
 
     def _answer_fits(self) -> bool:
         run = self._run
@@ -211,7 +190,7 @@ class _Driver:
             for news in tool.news(run.conversation):
                 run.steer(news)
         await self._run_preparers(ending=False)
-        if run.stopping or self._limit_reached():  # A preparer may have spent the budget.
+        if run.stopping or await self._limit_reached():  # A preparer may spend the budget.
             return None
         if overflow and history.rewrites == rewrites:
             run.fail(overflow.kind, overflow.message)
@@ -226,13 +205,15 @@ class _Driver:
             settings=self._config.settings,
             output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
-            cache=spec.continuity.cache,
+            cache=spec.cache,
         )
 
     async def _refresh_tools(self) -> None:
         if self._run.spec.tools.toolsets:
             async with UntilCancelled(self._run.cancellation):
                 await self._run.tools.refresh(self._transcript.messages)
+        if problem := missing_context(self._run.tools.offered.values(), self._run.spec.info):
+            self._run.fail(ErrorKind.CONFIGURATION, problem)
 
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
@@ -268,48 +249,7 @@ class _Driver:
             yield CallBatch(self._run, turn, tasks)
         stop_following()
         control.turn = None
-        if turn.cancelled:
-            self._abandon_calls()
-
-    def _abandon_calls(self, decline_with: str | None = None) -> None:
-        for call in self._transcript.unsettled:
-            if call.wait and decline_with:
-                result = _results.declined(call.wait.request, decline_with)
-            else:
-                result = self._run.held_results.pop(call.id, None) or _results.abandoned(call)
-            self._run.settle(call, result, call.label)
-
-    async def _close(self, exit_reason: ExitReason) -> RunResult[Any]:
-        run = self._run
-        if exit_reason is not ExitReason.WAITING_FOR_INPUT:
-            self._abandon_calls()
-        error, waits = run.failure, self._transcript.waits
-        announced = {wait.id for wait in self._transcript.announced}
-        handed_over = exit_reason is ExitReason.WAITING_FOR_INPUT and not waits
-        if not handed_over:
-            run.record(RunClosed(exit_reason, error))
-        try:
-            await run.journal.close()
-        except RunablyError as failure:
-            exit_reason, waits = ExitReason.ERROR, ()
-            error = ErrorInfo(ErrorKind.STORAGE, str(failure))
-        spec, text = run.spec, self._transcript.reply_text + self._dropped_text
-        result = RunResult[Any](
-            run.conversation,
-            exit_reason,
-            text,
-            spec.ledger.usage,
-            waits,
-            error,
-            tuple(spec.continuity.hook_errors),
-            spec.ledger.cost,
-        )
-        for_people = [wait for wait in waits if not isinstance(wait.request, Delegation)]
-        for wait in for_people:
-            if wait.id not in announced:
-                run.emit(WaitOpened(run.conversation, wait))
-        # Otherwise whoever runs the children, or asked for the hand-over, ends the run.
-        if len(for_people) == len(waits) and not handed_over:
-            spec.continuity.announced = False
-            run.emit(RunEnded(run.conversation, spec.info.id, result))
-        return result
+        if turn.cancelled and not control.dropped:
+            self._run.abandon_calls()
+        if any(call.started for call in self._transcript.messages[-1].calls):
+            await self._run.flush()  # No model hears of an effect that a crash could forget.

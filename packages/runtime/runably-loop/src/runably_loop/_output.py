@@ -39,9 +39,12 @@ class OutputFormat(Generic[T]):
     """Providers want an object at a schema's root, so any other type goes in one, as `value`."""
 
     def __init__(self, annotation: type[T]) -> None:
-        by_schema = _BySchema in getattr(annotation, "__bases__", ())
-        self._type = cast("type[_BySchema]", annotation) if by_schema else json_type(annotation)
-        self.schema: JsonObject = self._type.schema
+        self.by_schema = _BySchema in getattr(annotation, "__bases__", ())
+        self._type = (
+            cast("type[_BySchema]", annotation) if self.by_schema else json_type(annotation)
+        )
+        self.value_schema: JsonObject = self._type.schema
+        self.schema = self.value_schema
         self._boxed = "properties" not in self.schema
         if self._boxed:
             value = {key: item for key, item in self.schema.items() if key not in _AT_ROOT}

@@ -12,18 +12,18 @@ from runably_llm import EncodingCache, LlmClient, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
-from runably_loop._ledger import Ledger
 from runably_loop._output import OutputFormat
 from runably_models import (
     Clock,
     Entry,
-    HookError,
     Message,
     RunablyError,
     RunInfo,
+    Spent,
     SystemClock,
     SystemPrompt,
     ToolSpec,
+    Transcript,
     Usage,
 )
 from runably_tool import (
@@ -46,16 +46,6 @@ class BoundModel(Struct, frozen=True):
     info: ModelInfo | None = None
 
 
-class Continuity:
-    """What a run keeps while it is parked on its subagents. To its host it is one run."""
-
-    def __init__(self) -> None:
-        self.announced = False
-        """`RunStarted` has been emitted, and `RunEnded` has not."""
-        self.hook_errors: list[HookError] = []
-        self.cache = EncodingCache()
-
-
 class RunSpec(Struct, frozen=True, kw_only=True):
     info: RunInfo
     model: BoundModel
@@ -65,9 +55,10 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     tools: ToolBox = field(default_factory=ToolBox)
     config: LoopConfig = LoopConfig()
     spawner: SubagentSpawner | None = None
-    ledger: Ledger = field(default_factory=Ledger)
-    continuity: Continuity = field(default_factory=Continuity)
-    control: RunControl = field(default_factory=RunControl)
+    spent: Callable[[], Awaitable[Spent]]
+    """By all that share the budget: a tree of subagents, or the steps of a workflow."""
+    cache: EncodingCache = field(default_factory=EncodingCache)
+    control: RunControl
 
 
 class NextTurn(Struct, frozen=True, kw_only=True):
@@ -85,6 +76,8 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     """Store a user message, and put it at the end of the history."""
     add_usage: Callable[[Usage, float | None], None]
     """Count tokens, and their cost if it is known, that the preparer spent for the run."""
+    over_budget: Callable[[], Awaitable[bool]]
+    """Whether no more requests may go out."""
     flush: Callable[[], Awaitable[None]]
     """Return once all that was added is durable. Raises if it cannot be."""
     emit: Callable[[SessionEvent], None]
@@ -112,10 +105,12 @@ class LoopPorts(Struct, frozen=True, kw_only=True):
 
 
 class Journal(Protocol):
-    """Where the loop's entries go, once they are in its transcript."""
+    """Where the loop's entries go."""
+
+    transcript: Transcript
 
     def record(self, entry: Entry) -> None:
-        """Take an entry, to be stored soon."""
+        """The one way in which a conversation changes: at once here, and soon in the store."""
         ...
 
     async def flush(self) -> None:
@@ -124,8 +119,4 @@ class Journal(Protocol):
 
     def abort(self, error: Exception) -> None:
         """The store has failed elsewhere. Keep nothing more, and cancel the run."""
-        ...
-
-    async def close(self) -> None:
-        """Flush, and leave the conversation free for the next run."""
         ...

@@ -8,24 +8,32 @@ from typing import Any
 from runably_event import SessionEvent, ToolsMissing
 from runably_log import Component, get_logger
 from runably_loop._contained import contained
-from runably_loop._spec import RunSpec
-from runably_models import Message, clean_text
-from runably_tool import Offer, Tool, ToolContext, Toolset
+from runably_models import Message, RunInfo, clean_text
+from runably_tool import Offer, Tool, ToolBox, ToolContext, Toolset
 
 _log = get_logger(Component.TOOL)
+
+
+def missing_context(tools: Iterable[Tool], run: RunInfo) -> str | None:
+    """Why a run with these tools cannot go on, if one needs a context and the run has none."""
+    names = [tool.name for tool in tools if tool.requires_context] if run.context is None else []
+    if not names:
+        return None
+    return f"The tool {names[0]!r} needs a context, which is never stored. Pass `context`."
 
 
 class RunTools:
     """A toolset that fails costs only its own tools and notes."""
 
-    def __init__(self, spec: RunSpec, emit: Callable[[SessionEvent], None]) -> None:
-        self._spec = spec
+    def __init__(self, tools: ToolBox, run: RunInfo, emit: Callable[[SessionEvent], None]) -> None:
+        self._tools = tools
+        self._info = run
         self._emit = emit
         self._reported: set[str] = set()
         self._take(())
 
     async def refresh(self, messages: Sequence[Message]) -> None:
-        if toolsets := self._spec.tools.toolsets:
+        if toolsets := self._tools.toolsets:
             offers = await asyncio.gather(*(self._offer(each, messages) for each in toolsets))
             self._take(tool for offer in offers for tool in offer.tools)
             for problem in (problem for offer in offers for problem in offer.problems):
@@ -33,7 +41,7 @@ class RunTools:
 
     async def notes_on_write(self, path: Path, ctx: ToolContext[Any]) -> list[str]:
         notes: list[str] = []
-        for toolset in self._spec.tools.toolsets:
+        for toolset in self._tools.toolsets:
             try:
                 with contained():
                     notes += filter(None, [await toolset.after_write(path, ctx)])
@@ -42,8 +50,8 @@ class RunTools:
         return notes
 
     def _take(self, from_toolsets: Iterable[Tool]) -> None:
-        info = self._spec.info
-        self.known = {tool.name: tool for tool in self._spec.tools}
+        info = self._info
+        self.known = {tool.name: tool for tool in self._tools}
         for tool in from_toolsets:
             if self.known.setdefault(tool.name, tool) is not tool:
                 self._report(f"A toolset's {tool.name!r} is left out, since that name is taken.")
@@ -57,7 +65,7 @@ class RunTools:
     async def _offer(self, toolset: Toolset, messages: Sequence[Message]) -> Offer:
         try:
             with contained():
-                return await toolset.offer(self._spec.info, messages)
+                return await toolset.offer(self._info, messages)
         except Exception as error:
             _log.exception("%s raised", type(toolset).__name__)
             return Offer(problems=[f"{type(toolset).__name__} raised {error!r}."])
@@ -66,4 +74,4 @@ class RunTools:
         if problem not in self._reported:
             self._reported.add(problem)
             _log.warning("%s", problem)
-            self._emit(ToolsMissing(self._spec.info.conversation, clean_text(problem)))
+            self._emit(ToolsMissing(self._info.conversation, clean_text(problem)))

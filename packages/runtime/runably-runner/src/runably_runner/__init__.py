@@ -1,62 +1,73 @@
-"""Sessions and conversations for Runably: send, resume, interrupt and watch."""
+"""Runs for Runably: store a request, advance it until nothing is due, and read its result."""
 
-from runably_runner._attachments import AttachingStore, JournalStore
-from runably_runner._bridge import SubagentBridge
+from runably_runner._advance import Progress
+from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._calls import calls_since
+from runably_runner._compact import compact_now
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
-from runably_runner._leg import Leg, Progress, Terms
-from runably_runner._lineage import Lineage
-from runably_runner._live import LiveRuns
-from runably_runner._planner import Model, Planner, RunOptions
+from runably_runner._lineage import open_waits
+from runably_runner._live import LiveRuns, Owner
+from runably_runner._local import LocalScheduler
+from runably_runner._options import (
+    AgentOptions,
+    Model,
+    RunOptions,
+    Submission,
+    checked,
+    toolsets_of,
+)
+from runably_runner._planner import Planner
 from runably_runner._prompts import Prompt, segments_of
-from runably_runner._runner import Runner
+from runably_runner._run import Run, RunStream
+from runably_runner._scheduler import RemoteScheduler, Scheduler, advance
+from runably_runner._services import Services
 from runably_runner._sessions import ConversationState, OwnSession, Sessions, validated
-from runably_runner._started import StartedRun, StartedRuns
-from runably_runner._stops import Stop, Stops
-from runably_runner._stream import RunStream
-from runably_runner._submit import SubmittedRun, Submitter
-from runably_runner._survey import add_up
-from runably_runner._timekeeper import Timekeeper
-from runably_runner._tree import Services
+from runably_runner._stop import cancel, interrupt
+from runably_runner._stop_requests import Stop, StopRequests
+from runably_runner._subagents import forget_subagent_count
 from runably_runner._watch import Snapshot, watch
 
 __all__ = [
     "DEFAULT_BUFFER",
-    "AttachingStore",
+    "AgentOptions",
     "Broadcaster",
     "ConversationState",
     "EventStream",
-    "JournalStore",
-    "Leg",
-    "Lineage",
     "Listener",
     "LiveRuns",
+    "LocalScheduler",
     "Model",
     "OwnSession",
+    "Owner",
     "Planner",
     "Progress",
     "Prompt",
+    "RemoteScheduler",
+    "Run",
     "RunOptions",
     "RunStream",
-    "Runner",
+    "Scheduler",
     "Services",
     "Sessions",
     "Snapshot",
-    "StartedRun",
-    "StartedRuns",
     "Stop",
-    "Stops",
-    "SubagentBridge",
-    "SubmittedRun",
-    "Submitter",
-    "Terms",
-    "Timekeeper",
-    "add_up",
+    "StopRequests",
+    "Submission",
+    "WorkflowAccount",
+    "advance",
     "calls_since",
+    "cancel",
+    "checked",
+    "compact_now",
+    "forget_accounts",
+    "forget_subagent_count",
     "fork",
+    "interrupt",
+    "open_waits",
     "position_of",
     "segments_of",
+    "toolsets_of",
     "validated",
     "watch",
 ]

@@ -1,21 +1,22 @@
 """Hands a run's events to whoever is watching. Watching cannot influence."""
 
 import asyncio
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager, suppress
 from inspect import iscoroutinefunction
 from itertools import groupby
 from typing import Self
 
 from msgspec.structs import replace
 
+from runably_engine import Replica
 from runably_event import (
     Lagged,
     MessageStarted,
     MessageUpdated,
     RunEnded,
-    RunStarted,
     SessionEvent,
     ToolProgress,
     ToolUpdated,
@@ -29,24 +30,38 @@ _log = get_logger(Component.SESSION)
 
 Listener = Callable[[SessionEvent], object]
 DEFAULT_BUFFER = 4096
-_TURN_EDGES = {MessageStarted, RunEnded, RunStarted}
+
+
+class Stretch:
+    """The part of a journal that a driver in this process writes, and emits the events of."""
+
+    def __init__(self, replica: Replica, start: int) -> None:
+        self.replica = replica
+        self.start = start
+        self.end: int | None = None
+        self.ends_run = True
+        """False for one step of a run that goes on elsewhere."""
+        self.turn: list[SessionEvent] = []
+        """What has been emitted since the latest reply, or the stretch itself, began."""
+        self.turn_start = start
 
 
 class Broadcaster:
     def __init__(self) -> None:
         self._listeners: dict[ConversationId | None, dict[object, Listener]] = {}
         self._parents: dict[ConversationId, list[ConversationId]] = {}
-        self._turns: dict[ConversationId, list[SessionEvent]] = {}
+        self.stretches: dict[ConversationId, Stretch] = {}
 
     def emit(self, event: SessionEvent) -> None:
         conversation = event.conversation
-        if type(event) in _TURN_EDGES:
-            self._note_edge(event)
-        elif (turn := self._turns.get(conversation)) and not (
+        if stretch := self.stretches.get(conversation):
+            if type(event) is MessageStarted and event.role is Role.ASSISTANT:
+                stretch.turn[:], stretch.turn_start = [event], stretch.replica.length - 1
+            elif type(event) is RunEnded and stretch.end is not None:
+                del self.stretches[conversation]
             # Progress has no bound, and is stale by the time that a late watcher asks for it.
-            type(event) is ToolUpdated and type(event.update) is ToolProgress
-        ):
-            turn.append(event)
+            elif not (type(event) is ToolUpdated and type(event.update) is ToolProgress):
+                stretch.turn.append(event)
         listeners: list[Listener] = []  # A copy, since one may come or go meanwhile.
         while True:
             if here := self._listeners.get(conversation):
@@ -61,9 +76,10 @@ class Broadcaster:
             except (Exception, asyncio.CancelledError, SystemExit):
                 _log.exception("The subscriber %r raised", listener)
 
-    def current_turn(self, conversation: ConversationId) -> Sequence[SessionEvent]:
-        """What a run in this process has emitted since its latest reply, or itself, began."""
-        return self._turns.get(conversation, ())
+    def begin(self, replica: Replica, position: int) -> Stretch:
+        """Call it just before `RunStarted`, and set the stretch's `end` just before `RunEnded`."""
+        stretch = self.stretches[replica.conversation] = Stretch(replica, position)
+        return stretch
 
     @contextmanager
     def link(self, child: ConversationId, parent: ConversationId) -> Generator[None]:
@@ -76,15 +92,6 @@ class Broadcaster:
             links.pop()
             if not links:
                 del self._parents[child]
-
-    def _note_edge(self, event: SessionEvent) -> None:
-        match event:
-            case RunStarted() | MessageStarted(role=Role.ASSISTANT):
-                self._turns[event.conversation] = [event]
-            case RunEnded():
-                self._turns.pop(event.conversation, None)
-            case _:
-                self._turns.get(event.conversation, []).append(event)
 
     def subscribe(
         self, listener: Listener, conversation: ConversationId | None
@@ -125,6 +132,7 @@ class EventStream:
         self._missed: dict[ConversationId, int] = {}
         self._arrived = Latch()
         self._closed = False
+        self._reader: tuple[int, asyncio.AbstractEventLoop] | None = None
         self._unsubscribe = source.subscribe(self._push, conversation)
 
     def preload(self, events: Iterable[SessionEvent]) -> None:
@@ -148,6 +156,7 @@ class EventStream:
         return self
 
     async def __anext__(self) -> SessionEvent:
+        self._reader = self._reader or (threading.get_ident(), asyncio.get_running_loop())
         while not self._buffer:
             if self._closed:
                 raise StopAsyncIteration
@@ -158,6 +167,10 @@ class EventStream:
 
     def _push(self, event: SessionEvent) -> None:
         if self._only and event.conversation != self._only and not isinstance(event, WaitOpened):
+            return
+        if self._reader and self._reader[0] != threading.get_ident():  # From a `_sync` call.
+            with suppress(RuntimeError):  # The reader's loop has closed.
+                self._reader[1].call_soon_threadsafe(self._push, event)
             return
         if not self._buffer:
             self._arrived.set()

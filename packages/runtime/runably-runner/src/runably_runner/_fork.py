@@ -1,11 +1,9 @@
 """A new conversation that begins as a copy of another."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from msgspec.structs import replace
 
-from runably_engine import Timing
 from runably_loop import abandoned, run_to_end
 from runably_models import (
     Conversation,
@@ -19,33 +17,36 @@ from runably_models import (
     MessageId,
     NotFoundError,
     Part,
+    Request,
     Role,
     RunClosed,
+    RunId,
     ToolPart,
     Transcript,
     new_conversation_id,
+    new_id,
 )
-from runably_storage import ConversationStore, LeaseStore, MessageReader, MessageWriter
+from runably_runner._services import Services
+from runably_storage import Write
 
 
-class ForkStore(ConversationStore, MessageReader, MessageWriter, LeaseStore, Protocol):
-    pass
-
-
-async def fork(
-    store: ForkStore, source: ConversationId, at: MessageId | None, now: float
-) -> Conversation:
-    original = await store.get_conversation(source)
-    messages = Transcript(await store.read_entries(source)).messages
+async def fork(services: Services, source: ConversationId, at: MessageId | None) -> Conversation:
+    original = await services.store.get_conversation(source)
+    transcript = Transcript(await services.engine.journals.read_entries(source))
+    messages, now = transcript.messages, services.ports.clock.now()
     if at is not None:
         messages = messages[: position_of(at, messages) + 1]
-    answered = not messages or messages[-1].is_answer
     entries: list[Entry] = [MessageAdded(_finished(message)) for message in messages]
     if messages:
-        entries.append(RunClosed(ExitReason.COMPLETED if answered else ExitReason.INTERRUPTED))
-    status = ConversationStatus.IDLE if answered else ConversationStatus.UNFINISHED
-    copy = replace(original, id=new_conversation_id(), created_at=now, parent=None)
-    await run_to_end(_store_whole(store, copy, entries, status))
+        config = transcript.request.config if transcript.request else original.limits
+        exit_reason = ExitReason.COMPLETED if messages[-1].is_answer else ExitReason.INTERRUPTED
+        entries = [
+            Request(RunId(new_id("run")), now, config=config),
+            *entries,
+            RunClosed(exit_reason),
+        ]
+    copy = replace(original, id=new_conversation_id(), created_at=now, parent=None, workflow=None)
+    await run_to_end(_store_whole(services, copy, entries))
     return copy
 
 
@@ -70,12 +71,12 @@ def _settled(part: Part) -> Part:
     return replace(part, result=part.result or abandoned(part), wait=None, child=None)
 
 
-async def _store_whole(
-    store: ForkStore, copy: Conversation, entries: list[Entry], status: ConversationStatus
-) -> None:
+async def _store_whole(services: Services, copy: Conversation, entries: list[Entry]) -> None:
+    """It is idle whatever its last message, since nothing of its own was cut short."""
+    store = services.store
     await store.create_conversation(copy)
-    lease = await store.acquire_lease(copy.id, Timing().lease_ttl)
+    lease = await store.acquire_lease(copy.id, services.engine.timing.lease_ttl)
     try:
-        await store.append(lease, entries, status=status)
+        await services.engine.journals.write(Write(lease, entries, ConversationStatus.IDLE))
     finally:
         await store.release_lease(lease)

@@ -1,21 +1,36 @@
-"""The runs that this process is driving, so that an id is enough to stop one."""
+"""The runs that this process is at work on, so that an id is enough to stop one at once."""
 
 import asyncio
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from runably_loop import RunControl
-from runably_models import ConversationId
-from runably_tool import Cancellation
+from runably_models import ConversationId, RunId
+from runably_tool import Cancellation, CancelReason
 
 
-class _LiveRun:
-    def __init__(self, control: RunControl) -> None:
+class Owner:
+    """Whoever ends runs by closing, such as an `Agent`."""
+
+    has_driven = False
+
+
+class LiveRun:
+    def __init__(self, control: RunControl, owner: Owner | None = None) -> None:
         self.control = control
-        self.loop = asyncio.get_running_loop()
+        self.owner = owner
+        self.driving: RunId | None = None
+        """None for one that has yet to begin, and may find another driver at work."""
         self.on_end: list[Future[None]] = []
+        self.blocks = 0
+        self._loop = asyncio.get_running_loop()
+
+    def drive(self, run: RunId) -> None:
+        self.driving = run
+        if self.owner:
+            self.owner.has_driven = True
 
     def end(self) -> Future[None]:
         ended = Future[None]()
@@ -23,59 +38,80 @@ class _LiveRun:
         self.on_end.append(ended)
         return ended
 
-    def cancel(self, node: Cancellation) -> None:
-        if self.loop is asyncio.get_running_loop():
-            node.cancel()
+    def cancel(self, node: Cancellation, reason: CancelReason = CancelReason.INTERRUPT) -> None:
+        if self._loop is asyncio.get_running_loop():
+            node.cancel(reason)
         else:
-            self.loop.call_soon_threadsafe(node.cancel)
+            self._loop.call_soon_threadsafe(node.cancel, reason)
 
 
 class LiveRuns:
     """Usable from any event loop, since a blocking `prompt_sync` runs on one of its own."""
 
     def __init__(self) -> None:
-        self._runs: dict[ConversationId, tuple[_LiveRun, ...]] = {}
+        self._runs: dict[ConversationId, tuple[LiveRun, ...]] = {}
         self._changing = threading.Lock()
+        self._draining = 0
+
+    def is_draining(self) -> bool:
+        return self._draining > 0
+
+    def new(self, owner: Owner | None = None) -> LiveRun:
+        return LiveRun(RunControl(self.is_draining), owner)
+
+    def of(self, conversation: ConversationId) -> Sequence[LiveRun]:
+        return self._runs.get(conversation, ())
 
     @contextmanager
-    def track(self, conversation: ConversationId, control: RunControl) -> Generator[None]:
-        run = _LiveRun(control)
+    def track(self, conversation: ConversationId, run: LiveRun) -> Generator[None]:
+        """Within the block, the run is found under this id. It may be under several."""
         with self._changing:
-            self._runs[conversation] = (*self._runs.get(conversation, ()), run)
+            self._runs[conversation] = (*self.of(conversation), run)
+            run.blocks += 1
         try:
             yield
         finally:
             with self._changing:
-                if rest := tuple(other for other in self._runs[conversation] if other is not run):
-                    self._runs[conversation] = rest
+                rest = [*self._runs[conversation]]
+                rest.remove(run)
+                if rest:
+                    self._runs[conversation] = tuple(rest)
                 else:
                     del self._runs[conversation]
-            for ended in run.on_end:
+                run.blocks -= 1
+            for ended in () if run.blocks else run.on_end:
                 ended.set_result(None)
 
-    def drives(self, conversation: ConversationId) -> bool:
-        """False for a run that has yet to begin, since it may find another driver at work."""
-        controls = (run.control for run in self._of(conversation))
-        return any(control.started.is_set or control.turn for control in controls)
+    async def stop(self, conversation: ConversationId) -> None:
+        """Interrupt the runs of a conversation, and wait until they have ended."""
+        await self._end(lambda: self.of(conversation), CancelReason.INTERRUPT)
 
-    def cancel(
-        self, conversation: ConversationId, pick: Callable[[RunControl], Cancellation | None]
-    ) -> bool:
-        """Cancel a node of the conversation's run. False if there is no such node here."""
-        nodes = [(run, node) for run in self._of(conversation) if (node := pick(run.control))]
-        for run, node in nodes:
-            run.cancel(node)
-        return bool(nodes)
+    async def stop_owned(self, owner: Owner) -> None:
+        """The same for the runs that one owner began."""
+        await self._end(
+            lambda: [r for r in self._all() if r.owner is owner], CancelReason.INTERRUPT
+        )
 
-    async def stop(self, conversation: ConversationId | None = None) -> None:
-        """Interrupt the runs of one conversation, or of all, and wait until they have ended."""
+    async def shut_down(self, grace: float) -> None:
+        """Let go of every run, after its turn if that ends within `grace` seconds."""
+        self._draining += 1
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace):
+                    await self._end(self._all, None)
+        finally:
+            self._draining -= 1
+            await self._end(self._all, CancelReason.SHUTDOWN)
+
+    def _all(self) -> list[LiveRun]:
+        return [run for runs in self._runs.values() for run in runs]
+
+    async def _end(
+        self, find: Callable[[], Sequence[LiveRun]], reason: CancelReason | None
+    ) -> None:
         with self._changing:
-            ends = {run: run.end() for run in self._of(conversation)}
+            ends = {run: run.end() for run in find()}
         for run in ends:
-            run.cancel(run.control.run)
+            if reason:
+                run.cancel(run.control.run, reason)
         await asyncio.gather(*map(asyncio.wrap_future, ends.values()))
-
-    def _of(self, conversation: ConversationId | None) -> Sequence[_LiveRun]:
-        if conversation is None:
-            return [run for runs in list(self._runs.values()) for run in runs]
-        return self._runs.get(conversation, ())

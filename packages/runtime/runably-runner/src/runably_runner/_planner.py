@@ -1,15 +1,16 @@
 """Turns a host's options, and what a conversation remembers, into a run."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
+from runably_functions import ToolBox
 from runably_llm import Ability, LlmClient, LlmResolver, ModelCatalog
-from runably_loop import BoundModel, LoopConfig, OutputFormat, RunControl, RunSpec
+from runably_loop import BoundModel, LoopConfig, OutputFormat, RunControl, RunSpec, missing_context
 from runably_models import (
     AgentDefinition,
     AgentId,
@@ -18,24 +19,17 @@ from runably_models import (
     ConversationId,
     ModelRef,
     Parent,
-    PermissionMode,
     RunablyError,
     RunId,
     RunInfo,
     Session,
+    Spent,
     SystemPrompt,
     Workspace,
-    new_id,
 )
+from runably_runner._options import Model, RunOptions
 from runably_runner._sessions import validated
 from runably_storage import WorkspaceStore
-from runably_tool import ToolBox
-
-Model: TypeAlias = str | ModelRef | LlmClient
-
-_LIMITS = tuple(
-    name for name in LoopConfig.__struct_fields__ if name not in ("fallback_models", "settings")
-)
 
 
 class Agents(Protocol):
@@ -54,19 +48,41 @@ class Home(Protocol):
     async def scratch(self, conversation: ConversationId) -> Path: ...
 
 
-class RunOptions(Struct, frozen=True, kw_only=True):
-    """What is None comes from the conversation's last run, or else from the defaults."""
+class Plan(Struct, frozen=True, kw_only=True):
+    """What a run is made of. Any process can have one, with or without a provider's key."""
 
-    agent: str | AgentDefinition | None = None
-    model: Model | None = None
-    tools: ToolBox = field(default_factory=ToolBox)
-    mode: PermissionMode | None = None
-    output: type[object] = str
-    context: object = None
-    config: LoopConfig | None = None
-    control: RunControl = field(default_factory=RunControl)
-    below: RunInfo | None = None
-    """The root of a subagent's tree, whose workspace settings it keeps even if they change."""
+    options: RunOptions
+    session: Session
+    conversation: Conversation
+    """As it should be remembered, once the request is sure not to be refused."""
+    info: RunInfo
+    model: ModelRef | LlmClient
+    config: LoopConfig
+    tools: ToolBox
+    output: OutputFormat[Any] | None
+    models: Sequence[BoundModel] = ()
+    """The model and its fallbacks, once the plan is connected."""
+    system: SystemPrompt = SystemPrompt()
+
+    def check_context(self) -> None:
+        offered = (tool for tool in self.tools if self.info.agent.tools.offers(tool.name))
+        if problem := missing_context(offered, self.info):
+            raise ConfigurationError(problem)
+
+    def spec(
+        self, run: RunId, control: RunControl, spent: Callable[[], Awaitable[Spent]]
+    ) -> RunSpec:
+        return RunSpec(
+            info=replace(self.info, id=run),
+            model=self.models[0],
+            fallbacks=self.models[1:],
+            output=self.output,
+            system=self.system,
+            tools=self.tools,
+            config=_for_agent(self.config, self.info.agent, self.models),
+            control=control,
+            spent=spent,
+        )
 
 
 class Planner(Struct, frozen=True, kw_only=True):
@@ -82,47 +98,56 @@ class Planner(Struct, frozen=True, kw_only=True):
     default_config: LoopConfig
 
     async def plan(
-        self, session: Session, conversation: Conversation, options: RunOptions
-    ) -> tuple[RunSpec, Conversation]:
-        """The run, and the conversation as it should remember it. Nothing is changed yet."""
-        mode = options.mode or conversation.mode or session.mode
+        self,
+        session: Session,
+        conversation: Conversation,
+        options: RunOptions,
+        output: OutputFormat[Any] | None = None,
+        below: RunInfo | None = None,
+    ) -> Plan:
+        """What is not among the options comes from the conversation, or else from the defaults."""
+        mode = options.get("mode") or conversation.mode or session.mode
         conversation = validated(replace(conversation, mode=None if mode == session.mode else mode))
-        session = replace(session, mode=conversation.mode or session.mode)
-        chosen = options.agent or conversation.agent or self.agents.default_for(session)
+        in_mode = replace(session, mode=conversation.mode or session.mode)
+        chosen = options.get("agent") or conversation.agent or self.agents.default_for(session)
         info = await self.describe(
-            session, conversation.id, chosen, conversation.parent, options.context, options.below
+            in_mode, conversation.id, chosen, conversation.parent, options.get("context"), below
         )
-        agent = info.agent
-        remembered = None if agent.model and chosen != conversation.agent else conversation.model
-        model = _parsed(options.model or remembered or agent.model or self.default_model)
-        config = options.config or self.default_config
-        models = [
-            await self.bind(each, session, config) for each in (model, *config.fallback_models)
-        ]
-        tools = self.tools | options.tools
-        system = await self.system_prompt(info, tools)
-        output = None if options.output is str else OutputFormat(options.output)
-        spec = RunSpec(
-            info=info,
-            model=models[0],
-            fallbacks=models[1:],
-            output=output,
-            system=SystemPrompt((*system.sections, output.instruction)) if output else system,
-            tools=tools,
-            config=_for_agent(config, agent, models),
-            control=options.control,
-        )
+        own_model = info.agent.model
+        remembered = None if own_model and chosen != conversation.agent else conversation.model
+        model = _parsed(options.get("model") or remembered or own_model or self.default_model)
+        config = options.get("config") or self.default_config
+        for each in (model, *config.fallback_models) if config.cost_budget else ():
+            await self._check_price(_parsed(each))
         named = model if isinstance(model, ModelRef) else None
-        limits = {
-            name: getattr(config, name)
-            for name in _LIMITS
-            if getattr(config, name) != getattr(self.default_config, name)
-        }
-        return spec, validated(replace(conversation, agent=chosen, model=named, limits=limits))
+        tools = options.get("tools")
+        return Plan(
+            options=options,
+            session=session,
+            conversation=validated(replace(conversation, agent=chosen, model=named)),
+            info=info,
+            model=model,
+            config=config,
+            tools=self.tools | ToolBox(tools) if tools else self.tools,
+            output=output,
+        )
 
-    def config_of(self, conversation: Conversation) -> LoopConfig:
-        limits = conversation.limits.items()
-        return replace(self.default_config, **{k: v for k, v in limits if k in _LIMITS})
+    async def plan_child(self, root: Plan, child: Conversation) -> Plan:
+        """It keeps the root's workspace settings, even if those have changed since."""
+        model = child.model or root.options.get("model")
+        options = root.options | {"agent": None, "mode": None, "model": model}
+        return await self.plan(root.info.session, child, options, below=root.info)
+
+    async def connect(self, plan: Plan) -> Plan:
+        """With its clients and its instructions, for the process that drives it."""
+        if plan.models:
+            return plan
+        names = (plan.model, *plan.config.fallback_models)
+        models = [await self.bind(each, plan.session) for each in names]
+        system = await self.system_prompt(plan.info, plan.tools)
+        if plan.output:
+            system = SystemPrompt((*system.sections, plan.output.instruction))
+        return replace(plan, models=models, system=system)
 
     async def describe(
         self,
@@ -140,7 +165,7 @@ class Planner(Struct, frozen=True, kw_only=True):
             workspace = await self.workspaces.get_workspace(session.workspace)
             root, trusted = Path(workspace.root), await self.trusted_files(workspace)
         return RunInfo(
-            RunId(new_id("run")),
+            RunId(""),
             session,
             conversation,
             await self._agent(agent, session, trusted or {}),
@@ -174,24 +199,34 @@ class Planner(Struct, frozen=True, kw_only=True):
             raise ConfigurationError(" ".join([message, *await self.agents.problems(trusted)]))
         return agent
 
-    async def bind(self, given: Model, session: Session, config: LoopConfig) -> BoundModel:
-        if isinstance(model := _parsed(given), ModelRef):
-            client = await self.resolver.resolve(model, session.credential)
-            if config.cost_budget and not await self.catalog.lookup(model):
+    async def bind(self, given: Model, session: Session) -> BoundModel:
+        if not isinstance(model := _parsed(given), ModelRef):
+            return BoundModel(model)
+        client = await self.resolver.resolve(model, session.credential)
+        return BoundModel(client, str(model), await self.catalog.lookup(model))
+
+    async def _check_price(self, model: ModelRef | LlmClient) -> None:
+        name, info = "a client object", None
+        if isinstance(model, ModelRef):
+            if not await self.catalog.lookup(model):
                 with suppress(RunablyError):  # A first run has no copy of the catalog yet.
                     await self.catalog.refresh()
-            bound = BoundModel(client, str(model), await self.catalog.lookup(model))
-        else:
-            bound = BoundModel(model)
-        if config.cost_budget and not (bound.info and bound.info.price):
+            name, info = str(model), await self.catalog.lookup(model)
+        if not (info and info.price):
             raise ConfigurationError(
-                f"The price of {bound.name or 'a client object'} is not known, so a cost budget "
-                "cannot be kept. Use `token_budget`, or give the builder a catalog that has it."
+                f"The price of {name} is not known, so a cost budget cannot be kept. "
+                "Use `token_budget`, or give the builder a catalog that has it."
             )
-        return bound
 
 
-def _for_agent(config: LoopConfig, agent: AgentDefinition, models: list[BoundModel]) -> LoopConfig:
+def agent_id(conversation: Conversation) -> str:
+    agent = conversation.agent
+    return agent.id if isinstance(agent, AgentDefinition) else agent or ""
+
+
+def _for_agent(
+    config: LoopConfig, agent: AgentDefinition, models: Sequence[BoundModel]
+) -> LoopConfig:
     """An agent's own effort counts unless the host set one, or a model might refuse it."""
     abilities = [(model.info and model.info.abilities) or () for model in models]
     if config.settings.reasoning_effort or not all(Ability.REASONING in each for each in abilities):

@@ -6,15 +6,22 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runably_engine import Engine
 from runably_models import (
     AlreadyExistsError,
     Clock,
     Conversation,
     ConversationId,
     ConversationStatus,
+    Delegation,
+    ExitReason,
     InvalidInputError,
     Message,
     NotFoundError,
+    Paused,
+    PermissionMode,
+    RunId,
+    Running,
     Session,
     SessionId,
     Transcript,
@@ -23,31 +30,45 @@ from runably_models import (
     new_id,
     storable,
 )
-from runably_runner._lineage import Lineage
-from runably_storage import ConversationStore, MessageReader, SessionStore
+from runably_runner._lineage import open_waits
+from runably_runner._tree_state import TreeState
+from runably_storage import ConversationStore, SessionStore, WaitStore
 
 S = TypeVar("S", bound=Struct)
 
+_MAY_DEPEND = (ConversationStatus.UNFINISHED, ConversationStatus.WAITING)
+_STATUS: dict[type, ConversationStatus] = {
+    Running: ConversationStatus.RUNNING,
+    Paused: ConversationStatus.WAITING,
+}
 
-class SessionsStore(SessionStore, ConversationStore, MessageReader, Protocol):
+
+class SessionsStore(SessionStore, ConversationStore, WaitStore, Protocol):
     pass
 
 
 class ConversationState(Struct, frozen=True):
+    """A conversation as it is stored."""
+
     status: ConversationStatus = ConversationStatus.IDLE
     messages: tuple[Message, ...] = ()
     waits: tuple[Wait, ...] = ()
+    run: RunId | None = None
+    """The id of its last run."""
+    exit: ExitReason | None = None
+    """How that run ended. None while it goes on, and if a crash or a shutdown cut it short."""
 
 
 class OwnSession(Struct, frozen=True):
     """Wherever a conversation is already or, for a new one, a session for it alone."""
 
     find_workspace: Callable[[], Awaitable[WorkspaceId]] | None = None
+    mode: PermissionMode | None = None
 
 
 class Sessions:
-    def __init__(self, store: SessionsStore, lineage: Lineage, clock: Clock) -> None:
-        self._lineage = lineage
+    def __init__(self, store: SessionsStore, engine: Engine, clock: Clock) -> None:
+        self._engine = engine
         self._store = store
         self._clock = clock
 
@@ -81,7 +102,9 @@ class Sessions:
             return await self._store.get_session(place), stored
         workspace = await place.find_workspace() if place.find_workspace else None
         if not stored:
-            return Session(SessionId(new_id("ses")), workspace, created_at=self._clock.now()), None
+            mode, now = place.mode or PermissionMode.DEFAULT, self._clock.now()
+            own = Session(SessionId(new_id("ses")), workspace, mode=mode, created_at=now)
+            return validated(own), None
         session = await self._store.get_session(stored.session)
         if workspace and workspace != session.workspace:
             raise InvalidInputError(
@@ -90,8 +113,11 @@ class Sessions:
             )
         return session, stored
 
-    async def begin(self, conversation: Conversation, new_session: Session | None) -> bool:
-        """Store a conversation, and the session of its own. False if another came first."""
+    async def begin(
+        self, conversation: Conversation, session: Session, place: SessionId | OwnSession
+    ) -> bool:
+        """Store a conversation, and any session of its own. False if another came first."""
+        new_session = session if isinstance(place, OwnSession) else None
         if new_session:
             await self._store.create_session(new_session)
         try:
@@ -108,10 +134,33 @@ class Sessions:
         return changed
 
     async def state(self, conversation: ConversationId) -> ConversationState:
-        status = await self._lineage.status(conversation)
-        transcript = Transcript(await self._store.read_entries(conversation))
-        waits = await self._lineage.waits(conversation)
-        return ConversationState(status, tuple(transcript.messages), tuple(waits))
+        status = await self.status(conversation)
+        transcript = Transcript(await self._engine.journals.read_entries(conversation))
+        messages = (*transcript.messages, *filter(None, [transcript.deferred]))
+        waits = tuple(await open_waits(self._store, conversation))
+        exit_reason = transcript.closed and transcript.closed.exit
+        return ConversationState(status, messages, waits, transcript.run or None, exit_reason)
+
+    async def status(self, conversation: ConversationId) -> ConversationStatus:
+        """The store's own word, unless the conversation waits for subagents."""
+        own = await self._store.get_status(conversation)
+        waits = await self._store.list_waits(conversation) if own in _MAY_DEPEND else ()
+        if not any(isinstance(wait.request, Delegation) for wait in waits):
+            return own
+        now = await TreeState(self._engine, self._is_leased).standing(conversation)
+        return _STATUS.get(type(now), ConversationStatus.UNFINISHED)
+
+    async def unfinished(self) -> list[Conversation]:
+        listed = await self._store.list_conversations(status=ConversationStatus.UNFINISHED)
+        return [
+            conversation
+            for conversation in listed
+            if not conversation.parent
+            and await self.status(conversation.id) is ConversationStatus.UNFINISHED
+        ]
+
+    async def _is_leased(self, conversation: ConversationId) -> bool:
+        return await self._store.get_status(conversation) is ConversationStatus.RUNNING
 
 
 def validated(value: S) -> S:

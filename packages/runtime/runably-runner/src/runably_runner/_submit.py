@@ -1,240 +1,359 @@
-"""Stores a prompt, answers or an interrupt, for other processes to act on."""
+"""Checks a request and stores it. One that is refused changes nothing."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
-from typing import Any, Generic, TypeVar, cast
+import math
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from runably_engine import Hold
-from runably_llm import LlmClient
-from runably_loop import Ledger, OutputFormat
+from runably_engine import LeasedConversation
+from runably_event import SessionEvent, WaitAnswered
+from runably_loop import Backoff, OutputFormat, Recorder, RunControl
 from runably_models import (
     Answer,
     BusyError,
+    CallAnswered,
+    Conversation,
     ConversationId,
+    Ended,
     ExitReason,
     InvalidInputError,
     Message,
-    ModelRef,
+    MessageAdded,
+    Paused,
+    Request,
     Role,
+    RunClosed,
+    RunId,
+    RunOpened,
     RunResult,
-    SessionId,
-    TextPart,
+    Transcript,
+    WaitNotOpenError,
+    new_id,
     new_message_id,
+    result_of,
+    standing,
 )
-from runably_runner._attachments import JournalStore
-from runably_runner._ending import close, end, end_abandoned, reopen
-from runably_runner._planner import RunOptions
-from runably_runner._prompts import Prompt, segments_of
-from runably_runner._runner import Plan, Runner, with_output
-from runably_runner._sessions import OwnSession, Sessions, validated
-from runably_runner._survey import Stage, Survey, add_up
-from runably_runner._tree import Services, Tree
-from runably_storage import InputQueue
+from runably_runner._advance import count_child, remember_approvals
+from runably_runner._answers import check_answers, check_runnable
+from runably_runner._lineage import open_waits, root_of
+from runably_runner._options import Submission, check_storable, config_to_store
+from runably_runner._planner import Plan, agent_id
+from runably_runner._services import Services
+from runably_runner._sessions import validated
+from runably_runner._tree import Tree
 
-T = TypeVar("T")
-
-_LEASE_POLL = 0.05
+_LEASE_OUTLASTS_EXIT = 2.0
+"""Seconds for which a caller that drives waits for a lease whose run has ended."""
 
 
-class SubmittedRun(Generic[T]):
-    """A request that is in the store."""
-
-    def __init__(
-        self,
-        conversation: ConversationId,
-        result: Callable[[], Awaitable[RunResult[Any]]],
-        output: OutputFormat[T] | None,
-        *,
-        due: bool,
-    ) -> None:
-        self.conversation = conversation
-        """The one to advance: the root, if a subagent was named."""
-        self.due = due
-        """False if the store has its result already."""
-        self._result = result
-        self._output = output
-
-    async def result(self) -> RunResult[T]:
-        """Wait until the store has it. If this fails or is cancelled, it can be called again."""
-        return with_output(await self._result(), self._output)
+class Accepted(NamedTuple):
+    run: RunId
+    position: int
+    """Where in the root's journal the run's events begin for this caller."""
+    events: Sequence[SessionEvent] = ()
+    """Those of what has been recorded, for a driver to emit once it has said that it runs."""
 
 
-class _NoClients:
-    """No request goes out from here, so this process needs no key."""
+class Submit:
+    """`plan` it, `create` what is new, and `store` it. `driving` is for a caller that drives."""
 
-    async def resolve(self, model: ModelRef, credential: str | None = None) -> LlmClient:
-        return cast("LlmClient", None)
-
-
-class Submitter:
-    """A conversation with work that is due counts as running, whether or not it has a driver."""
+    tree: Tree
+    planned: Plan
 
     def __init__(
-        self, services: Services, sessions: Sessions, journals: JournalStore, queue: InputQueue
+        self, services: Services, submission: Submission, driving: RunControl | None
     ) -> None:
-        self._services = replace(services, planner=replace(services.planner, resolver=_NoClients()))
-        self._runner = Runner(self._services, sessions, queue)
-        self._journals = journals
-        self._queue = queue
+        self.leased: LeasedConversation | None = None
+        """The root, unless another driver has it."""
+        self._services = services
+        self._given = submission
+        self._driving = driving
+        self._here = driving is not None
+        self._now = services.ports.clock.now()
+        self._output = None if submission.output is str else OutputFormat(submission.output)
+        self._new: Plan | None = None
+        self._planned_for: tuple[object, ...] | None = None
+        self._message = None
+        if submission.prompt:
+            message = Message(new_message_id(), Role.USER, submission.prompt, self._now)
+            self._message = validated(replace(message, key=submission.key))
 
-    async def send(
-        self,
-        session: SessionId,
-        conversation: ConversationId,
-        prompt: Prompt,
-        key: str | None,
-        options: RunOptions,
-    ) -> SubmittedRun[Any]:
-        self._check_storable(options)
-        parts, survey = segments_of(prompt), Survey(self._journals)
-        plan = await self._runner.plan_send(session, conversation, options)
-        if output := plan.spec.output:  # The type stays here, so the prompt must describe it.
-            parts += (TextPart(output.instruction),)
-        now = self._services.clock.now()
-        message = validated(Message(new_message_id(), Role.USER, parts, now, key=key))
-        async with self._hold_at_rest(conversation, survey) as hold:
-            reading = survey.readings[conversation]
-            last = next((m for m in reading.transcript.messages if m.id == reading.prompt), None)
-            if last and key is not None and (last.key, last.parts) == (key, parts):
-                return await self._carry_on(plan, survey, hold)
-            if not hold:
-                raise BusyError(conversation)
-            if key in reading.transcript.keys:  # It is only reported, or refused.
-                result = await hold.run(plan.spec, message)
-                return SubmittedRun(conversation, partial(_ready, result), output, due=False)
-            await self._start_clock(plan)
-            await self._overtake(plan, survey, hold)
-            submitted = self._from_here(plan, survey)
-            plan.spec.continuity.announced = True  # The run starts where it is driven.
-            plan.spec.control.between_turns = partial(_ready, True)
-            await hold.run(plan.spec, message)
-            await hold.journal.flush()  # A run reports the store's failure, and this raises it.
-            return submitted
+    async def plan(self) -> None:
+        """A child that its parent still waits for is resumed through its root."""
+        services, given = self._services, self._given
+        options, output = given.options, self._output
+        if not self._here:
+            check_storable(options, services.planner.default_config)
+        if self._message:
+            session, root = await services.sessions.locate(given.conversation, given.session)
+            new = Conversation(given.conversation, session.id, created_at=self._now)
+            self.tree = Tree(services, root or new)
+        else:
+            named = await services.store.get_conversation(given.conversation)
+            root = await root_of(services.store, named)
+            session, _ = await services.sessions.locate(root.id, given.session)
+            self.tree = Tree(services, root)
+            self._planned_for = _stored_options(await self.tree.replica(root.id).catch_up())
+            options = options | {"config": options.get("config") or self.tree.stored_config()}
+            output = output or (self.tree.stored_output() if self._continues_a_task() else None)
+        plan = await services.planner.plan(session, self.tree.root, options, output)
+        self.planned = self.tree.plan = await services.planner.connect(plan) if self._here else plan
+        self._new = None if root else plan
+        if self._new:
+            self._check_live_options()
 
-    async def resume(
-        self, conversation: ConversationId, answers: Iterable[Answer], options: RunOptions
-    ) -> SubmittedRun[Any]:
-        self._check_storable(options)
-        given, survey = list(answers), Survey(self._journals)
-        plan = await self._runner.plan_resume(OwnSession(), conversation, options)
-        root = plan.stored.id
-        if not given:
-            async with self._hold_at_rest(root, survey) as hold:
-                if not survey.readings[root].transcript.messages:
-                    raise InvalidInputError(f"{root!r} has no message yet. Send one.")
-                return await self._carry_on(plan, survey, hold)
+    async def create(self) -> None:
+        while plan := self._new:
+            if await self._services.sessions.begin(
+                plan.conversation, plan.session, self._given.session
+            ):
+                self.tree.root = plan.conversation
+                return
+            await self.plan()  # Another first send has stored the conversation meanwhile.
+
+    async def store(self, stack: AsyncExitStack) -> Accepted | RunResult[Any]:
+        """A result if nothing is left to do. The root's lease, if it is free, lasts with `stack`.
+
+        A prompt is only recorded. It is the lease's holder who waits for it to be on disk.
+        """
+        engine, backoff = self._services.engine, Backoff()
+        replica = self.tree.replica(self.tree.root.id)
         while True:
-            try:
-                async with self._services.engine.hold(root) as hold:
-                    if await survey.stage(root) is Stage.PAUSED:
-                        await self._start_clock(plan)
-                    submitted = self._from_here(plan, survey)
-                    tree = Tree(self._services, plan.spec, plan.options)
-                    await self._runner.claim(tree, hold, plan.spec, given)
-                    await self._runner.remember(plan)
-                    return submitted
-            except BusyError as busy:
-                if not (await survey.read(busy.args[0])).transcript.closed:
-                    raise
-            await asyncio.sleep(_LEASE_POLL)  # An exit can be read before its lease is free.
+            with suppress(BusyError):
+                self.leased = self.leased or await stack.enter_async_context(engine.lease(replica))
+            in_use_here = self._here and not self.leased and replica.conversation in engine.leased
+            transcript = await replica.catch_up()
+            if self._planned_for not in (None, _stored_options(transcript)):
+                raise BusyError(replica.conversation)
+            if self.leased or transcript.run_is_open:
+                if accepted := await self._accept(transcript):
+                    if isinstance(accepted, Accepted):
+                        replica.awaited = accepted.run
+                    return accepted
+            elif in_use_here or not transcript.closed:
+                raise BusyError(replica.conversation)
+            if backoff.waited > (_LEASE_OUTLASTS_EXIT if self._here else math.inf):
+                raise BusyError(replica.conversation)
+            await backoff.pause()  # An exit can be read before its lease is free.
 
-    async def interrupt(self, conversation: ConversationId) -> bool:
-        survey = Survey(self._journals)
-        if running := await self._is_due(conversation, survey):
-            await end(self._services, survey, conversation)
-        return running
+    async def _accept(self, transcript: Transcript) -> Accepted | RunResult[Any] | None:
+        """None if it must be tried again in a moment."""
+        if self._given.answers:
+            return await self._claim(transcript)
+        if message := self._message:
+            if message.key not in transcript.keys:
+                return await self._send(transcript, message)
+            if overtaken := await self._result_if_overtaken(message):
+                return overtaken
+        return await self._carry_on(transcript)
 
-    async def _carry_on(self, plan: Plan, survey: Survey, hold: Hold | None) -> SubmittedRun[Any]:
-        conversation = plan.stored.id
-        if hold:
-            await self._runner.remember(plan)
-            _, last = survey.readings[conversation].exits[-1]
-            completed = last.exit is ExitReason.COMPLETED
-            if last.waits or (completed and not await self._queue.list_queued(conversation)):
-                result = partial(_ready, last)
-                return SubmittedRun(conversation, result, plan.spec.output, due=False)
-            await self._start_clock(plan)
-            reopen(hold)
-        elif plan.planned != plan.stored:  # A run that is under way cannot take other options.
-            raise BusyError(conversation)
-        return self._from_here(plan, survey)
-
-    async def _start_clock(self, plan: Plan) -> None:
-        """Only from rest: a request that joins a run gives it no more time."""
-        if plan.spec.config.total_deadline:
-            await self._services.timekeeper.start(plan.stored.id)
-
-    async def _overtake(self, plan: Plan, survey: Survey, hold: Hold) -> None:
-        """The parent is ended first, so that a crash cannot leave it due to hear from a child."""
-        await Tree(self._services, plan.spec, plan.options).save_rules(hold)
-        await self._runner.remember(plan)
-        if hold.transcript.awaits_children:
-            close(hold, ExitReason.INTERRUPTED)
-            await hold.journal.flush()
-            await survey.read(plan.stored.id)
-        await end_abandoned(self._services, survey, hold.transcript)
-
-    @asynccontextmanager
-    async def _hold_at_rest(
-        self, conversation: ConversationId, survey: Survey
-    ) -> AsyncGenerator[Hold | None]:
-        """None if it has work that is due. An exit can be read before its lease is free."""
-        while True:
-            async with AsyncExitStack() as stack:
-                hold = None
-                with suppress(BusyError):
-                    hold = await stack.enter_async_context(self._services.engine.hold(conversation))
-                if (due := await self._is_due(conversation, survey)) or hold:
-                    yield None if due else hold
-                    return
-            await asyncio.sleep(_LEASE_POLL)
-
-    async def _is_due(self, conversation: ConversationId, survey: Survey) -> bool:
-        """A subagent that has not begun is due. An empty conversation of the host's is not."""
-        if await survey.stage(conversation) is not Stage.DUE:
-            return False
-        return bool(survey.readings[conversation].transcript.messages) or (
-            (await self._services.lineage.root(conversation)).id != conversation
+    async def _send(self, transcript: Transcript, message: Message) -> Accepted:
+        if not (leased := self.leased) or _is_scheduled(transcript):
+            raise BusyError(self.tree.root.id)
+        self._check_live_options()
+        await remember_approvals(self.tree, self.planned, leased)
+        await self._prepare()
+        events: list[SessionEvent] = []
+        recorder, position = (
+            Recorder(self.tree.root.id, leased, events.append),
+            leased.replica.length,
         )
+        recorder.finish_cut_reply()
+        if transcript.deferred:
+            recorder.wind_up()
+        # A new message overtakes calls, but not a full set of answers that a crash left unused.
+        approved = not transcript.waits and any(call.answered for call in transcript.unsettled)
+        request = replace(
+            self._request(),
+            run=RunId(new_id("run")),
+            prompt=message.id,
+            deferred=message if approved else None,
+        )
+        self._open(leased, request)
+        if not approved:
+            recorder.add_prompt(message)
+        return Accepted(request.run, position, events)
 
-    def _from_here(self, plan: Plan, survey: Survey) -> SubmittedRun[Any]:
-        marks = {conversation: len(each.entries) for conversation, each in survey.readings.items()}
-        result = partial(self._next_exit, plan.stored.id, survey, marks)
-        return SubmittedRun(plan.stored.id, result, plan.spec.output, due=True)
-
-    async def _next_exit(
-        self, root: ConversationId, survey: Survey, marks: dict[ConversationId, int]
-    ) -> RunResult[Any]:
-        reading = await survey.read(root)
-        while not (exits := [each for each in reading.exits if each[0] >= marks[root]]):
-            await self._journals.wait_for_entries(root, len(reading.entries))
-            await survey.read(root)
-        (position, result), used = exits[0], Ledger()
-        await add_up(reading.entries[marks[root] : position], self._journals, used)
-        for child, mark in marks.items():
-            if child != root and (below := await survey.find(child)):
-                await add_up(below.entries[mark:], self._journals, used)
-        return replace(result, usage=used.usage, cost=used.cost)
-
-    def _check_storable(self, options: RunOptions) -> None:
-        default, config = self._services.planner.default_config, options.config
-        if not isinstance(options.model, str | ModelRef | None):
-            raise InvalidInputError(
-                'A client object cannot reach another process. Name the model, as "provider/model".'
-            )
-        if config and (
-            config.settings != default.settings
-            or tuple(config.fallback_models) != tuple(default.fallback_models)
+    async def _carry_on(self, transcript: Transcript) -> Accepted | RunResult[Any]:
+        tree, leased = self.tree, self.leased
+        root, position = tree.root.id, tree.replica(tree.root.id).length
+        if not self._here and transcript.run_is_open and (not leased or _is_scheduled(transcript)):
+            request, mine = transcript.request, self._request()
+            if (
+                self.planned.conversation != tree.root
+                or not request
+                or request.config != mine.config
+            ):
+                raise BusyError(root)  # A run that is under way cannot take other options.
+            return Accepted(transcript.run, position)
+        if not leased:
+            raise BusyError(root)
+        if not transcript.messages:
+            raise InvalidInputError(f"{root!r} has no message yet. Send one.")
+        now = standing(transcript, await tree.below(transcript))
+        completed = isinstance(now, Ended) and now.closed.exit is ExitReason.COMPLETED
+        if transcript.closed and (
+            isinstance(now, Paused)
+            or (completed and not await self._services.store.list_queued(root))
         ):
-            raise InvalidInputError(
-                "Of a config, only the limits reach another process. "
-                "Give `settings` and `fallback_models` to the builder's `with_config`."
+            await self._remember_options()
+            return result_of(root, transcript, transcript.closed)
+        self._check_live_options()
+        await self._prepare()
+        position = leased.replica.length
+        self._open(leased, request := self._request())
+        return Accepted(request.run, position)
+
+    async def _claim(self, transcript: Transcript) -> Accepted | None:
+        """Every conversation is held, and every answer is checked, before any is taken."""
+        tree, root = self.tree, self.leased
+        by_home = await self._by_home()
+        if not root and tree.root.id in by_home:
+            raise BusyError(tree.root.id)
+        self._check_live_options()
+        async with AsyncExitStack() as stack:
+            claims: list[tuple[LeasedConversation, Plan, list[Answer]]] = []
+            for home, answers in by_home.items():
+                if not (held := await self._hold(stack, home)):
+                    return None
+                stored = (
+                    tree.root if held is root else await self._services.store.get_conversation(home)
+                )
+                plan = await tree.plan_for(stored)
+                claims.append((held, plan, check_answers(plan, held.transcript.waits, answers)))
+                if control := self._driving:
+                    await self._services.planner.connect(plan)  # A missing key is refused too.
+                    await check_runnable(plan, held.transcript, answers, control)
+            # The root's driver holds them too while it pauses, so if it has not, it will see these.
+            if not (root or (await tree.replica(tree.root.id).catch_up()).run_is_open):
+                return None
+            await self._by_home()  # Nor has anyone given up on them.
+            await self._read_children()
+            for held, _, answers in claims:
+                for answer in answers:
+                    held.record(CallAnswered(answer))
+            position = tree.replica(tree.root.id).length
+            if root and (self._here or not _is_scheduled(transcript)):
+                self._open(root, self._request())
+            first, *others = dict.fromkeys(
+                [held for held, _, _ in claims] + ([root] if root else [])
             )
+            await first.flush_with(others)
+            for held, plan, answers in claims:
+                for answer in answers:
+                    self._services.ports.sink.emit(WaitAnswered(held.replica.conversation, answer))
+                await remember_approvals(tree, plan, held)
+        await self._remember_options()
+        return Accepted(tree.transcript.run, position)
+
+    async def _by_home(self) -> dict[ConversationId, list[Answer]]:
+        waits = await open_waits(self._services.store, self.tree.root.id)
+        homes = {wait.id: wait.conversation for wait in waits}
+        by_home: dict[ConversationId, list[Answer]] = {}
+        for answer in self._given.answers:
+            if answer.wait not in homes:
+                raise WaitNotOpenError(answer.wait)
+            by_home.setdefault(homes[answer.wait], []).append(answer)
+        return by_home
+
+    async def _hold(self, stack: AsyncExitStack, home: ConversationId) -> LeasedConversation | None:
+        """None if it is at rest, so that whoever has it will let go in a moment."""
+        if home == self.tree.root.id:
+            return self.leased
+        replica = self.tree.replica(home)
+        try:
+            return await stack.enter_async_context(self._services.engine.lease(replica))
+        except BusyError:
+            if not (await replica.catch_up()).closed:
+                raise
+            return None
+
+    def _request(self) -> Request:
+        """A run that was cut short keeps its id, and so whoever waits for it gets its result."""
+        plan, transcript = self.planned, self.tree.transcript
+        typed = bool(self._output and not self._output.by_schema and not self.tree.root.workflow)
+        request = Request(
+            transcript.run if transcript.run_is_open else RunId(new_id("run")),
+            self._services.ports.clock.now(),
+            agent_id(plan.conversation),
+            plan.conversation.model and str(plan.conversation.model),
+            config=config_to_store(plan.config, self._services.planner.default_config),
+            output=plan.output and plan.output.value_schema,
+            typed=typed,
+            scheduled=not self._here,
+        )
+        return validated(request) if request.config or request.output else request
+
+    async def _prepare(self) -> None:
+        await self._remember_options()
+        await self._read_children()
+
+    async def _read_children(self) -> None:
+        for child in [*self.tree.transcript.children]:
+            await self.tree.read(child)
+
+    def _open(self, leased: LeasedConversation, request: Request) -> None:
+        if request.run != leased.transcript.run:  # What earlier runs' children used is not its.
+            for child in [*leased.transcript.children]:
+                count_child(self.tree, leased, child)
+        leased.record(request)
+
+    async def _remember_options(self) -> None:
+        if self.planned.conversation != self.tree.root:
+            await self._services.store.update_conversation(self.planned.conversation)
+
+    def _continues_a_task(self) -> bool:
+        closed = self.tree.transcript.closed
+        return not (closed and closed.exit is ExitReason.COMPLETED)
+
+    def _check_live_options(self) -> None:
+        """What no store can hold must be given again, before anything is spent."""
+        request, continues = (
+            self.tree.transcript.request,
+            self._planned_for and self._continues_a_task(),
+        )
+        if continues and request and request.typed and not self._output:
+            raise InvalidInputError(
+                "This run was asked for a typed answer, and a type is never stored. "
+                "Pass the same `output` again."
+            )
+        if self._here:
+            self.planned.check_context()
+
+    async def _result_if_overtaken(self, repeat: Message) -> RunResult[Any] | None:
+        """What came of the prompt with this key, if a later one has been sent since."""
+        root = self.tree.root.id
+        entries = await self._services.engine.journals.read_entries(root)
+        sent = {e.message.id: e.message for e in entries if isinstance(e, MessageAdded)}
+        sent |= {
+            e.deferred.id: e.deferred for e in entries if isinstance(e, Request) and e.deferred
+        }
+        original = next((m for m in sent.values() if m.key == repeat.key), repeat)
+        if original.parts != repeat.parts:
+            raise InvalidInputError(
+                f"The key {repeat.key!r} was used for another prompt. Give each its own key."
+            )
+        then, seen = Transcript(), False
+        for entry in entries:
+            if isinstance(entry, Request | RunOpened) and entry.prompt in sent:
+                if seen:
+                    now = standing(then, {})
+                    closed = (
+                        now.closed if isinstance(now, Ended) else RunClosed(ExitReason.INTERRUPTED)
+                    )
+                    return result_of(root, then, closed)
+                seen = entry.prompt == original.id
+            then.apply(entry)
+        return None
 
 
-async def _ready(value: T) -> T:
-    return value
+def _is_scheduled(transcript: Transcript) -> bool:
+    """Such a run has the conversation from when it is stored, with or without a driver."""
+    return bool(transcript.run_is_open and transcript.request and transcript.request.scheduled)
+
+
+def _stored_options(transcript: Transcript) -> tuple[object, ...]:
+    request = transcript.request
+    return (request.config, request.output) if request else ({}, None)

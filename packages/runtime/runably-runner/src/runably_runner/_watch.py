@@ -5,32 +5,28 @@ comes to a run of this process, that run's own events are given instead, deltas 
 entries are passed over.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from typing import Protocol
+from typing import Self
 
 from msgspec import Struct
 
-from runably_event import Lagged, MessageStarted, RunEnded, RunStarted, SessionEvent
+from runably_event import Lagged, RunEnded, RunStarted, SessionEvent
 from runably_models import (
     ConversationId,
     Entry,
     Message,
-    MessageAdded,
     MessageId,
     NotFoundError,
     Role,
-    RunOpened,
+    Transcript,
     Wait,
 )
-from runably_runner._events import Broadcaster, EventStream
-from runably_runner._lineage import Lineage, LineageStore
-from runably_runner._narrator import Narrator
-from runably_storage import ChangeFeed
-
-
-class WatchStore(ChangeFeed, LineageStore, Protocol):
-    pass
+from runably_runner._events import EventStream, Stretch
+from runably_runner._lineage import with_waits_below
+from runably_runner._replay import EventReplay
+from runably_runner._services import Services
 
 
 class Snapshot(Struct, frozen=True, tag="snapshot"):
@@ -44,106 +40,126 @@ class Snapshot(Struct, frozen=True, tag="snapshot"):
 
 
 async def watch(
-    store: WatchStore, source: Broadcaster, conversation: ConversationId, after: MessageId | None
+    services: Services, conversation: ConversationId, after: MessageId | None
 ) -> AsyncGenerator[Snapshot | SessionEvent, None]:
     while True:  # Once more for each time that the reader falls too far behind.
-        with _Watch(store, source, conversation) as attached:
-            async with aclosing(attached.follow(after)) as items:
-                async for item in items:
-                    yield item
+        with Follower(services, conversation) as follower:
+            transcript = await follower.load()
+            waits = await with_waits_below(services.store, transcript.waits)
+            yield _snapshot(conversation, transcript, tuple(waits), after)
+            async with aclosing(follower.events()) as events:
+                async for event in events:
+                    if isinstance(event, Lagged):
+                        break
+                    yield event
 
 
-class _Watch:
-    def __init__(
-        self, store: WatchStore, source: Broadcaster, conversation: ConversationId
-    ) -> None:
-        self._store = store
+class Follower:
+    """Reads a journal from some position on, as events."""
+
+    _replay: EventReplay
+
+    def __init__(self, services: Services, conversation: ConversationId) -> None:
+        self._services = services
         self._conversation = conversation
-        self._narrator = Narrator(conversation)
-        self._local = EventStream(source, conversation, children=False)
-        self._unsubscribe = source.subscribe(self._note_run, conversation)
-        self._handovers: set[str] = set()
-        """The runs, or the reply of a run in progress, from which `_local` has every event."""
-        if backlog := source.current_turn(conversation):
-            self._local.preload(backlog)
-            self._handovers.update(filter(None, [_beginning_of(backlog[0])]))
+        self._position = 0
+        self._unread: deque[Entry] = deque()
+        self._local = EventStream(services.broadcaster, conversation, children=False)
+        self._unsubscribe = services.broadcaster.subscribe(self._note_stretch, conversation)
+        self._stretches: deque[tuple[int, SessionEvent, Stretch]] = deque()
+        """Where in the journal, and with which event, `_local` takes over for each."""
+        if stretch := services.broadcaster.stretches.get(conversation):
+            self._local.preload(stretch.turn)
+            self._stretches.append((stretch.turn_start, stretch.turn[0], stretch))
 
-    def __enter__(self) -> "_Watch":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._local.close()
         self._unsubscribe()
 
-    async def follow(
-        self, after: MessageId | None
-    ) -> AsyncGenerator[Snapshot | SessionEvent, None]:
-        self._narrator.parent = (await self._store.get_conversation(self._conversation)).parent
-        entries = await self._store.read_entries(self._conversation)
-        position = next((n for n, e in enumerate(entries) if self._handover(e)), len(entries))
-        for entry in entries[:position]:
-            self._narrator.absorb(entry)
-        yield await self._snapshot(after)
+    async def load(self, position: int | None = None) -> Transcript:
+        """The conversation up to a position, or else up to where its events can be had."""
+        parent = (await self._services.store.get_conversation(self._conversation)).parent
+        self._replay = EventReplay(self._conversation, parent)
+        self._unread += await self._services.engine.journals.read_entries(self._conversation)
+        if position is None:
+            position = self._stretches[0][0] if self._stretches else len(self._unread)
+        while self._unread and self._position < position:
+            self._replay.skip(await self._next_entry())
+        return self._replay.transcript
+
+    async def events(self) -> AsyncGenerator[SessionEvent, None]:
         while True:
-            await self._store.wait_for_entries(self._conversation, position)
-            for entry in await self._store.read_entries(self._conversation, position):
-                position += 1
-                if beginning := self._handover(entry):
-                    self._narrator.absorb(entry)
-                    async for event in self._rest_of_run(beginning):
-                        if isinstance(event, Lagged):
-                            return
-                        yield event
-                else:
-                    for event in self._narrator.tell(entry):
-                        yield event
+            if not self._at_a_stretch():
+                await self._read()
+            if self._at_a_stretch():
+                async for event in self._local_events():
+                    yield event
+            else:
+                for event in self._replay.events_of(await self._next_entry()):
+                    yield event
 
-    def _note_run(self, event: SessionEvent) -> None:
+    def _note_stretch(self, event: SessionEvent) -> None:
         if isinstance(event, RunStarted) and event.conversation == self._conversation:
-            self._handovers.add(event.run)
+            stretch = self._services.broadcaster.stretches[self._conversation]
+            self._stretches.append((stretch.start, event, stretch))
 
-    def _handover(self, entry: Entry) -> str | None:
-        match entry:
-            case RunOpened(run=beginning) | MessageAdded(Message(id=beginning)):
-                return beginning if beginning in self._handovers else None
-            case _:
-                return None
+    def _at_a_stretch(self) -> bool:
+        if not self._stretches:
+            return False
+        start, _, stretch = self._stretches[0]
+        return self._position >= (start if stretch.end is None else min(start, stretch.end))
 
-    async def _rest_of_run(self, beginning: str) -> AsyncIterator[SessionEvent]:
-        """It goes on through any other run of this process that overlaps with it."""
-        running, begun = {self._narrator.run}, False
+    async def _local_events(self) -> AsyncIterator[SessionEvent]:
+        """Those of a stretch, and of any that begins before it has reported its end."""
+        transcript, open_now, end = self._replay.transcript, deque[Stretch](), 0
+        told = transcript.run if transcript.run_is_open else None
         async for event in self._local:
-            begun = begun or _beginning_of(event) == beginning
-            if begun or isinstance(event, Lagged):
+            if self._stretches and event is self._stretches[0][1]:
+                open_now.append(self._stretches.popleft()[2])
+            if isinstance(event, RunEnded) and open_now:
+                stretch = open_now.popleft()
+                end = max(end, stretch.end or 0)
+                if stretch.ends_run:
+                    yield event
+                if not open_now:
+                    break
+            elif isinstance(event, RunStarted) and event.run == told:
+                continue
+            elif open_now or isinstance(event, Lagged):
                 yield event
-                if isinstance(event, RunStarted):
-                    running.add(event.run)
-                elif isinstance(event, RunEnded):
-                    self._narrator.told.add(event.run)
-                    self._handovers.discard(event.run)
-                    running.discard(event.run)
-                    if not running:
-                        return
+        while self._position < end:
+            self._replay.skip(await self._next_entry())
 
-    async def _snapshot(self, after: MessageId | None) -> Snapshot:
-        transcript = self._narrator.transcript
-        messages: Sequence[Message] = transcript.messages
-        ids = [message.id for message in messages]
-        if after is not None and after not in ids:
-            raise NotFoundError("message", after)
-        changing = transcript.unsettled or (
-            messages and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
-        )
-        final = ids[:-1] if changing else ids
-        start = 0 if after is None else min(ids.index(after) + 1, len(final))
-        cursor = final[-1] if final else None
-        waits = await Lineage(self._store).below(transcript.waits)
-        return Snapshot(self._conversation, tuple(messages[start:]), tuple(waits), cursor)
+    async def _read(self) -> None:
+        if not self._unread:
+            conversation, position = self._conversation, self._position
+            await self._services.store.wait_for_entries(conversation, position)
+            self._unread += await self._services.engine.journals.read_entries(
+                conversation, position
+            )
+
+    async def _next_entry(self) -> Entry:
+        await self._read()
+        self._position += 1
+        return self._unread.popleft()
 
 
-def _beginning_of(event: SessionEvent) -> str | None:
-    match event:
-        case RunStarted(run=beginning) | MessageStarted(message=beginning):
-            return beginning
-        case _:
-            return None
+def _snapshot(
+    conversation: ConversationId,
+    transcript: Transcript,
+    waits: tuple[Wait, ...],
+    after: MessageId | None,
+) -> Snapshot:
+    messages = transcript.messages
+    ids = [message.id for message in messages]
+    if after is not None and after not in ids:
+        raise NotFoundError("message", after)
+    changing = transcript.unsettled or (
+        messages and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
+    )
+    final = ids[:-1] if changing else ids
+    start = 0 if after is None else min(ids.index(after) + 1, len(final))
+    return Snapshot(conversation, tuple(messages[start:]), waits, final[-1] if final else None)

@@ -88,6 +88,7 @@ from runably_models import CallParked as CallParked
 from runably_models import CallSettled as CallSettled
 from runably_models import CallStarted as CallStarted
 from runably_models import CaptureSnapshot as CaptureSnapshot
+from runably_models import ChildCounted as ChildCounted
 from runably_models import Clock as Clock
 from runably_models import Command as Command
 from runably_models import Completed as Completed
@@ -111,6 +112,7 @@ from runably_models import FilePart as FilePart
 from runably_models import FinishReason as FinishReason
 from runably_models import HistoryReplaced as HistoryReplaced
 from runably_models import HookError as HookError
+from runably_models import HookReported as HookReported
 from runably_models import Ignore as Ignore
 from runably_models import ImagePart as ImagePart
 from runably_models import InvalidInputError as InvalidInputError
@@ -138,6 +140,7 @@ from runably_models import ReasoningPart as ReasoningPart
 from runably_models import Reject as Reject
 from runably_models import Remember as Remember
 from runably_models import ReplyFinished as ReplyFinished
+from runably_models import Request as Request
 from runably_models import RequestInput as RequestInput
 from runably_models import Resource as Resource
 from runably_models import RetryChoice as RetryChoice
@@ -149,6 +152,7 @@ from runably_models import RunId as RunId
 from runably_models import RunIncompleteError as RunIncompleteError
 from runably_models import RunInfo as RunInfo
 from runably_models import RunOpened as RunOpened
+from runably_models import RunParked as RunParked
 from runably_models import RunResult as RunResult
 from runably_models import Segment as Segment
 from runably_models import Session as Session
@@ -160,6 +164,7 @@ from runably_models import StorageError as StorageError
 from runably_models import StreamEvent as StreamEvent
 from runably_models import SystemClock as SystemClock
 from runably_models import SystemPrompt as SystemPrompt
+from runably_models import Tally as Tally
 from runably_models import TextDelta as TextDelta
 from runably_models import TextPart as TextPart
 from runably_models import Timer as Timer
@@ -233,21 +238,23 @@ from runably_provider_openai import ResponsesClient as ResponsesClient
 from runably_routing import PROVIDERS as PROVIDERS
 from runably_routing import ProviderResolver as ProviderResolver
 from runably_routing import default_model as default_model
+from runably_runner import AgentOptions as AgentOptions
 from runably_runner import ConversationState as ConversationState
 from runably_runner import EventStream as EventStream
 from runably_runner import Listener as Listener
 from runably_runner import Model as Model
 from runably_runner import Progress as Progress
 from runably_runner import Prompt as Prompt
+from runably_runner import Run as Run
+from runably_runner import RunOptions as RunOptions
 from runably_runner import RunStream as RunStream
 from runably_runner import Snapshot as Snapshot
-from runably_runner import StartedRun as StartedRun
-from runably_runner import SubmittedRun as SubmittedRun
 from runably_sdk._agent import Agent as Agent
 from runably_sdk._builder import SDKBuilder as SDKBuilder
 from runably_sdk._defaults import default_tools as default_tools
 from runably_sdk._home import runably_home as runably_home
 from runably_sdk._relay import Relay as Relay
+from runably_sdk._relay import RemoteRuns as RemoteRuns
 from runably_sdk._sdk import RunablySDK as RunablySDK
 from runably_snapshots import UndoConflictError as UndoConflictError
 from runably_snapshots import UndoFailedError as UndoFailedError
@@ -268,6 +275,7 @@ from runably_storage import SessionStore as SessionStore
 from runably_storage import Storage as Storage
 from runably_storage import WaitStore as WaitStore
 from runably_storage import WorkspaceStore as WorkspaceStore
+from runably_storage import Write as Write
 from runably_storage_blobfs import BlobFsAttachments as BlobFsAttachments
 from runably_storage_memory import MemoryStorage as MemoryStorage
 from runably_storage_postgres import Copied as Copied

@@ -1,135 +1,156 @@
 """The shortest way in: one conversation, on the full runtime."""
 
-import asyncio
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
-from msgspec.structs import replace
-
-from runably_loop import LoopConfig, RunControl
+from runably_functions import ToolBox
 from runably_models import (
-    AgentDefinition,
-    AgentId,
     Answer,
     ConversationId,
     InvalidInputError,
     MessageId,
     ModelRef,
     NotFoundError,
-    PermissionMode,
     RunResult,
+    Session,
     WorkspaceId,
     new_conversation_id,
 )
 from runably_runner import (
+    AgentOptions,
     ConversationState,
     Listener,
     Model,
+    Owner,
     OwnSession,
     Prompt,
     RunOptions,
     RunStream,
-    Stop,
+    Scheduler,
+    Submission,
+    checked,
+    interrupt,
+    segments_of,
+    toolsets_of,
 )
 from runably_sdk._blocking import run_blocking
+from runably_sdk._ownership import Share
 from runably_sdk._providers import ProviderChoice, ProviderWiring
+from runably_sdk._records import session_id
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_storage import Storage
-from runably_tool import ToolBox, ToolLike
+from runably_tool import Toolset
 
 T = TypeVar("T")
 
 
 class Agent:
-    """Making one does no I/O, so one for each web request is fine.
+    """A conversation's id and its options. Making one does no I/O, so one for each request is fine.
 
-    `model` is "provider/model" or any `LlmClient`. `system` gives the instructions, or `agent` a
-    whole definition; with neither, an agent in a `workspace` is the built-in `code` agent. Name a
-    `conversation` in `storage` to go on with it. `runtime` is for `RunablySDK.agent`.
+    `model` is "provider/model" or any `LlmClient`, and the other keywords are `RunOptions`. With
+    neither `system` nor `agent`, an agent in a `workspace` is the built-in `code` agent. Name a
+    `conversation` in `storage` to go on with it. A new one gets a session of its own, unless
+    `session` names one to join. `runtime` is for `RunablySDK.agent`.
     """
 
     def __init__(
         self,
         model: Model | None,
         *,
-        tools: Iterable[ToolLike] = (),
-        system: str | None = None,
-        agent: str | AgentDefinition | None = None,
         base_url: str | None = None,
         api_key: str | None = None,
+        session: Session | str | None = None,
         workspace: Folder | None = None,
-        mode: PermissionMode | None = None,
         storage: Storage | None = None,
         conversation: str | None = None,
-        config: LoopConfig | None = None,
-        runtime: Runtime | None = None,
+        runtime: tuple[Runtime, Scheduler] | None = None,
+        **options: Unpack[AgentOptions],
     ) -> None:
-        if system is not None:
-            if agent:
-                raise InvalidInputError("Give `system` or `agent`, not both.")
-            agent = AgentDefinition(AgentId("assistant"), system)
+        if session is not None and workspace is not None:
+            raise InvalidInputError("Give `session` or `workspace`. A session has its workspace.")
         if isinstance(model, str):
             model = ModelRef.parse(model, base_url)
         self.conversation = ConversationId(conversation or new_conversation_id())
-        self._tools = ToolBox(tools)
-        self._options = RunOptions(
-            agent=agent, model=model, tools=self._tools, mode=mode, config=config
+        self._options = checked(RunOptions(model=model, **options))
+        own = OwnSession(
+            None if workspace is None else partial(self._open, workspace), options.get("mode")
         )
-        self._session = OwnSession(None if workspace is None else partial(self._open, workspace))
+        self._session = own if session is None else session_id(session)
         self._owns_runtime = runtime is None
-        self._runtime = runtime or Runtime(
-            Wiring(storage=storage, providers=_providers_for(model, api_key))
-        )
+        if not runtime:
+            made = Runtime(Wiring(storage=storage, providers=_providers_for(model, api_key)))
+            runtime = made, made.scheduler
+        self._runtime, self._scheduler = runtime
+        self._toolsets = Share[Toolset]()
+        self._owner = Owner()
 
     async def prompt(
         self,
         prompt: Prompt,
         *,
-        output: type[T] = str,
-        context: object = None,
         key: str | None = None,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
     ) -> RunResult[T]:
-        """Run to the next exit. The options are those of `RunablySDK.send`."""
-        return await self._send(prompt, output, context, key, RunControl())
+        """Run to the next exit, as `RunablySDK.send` does. The options are for this call alone."""
+        return await self._scheduler.run(
+            self._request(options, output, prompt=segments_of(prompt), key=key)
+        )
 
     def prompt_sync(
         self,
         prompt: Prompt,
         *,
-        output: type[T] = str,
-        context: object = None,
         key: str | None = None,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
     ) -> RunResult[T]:
         """`prompt`, for code that is not async. It works in a notebook too."""
-        return run_blocking(partial(self.prompt, prompt, output=output, context=context, key=key))
+        return run_blocking(partial(self.prompt, prompt, key=key, output=output, **options))
 
     def stream(
         self,
         prompt: Prompt,
         *,
-        output: type[T] = str,
-        context: object = None,
         key: str | None = None,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
     ) -> RunStream[T]:
         """`prompt`, as events: `async with agent.stream(...) as stream`."""
-        return RunStream(
-            self._runtime.broadcaster,
-            self.conversation,
-            partial(self._send, prompt, output, context, key),
-        )
+        request = self._request(options, output, prompt=segments_of(prompt), key=key)
+        return RunStream(partial(self._scheduler.start, request))
 
     async def resume(
-        self, answers: Iterable[Answer] = (), *, output: type[T] = str, context: object = None
+        self,
+        answers: Iterable[Answer] = (),
+        *,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
     ) -> RunResult[T]:
         """Answer some or all of the waits or, with no answers, just carry on."""
-        options = replace(self._options, output=output, context=context, control=RunControl())
-        return await self._runtime.runner.resume(self._session, self.conversation, answers, options)
+        return await self._scheduler.run(self._request(options, output, answers=tuple(answers)))
 
     def resume_sync(
-        self, answers: Iterable[Answer] = (), *, output: type[T] = str, context: object = None
+        self,
+        answers: Iterable[Answer] = (),
+        *,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
     ) -> RunResult[T]:
-        return run_blocking(partial(self.resume, answers, output=output, context=context))
+        """`resume`, for code that is not async."""
+        return run_blocking(partial(self.resume, answers, output=output, **options))
+
+    def stream_resume(
+        self,
+        answers: Iterable[Answer] = (),
+        *,
+        output: type[T] = str,
+        **options: Unpack[RunOptions],
+    ) -> RunStream[T]:
+        """`resume`, as events."""
+        request = self._request(options, output, answers=tuple(answers))
+        return RunStream(partial(self._scheduler.start, request))
 
     async def steer(self, prompt: Prompt) -> MessageId:
         """Store a message that the agent gets before its next turn."""
@@ -139,9 +160,9 @@ class Agent:
         """Store a message that the agent gets when it would otherwise finish."""
         return await self._runtime.enqueue(self.conversation, "follow_up", prompt)
 
-    async def interrupt(self) -> bool:
-        """End the run with `INTERRUPTED`, without waiting for it. False if nobody drives one."""
-        return await self._runtime.stops.request(self.conversation, Stop("run"))
+    async def interrupt(self, *, wait: bool = False) -> bool:
+        """End the run with `INTERRUPTED`, as `RunablySDK.interrupt` does."""
+        return await interrupt(self._runtime.services, self.conversation, wait=wait)
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Call `listener`, which must not block, with each event. Returns how to stop."""
@@ -155,11 +176,14 @@ class Agent:
             return ConversationState()
 
     async def close(self) -> None:
-        """Interrupt a run in progress, wait for it, and let go of the agent's own store."""
-        await self._runtime.stop(self.conversation, self._tools)
+        """End what this `Agent` began: its run, its jobs, and toolsets that nobody else uses."""
+        runtime = self._runtime
+        await runtime.services.live.stop_owned(self._owner)
+        if self._owner.has_driven and not runtime.services.live.of(self.conversation):
+            await runtime.end_jobs(self.conversation, ToolBox(self._options.get("tools") or ()))
+        await self._toolsets.close()
         if self._owns_runtime:
-            await asyncio.gather(*(toolset.aclose() for toolset in self._tools.toolsets))
-            await self._runtime.close()
+            runtime.stores.leave()
 
     async def __aenter__(self) -> Self:
         return self
@@ -167,12 +191,17 @@ class Agent:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _send(
-        self, prompt: Prompt, output: type[T], context: object, key: str | None, control: RunControl
-    ) -> RunResult[T]:
-        options = replace(self._options, output=output, context=context, control=control)
-        runner = self._runtime.runner
-        return await runner.send(self._session, self.conversation, prompt, key, options)
+    def _request(self, options: RunOptions, output: type[Any], **what: Any) -> Submission:
+        options = self._options | checked(options)
+        self._toolsets.use(*toolsets_of(options))
+        return Submission(
+            conversation=self.conversation,
+            session=self._session,
+            output=output,
+            options=options,
+            owner=self._owner,
+            **what,
+        )
 
     async def _open(self, folder: Folder) -> WorkspaceId:
         return (await self._runtime.workspaces.open(folder)).id

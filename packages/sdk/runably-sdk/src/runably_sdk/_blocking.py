@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import os
+import selectors
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -15,7 +16,7 @@ T = TypeVar("T")
 
 
 def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Ctrl-C cancels the work, and is raised once the work has ended cleanly."""
+    """An exception in the caller, such as Ctrl-C, cancels the work and waits for its end."""
     with _starting:
         if not _background(os.getpid()).thread.is_alive():  # A KeyboardInterrupt ends a loop.
             _background.cache_clear()
@@ -33,10 +34,9 @@ def run_blocking(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
     outcome = asyncio.run_coroutine_threadsafe(run(), background.loop)
     try:
         return outcome.result()
-    except KeyboardInterrupt:
-        outcome.cancel()
-        ended.wait()
-        raise
+    finally:
+        if outcome.cancel():  # Something was raised in this thread, such as a time limit.
+            ended.wait()
 
 
 class _Background:
@@ -46,11 +46,17 @@ class _Background:
         started: Future[asyncio.AbstractEventLoop] = Future()
         self._stop = asyncio.Event()
         self.thread = threading.Thread(
-            target=lambda: asyncio.run(self._serve(started)), name="runably", daemon=True
+            target=self._run, args=[started], name="runably", daemon=True
         )
         self.thread.start()
         self.loop = started.result()
         atexit.register(self._shut_down)
+
+    def _run(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        # A forked child shares an epoll set with its parent, and would empty it as it exits.
+        selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector())) as runner:
+            runner.run(self._serve(started))
 
     async def _serve(self, started: Future[asyncio.AbstractEventLoop]) -> None:
         started.set_result(asyncio.get_running_loop())

@@ -19,7 +19,7 @@ from runably_models import (
     Workspace,
     WorkspaceId,
 )
-from runably_runner import ConversationState
+from runably_runner import ConversationState, open_waits
 from runably_sdk._runtime import Folder, Runtime
 from runably_snapshots import UndoResult
 from runably_tools_skill import find_skills
@@ -41,11 +41,11 @@ class Records:
 
     async def waits(self, conversation: str | None = None) -> Sequence[Wait]:
         """What people must answer for one conversation and its subagents, or for any."""
-        return await self._runtime.lineage.waits(optional(conversation))
+        return await open_waits(self._store, optional(conversation))
 
     async def unfinished(self) -> Sequence[Conversation]:
-        """The conversations that a crash, an interrupt, a limit or an error cut short."""
-        return await self._runtime.lineage.unfinished()
+        """The conversations that a crash, a shutdown, a limit or an error cut short."""
+        return await self._runtime.sessions.unfinished()
 
     async def get_conversation(self, conversation: str) -> Conversation:
         return await self._store.get_conversation(ConversationId(conversation))

@@ -5,15 +5,14 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, cast
-from weakref import WeakSet, WeakValueDictionary
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct, field
 
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin
-from runably_engine import Bookmark, EngineBuilder, Timing
+from runably_engine import Engine, EngineBuilder, Journals, Timing, forget_checkpoint
 from runably_event import StatefulSink
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
@@ -37,26 +36,24 @@ from runably_models import (
 from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
 from runably_runner import (
-    AttachingStore,
     Broadcaster,
-    JournalStore,
-    Lineage,
     LiveRuns,
+    LocalScheduler,
     Model,
     Planner,
     Prompt,
-    Runner,
     Services,
     Sessions,
-    StartedRuns,
-    Stops,
-    Timekeeper,
+    StopRequests,
+    forget_accounts,
+    forget_subagent_count,
     fork,
     segments_of,
     validated,
 )
 from runably_sdk._deletion import Deletion
 from runably_sdk._home import HomeFolder, runably_home
+from runably_sdk._ownership import Share
 from runably_sdk._prompting import system_prompt
 from runably_sdk._providers import ProviderWiring
 from runably_sdk._undo import Undo
@@ -71,6 +68,7 @@ from runably_tool import (
     SnapshotPort,
     Tool,
     ToolBox,
+    Toolset,
     is_live_database,
 )
 from runably_workspace import Trust, Workspaces
@@ -79,9 +77,6 @@ if TYPE_CHECKING:
     from runably_workflow import Workflow
 
 Folder: TypeAlias = str | os.PathLike[str]
-
-_sharers: "WeakValueDictionary[int, WeakSet[Runtime]]" = WeakValueDictionary()
-"""The open runtimes on each store, such as an `Agent` for each web request. The last closes it."""
 
 
 class SeparateAttachments(AttachmentStore, Protocol):
@@ -119,27 +114,23 @@ class Runtime:
     def __init__(self, wiring: Wiring) -> None:
         self.clock = clock = wiring.clock
         self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
-        self._sharers = None
-        if wiring.storage is not None:
-            self._sharers = _sharers.setdefault(id(self.storage), WeakSet())
-            self._sharers.add(self)
+        self.stores, self.toolsets = Share[Storage](), Share[Toolset]()
+        self.stores.use(self.storage)
+        self._tools = wiring.engine.registry.tools
+        self.toolsets.use(*self._tools.toolsets)
         self._separate_attachments = wiring.attachments
         attachments = wiring.attachments or self.storage
-        self.journals = cast("JournalStore", AttachingStore(self.storage, attachments))
+        engine = Engine(self.storage, Journals(self.storage, attachments), wiring.timing)
         self.workflows = wiring.workflows
         self.config = wiring.config
         self.home = HomeFolder(wiring.home)
         self.broadcaster = Broadcaster()
-        self.started = StartedRuns()
         tool_names = [tool.name for tool in wiring.engine.registry.tools]
         self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents", tool_names)
         self.grants = Grants(self.storage)
         self.queue = QueuePlugin(self.storage, clock)
-        self.lineage = Lineage(self.storage)
-        live = LiveRuns()
-        self.stops = Stops(self.storage, self.lineage, live, shared=wiring.storage is not None)
         self.workspaces = Workspaces(self.storage, clock)
-        self.sessions = Sessions(self.journals, self.lineage, clock)
+        self.sessions = Sessions(self.storage, engine, clock)
         self._permissions = wiring.permissions or ModePolicy(
             self.grants, wiring.rules or PermissionRules()
         )
@@ -157,7 +148,6 @@ class Runtime:
             preparers=[self.queue],
             clock=clock,
         )
-        self._engine = wiring.engine.build(ports, self.journals, wiring.timing, [compaction])
         self._stateful_sinks = [
             s for s in wiring.engine.registry.sinks if isinstance(s, StatefulSink)
         ]
@@ -167,7 +157,7 @@ class Runtime:
             resolver=resolver,
             catalog=self.catalog,
             agents=self.agents,
-            tools=self._engine.tools,
+            tools=self._tools,
             system_prompt=self._system_prompt,
             home=self.home,
             trusted_files=self.trust.files,
@@ -175,23 +165,22 @@ class Runtime:
             default_config=wiring.config,
         )
         self.services = Services(
-            engine=self._engine,
-            planner=self._planner,
             store=self.storage,
-            lineage=self.lineage,
+            engine=engine,
+            ports=wiring.engine.ports(ports, last=[compaction]),
+            planner=self._planner,
+            sessions=self.sessions,
             broadcaster=self.broadcaster,
+            live=LiveRuns(),
+            stop_requests=StopRequests(self.storage, shared=wiring.storage is not None),
             remember=self.grants.remember,
-            clock=clock,
-            live=live,
-            stops=self.stops,
-            timekeeper=Timekeeper(self.storage, clock),
         )
         self.compact = compaction.compact_now
-        self.runner = Runner(self.services, self.sessions, self.storage)
+        self.scheduler = LocalScheduler(self.services)
 
     @cached_property
     def undo(self) -> Undo:
-        return Undo(self._engine, self.storage, self.lineage, self._snapshots)
+        return Undo(self.services, self._snapshots)
 
     @cached_property
     def deletion(self) -> Deletion:
@@ -201,10 +190,10 @@ class Runtime:
             stop=self.stop,
             of_conversation=[
                 self.stop,
-                self.stops.forget,
-                self.services.timekeeper.forget,
+                self.services.stop_requests.forget,
+                partial(forget_subagent_count, self.storage),
                 self.home.clear_scratch,
-                self._remove_bookmark,
+                partial(forget_checkpoint, self.storage),
                 self._snapshots.forget,
                 *(sink.forget for sink in self._stateful_sinks),
                 *([separate.delete_attachments] if separate else []),
@@ -221,23 +210,26 @@ class Runtime:
         return item.id
 
     async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
-        return await fork(self.journals, conversation, at, self.clock.now())
+        return await fork(self.services, conversation, at)
 
-    async def stop(self, conversation: ConversationId | None, tools: Iterable[Tool] = ()) -> None:
-        """End the runs of a conversation, or of all, and whatever their tools left running."""
-        await self.runner.live.stop(conversation)
-        await asyncio.gather(*(tool.aclose(conversation) for tool in (*self._engine.tools, *tools)))
+    async def stop(self, conversation: ConversationId) -> None:
+        """End the runs of a conversation, and whatever their tools left running."""
+        await self.services.live.stop(conversation)
+        await self.end_jobs(conversation)
 
-    async def close(self) -> None:
+    async def end_jobs(
+        self, conversation: ConversationId | None, tools: Iterable[Tool] = ()
+    ) -> None:
+        await asyncio.gather(*(tool.aclose(conversation) for tool in (*self._tools, *tools)))
+
+    async def close(self, grace: float) -> None:
         try:
-            await self.stop(None)
-            await asyncio.gather(*(toolset.aclose() for toolset in self._engine.tools.toolsets))
+            await self.services.live.shut_down(grace)
+            await self.end_jobs(None)
+            await self.toolsets.close()
             await asyncio.gather(*(sink.flush() for sink in self._stateful_sinks))
         finally:
-            if self._sharers:
-                self._sharers.discard(self)
-            if not self._sharers:
-                await self.storage.aclose()
+            await self.stores.close()
 
     async def read_rules(self, session: Session) -> Callable[[Path], bool]:
         """Which paths `read` could open unasked in a session, outside any run."""
@@ -259,15 +251,13 @@ class Runtime:
         return await self.agents.get(AgentId("compaction"))
 
     async def _bind(self, model: str, run: RunInfo) -> BoundModel:
-        return await self._planner.bind(model, run.session, LoopConfig())
+        return await self._planner.bind(model, run.session)
 
     async def _forget_workflows(self, session: SessionId) -> None:
         from runably_workflow import forget_steps
 
         await forget_steps(self.storage, session)
-
-    async def _remove_bookmark(self, conversation: ConversationId) -> None:
-        await Bookmark(self.storage, self.storage, conversation).remove()
+        await forget_accounts(self.storage, session)
 
 
 def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from runably_engine import Engine
 from runably_loop import run_to_end
 from runably_models import (
     BusyError,
@@ -12,30 +11,29 @@ from runably_models import (
     TextPart,
     new_message_id,
 )
-from runably_runner import Lineage, calls_since
+from runably_runner import Services, calls_since
 from runably_snapshots import Snapshots, UndoResult
-from runably_storage import QueuedInput, Storage
+from runably_storage import QueuedInput
 
 _MOST_FILES_NAMED = 50
 
 
 class Undo(Struct, frozen=True):
-    engine: Engine
-    store: Storage
-    lineage: Lineage
+    services: Services
     snapshots: Snapshots
 
     async def to(self, conversation: ConversationId, message: MessageId) -> UndoResult:
-        async with self.engine.hold(conversation) as hold:
-            if ConversationStatus.RUNNING in await self.lineage.statuses(hold.transcript.waits):
-                raise BusyError(conversation)
+        engine = self.services.engine
+        if await self.services.sessions.status(conversation) is ConversationStatus.RUNNING:
+            raise BusyError(conversation)
+        async with engine.lease(engine.replica(conversation)):
             return await run_to_end(self._restore_and_tell(conversation, message))
 
     async def _restore_and_tell(
         self, conversation: ConversationId, message: MessageId
     ) -> UndoResult:
         result = await self.snapshots.undo(
-            conversation, await calls_since(self.store, conversation, message)
+            conversation, await calls_since(self.services.store, conversation, message)
         )
         if files := (*result.restored, *result.removed):
             named = ", ".join(map(repr, files[:_MOST_FILES_NAMED]))
@@ -46,5 +44,5 @@ class Undo(Struct, frozen=True):
                 + f". Read a file again before you change it. {result.note}"
             )
             note = QueuedInput(new_message_id(), conversation, "steer", (TextPart(text),), True)
-            await self.store.enqueue(note)
+            await self.services.store.enqueue(note)
         return result

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 
-from runably_llm import LlmClient
-from runably_loop import Ledger, LoopConfig, OutputFormat, RunControl
+from runably_loop import Backoff, OutputFormat
 from runably_models import (
+    AlreadyExistsError,
     BusyError,
-    Clock,
+    Conversation,
     ConversationId,
     Entry,
     ErrorKind,
@@ -20,11 +21,21 @@ from runably_models import (
     NotFoundError,
     RunClosed,
     RunResult,
-    Session,
+    SessionId,
+    Transcript,
 )
-from runably_runner import LiveRuns, Model, Prompt, add_up
-from runably_sdk._records import session_id
-from runably_storage import MessageReader, RecordStore
+from runably_runner import (
+    Prompt,
+    RemoteScheduler,
+    RunOptions,
+    Scheduler,
+    Submission,
+    WorkflowAccount,
+    checked,
+    interrupt,
+    segments_of,
+)
+from runably_sdk._runtime import Runtime
 from runably_tool import Cancellation
 from runably_workflow import (
     AgentInvocation,
@@ -42,24 +53,13 @@ from runably_workflow import (
     new_workflow_run_id,
 )
 
-if TYPE_CHECKING:
-    from runably_sdk._sdk import RunablySDK
-
 T = TypeVar("T")
-
-ReadRules: TypeAlias = Callable[[Session], Awaitable[Callable[[Path], bool]]]
-"""Which resolved paths `read` may open unasked in a session."""
 
 SendStep: TypeAlias = Callable[[AgentInvocation[Any], Prompt, str], Awaitable[RunResult[Any]]]
 """Sends a step's prompt with a key, and interrupts the step if it is cancelled."""
 
 _MAX_RESHAPES = 2
 _RESHAPE = "Give that answer again, as JSON that fits the schema."
-_FIRST_POLL, _LAST_POLL = 0.02, 0.5
-
-
-class WorkflowStore(RecordStore, MessageReader, Protocol):
-    pass
 
 
 def built_in_workflows() -> list[Workflow[Any, Any]]:
@@ -70,97 +70,69 @@ def built_in_workflows() -> list[Workflow[Any, Any]]:
     return [FanoutWorkflow(), ReviewWorkflow()]
 
 
-class Workflows:
-    """A run is in `live` under its id, so that what stops conversations stops it too.
+def registry_of(runtime: Runtime) -> WorkflowRegistry:
+    return WorkflowRegistry([*built_in_workflows(), *runtime.workflows])
 
-    Without `read_rules`, a workflow may put no file of the workspace into a prompt.
-    """
 
-    def __init__(
-        self,
-        sdk: "RunablySDK",
-        records: WorkflowStore,
-        registry: WorkflowRegistry,
-        *,
-        read_rules: ReadRules | None = None,
-        live: LiveRuns | None = None,
-        clock: Clock | None = None,
-    ) -> None:
-        self.registry = registry
-        self._sdk = sdk
-        self._records = records
-        self._read_rules = read_rules
-        self._live = live or LiveRuns()
-        self._clock = clock
-
-    async def run(
-        self,
-        session: Session | str,
-        workflow: str | Workflow[Any, T],
-        input: object,
-        *,
-        run_id: str | None = None,
-        model: Model | None = None,
-        config: LoopConfig | None = None,
-        context: object = None,
-        budget: WorkflowBudget | None = None,
-        send_step: SendStep | None = None,
-    ) -> WorkflowOutcome[T]:
-        """Run a workflow or, with the id of an earlier run, carry that on."""
-        chosen = self.registry.get(workflow) if isinstance(workflow, str) else workflow
-        run_id = new_workflow_run_id() if run_id is None else run_id
-        model = ModelRef.parse(model) if isinstance(model, str) else model
-        named, client = (model, None) if isinstance(model, ModelRef) else (None, model)
-        invoker = ConversationInvoker(self._sdk, self._records, client, config, context, send_step)
-        control = RunControl()
-        with self._live.track(ConversationId(run_id), control):
-            owner = await self._sdk.get_session(session_id(session))
-            return await WorkflowRunner(invoker, self._records, self._clock).run(
-                chosen,
-                input,
-                run_id=run_id,
-                session=owner.id,
-                model=named,
-                workspace=await self._workspace(owner),
-                budget=budget,
-                cancellation=control.run,
-            )
-
-    async def _workspace(self, session: Session) -> WorkflowWorkspace | None:
-        if not session.workspace:
-            return None
-        root = Path((await self._sdk.get_workspace(session.workspace)).root)
-        if not self._read_rules:
-            return WorkflowWorkspace(root, lambda _: False)
-        return WorkflowWorkspace(root, await self._read_rules(session))
+async def run_workflow(
+    invoker: "ConversationInvoker",
+    session: SessionId,
+    workflow: str | Workflow[Any, T],
+    input: object,
+    run_id: str | None,
+    budget: WorkflowBudget | None,
+) -> WorkflowOutcome[T]:
+    """It is among the live runs under its id, so that what stops conversations stops it too."""
+    runtime, model = invoker.runtime, invoker.options.get("model")
+    chosen = registry_of(runtime).get(workflow) if isinstance(workflow, str) else workflow
+    run_id = new_workflow_run_id() if run_id is None else run_id
+    model = ModelRef.parse(model) if isinstance(model, str) else model
+    with runtime.services.live.track(ConversationId(run_id), live := runtime.services.live.new()):
+        owner, workspace = await runtime.storage.get_session(session), None
+        if owner.workspace:
+            root = Path((await runtime.storage.get_workspace(owner.workspace)).root)
+            workspace = WorkflowWorkspace(root, await runtime.read_rules(owner))
+        return await WorkflowRunner(invoker, runtime.storage, runtime.clock).run(
+            chosen,
+            input,
+            run_id=run_id,
+            session=session,
+            model=model if isinstance(model, ModelRef) else None,
+            workspace=workspace,
+            budget=budget,
+            cancellation=live.control.run,
+        )
 
 
 class ConversationInvoker(Struct, frozen=True):
     """A `send` with a key starts, carries on or only reports, which is just what a step needs."""
 
-    sdk: "RunablySDK"
-    journals: MessageReader
-    client: LlmClient | None = None
-    """For the steps that name no model."""
-    config: LoopConfig | None = None
-    context: object = None
+    runtime: Runtime
+    scheduler: Scheduler
+    options: RunOptions
     send_step: SendStep | None = None
 
     async def invoke(
         self, invocation: AgentInvocation[T], cancellation: Cancellation
     ) -> StepOutcome[T]:
+        step, config = invocation.conversation, self.options.get("config") or self.runtime.config
+        account = WorkflowAccount(self.runtime.storage, invocation.session, invocation.run_id)
+        await self._create(invocation)
+        if budgeted := config.token_budget or config.cost_budget:
+            await account.add(step)
         driving = asyncio.create_task(self._drive(invocation))
         cancellation.on_cancel(lambda _: driving.cancel())
         await asyncio.wait([driving])
         run = None if driving.cancelled() else driving.result()
         # From the record, since a host's `resume` or an earlier process may have done the most.
-        spent = Ledger()
-        await add_up(await self._entries(invocation.conversation), self.journals, spent)
+        used = Transcript(await self._entries(step)).total
+        if budgeted and run and run.exit is ExitReason.COMPLETED:
+            await account.complete(step, used)
         facts: dict[str, Any] = {
             "session": invocation.session,
-            "conversation": invocation.conversation,
-            "usage": spent.usage,
-            "cost": spent.cost,
+            "conversation": step,
+            "usage": used.usage,
+            "cost": used.cost,
         }
         if not run or run.exit is ExitReason.INTERRUPTED:
             return StepInterrupted(**facts)
@@ -175,8 +147,16 @@ class ConversationInvoker(Struct, frozen=True):
     def parse(self, text: str, output: type[T]) -> T:
         return cast("T", text) if output is str else OutputFormat(output).parse(text)
 
+    async def _create(self, step: AgentInvocation[Any]) -> None:
+        """It is marked as a step, so that whoever drives it keeps to the whole run's budget."""
+        now = self.runtime.clock.now()
+        with suppress(AlreadyExistsError):
+            await self.runtime.storage.create_conversation(
+                Conversation(step.conversation, step.session, created_at=now, workflow=step.run_id)
+            )
+
     async def _drive(self, invocation: AgentInvocation[T]) -> RunResult[T]:
-        """A host that resumes a step need not know its type, so the answer may need asking for."""
+        """Another process may have had only the schema, so the answer may need asking for again."""
         prompt: Prompt = invocation.prompt
         asked = 0
         while True:
@@ -193,29 +173,32 @@ class ConversationInvoker(Struct, frozen=True):
         self, invocation: AgentInvocation[T], prompt: Prompt, key: str
     ) -> RunResult[T]:
         """If another process is on this step, its work is waited for and not done again."""
-        delay = _FIRST_POLL
+        backoff = Backoff()
         while True:
             try:
                 return await (self.send_step or self._send)(invocation, prompt, key)
             except BusyError:
-                await asyncio.sleep(delay)
-                delay = min(delay * 2, _LAST_POLL)
+                await backoff.pause()
 
     async def _send(self, invocation: AgentInvocation[T], prompt: Prompt, key: str) -> RunResult[T]:
-        return await self.sdk.send(
-            invocation.session,
-            prompt,
+        model = invocation.model or self.options.get("model")
+        step = Submission(
             conversation=invocation.conversation,
-            agent=invocation.agent,
-            model=invocation.model or self.client,
-            output=invocation.output,
-            context=self.context,
-            config=self.config,
+            session=invocation.session,
+            prompt=segments_of(prompt),
             key=key,
+            output=invocation.output,
+            options=checked(self.options | {"agent": invocation.agent, "model": model}),
         )
+        try:
+            return await self.scheduler.run(step)
+        except asyncio.CancelledError:
+            if isinstance(self.scheduler, RemoteScheduler):  # Its runs outlive their callers.
+                await interrupt(self.runtime.services, invocation.conversation, wait=True)
+            raise
 
     async def _entries(self, conversation: ConversationId) -> list[Entry]:
         try:
-            return list(await self.journals.read_entries(conversation))
+            return list(await self.runtime.storage.read_entries(conversation))
         except NotFoundError:
             return []

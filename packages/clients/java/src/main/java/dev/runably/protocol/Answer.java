@@ -13,7 +13,8 @@ import java.util.Objects;
  * @param remember May be null.
  * @param result A subagent's end. Only the runtime sets this and <code>spent</code>. May be
  * null.
- * @param spent A subagent's end, and what it and those below it used. May be null.
+ * @param spent What that subagent used, in a journal of format 1. Later ones have
+ * <code>ChildCounted</code>. May be null.
  */
 public record Answer(
     @JsonProperty("wait") String waitId,
@@ -73,7 +74,10 @@ public record Answer(
       return this;
     }
 
-    /** A subagent's end, and what it and those below it used. */
+    /**
+     * What that subagent used, in a journal of format 1. Later ones have
+     * <code>ChildCounted</code>.
+     */
     public Builder spent(Spent spent) {
       this.spent = spent;
       return this;

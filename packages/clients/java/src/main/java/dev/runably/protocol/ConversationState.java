@@ -4,9 +4,16 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 
-/** A conversation as it is stored. */
+/**
+ * A conversation as it is stored.
+ * @param run The id of its last run. May be null.
+ * @param exit How that run ended. Null while it goes on, and if a crash or a shutdown cut it
+ * short. May be null.
+ */
 public record ConversationState(
     @JsonProperty("status") ConversationStatus status,
     @JsonProperty("messages") List<Message> messages,
-    @JsonProperty("waits") List<Wait> waits) {
+    @JsonProperty("waits") List<Wait> waits,
+    @JsonProperty("run") String run,
+    @JsonProperty("exit") ExitReason exit) {
 }

@@ -13,6 +13,7 @@ public final class ConversationStatus {
   public static final ConversationStatus RUNNING = new ConversationStatus("running");
   public static final ConversationStatus WAITING = new ConversationStatus("waiting");
   public static final ConversationStatus UNFINISHED = new ConversationStatus("unfinished");
+  public static final ConversationStatus STOPPED = new ConversationStatus("stopped");
 
   private final String value;
 
@@ -27,6 +28,7 @@ public final class ConversationStatus {
       case "running" -> RUNNING;
       case "waiting" -> WAITING;
       case "unfinished" -> UNFINISHED;
+      case "stopped" -> STOPPED;
       default -> new ConversationStatus(value);
     };
   }

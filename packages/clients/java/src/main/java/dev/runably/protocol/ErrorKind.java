@@ -26,6 +26,7 @@ public final class ErrorKind {
   public static final ErrorKind BUDGET = new ErrorKind("budget");
   public static final ErrorKind CANCELLED = new ErrorKind("cancelled");
   public static final ErrorKind CONFIGURATION = new ErrorKind("configuration");
+  public static final ErrorKind CRASH_LOOP = new ErrorKind("crash_loop");
   public static final ErrorKind CYCLE = new ErrorKind("cycle");
   public static final ErrorKind HOOK = new ErrorKind("hook");
   public static final ErrorKind INTERNAL = new ErrorKind("internal");
@@ -60,6 +61,7 @@ public final class ErrorKind {
       case "budget" -> BUDGET;
       case "cancelled" -> CANCELLED;
       case "configuration" -> CONFIGURATION;
+      case "crash_loop" -> CRASH_LOOP;
       case "cycle" -> CYCLE;
       case "hook" -> HOOK;
       case "internal" -> INTERNAL;

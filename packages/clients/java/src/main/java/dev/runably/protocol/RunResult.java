@@ -12,6 +12,7 @@ import java.util.List;
  * @param cost In US dollars. Null if a price, or a reply's usage, is not known. May be null.
  * @param parsed The answer as JSON, if the run completed and had an
  * <code>output_schema</code>.
+ * @param id The run's id. Whoever asks for that run gets this result.
  */
 public record RunResult(
     @JsonProperty("conversation") String conversation,
@@ -22,5 +23,6 @@ public record RunResult(
     @JsonProperty("error") ErrorInfo error,
     @JsonProperty("hook_errors") List<HookError> hookErrors,
     @JsonProperty("cost") Double cost,
-    @JsonProperty("parsed") @JsonInclude(JsonInclude.Include.NON_NULL) Object parsed) {
+    @JsonProperty("parsed") @JsonInclude(JsonInclude.Include.NON_NULL) Object parsed,
+    @JsonProperty("id") String id) {
 }

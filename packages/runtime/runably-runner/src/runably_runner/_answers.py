@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from runably_event import NoEvents
-from runably_loop import RunSpec, RunTools, UntilCancelled, argument_problems
+from runably_loop import RunControl, RunTools, UntilCancelled, argument_problems, missing_context
 from runably_models import (
     Answer,
     Approval,
@@ -19,9 +19,10 @@ from runably_models import (
     WaitNotOpenError,
     storable,
 )
+from runably_runner._planner import Plan
 
 
-def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer]) -> list[Answer]:
+def check_answers(plan: Plan, waits: Sequence[Wait], answers: Sequence[Answer]) -> list[Answer]:
     """The answers as they will be stored."""
     unanswered = {wait.id: wait for wait in waits}
     checked: list[Answer] = []
@@ -29,12 +30,12 @@ def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer
         if not (wait := unanswered.pop(answer.wait, None)):
             raise WaitNotOpenError(answer.wait)
         if answer.verdict is not Verdict.DENY and not (
-            spec.tools.get(wait.tool) or spec.tools.toolsets
+            plan.tools.get(wait.tool) or plan.tools.toolsets
         ):
             raise _no_tool(wait.tool)
         try:
             checked.append(storable(answer))
-            problem = _wrong_verdict(wait, answer) or _wrong_extras(spec, wait, checked[-1])
+            problem = _wrong_verdict(wait, answer) or _wrong_extras(plan, wait, checked[-1])
         except (TypeError, ValueError) as error:
             problem = f"It must hold only JSON values ({error})."
         if problem:
@@ -42,22 +43,21 @@ def check_answers(spec: RunSpec, waits: Sequence[Wait], answers: Sequence[Answer
     return checked
 
 
-async def check_runnable(spec: RunSpec, transcript: Transcript, answers: Sequence[Answer]) -> None:
+async def check_runnable(
+    plan: Plan, transcript: Transcript, answers: Sequence[Answer], control: RunControl
+) -> None:
     """An answer is taken once, so it must not be spent on a call that is bound to fail here."""
     taken = {answer.wait for answer in answers if answer.verdict is not Verdict.DENY}
     names = [wait.tool for wait in transcript.waits if wait.id in taken]
-    tools = RunTools(spec, NoEvents().emit)
+    tools = RunTools(plan.tools, plan.info, NoEvents().emit)
     if not all(name in tools.known for name in names):
-        async with UntilCancelled(spec.control.run):
+        async with UntilCancelled(control.run):
             await tools.refresh(transcript.messages)
     for name in names:
-        if not (tool := tools.known.get(name)):
+        if name not in tools.known:
             raise _no_tool(name)
-        if tool.requires_context and spec.info.context is None:
-            raise ConfigurationError(
-                f"No answer was taken, since the tool {name!r} needs a context, which is never "
-                "stored. Pass `context` again, or deny the call."
-            )
+    if problem := missing_context(tools.offered.values(), plan.info):
+        raise ConfigurationError(f"No answer was taken. {problem}")
 
 
 def _no_tool(name: str) -> ConfigurationError:
@@ -79,11 +79,11 @@ def _wrong_verdict(wait: Wait, answer: Answer) -> str | None:
             return None
 
 
-def _wrong_extras(spec: RunSpec, wait: Wait, answer: Answer) -> str | None:
+def _wrong_extras(plan: Plan, wait: Wait, answer: Answer) -> str | None:
     if answer.remember and not (isinstance(wait.request, Approval) and wait.request.resource):
         return "Only the permission to touch a resource can be remembered."
-    if answer.remember is Remember.WORKSPACE and not spec.info.session.workspace:
+    if answer.remember is Remember.WORKSPACE and not plan.info.session.workspace:
         return "The session has no workspace to remember it for."
-    if answer.arguments is not None and (tool := spec.tools.get(wait.tool)):
+    if answer.arguments is not None and (tool := plan.tools.get(wait.tool)):
         return argument_problems(tool.spec, answer.arguments)
     return None

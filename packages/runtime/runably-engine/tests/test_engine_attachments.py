@@ -1,14 +1,11 @@
-from contextlib import nullcontext
-
 import msgspec
 import pytest
 from msgspec import inspect
 
 import runably_models as m
-from runably_runner import AttachingStore, fork
-from runably_runner._attachments import _HOLDERS
-from runably_storage import ENTRY_CODEC, NoAttachments, attachment_digest
-from runably_storage import conformance as suites
+from runably_engine import Journals
+from runably_engine._journals import _HOLDERS
+from runably_storage import ENTRY_CODEC, NoAttachments, Write, attachment_digest
 from runably_storage_blobfs import BlobFsAttachments
 from runably_storage_memory import MemoryStorage
 
@@ -22,7 +19,7 @@ CALL = m.ToolPart("part", "call", "agent", {}, RESULT, answered=(m.AnsweredWait(
 PROMPT = m.Message("prompt", m.Role.USER, (m.TextPart("Look."), IMAGE, SMALL, FILE))
 REPLY = m.Message("reply", m.Role.ASSISTANT, (CALL,), finish=m.FinishReason.TOOL_CALLS)
 ENTRIES = [
-    m.RunOpened("run"),
+    m.Request("run", 0, deferred=PROMPT),
     m.MessageAdded(PROMPT),
     m.MessageAdded(REPLY),
     m.PartAdded(IMAGE),
@@ -31,20 +28,6 @@ ENTRIES = [
     m.CallSettled("part", RESULT),
     m.HistoryReplaced((PROMPT, REPLY), in_doubt=(CALL,)),
 ]
-
-
-class TestTheViewIsAStore(
-    suites.JournalSuite,
-    suites.ChangeFeedSuite,
-    suites.WaitStoreSuite,
-    suites.LeaseStoreSuite,
-    suites.RecordStoreSuite,
-    suites.SessionStoreSuite,
-    suites.ConversationStoreSuite,
-):
-    def open_store(self):
-        backend = MemoryStorage()
-        return nullcontext(AttachingStore(backend, backend, threshold=0))
 
 
 @pytest.fixture
@@ -66,7 +49,7 @@ def blobs(tmp_path):
 
 @pytest.fixture
 def store(backend, blobs):
-    return AttachingStore(backend, blobs)
+    return Journals(backend, blobs)
 
 
 def stored_files(folder):
@@ -74,8 +57,8 @@ def stored_files(folder):
 
 
 async def test_large_bytes_leave_the_journal_and_come_back(store, backend, lease, tmp_path):
-    await store.append(lease, ENTRIES, waits=[WAIT])
-    await store.claim_waits(lease, [ANSWER])
+    await store.write(Write(lease, ENTRIES, waits=[WAIT]))
+    await store.write_together([Write(lease, [m.CallAnswered(ANSWER)])])
     assert await store.read_entries("chat") == [*ENTRIES, m.CallAnswered(ANSWER)]
     assert await store.read_entries("chat", 7) == [ENTRIES[7], m.CallAnswered(ANSWER)]
     assert max(len(ENTRY_CODEC.encode(e)) for e in await backend.read_entries("chat")) < 4000
@@ -103,27 +86,19 @@ def test_every_field_that_can_hold_an_attachment_is_known():
 
 
 async def test_what_is_below_the_threshold_needs_no_attachment_store(backend, lease):
-    store = AttachingStore(backend, None)
+    store = Journals(backend, None)
     entries = [m.RunOpened("run"), m.PartAdded(m.ImagePart("image/png", bytes(65535)))]
-    await store.append(lease, entries)
+    await store.write(Write(lease, entries))
     assert await store.read_entries("chat") == await backend.read_entries("chat") == entries
 
 
 async def test_a_store_without_attachments_keeps_them_in_the_journal(backend, lease):
-    await AttachingStore(backend, NoAttachments()).append(lease, ENTRIES)
+    await Journals(backend, NoAttachments()).write(Write(lease, ENTRIES))
     assert await backend.read_entries("chat") == ENTRIES
 
 
-async def test_a_fork_outlives_its_original(store, blobs, lease):
-    await store.append(lease, ENTRIES[:3])
-    copy = await fork(store, "chat", None, now=0)
-    await store.delete_conversation("chat")
-    await blobs.delete_attachments("chat")
-    assert m.Transcript(await store.read_entries(copy.id)).messages == [PROMPT, REPLY]
-
-
 async def test_lost_bytes_become_a_note_until_they_are_back(store, blobs, lease, tmp_path):
-    await store.append(lease, ENTRIES)
+    await store.write(Write(lease, ENTRIES))
     files = stored_files(tmp_path)
     files[attachment_digest(IMAGE.data)].unlink()
     files[attachment_digest(FILE.data)].write_bytes(b"damaged")
@@ -144,25 +119,25 @@ async def test_lost_bytes_become_a_note_until_they_are_back(store, blobs, lease,
 
 async def test_a_failing_store_is_an_error_and_not_a_loss(store, backend, lease, tmp_path):
     (tmp_path / "file").touch()
-    failing = AttachingStore(backend, BlobFsAttachments(tmp_path / "file"))
+    failing = Journals(backend, BlobFsAttachments(tmp_path / "file"))
     with pytest.raises(m.StorageError):
-        await failing.append(lease, ENTRIES, status=m.ConversationStatus.WAITING)
+        await failing.write(Write(lease, ENTRIES, status=m.ConversationStatus.WAITING))
     assert await backend.read_entries("chat") == []
-    await store.append(lease, ENTRIES)
+    await store.write(Write(lease, ENTRIES))
     with pytest.raises(m.StorageError):
         await failing.read_entries("chat")
 
 
 async def test_a_digest_from_outside_opens_nothing(store, blobs, lease):
     digest = await blobs.put_attachment("chat", b"a file kept for undo")
-    await store.append(lease, [m.PartAdded(m.ImagePart("image/png", b"own", digest))])
+    await store.write(Write(lease, [m.PartAdded(m.ImagePart("image/png", b"own", digest))]))
     assert await store.read_entries("chat") == [m.PartAdded(m.ImagePart("image/png", b"own"))]
 
 
-async def test_a_former_owner_leaves_no_bytes(store, lease, tmp_path):
-    await store.delete_conversation("chat")
+async def test_a_former_owner_leaves_no_bytes(store, backend, lease, tmp_path):
+    await backend.delete_conversation("chat")
     with pytest.raises(m.LeaseLostError):
-        await store.append(lease, ENTRIES)
+        await store.write(Write(lease, ENTRIES))
     assert not stored_files(tmp_path)
 
 
@@ -173,4 +148,4 @@ async def test_a_delete_in_the_middle_of_an_append_loses_the_lease(backend, leas
             return await backend.put_attachment(conversation, data)
 
     with pytest.raises(m.LeaseLostError):
-        await AttachingStore(backend, Late()).append(lease, ENTRIES)
+        await Journals(backend, Late()).write(Write(lease, ENTRIES))

@@ -1,11 +1,10 @@
 """A journal whose large images and files are kept beside it, unknown to those who use it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from msgspec.structs import replace
 
-from runably_engine import EngineStore
 from runably_models import (
     Answer,
     AnsweredWait,
@@ -14,7 +13,6 @@ from runably_models import (
     CallSettled,
     ConfigurationError,
     ConversationId,
-    ConversationStatus,
     Entry,
     FilePart,
     HistoryReplaced,
@@ -24,37 +22,36 @@ from runably_models import (
     MessageAdded,
     NotFoundError,
     PartAdded,
+    Request,
     Segment,
     TextPart,
     ToolPart,
     ToolSuccess,
-    Wait,
 )
-from runably_storage import AttachmentStore, ChangeFeed, ConversationStore, Lease, SessionStore
-
-T = TypeVar("T")
+from runably_storage import AttachmentStore, Lease, MessageReader, MessageWriter, Write
 
 _HOLDERS: dict[type, tuple[str, ...]] = {
     Answer: ("result",),
     AnsweredWait: ("answer",),
     CallAnswered: ("answer",),
     CallSettled: ("result",),
-    HistoryReplaced: ("messages", "in_doubt"),
+    HistoryReplaced: ("messages", "in_doubt", "request"),
     Message: ("parts",),
     MessageAdded: ("message",),
     PartAdded: ("part",),
+    Request: ("deferred",),
     ToolPart: ("result", "answered"),
     ToolSuccess: ("attachments",),
 }
 """Every field through which an entry can reach an image or a file."""
 
 
-class JournalStore(EngineStore, ChangeFeed, ConversationStore, SessionStore, Protocol):
+class JournalStore(MessageWriter, MessageReader, Protocol):
     pass
 
 
-class AttachingStore:
-    """`store`, except that images and files of `threshold` bytes or more go to `attachments`.
+class Journals:
+    """Reads and writes journals, with images and files of `threshold` bytes or more set aside.
 
     The bytes are stored before the entry that names them, so a crash leaves no dangling name.
     """
@@ -66,22 +63,16 @@ class AttachingStore:
         self._attachments = attachments
         self._threshold = threshold
 
-    def __getattr__(self, operation: str) -> Any:
-        return getattr(self._store, operation)
+    async def write(self, write: Write) -> None:
+        entries = await self._set_aside(write.lease, write.entries)
+        await self._store.append(
+            write.lease, entries, status=write.status, waits=write.waits, due_at=write.due_at
+        )
 
-    async def append(
-        self,
-        lease: Lease,
-        entries: Sequence[Entry],
-        *,
-        status: ConversationStatus | None = None,
-        waits: Sequence[Wait] | None = None,
-    ) -> None:
-        entries = await self._set_aside(lease, entries)
-        await self._store.append(lease, entries, status=status, waits=waits)
-
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
-        await self._store.claim_waits(lease, await self._set_aside(lease, answers))
+    async def write_together(self, writes: Sequence[Write]) -> None:
+        await self._store.append_all(
+            [replace(w, entries=await self._set_aside(w.lease, w.entries)) for w in writes]
+        )
 
     async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
         entries = await self._store.read_entries(conversation, after)
@@ -96,7 +87,7 @@ class AttachingStore:
 
         return [_swapped(entry, restored) for entry in entries]
 
-    async def _set_aside(self, lease: Lease, values: Sequence[T]) -> Sequence[T]:
+    async def _set_aside(self, lease: Lease, values: Sequence[Entry]) -> Sequence[Entry]:
         # A digest from outside is replaced too, or it would open bytes that its sender never had.
         moving = [p for p in _attachments_in(values) if p.digest or len(p.data) >= self._threshold]
         if not moving:

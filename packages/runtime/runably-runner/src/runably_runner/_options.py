@@ -1,0 +1,127 @@
+"""What a host asks of a run. Every way of starting one takes these same options."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from runably_functions import ToolBox, ToolLike
+from runably_llm import LlmClient
+from runably_loop import LoopConfig
+from runably_models import (
+    AgentDefinition,
+    AgentId,
+    Answer,
+    ConversationId,
+    InvalidInputError,
+    JsonObject,
+    ModelRef,
+    ModelSettings,
+    PermissionMode,
+    Segment,
+    SessionId,
+)
+from runably_runner._live import Owner
+from runably_runner._sessions import OwnSession
+from runably_tool import Toolset
+
+Model: TypeAlias = str | ModelRef | LlmClient
+
+
+class AgentOptions(TypedDict, total=False):
+    """All of `RunOptions` but the model, which an `Agent` takes first."""
+
+    agent: str | AgentDefinition | None
+    """An agent's id, or a whole definition."""
+    system: str | None
+    """The instructions, in place of an `agent`."""
+    mode: PermissionMode | None
+    """What runs without asking."""
+    config: LoopConfig | None
+    """The limits and the model's settings. A resume with none keeps those of the prompt."""
+    tools: Iterable[ToolLike] | None
+    """Added to the runtime's, in place of any of their names."""
+    context: object
+    """The host's own object, which tools are handed."""
+
+
+class RunOptions(AgentOptions, total=False):
+    """The keywords of `send`, `resume` and their like. Each may be left out, or be None.
+
+    `tools`, `context` and a client object are live: they stay in this process, and each call takes
+    them anew. The rest are stored, so a later call, and any other process, goes on with them.
+    """
+
+    model: Model | None
+    """A "provider/model", or any `LlmClient`."""
+
+
+class Submission(Struct, frozen=True, kw_only=True):
+    """A prompt, some answers or a wish to carry on, before it is checked and stored."""
+
+    conversation: ConversationId
+    session: SessionId | OwnSession = OwnSession()
+    prompt: tuple[Segment, ...] = ()
+    key: str | None = None
+    answers: tuple[Answer, ...] = ()
+    output: type[Any] = str
+    options: RunOptions
+    owner: Owner | None = None
+
+
+def checked(options: RunOptions) -> RunOptions:
+    """With nothing that is None, `system` as an agent, and tools that can be gone through twice."""
+    if unknown := options.keys() - RunOptions.__optional_keys__:
+        known = ", ".join(RunOptions.__annotations__)
+        raise TypeError(f"There is no option {min(unknown)!r}. The options are: {known}.")
+    given: Any = {name: value for name, value in options.items() if value is not None}
+    if "system" in given:
+        if "agent" in given:
+            raise InvalidInputError("Give `system` or `agent`, not both.")
+        given["agent"] = AgentDefinition(AgentId("assistant"), given.pop("system"))
+    if "tools" in given:
+        tools = ToolBox(given["tools"])
+        given["tools"] = (*tools, *tools.toolsets)
+    return given
+
+
+def toolsets_of(options: RunOptions) -> list[Toolset]:
+    return [each for each in options.get("tools") or () if isinstance(each, Toolset)]
+
+
+def check_storable(options: RunOptions, default: LoopConfig) -> None:
+    """For a run that other processes drive."""
+    fallbacks = (options.get("config") or default).fallback_models
+    models = [
+        options.get("model") or "",
+        *(m for m in fallbacks if m not in default.fallback_models),
+    ]
+    if not _all_named(models):
+        raise InvalidInputError(
+            'A client object cannot reach another process. Name the model, as "provider/model".'
+        )
+    if options.get("tools") or "context" in options:
+        raise InvalidInputError(
+            "`tools` and `context` cannot reach another process. Give them to the workers."
+        )
+
+
+def config_to_store(config: LoopConfig, default: LoopConfig) -> JsonObject:
+    if config is default:
+        return {}
+    changed = {name: v for name, v in asdict(config).items() if v != getattr(default, name)}
+    if not _all_named(config.fallback_models):
+        changed.pop("fallback_models", None)
+    return msgspec.to_builtins(changed)
+
+
+def config_from_store(stored: JsonObject, default: LoopConfig) -> LoopConfig:
+    shapes = {"settings": ModelSettings, "fallback_models": tuple[str | ModelRef, ...]}
+    fields = {name: msgspec.convert(v, shapes.get(name, Any)) for name, v in stored.items()}
+    return replace(default, **fields) if fields else default
+
+
+def _all_named(models: Sequence[Model]) -> bool:
+    return all(isinstance(model, str | ModelRef) for model in models)

@@ -1,0 +1,217 @@
+"""A run as its caller sees it, wherever it is driven."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+from msgspec.structs import replace
+
+from runably_engine import Replica
+from runably_event import Lagged, MessageEnded, MessageUpdated, RunEnded, RunStarted, SessionEvent
+from runably_log import Component, get_logger
+from runably_loop import OutputFormat, run_to_end
+from runably_models import (
+    ConversationId,
+    ErrorInfo,
+    ErrorKind,
+    ExitReason,
+    FinishReason,
+    InvalidInputError,
+    RunablyError,
+    RunId,
+    RunIncompleteError,
+    RunResult,
+    StorageError,
+    TextDelta,
+)
+from runably_runner._services import Services
+from runably_runner._stop import interrupt
+from runably_runner._watch import Follower
+
+T = TypeVar("T")
+
+_log = get_logger(Component.SESSION)
+_READ_AGAIN = 1.0
+_CONTINUED = (FinishReason.LENGTH, FinishReason.PAUSE)
+
+
+class Run(Generic[T]):
+    """A request that is in the store. Cancelling a wait for it stops nothing."""
+
+    def __init__(
+        self,
+        run: RunId,
+        conversation: ConversationId,
+        *,
+        result: Callable[[], Awaitable[RunResult[T]]],
+        events: AsyncIterator[SessionEvent],
+        interrupt: Callable[[], Awaitable[bool]],
+        due: bool = True,
+    ) -> None:
+        self.id = run
+        self.conversation = conversation
+        """The root, if a subagent was named."""
+        self.due = due
+        """False if the store had the result already, so that nothing runs."""
+        self._result = result
+        self._events = events
+        self._interrupt = interrupt
+
+    async def result(self) -> RunResult[T]:
+        """Wait for the run's exit."""
+        return await self._result()
+
+    async def interrupt(self) -> bool:
+        """End this run, and never a later one, with `INTERRUPTED`. False if it has ended."""
+        return await self._interrupt()
+
+    def events(self) -> AsyncIterator[SessionEvent]:
+        """The run's events from its start to its end, for one reader."""
+        return self._events
+
+    async def text(self) -> AsyncIterator[str]:
+        """The visible text, piece by piece, with a blank line between two replies.
+
+        That of subagents is left out. It ends quietly at an answer or a pause. At any other exit
+        it raises `RunIncompleteError`, so that part of an answer cannot pass for all of it.
+        """
+        shown, gap = False, ""
+        async for event in self._events:
+            if event.conversation != self.conversation:
+                continue
+            if type(event) is MessageUpdated and type(event.delta) is TextDelta:
+                yield gap + event.delta.text
+                shown, gap = True, ""
+            elif type(event) is MessageEnded and shown and not event.message.synthetic:
+                joins = event.message.finish in _CONTINUED and not event.message.calls
+                gap = gap if joins else "\n\n"
+            elif type(event) is Lagged:
+                raise RunIncompleteError(
+                    "The reader fell so far behind that text was lost. Read it from the result."
+                )
+        result = await self.result()
+        if not result.waits and (answer := result.text) and not shown:
+            yield answer  # It was given before this caller came.
+
+
+class RunStream(Generic[T]):
+    """A run for the length of an `async with`. Leaving early interrupts it, and waits for it."""
+
+    def __init__(self, start: Callable[[], Awaitable[Run[T]]]) -> None:
+        self._start = start
+        self._run: Run[T] | None = None
+        self._result: RunResult[T] | None = None
+
+    async def __aenter__(self) -> Self:
+        async def start() -> None:
+            self._run = await self._start()
+
+        try:
+            await run_to_end(start())
+        except asyncio.CancelledError:
+            if self._run:
+                await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async def stop() -> None:
+            with suppress(RunablyError):  # The result says what became of it.
+                await self.run.interrupt()
+            self._result = await self.run.result()
+
+        if not self._result:
+            await run_to_end(stop())
+
+    @property
+    def run(self) -> Run[T]:
+        if not self._run:
+            raise RunIncompleteError("The run has not started. Write `async with ... as stream:`.")
+        return self._run
+
+    @property
+    def result(self) -> RunResult[T]:
+        """The run's result, once its events have been read to the end or the block is left."""
+        if not (self.run and self._result):
+            raise RunIncompleteError("The run has not ended. Read `result` after the block.")
+        return self._result
+
+    def __aiter__(self) -> AsyncIterator[SessionEvent]:
+        return self._to_the_result(self.run.events())
+
+    def text(self) -> AsyncIterator[str]:
+        """As `Run.text`."""
+        return self._to_the_result(self.run.text())
+
+    async def _to_the_result(self, items: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for item in items:
+            yield item
+        self._result = await self.run.result()
+
+
+def reported(result: RunResult[Any]) -> Run[Any]:
+    """A run that had ended before it was asked for."""
+
+    async def ready(value: T) -> T:
+        return value
+
+    async def events() -> AsyncIterator[SessionEvent]:
+        yield RunEnded(result.conversation, result.id, result)
+
+    return Run(
+        result.id,
+        result.conversation,
+        result=partial(ready, result),
+        events=events(),
+        interrupt=partial(ready, False),
+        due=False,
+    )
+
+
+def followed(
+    services: Services, replica: Replica, position: int, output: OutputFormat[Any] | None
+) -> Run[Any]:
+    """The run that a replica awaits, which others drive."""
+    conversation, run = replica.conversation, replica.awaited
+    assert run
+
+    async def result() -> RunResult[Any]:
+        while not replica.result:
+            try:
+                await services.store.wait_for_entries(conversation, replica.length)
+                await replica.catch_up()
+            except StorageError:  # The run goes on through an outage, so its caller does too.
+                _log.warning("A run's result could not be read this time", exc_info=True)
+                await asyncio.sleep(_READ_AGAIN)
+        return with_output(replica.result, output)
+
+    events = run_events(services, conversation, run, position)
+    stop = partial(interrupt, services, conversation, run)
+    return Run(run, conversation, result=result, events=events, interrupt=stop)
+
+
+async def run_events(
+    services: Services, conversation: ConversationId, run: RunId, position: int
+) -> AsyncIterator[SessionEvent]:
+    """As a watcher has them, from a position in the journal on."""
+    with Follower(services, conversation) as follower:
+        await follower.load(position)
+        async with aclosing(follower.events()) as events:
+            async for event in events:
+                if isinstance(event, RunStarted) and event.run != run:  # After a crash.
+                    return
+                yield event
+                if isinstance(event, RunEnded) and event.run == run:
+                    return
+
+
+def with_output(result: RunResult[Any], output: OutputFormat[Any] | None) -> RunResult[Any]:
+    if not output or result.exit is not ExitReason.COMPLETED:
+        return result
+    try:
+        return replace(result, parsed=output.parse(result.text))
+    except InvalidInputError as problem:  # Its driver had no such type, or only its schema.
+        error = ErrorInfo(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
+        return replace(result, exit=ExitReason.ERROR, error=error)

@@ -1,0 +1,94 @@
+"""Who sees a stored request through: this process, or workers that are told of it."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any, Protocol
+
+from runably_log import Component, get_logger
+from runably_loop import RunControl, run_to_end
+from runably_models import (
+    ConversationId,
+    NotFoundError,
+    RunResult,
+    Session,
+)
+from runably_runner._advance import Driver, Progress, end_orphan
+from runably_runner._lineage import awaiting
+from runably_runner._live import LiveRun
+from runably_runner._options import Submission
+from runably_runner._run import Run, followed, reported, with_output
+from runably_runner._services import Services
+from runably_runner._submit import Accepted, Submit
+from runably_runner._tree import Tree
+from runably_tool import CancelReason
+
+_log = get_logger(Component.SESSION)
+
+
+class Scheduler(Protocol):
+    async def start(self, submission: Submission) -> Run[Any]:
+        """Return once the request is stored and sure to be advanced."""
+        ...
+
+    async def run(self, submission: Submission) -> RunResult[Any]:
+        """The same, up to its result."""
+        ...
+
+
+class RemoteScheduler:
+    """`wake` is given the conversation that has become due, and has `advance` called somewhere."""
+
+    def __init__(self, services: Services, wake: Callable[[ConversationId], Awaitable[None]]):
+        self._services = services
+        self._wake = wake
+
+    async def start(self, submission: Submission) -> Run[Any]:
+        submit = Submit(self._services, submission, None)
+        await submit.plan()
+        # A cancel is put off, or it could leave a stored request that no worker is told of.
+        return await run_to_end(self._store_and_wake(submit))
+
+    async def run(self, submission: Submission) -> RunResult[Any]:
+        return await (await self.start(submission)).result()
+
+    async def _store_and_wake(self, submit: Submit) -> Run[Any]:
+        await submit.create()
+        async with AsyncExitStack() as stack:
+            accepted = await submit.store(stack)
+        if not isinstance(accepted, Accepted):
+            return reported(with_output(accepted, submit.planned.output))
+        await self._wake(submit.tree.root.id)
+        for child in submit.tree.transcript.abandoned_children:  # So that nobody answers for it.
+            await end_orphan(submit.tree, child)
+        replica = submit.tree.replica(submit.tree.root.id)
+        return followed(self._services, replica, accepted.position, submit.planned.output)
+
+
+async def advance(
+    services: Services,
+    conversation: ConversationId,
+    root: ConversationId,
+    hand_over: Callable[[], bool],
+    make_context: Callable[[Session], Awaitable[object]] | None,
+) -> Progress:
+    """One step, for a scheduler that is not this process's own."""
+    control = RunControl(lambda: hand_over() or services.live.is_draining())
+
+    async def step() -> Progress:
+        stored = await services.store.get_conversation(conversation)
+        tree = Tree(services, await services.store.get_conversation(root), make_context)
+        task = await awaiting(services.store, stored) if conversation != root else None
+        if conversation != root:
+            await tree.read(root)
+            if not task:
+                await end_orphan(tree, conversation)
+                return Progress()
+        async with Driver(tree, stored, LiveRun(control), task.prompt if task else "") as driver:
+            driver.retries_faults = True
+            return await driver.advance()
+
+    try:
+        return await run_to_end(step(), partial(control.run.cancel, CancelReason.SHUTDOWN))
+    except NotFoundError:  # It was deleted, and its work with it.
+        return Progress()

@@ -1,0 +1,135 @@
+"""A subagent's two ends: the conversation that a call makes, and the result that comes of it."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from runably_engine import LeasedConversation
+from runably_models import (
+    AbortReason,
+    AgentDefinition,
+    AgentId,
+    AlreadyExistsError,
+    CallInfo,
+    ConfigurationError,
+    Conversation,
+    ConversationId,
+    Delegation,
+    ExitReason,
+    Message,
+    ModelRef,
+    Parent,
+    Role,
+    RunResult,
+    StorageError,
+    ToolAborted,
+    ToolData,
+    ToolFailure,
+    ToolPolicy,
+    ToolResult,
+    ToolSuccess,
+    Wait,
+    derived_id,
+)
+from runably_runner._tree import Tree
+from runably_storage import RecordStore, forget_record, update_record
+from runably_tool import Cancellation
+
+StartChild = Callable[[Delegation, Cancellation], asyncio.Task[None]]
+
+_COUNTS = "subagent-counts"
+
+
+class Spawner:
+    """Stores each child. With no `start_child`, it is left for a scheduler to find."""
+
+    def __init__(self, tree: Tree, leased: LeasedConversation, start_child: StartChild | None):
+        self._tree = tree
+        self._leased = leased
+        self._start_child = start_child
+        self._in_call_order = asyncio.Lock()
+
+    async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
+        tree, services = self._tree, self._tree.services
+        try:
+            async with self._in_call_order:
+                child = await self._new_child(call, agent)
+                # A missing key fails the call, and not the child.
+                await services.planner.connect(await tree.plan_for(child))
+                await self._count_one()
+            await self._leased.flush()  # Or a crash could leave a child that nobody remembers.
+            with suppress(AlreadyExistsError):
+                await services.store.create_conversation(child)
+        except StorageError as error:  # Or the model would be the one to try again.
+            self._leased.abort(error)
+            raise
+        return Delegation(child.id, prompt)
+
+    def start(self, wait: Wait, cancellation: Cancellation) -> None:
+        if self._start_child and isinstance(wait.request, Delegation):
+            self._start_child(wait.request, cancellation)
+
+    async def _new_child(self, call: CallInfo, agent_id: str) -> Conversation:
+        run, services = call.run, self._tree.services
+        agents = await services.planner.delegates(run)
+        if not (agent := agents.get(AgentId(agent_id))):
+            known = ", ".join(agents) or "none"
+            raise ConfigurationError(f"There is no agent {agent_id!r}. The agents are: {known}.")
+        parent = await services.store.get_conversation(run.conversation)
+        return Conversation(
+            # From the part's id, not the provider's, which may come again in another turn.
+            ConversationId(derived_id("conv", run.conversation, call.part)),
+            run.session.id,
+            replace(agent, tools=_narrowed(agent.tools, run.agent)),
+            ModelRef.parse(agent.model) if agent.model else parent.model,
+            created_at=services.ports.clock.now(),
+            parent=Parent(run.conversation, call.part, run.depth, call.tool),
+        )
+
+    async def _count_one(self) -> None:
+        """In the store, since any process may be driving another branch."""
+        run, limit = self._tree.transcript.run, self._tree.config.max_subagents
+
+        def one_more(value: bytes | None) -> bytes:
+            count = msgspec.json.decode(value or b"{}", type=dict[str, int]).get(run, 0)
+            if count >= limit:
+                raise ConfigurationError(f"This run has used up its {limit} subagents.")
+            return msgspec.json.encode({run: count + 1})
+
+        await update_record(self._tree.services.store, _COUNTS, self._tree.root.id, one_more)
+
+
+async def forget_subagent_count(store: RecordStore, root: ConversationId) -> None:
+    await forget_record(store, _COUNTS, root)
+
+
+def _narrowed(own: ToolPolicy, parent: AgentDefinition) -> ToolPolicy:
+    """A child has no right that its parent lacks. Naming delegates grants them their tools."""
+    ceiling, allow = parent.tools, own.allow
+    if ceiling.allow is not None and parent.delegates is None:
+        allow = tuple(name for name in ceiling.allow if own.offers(name))
+    deny = tuple(dict.fromkeys(own.deny + ceiling.deny))
+    return ToolPolicy(allow=allow, deny=deny, read_only=own.read_only or ceiling.read_only)
+
+
+def still_on_its_task(messages: Iterable[Message]) -> bool:
+    """False once the host has taken a subagent's conversation up as one of its own."""
+    return sum(message.role is Role.USER and not message.synthetic for message in messages) <= 1
+
+
+def as_tool_result(run: RunResult[Any]) -> ToolResult:
+    data = ToolData("subagent", {"conversation": run.conversation, "exit": run.exit})
+    if run.exit is ExitReason.COMPLETED:
+        return ToolSuccess(run.text or "The agent finished without a word.", data)
+    so_far = "It may have had effects. " + (
+        f"Its last words were:\n{run.partial_text}" if run.partial_text else ""
+    )
+    if run.exit is ExitReason.INTERRUPTED:
+        text = f"The agent was interrupted. {so_far}".strip()
+        return ToolAborted(text, data, reason=AbortReason.INTERRUPTED)
+    cause = run.error.message if run.error else f"It hit a limit ({run.exit})."
+    return ToolFailure(f"The agent did not finish. {cause} {so_far}".strip(), data)
