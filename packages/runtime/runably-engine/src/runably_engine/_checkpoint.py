@@ -5,14 +5,15 @@ It is only a hint. One that is missing, behind or wrong costs a longer read and 
 
 from collections.abc import Sequence
 
+from runably_engine._journals import Journals
 from runably_models import ConversationId, Entry, HistoryReplaced
-from runably_storage import MessageReader, RecordStore, forget_record, update_record
+from runably_storage import RecordStore, forget_record, update_record
 
 _NAMESPACE = "journal-bookmarks"
 
 
 async def read_from_checkpoint(
-    records: RecordStore, reader: MessageReader, conversation: ConversationId
+    records: RecordStore, reader: Journals, conversation: ConversationId
 ) -> tuple[int, Sequence[Entry]]:
     """How many entries were skipped, and the rest."""
     if record := await records.get_record(_NAMESPACE, conversation):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from runably_engine._checkpoint import read_from_checkpoint
+from runably_engine._journals import Journals
 from runably_models import (
     ConversationId,
     Entry,
@@ -14,14 +15,14 @@ from runably_models import (
     Transcript,
     result_of,
 )
-from runably_storage import MessageReader, RecordStore
+from runably_storage import RecordStore
 
 _OVERTAKEN = RunClosed(ExitReason.INTERRUPTED)
 
 
 class Replica:
     def __init__(
-        self, records: RecordStore, reader: MessageReader, conversation: ConversationId
+        self, records: RecordStore, reader: Journals, conversation: ConversationId
     ) -> None:
         self.conversation = conversation
         self.transcript = Transcript()
