@@ -26,12 +26,18 @@ def valid_histories(monkeypatch):
 
 
 @pytest.fixture
-async def rig():
+def driver():
+    """A file that gives this the params "local" and "staged" has its tests run on both."""
+    return "local"
+
+
+@pytest.fixture
+async def rig(driver):
     """Makes `Rig`s. Afterwards their events must have been well formed, and no task may be left."""
     rigs = []
 
     def make(*turns, **options):
-        rigs.append(Rig(*turns, **options))
+        rigs.append(Rig(*turns, driver=driver, **options))
         return rigs[-1]
 
     yield make

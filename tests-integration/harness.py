@@ -3,18 +3,24 @@
 import asyncio
 import inspect
 from collections import Counter
+from contextlib import nullcontext
+
+import pytest
 
 from runably_sdk import (
     Answer,
+    BusyError,
     FakeClock,
     LoopConfig,
     MessageEnded,
     MessageStarted,
     MessageUpdated,
     MockLlmClient,
+    RemoteRuns,
     RunablySDK,
     RunEnded,
     RunStarted,
+    StorageError,
     Tool,
     ToolEnded,
     ToolSpec,
@@ -83,10 +89,50 @@ class Probe(Tool):
         return ToolSuccess(f"{self.name} done") if outcome is None else outcome
 
 
+local_only = pytest.mark.parametrize("driver", ["local"])
+"""For a test of what only a caller that drives its own run can see or do."""
+
+
+class Workers:
+    """What a fleet does for each stored request, as tasks of this process."""
+
+    def __init__(self, sdk):
+        self.runs = RemoteRuns(sdk, self._wake)
+        self.context = None
+        self._sdk = sdk
+        self._tasks = []
+
+    async def idle(self):
+        await asyncio.shield(asyncio.gather(*self._tasks))
+
+    async def _wake(self, root):
+        self._tasks.append(asyncio.create_task(self._carry(root, root, {})))
+
+    async def _carry(self, conversation, root, slots):
+        while True:
+            try:
+                async with slots.get("children") if conversation != root else nullcontext():
+                    step = await self._sdk.relay.advance(
+                        conversation, root=root, context=self._open
+                    )
+            except (BusyError, StorageError):
+                await asyncio.sleep(0.001)
+                continue
+            if not step.children:
+                return
+            slots.setdefault("children", asyncio.Semaphore(step.concurrency))
+            await asyncio.gather(*(self._carry(child, root, slots) for child in step.children))
+
+    async def _open(self, session):
+        return self.context
+
+
 class Rig:
     """One conversation. Other keywords go to the builder: `hooks=x` is `.with_hooks(x)`."""
 
-    def __init__(self, *turns, tools=(), config=None, session=None, model=None, **ports):
+    def __init__(
+        self, *turns, tools=(), config=None, session=None, model=None, driver="local", **ports
+    ):
         self.model = model or MockLlmClient.from_turns(*turns)
         self.clock = FakeClock()
         self.events = []
@@ -103,6 +149,7 @@ class Rig:
                 getattr(builder, f"with_{port}")(each)
         self.sdk = builder.build()
         self.sdk.subscribe(self.events.append)
+        self.workers = Workers(self.sdk) if driver == "staged" else None
 
     def take_over(self, other):
         """Carry on with another rig's conversation, as a new process on the same store would."""
@@ -111,13 +158,23 @@ class Rig:
 
     async def send(self, prompt="Go.", **options):
         self.session = self.session or await self.sdk.create_session(**self._session_options)
-        return await self.sdk.send(self.session, prompt, conversation=self.conversation, **options)
+        return await self._run(
+            "send", self.session, prompt, conversation=self.conversation, **options
+        )
 
     def start(self, prompt="Go.", **options):
         return asyncio.create_task(self.send(prompt, **options))
 
     async def resume(self, answers=(), **options):
-        return await self.sdk.resume(self.conversation, answers, **options)
+        return await self._run("resume", self.conversation, answers, **options)
+
+    async def _run(self, how, *arguments, **options):
+        if not self.workers:
+            return await getattr(self.sdk, how)(*arguments, **options)
+        self.workers.context = options.pop("context", None)
+        result = await getattr(self.workers.runs, how)(*arguments, **options)
+        await self.workers.idle()
+        return result
 
     async def state(self):
         return await self.sdk.state(self.conversation)

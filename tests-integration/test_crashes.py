@@ -107,7 +107,7 @@ def test_one_of_eight_processes_wins_each_race_to_answer(torture):
     [
         ("kill", FORGETS_STARTED_MARKS, "missing from the record|happened 2 times"),
         ("kill", FORGETS_CLAIMS, "is not stored exactly once"),
-        ("race", FORGETS_RULES, "rule does not cover the next call"),
+        ("race", FORGETS_RULES, "The winner did"),
     ],
     ids=["marks", "claims", "rules"],
 )

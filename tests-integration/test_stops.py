@@ -16,6 +16,11 @@ from runably_sdk import (
 )
 
 
+@pytest.fixture(params=["local", "staged"])
+def driver(request):
+    return request.param
+
+
 @pytest.fixture(params=["memory", "sqlite"])
 def handle(request, tmp_path):
     """Gives handles on one store. Those on SQLite share nothing but the file."""
@@ -74,7 +79,7 @@ async def test_an_interrupt_reaches_a_parent_that_is_parked_on_its_child(rig, ha
     )
     running = driver.start()
     await until(lambda: hang.invocations)
-    assert await rig(storage=handle()).sdk.interrupt(driver.conversation)
+    assert await rig(storage=handle()).take_over(driver).sdk.interrupt(driver.conversation)
     assert (await running).exit is ExitReason.INTERRUPTED
 
 

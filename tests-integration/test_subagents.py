@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from harness import Probe, allow_all, calls, forever, settle, until
+from harness import Probe, allow_all, calls, forever, local_only, settle, until
 
 from runably_sdk import (
     AbortReason,
@@ -37,6 +37,11 @@ AGENTS = [
     AgentDefinition("keyless", model="groq/some-model"),
 ]
 TOKENS = Usage(10, 0)
+
+
+@pytest.fixture(params=["local", "staged"])
+def driver(request):
+    return request.param
 
 
 def to(prompt, agent="helper"):
@@ -140,6 +145,7 @@ async def test_children_run_side_by_side_up_to_a_limit_and_in_the_turns_order(tr
     assert [result.text for result in await r.results()] == ["mid done"] * 3 + ["after 6"]
 
 
+@local_only
 async def test_a_child_can_end_before_its_parent_has_parked(tree):
     turn = calls(to("child")).wait(lambda: until(lambda: r.model.call_count == 2)).wait(settle)
     r = tree(script(root=turn))
@@ -203,7 +209,7 @@ async def test_a_grandchilds_approval_is_answered_after_a_restart(tree, through)
     assert (len(do.invocations), r.model.call_count) == (2, 3)
 
 
-async def test_an_approval_can_be_answered_while_another_branch_works(tree):
+async def test_an_approval_can_be_answered_while_another_branch_works(tree, driver):
     gate, do = asyncio.Event(), guarded()
     model = script(
         root=calls(to("asks"), to("slow")),
@@ -215,7 +221,7 @@ async def test_an_approval_can_be_answered_while_another_branch_works(tree):
     await until(lambda: any(event.wait.tool == "do" for event in r.seen(WaitOpened)))
     await settle()
     assert (await r.state()).status is ConversationStatus.RUNNING
-    for attempt in (r.send, r.resume):
+    for attempt in (r.send, r.resume) if driver == "local" else [r.send]:
         with pytest.raises(BusyError):
             await attempt()
     answering = asyncio.create_task(r.resume(allow_all(await r.state())))
@@ -241,7 +247,7 @@ async def test_whoever_answers_a_live_tree_has_joined_its_run(tree):
 
 
 @pytest.mark.parametrize("how", ["interrupt", "cancel", "deadline"])
-async def test_stopping_a_parent_stops_its_whole_subtree(tree, how):
+async def test_stopping_a_parent_stops_its_whole_subtree(tree, how, driver):
     slow = Probe("slow", forever)
     model = script(
         root=calls(to("mid"), to("asks")),
@@ -256,6 +262,7 @@ async def test_stopping_a_parent_stops_its_whole_subtree(tree, how):
     if how == "cancel":
         running.cancel()
         await asyncio.wait([running])
+        assert await r.sdk.interrupt(r.conversation, wait=True) == (driver == "staged")
     else:
         await r.sdk.interrupt(r.conversation) if how == "interrupt" else r.clock.advance(60)
         assert (await running).exit == ("interrupted" if how == "interrupt" else "timeout")
@@ -323,6 +330,7 @@ async def test_deleting_a_running_tree_lets_nothing_more_happen(tree):
     assert (do.invocations, await r.sdk.list_conversations()) == ([], [])
 
 
+@local_only
 async def test_delegating_again_and_again_is_one_run_that_reads_nothing_twice(tree):
     class Counting(MemoryStorage):
         read = 0
@@ -386,6 +394,7 @@ class Dying(MemoryStorage):
 @pytest.mark.parametrize(
     "fault", [(CallSettled, True), (CallAnswered, False), (CallSettled, False)]
 )
+@local_only
 async def test_no_parent_is_stranded_by_a_crash(tree, fault):
     storage, do = Dying(*fault), Probe("do")
     model = script(root=calls(to("child")), child=calls("do"))
@@ -399,6 +408,7 @@ async def test_no_parent_is_stranded_by_a_crash(tree, fault):
     assert (len(do.invocations), len(await r.sdk.list_conversations())) == (1, 2)
 
 
+@local_only
 async def test_no_child_is_made_for_a_call_that_is_not_on_record(tree):
     class Slow(MemoryStorage):
         async def append(self, lease, entries, **standing):
@@ -412,6 +422,7 @@ async def test_no_child_is_made_for_a_call_that_is_not_on_record(tree):
     assert len(await r.sdk.list_conversations()) == 1
 
 
+@local_only
 async def test_a_new_message_ends_the_children_that_a_crash_cut_short(tree):
     model = script(root=calls(to("child")), child=calls("do"))
     first = tree(model, Probe("do"), storage=(storage := Dying(CallSettled, True)))
@@ -423,6 +434,7 @@ async def test_a_new_message_ends_the_children_that_a_crash_cut_short(tree):
     assert call.result.reason is AbortReason.OUTCOME_UNKNOWN
 
 
+@local_only
 async def test_a_crash_halfway_through_ending_a_subtree_leaves_no_question_behind(tree):
     class Failing(MemoryStorage):
         spared = None
@@ -452,6 +464,7 @@ async def test_a_crash_halfway_through_ending_a_subtree_leaves_no_question_behin
     assert await r.sdk.waits() == []
 
 
+@local_only
 async def test_a_child_keeps_the_rules_that_its_root_began_with(tree, tmp_path):
     settings = tmp_path / ".runably" / "settings.toml"
     settings.parent.mkdir()

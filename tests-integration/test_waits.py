@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from harness import Probe, allow_all, calls, forever, until
+from harness import Probe, allow_all, calls, forever, local_only, until
 
 from runably_sdk import (
     AbortReason,
@@ -38,6 +38,11 @@ from runably_sdk import (
 )
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}}
+
+
+@pytest.fixture(params=["local", "staged"])
+def driver(request):
+    return request.param
 
 
 def guarded():
@@ -158,6 +163,7 @@ async def test_a_prompts_limits_hold_across_a_pause_and_end_with_it(rig):
     assert (await r.resume(allow_all(await r.send()))).text == "Done."
 
 
+@local_only
 async def test_an_approval_is_not_used_up_where_its_tool_is_missing(rig):
     r, do = rig(calls("do"), "Done."), guarded()
     paused = await r.send(tools=[do])
@@ -167,6 +173,7 @@ async def test_an_approval_is_not_used_up_where_its_tool_is_missing(rig):
     assert len(do.invocations) == 1
 
 
+@local_only
 async def test_an_approval_is_not_used_up_where_its_context_is_missing(rig):
     @tool(approval=True)
     def do(ctx: ToolContext[list[str]]) -> None:

@@ -85,7 +85,8 @@ async def test_a_run_stops_by_conversation_by_turn_or_by_request(server):
     with refused("cancelled"):
         await resuming
     assert resuming.events[-1]["result"]["exit"] == "interrupted"
-    assert [each["id"] for each in (await server("unfinished"))["conversations"]] == ["c"]
+    assert (await server("unfinished"))["conversations"] == []
+    assert (await server("state", conversation="c"))["status"] == "stopped"
 
     server.notify("cancel", request=resuming.id)  # It has crossed with the response.
     assert (await server("resume", conversation="c"))["exit"] == "completed"

@@ -64,7 +64,10 @@ def test_where_a_conversation_stands(entries, children, wanted):
 
 
 def reply(text, tokens, cost):
-    return [m.PartAdded(m.TextPart(text)), m.ReplyFinished(m.FinishReason.STOP, m.Usage(tokens), cost)]
+    return [
+        m.PartAdded(m.TextPart(text)),
+        m.ReplyFinished(m.FinishReason.STOP, m.Usage(tokens), cost),
+    ]
 
 
 CHILD = m.ChildCounted("a", m.Tally(m.Usage(100), 2.0))
@@ -74,7 +77,11 @@ HOOK = m.HookError("Careful.")
 @pytest.mark.parametrize(
     ("entries", "closed", "wanted"),
     [
-        (reply("Hi.", 5, 1.0), DONE, {"text": "Hi.", "usage": m.Usage(5), "cost": 1.0, "id": "run"}),
+        (
+            reply("Hi.", 5, 1.0),
+            DONE,
+            {"text": "Hi.", "usage": m.Usage(5), "cost": 1.0, "id": "run"},
+        ),
         (reply("Hi.", 5, None), DONE, {"cost": None}),
         (parked(OWN), pause(), {"waits": (OWN,)}),
         (parked(OWN), STOPPED, {"waits": ()}),

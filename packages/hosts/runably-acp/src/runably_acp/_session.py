@@ -37,6 +37,7 @@ _STANDINGS = {
     ConversationStatus.WAITING: (
         "This is waiting for you. Send /continue to be asked again. Any other message declines it."
     ),
+    ConversationStatus.STOPPED: "This was stopped. Send /continue to carry on.",
     ConversationStatus.UNFINISHED: "This was cut short. Send /continue to carry on.",
     ConversationStatus.RUNNING: "Another process is running this. Load it again when that ends.",
 }

@@ -24,6 +24,7 @@ _STATUS_STYLES = {
     ConversationStatus.IDLE: "dim",
     ConversationStatus.RUNNING: "green",
     ConversationStatus.WAITING: "yellow",
+    ConversationStatus.STOPPED: "yellow",
     ConversationStatus.UNFINISHED: "red",
 }
 

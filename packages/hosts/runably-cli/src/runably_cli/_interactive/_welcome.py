@@ -18,6 +18,7 @@ from runably_sdk import ConversationStatus
 _MESSAGES_RECALLED = 30
 _STANDINGS = {
     ConversationStatus.RUNNING: "Another process is running this conversation.",
+    ConversationStatus.STOPPED: "The last run was stopped. /resume carries on.",
     ConversationStatus.UNFINISHED: "The last run did not finish. /resume carries on.",
 }
 
