@@ -269,3 +269,18 @@ async def test_a_cost_is_whole_or_unknown(reply, cost):
         sdk = made.with_config(LoopConfig(max_retries=0)).build()
         run = await sdk.agent(f"{provider}/m").prompt("Go.")
     assert run.cost == (cost and pytest.approx(cost))
+
+
+async def test_a_hosts_own_price_keeps_a_budget_until_a_reply_has_none():
+    def turn(tier):
+        call = {"id": tier, "function": {"name": "look", "arguments": "{}"}}
+        choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
+        return sse({"choices": [choice], "usage": {"prompt_tokens": 10**6}, "service_tier": tier})
+
+    async with answering(turn("default"), turn("scale")) as http:
+        own = {"deployments": {"prod": "m"}, "prices": {"m": Price(2, 2)}}
+        made = RunablySDK.builder().with_provider("azure-chat", **REACH, **own).with_http(http)
+        sdk = made.with_config(LoopConfig(cost_budget=5)).build()
+        run = await sdk.agent("azure-chat/prod").prompt("Go.")
+    assert (run.usage.input_tokens, run.cost) == (2 * 10**6, None)
+    assert "the cost budget cannot be kept" in run.error.message

@@ -76,7 +76,17 @@ class Run(Recorder):
                 "The provider reports no usage, so the budget cannot be kept. Run without one."
             )
             self.fail(ErrorKind.INVALID_RESPONSE, message)
-        return spent.unmetered
+            return True
+        replies = (each for each in reversed(self.transcript.messages) if each.usage)
+        last = next(replies, None) if config.cost_budget and spent.turns else None
+        if last and last.cost is None:
+            message = (
+                "A part of the last reply has no known price, so the cost budget cannot be kept. "
+                "Give the price in the provider's `prices`, or use `token_budget`."
+            )
+            self.fail(ErrorKind.CONFIGURATION, message)
+            return True
+        return False
 
     def next_turn(
         self, history: History, *, overflowed: bool = False, ending: bool = False

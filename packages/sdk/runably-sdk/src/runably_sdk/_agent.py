@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Self, TypeVar, Unpack
 
 from runably_functions import ToolBox
+from runably_llm import KeyFunction
 from runably_models import (
     Answer,
     ConversationId,
@@ -59,7 +60,7 @@ class Agent:
         model: Model | None,
         *,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: str | KeyFunction | None = None,
         session: Session | str | None = None,
         workspace: Folder | None = None,
         storage: Storage | None = None,
@@ -207,7 +208,7 @@ class Agent:
         return (await self._runtime.workspaces.open(folder)).id
 
 
-def _providers_for(model: Model | None, api_key: str | None) -> ProviderWiring:
+def _providers_for(model: Model | None, api_key: str | KeyFunction | None) -> ProviderWiring:
     """Every provider, for fallback models. `api_key` is for the first model's alone."""
     keyed = (ProviderChoice(model.provider, api_key),) if isinstance(model, ModelRef) else ()
     return ProviderWiring(choices=keyed, every_known=True)

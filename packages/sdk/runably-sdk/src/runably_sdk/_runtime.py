@@ -264,4 +264,5 @@ def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:
     if wiring.resolver or not (wiring.providers.choices or wiring.providers.every_known):
         return wiring.resolver or NullResolver(), wiring.catalog or NoCatalog()
     catalog = wiring.catalog or ModelsDevCatalog(wiring.home / "catalog")
-    return wiring.providers.resolver(catalog, wiring.home, wiring.clock), catalog
+    resolver = wiring.providers.resolver(catalog, wiring.home, wiring.clock)
+    return resolver, resolver.catalog
