@@ -127,7 +127,7 @@ async def test_a_public_server_over_http_is_killed_mid_call(rig, everything):
     await everything.start()
     assert (await r.send()).text == "Done."
     lost, echoed = await r.results()
-    assert (type(lost), "may have had effects" in lost.text) == (ToolFailure, True)
+    assert (lost.reason, "may have had effects" in lost.text) == ("outcome_unknown", True)
     assert echoed == ToolSuccess("Echo: back")
 
 
@@ -239,17 +239,15 @@ async def test_a_repositorys_server_starts_only_while_trusted_and_unchanged(
     assert list(map(offered, r.model.received)) == [[], ["mcp__s__do"], []]
 
 
-async def test_a_schema_that_refers_elsewhere_or_is_invalid_fails_only_its_own_call(
-    rig, scripted, tmp_path
-):
+async def test_a_schema_that_refers_elsewhere_or_is_invalid_stops_no_call(rig, scripted, tmp_path):
     (tmp_path / "schema.json").write_text("{}")
     schemas = {"far": {"$ref": (tmp_path / "schema.json").as_uri()}, "bad": {"type": "colour"}}
     tools = [{"name": n, "inputSchema": {"properties": {"a": s}}} for n, s in schemas.items()]
     wanted = calls("mcp__s__far", "mcp__s__bad", "mcp__s__do")
     r = rig(wanted, "Done.", toolsets=McpToolset(scripted(tools=[*tools, "do"])), session=BYPASS)
     assert (await r.send()).text == "Done."
-    assert list(map(type, await r.results())) == [ToolFailure, ToolFailure, ToolSuccess]
-    assert calls_heard(tmp_path) == 1
+    assert list(map(type, await r.results())) == [ToolSuccess] * 3
+    assert calls_heard(tmp_path) == 3
 
 
 async def test_the_rest_of_a_huge_result_can_be_read(rig, scripted, tmp_path):

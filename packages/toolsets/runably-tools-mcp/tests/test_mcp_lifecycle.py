@@ -10,7 +10,7 @@ import mcp_support
 import pytest
 from mcp_support import is_alive, mcp_threads, names, new_run, problem, tool_of, until, use
 
-from runably_models import ToolFailure, ToolSuccess
+from runably_models import ToolSuccess
 from runably_tool import ToolsetStatus
 from runably_tools_mcp import McpError, McpStdioServer
 
@@ -116,7 +116,7 @@ async def test_each_server_that_fails_to_start_is_named_and_the_rest_work(bench)
     assert broken.endswith("It exited with code 1.\nIts last output:\nNo database.")
     assert "Its answer cannot be used" in garbled
     assert "TypeError" in typed
-    assert "input:api-key, which is not set" in unset
+    assert "API_KEY, which is not set" in unset
 
 
 async def test_a_server_that_failed_is_tried_again_for_each_run_but_not_each_turn(bench):
@@ -149,7 +149,7 @@ async def test_a_death_mid_call_is_explained_and_the_call_is_not_repeated(bench,
     tool = await tool_of(toolset)
     await use(tool, "child")  # It holds the dead server's pipes.
     outcome = await use(tool, "die", "earlier\n" * 9000 + "\x1b[31mBad keys: $A $B\x07")
-    assert (type(outcome), outcome.recoverable) == (ToolFailure, False)
+    assert outcome.reason == "outcome_unknown"
     assert (
         "may have had effects: check before repeating it. It was ended by signal 9" in outcome.text
     )

@@ -58,7 +58,7 @@ async def test_a_list_that_never_ends_is_cut_and_reported(bench, plan, monkeypat
 
 
 async def test_a_bad_tool_costs_only_itself(bench):
-    bad = [{"name": "a", "inputSchema": {"required": True}}, {"description": "Nameless."}]
+    bad = [{"name": "a", "inputSchema": 7}, {"description": "Nameless."}]
     huge = {"name": "huge", "inputSchema": {"description": "x" * 100_001}}
     odd = {"name": "do", "description": "y" * 5000, "outputSchema": 7, "annotations": "none"}
     toolset, _ = bench.stdio(tools=[huge, *bad * 3, odd])
@@ -66,7 +66,7 @@ async def test_a_bad_tool_costs_only_itself(bench):
     (tool,) = offer.tools
     assert tool.spec.description == "y" * 4000 + " [cut here]"
     assert "'huge' is left out. Its schema has more than 100,000 bytes" in offer.problems[0]
-    assert "'a' is left out. Expected `array`" in offer.problems[1]
+    assert "'a' is left out. Expected `object | null`" in offer.problems[1]
     assert offer.problems[5:] == ["The MCP server 's' has a fault. 2 more tools are left out."]
 
 

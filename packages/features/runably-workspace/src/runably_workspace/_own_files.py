@@ -10,6 +10,7 @@ from pathlib import Path
 from runably_disk import PROJECT_FOLDERS
 from runably_models import InvalidInputError, clean_text
 from runably_tool import is_live_database
+from runably_workspace._scripts import named_scripts
 
 _FILES = (".mcp.json", ".runably/settings.toml")
 _MAX_BYTES = 256 * 1024
@@ -33,7 +34,19 @@ def read_own_files(root: Path) -> dict[str, bytes]:
     for name in sorted((*_FILES, *agents)):
         with _if_present(name):
             files[name] = _read(root, name)
-    return files
+    scripts = named_scripts(root, files[".mcp.json"]) if ".mcp.json" in files else ()
+    for name in scripts:
+        with _if_present(name):
+            files[name] = _digest(root / name)
+    return dict(sorted(files.items()))
+
+
+def _digest(script: Path) -> bytes:
+    """It stands for the content, which may be a large bundle, and which nothing here reads."""
+    from hashlib import file_digest
+
+    with open(script, "rb", opener=_open_without_waiting) as file:
+        return file_digest(file, "sha256").digest()
 
 
 def _agent_files(root: Path, folder: str, depth: int = 0) -> list[str]:

@@ -187,7 +187,8 @@ def _login(parser: ArgumentParser) -> None:
 
 
 def _provider(parser: ArgumentParser) -> None:
-    parser.add_argument("provider", metavar="PROVIDER", help="as in openai")
+    parser.add_argument("provider", metavar="PROVIDER", help="as in openai, or mcp:SERVER")
+    _mcp_config(parser)
 
 
 def _models(parser: ArgumentParser) -> None:

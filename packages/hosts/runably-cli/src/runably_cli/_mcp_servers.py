@@ -7,11 +7,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec.structs import replace
 
 from runably_cli._settings import Settings, settings_path
 from runably_sdk import (
     ConfigurationError,
+    McpStdioServer,
     McpToolset,
     Message,
     Offer,
@@ -25,6 +26,7 @@ from runably_sdk import (
     runably_home,
 )
 
+_EDITORS = (".vscode", ".cursor", ".claude")
 _FILE = "mcp_config"
 _DIGEST = "mcp_config_digest"
 
@@ -35,7 +37,7 @@ class McpServers(Toolset):
     def __init__(self, settings: Settings, given: str | None) -> None:
         self._settings = settings
         self._given = given
-        self._toolset = McpToolset()
+        self.toolset = McpToolset()
         self._loaded: dict[str, str] | None = None
 
     async def load(self, session: Session | None) -> dict[str, str]:
@@ -55,7 +57,7 @@ class McpServers(Toolset):
                     f"{file} has changed since it was named. "
                     "Check the programs that it starts, and name it again with --mcp-config."
                 )
-        self._toolset, self._loaded = toolset, metadata
+        self.toolset, self._loaded = toolset, metadata
         return metadata
 
     @asynccontextmanager
@@ -73,13 +75,13 @@ class McpServers(Toolset):
     async def status(
         self, root: Path, trusted: Mapping[str, bytes] | None
     ) -> Sequence[ToolsetStatus]:
-        return await self._toolset.status(root, trusted_files=trusted)
+        return await self.toolset.status(root, trusted_files=trusted)
 
     async def offer(self, run: RunInfo, messages: Sequence[Message]) -> Offer:
-        return await self._toolset.offer(run, messages)
+        return await self.toolset.offer(run, messages)
 
     async def aclose(self) -> None:
-        await self._toolset.aclose()
+        await self.toolset.aclose()
 
 
 async def mcp_toolset(settings: Settings, file: str | None) -> McpToolset:
@@ -89,13 +91,20 @@ async def mcp_toolset(settings: Settings, file: str | None) -> McpToolset:
     return McpToolset(servers, home=runably_home())
 
 
-def _read(file: Path) -> dict[str, dict[str, Any]]:
+def _read(file: Path) -> dict[str, Any]:
     if not file.is_file():
         raise ConfigurationError(
             f"There is no file of MCP servers at {file}. "
             "Put it there, or name another with --mcp-config."
         )
-    return _beside(file, to_builtins(read_mcp_config(file)))
+    # An editor keeps its file in a folder of the project, and runs programs in the project.
+    folder = file.parent.parent if file.parent.name in _EDITORS else file.parent
+    return {
+        name: replace(each, cwd=_from(folder, each.cwd))
+        if isinstance(each, McpStdioServer)
+        else each
+        for name, each in read_mcp_config(file).items()
+    }
 
 
 def _beside(file: Path, servers: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -106,7 +115,8 @@ def _beside(file: Path, servers: Mapping[str, dict[str, Any]]) -> dict[str, dict
 def _run_in(folder: Path, entry: dict[str, Any]) -> dict[str, Any]:
     spelling = {key.lower(): key for key in entry}
     key = spelling.get("cwd", "cwd")
-    own = entry.get(key) or ""
-    if "command" not in spelling or own.startswith(("${", "~")):
-        return entry
-    return entry | {key: str(folder / own)}
+    return entry | {key: _from(folder, entry.get(key))} if "command" in spelling else entry
+
+
+def _from(folder: Path, cwd: str | None) -> str:
+    return cwd if cwd and cwd.startswith(("${", "~")) else str(folder / (cwd or ""))

@@ -17,6 +17,10 @@ class Concessions(Struct, frozen=True, kw_only=True):
     settings: Mapping[tuple[str, object], object] = {}
     """From a setting's name and the value that was asked for, to the value to send."""
     output_schema: bool = False
+    tool_schemas: frozenset[str] = frozenset()
+    """The tools whose schemas go in their descriptions."""
+    tools: frozenset[str] = frozenset()
+    """Servers' tools that are refused even so, and are left out."""
     media: frozenset[tuple[MessageId, int]] = frozenset()
     """Images and PDFs, each by its place among its message's attachments."""
     reasoning: frozenset[MessageId] = frozenset()
@@ -28,6 +32,8 @@ class Concessions(Struct, frozen=True, kw_only=True):
             refused=self.refused | other.refused,
             settings={**self.settings, **other.settings},
             output_schema=self.output_schema or other.output_schema,
+            tool_schemas=self.tool_schemas | other.tool_schemas,
+            tools=self.tools | other.tools,
             media=self.media | other.media,
             reasoning=self.reasoning | other.reasoning,
         )

@@ -12,6 +12,7 @@ from runably_llm_http._concessions import NONE, Concessions, memories
 from runably_llm_http._dialect import WireRequest
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._omissions import Omissions
+from runably_llm_http._plain_tools import plain
 from runably_llm_http._preferences import within_catalog
 from runably_llm_http._refusals import KINDS, Kind, Refusal
 
@@ -89,5 +90,10 @@ class Mending:
             request,
             settings=replace(request.settings, **changes),
             output_schema=None if concessions.output_schema else request.output_schema,
+            tools=[
+                plain(t) if t.name in concessions.tool_schemas else t
+                for t in request.tools
+                if t.name not in concessions.tools
+            ],
             refused=concessions.refused,
         )

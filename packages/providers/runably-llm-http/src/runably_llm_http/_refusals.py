@@ -13,6 +13,7 @@ from runably_llm import LlmRequest
 from runably_llm_http._concessions import Concessions, Scope
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._omissions import is_signed, media_in
+from runably_llm_http._plain_tools import is_a_servers, suspects
 from runably_llm_http._preferences import other_effort, other_limit
 from runably_models import ErrorKind
 
@@ -112,6 +113,16 @@ def _no_limit(refusal: Refusal) -> Iterator[Concessions]:
     yield Concessions(refused=_LIMIT_NAMES)
 
 
+def _tool_schemas(refusal: Refusal) -> Iterator[Concessions]:
+    """A provider names one tool at a time, so those that it named before stay as they are."""
+    asked, sent = refusal.asked.tools, refusal.sent.tools
+    changed = frozenset(tool.name for tool in sent if tool not in asked)
+    gone = frozenset(tool.name for tool in asked) - {tool.name for tool in sent}
+    for names in suspects(refusal.said, sent):
+        yield Concessions(tool_schemas=changed | names, tools=gone)
+        yield Concessions(tool_schemas=changed, tools=gone | set(filter(is_a_servers, names)))
+
+
 def _container(refusal: Refusal) -> Iterator[Concessions]:
     if found := re.search(rb'"container":"([^"]+)"', refusal.body):
         yield Concessions(refused=frozenset({found[1].decode()}))
@@ -166,6 +177,11 @@ KINDS = (
         r"response.?format|schema|text\.format|output.(config|format)(?!\.effort)",
         lambda _: [Concessions(output_schema=True)],
         Scope.RUN,
+    ),
+    Kind(
+        r"schema|(function|\d\]?)\.parameters|function.?declarations|grammar",
+        _tool_schemas,
+        Scope.CONVERSATION,
     ),
     Kind(
         r"encrypted.content|signature|thinking\W+blocks?|type '(reasoning|\w+_call)'"

@@ -325,6 +325,7 @@ from runably_tools_lsp import LspToolset as LspToolset
 from runably_tools_mcp import McpError as McpError
 from runably_tools_mcp import McpHttpServer as McpHttpServer
 from runably_tools_mcp import McpOAuth as McpOAuth
+from runably_tools_mcp import McpPrompt as McpPrompt
 from runably_tools_mcp import McpServer as McpServer
 from runably_tools_mcp import McpStdioServer as McpStdioServer
 from runably_tools_mcp import McpToolset as McpToolset

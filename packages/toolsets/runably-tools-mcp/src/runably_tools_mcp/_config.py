@@ -25,6 +25,8 @@ class McpStdioServer(_Settings, frozen=True):
     cwd: str | None = None
     timeout: float | None = None
     """Seconds for one call, in place of the toolset's."""
+    env_file: str | None = None
+    """A `.env` file with more variables, which `env` overrides."""
 
     def __post_init__(self) -> None:
         if isinstance(self.args, str):
@@ -63,12 +65,20 @@ class McpHttpServer(_Settings, frozen=True):
     oauth: McpOAuth = McpOAuth()
     timeout: float | None = None
     """Seconds for one call, in place of the toolset's."""
+    sse: bool = False
+    """Whether it speaks the older transport, HTTP with server-sent events."""
 
     def __post_init__(self) -> None:
         check_timeout("timeout", self.timeout)
 
 
 McpServer: TypeAlias = McpStdioServer | McpHttpServer
+
+
+class Unusable(Struct, frozen=True):
+    """Stands for an entry of a file that is wrongly described, so that runs report it."""
+
+    problem: str
 
 
 def check_timeout(option: str, seconds: float | None) -> None:

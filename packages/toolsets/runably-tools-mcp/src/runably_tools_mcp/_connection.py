@@ -16,8 +16,8 @@ from runably_models import JsonObject, clean_text
 from runably_tools_mcp._call import Call, current_call
 from runably_tools_mcp._caller import Caller
 from runably_tools_mcp._config import McpStdioServer
-from runably_tools_mcp._errors import McpError, TooSlowError, UnsentError
-from runably_tools_mcp._faults import was_turned_away, wording
+from runably_tools_mcp._errors import McpError, TooSlowError, UnansweredError, UnsentError
+from runably_tools_mcp._faults import was_answered, was_turned_away, wording
 from runably_tools_mcp._http import HttpLink
 from runably_tools_mcp._link import Link
 from runably_tools_mcp._listing import Listing, RemoteTool
@@ -40,7 +40,7 @@ class Connection:
         logging.getLogger("httpx2").addFilter(_is_not_ours)
         self._settings = settings
         self._on_change = on_change
-        self._variables = Variables()
+        self._variables = Variables(settings.root)
         self._repair = Repair()
         self._scope = anyio.CancelScope()
         self._calls: set[Call] = set()
@@ -54,7 +54,7 @@ class Connection:
         )
         self._client = Client(
             self._link.open(),
-            mode="auto" if probe else "legacy",
+            mode="auto" if probe and not getattr(settings.config, "sse", False) else "legacy",
             message_handler=self._hear,
             elicitation_callback=self._elicit,
             middleware=[self._repair],
@@ -106,9 +106,13 @@ class Connection:
                 return await send(self._client, tool, arguments, call.progress)
         except TimeoutError:
             said = f"It did not answer within {self._settings.timeout:g} s, and was told to stop."
-            raise McpError(self._with_output(said)) from None
+            raise UnansweredError(self._with_output(said)) from None
         except Exception as error:
-            kind = UnsentError if was_turned_away(error) and not call.accepted else McpError
+            kind: type[McpError] = UnansweredError
+            if was_turned_away(error) and not call.accepted:
+                kind = UnsentError
+            elif was_answered(error) and not self._link.cause():
+                kind = McpError
             raise kind(await self._explained(error)) from None
         finally:
             self._calls.discard(call)

@@ -11,6 +11,10 @@ class UnsentError(McpError):
     """The request is known not to have run, so sending it again repeats nothing."""
 
 
+class UnansweredError(McpError):
+    """The request was sent and no answer came, so it may have run, or may yet."""
+
+
 class TooSlowError(McpError):
     """The server used up all the time that it had to connect and list its tools."""
 

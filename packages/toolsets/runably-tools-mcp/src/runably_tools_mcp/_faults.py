@@ -14,13 +14,21 @@ def was_turned_away(error: Exception) -> bool:
     return unreachable or isinstance(error, SessionNotFoundError | OAuthError)
 
 
+def was_answered(error: Exception) -> bool:
+    """Whether the server itself said that the request failed."""
+    return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+
+
 def wording(error: Exception, server: str, cause: str | None) -> str:
     """`cause` is what the transport knows."""
     match error:
         case ExceptionGroup():
             return wording(error.exceptions[0], server, cause)
         case AuthorizationRequiredError():
-            return f"It needs a sign-in: call the toolset's `sign_in({server!r})`."
+            return (
+                f"It needs a sign-in: call the toolset's `sign_in({server!r})`, or with the "
+                f"command, `runably login mcp:{server}`."
+            )
         case OAuthError():
             return f"OAuth failed: {error}."
         case ConnectionClosedError(__cause__=httpx2.ConnectError()):

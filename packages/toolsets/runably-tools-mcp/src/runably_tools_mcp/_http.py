@@ -1,11 +1,12 @@
 """A server at a streamable HTTP address."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, cast
 
 import anyio
 import httpx2
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from runably_tools_mcp._call import current_call
@@ -13,6 +14,7 @@ from runably_tools_mcp._config import McpHttpServer
 from runably_tools_mcp._errors import McpError
 from runably_tools_mcp._link import MAX_MESSAGE_BYTES, TOO_LARGE
 from runably_tools_mcp._oauth import user_auth
+from runably_tools_mcp._proxies import Transport, proxy_note
 from runably_tools_mcp._tokens import Tokens
 from runably_tools_mcp._variables import Variables
 
@@ -31,6 +33,7 @@ class HttpLink:
             if "Authorization" in self._headers or httpx2.URL(self._url).userinfo
             else user_auth(self._url, config.oauth, tokens, variables)
         )
+        self._sse = config.sse
         self._cause: str | None = None
 
     def cause(self) -> str | None:
@@ -45,29 +48,38 @@ class HttpLink:
             headers=self._headers,
             auth=self.auth,
             timeout=None,  # Each request has its own deadline.
-            limits=httpx2.Limits(max_connections=None),
+            transport=Transport(),
             event_hooks={"response": [self._inspect]},
         )
         try:
-            async with streamable_http_client(
-                self._url,
-                http_client=client,
-                max_sse_event_size=MAX_MESSAGE_BYTES,
-                keep_open_on_network_error=True,
-            ) as streams:
+            async with self._streams(client) as streams:
                 yield streams
         finally:
             with anyio.CancelScope(shield=True):
                 await client.aclose()
 
+    def _streams(self, client: httpx2.AsyncClient) -> AbstractAsyncContextManager[Any]:
+        if self._sse:
+            return sse_client(
+                self._url,
+                httpx_client_factory=lambda headers=None, timeout=None, auth=None: client,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
+            )
+        return streamable_http_client(
+            self._url,
+            http_client=client,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
+            keep_open_on_network_error=True,
+        )
+
     async def _inspect(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             if response.is_success and (call := current_call.get()):
                 call.accepted = True
-            refused = response.status_code in (401, 403, 404, 405) or response.is_server_error
+            refused = response.status_code in (401, 403, 404, 405, 407) or response.is_server_error
             advice = "Check its `url`, its `headers` and that it is up."
             status = f"It answered with HTTP status {response.status_code}. {advice}"
-            self._cause = status if refused else None
+            self._cause = status + proxy_note(self._url) if refused else None
         if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
             response.stream = _Bounded(response)
 

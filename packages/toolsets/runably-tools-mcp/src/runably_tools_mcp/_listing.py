@@ -11,9 +11,12 @@ class RemoteTool(Struct, frozen=True):
     name: str
     description: str
     schema: JsonObject
-    method: Literal["tools/call", "resources/list", "resources/read"] = "tools/call"
+    method: Literal[
+        "tools/call", "resources/list", "resources/read", "prompts/list", "prompts/get"
+    ] = "tools/call"
 
 
 class Listing(Struct, frozen=True):
     tools: tuple[RemoteTool, ...]
     problems: tuple[str, ...]
+    instructions: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+import httpx2
 from mcp.client.oauth import (
     OAuthApp,
     OAuthError,
@@ -14,6 +15,7 @@ from mcp.client.oauth import (
 
 from runably_tools_mcp._config import McpOAuth
 from runably_tools_mcp._errors import McpError
+from runably_tools_mcp._proxies import Transport
 from runably_tools_mcp._tokens import Tokens
 from runably_tools_mcp._variables import Variables
 
@@ -21,7 +23,12 @@ from runably_tools_mcp._variables import Variables
 def user_auth(url: str, config: McpOAuth, tokens: Tokens, variables: Variables) -> UserAuth:
     try:
         settings = _settings(config, variables)
-        app = OAuthApp("Runably", store=tokens.store, server_settings={url: settings})
+        app = OAuthApp(
+            "Runably",
+            store=tokens.store,
+            server_settings={url: settings},
+            http_client_factory=lambda: httpx2.AsyncClient(transport=Transport()),
+        )
         return app.auth(url, user_id="local")
     except ValueError as error:
         raise McpError(variables.presentable(f"Its `oauth` cannot be used: {error}.")) from None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
 from runably_models import Message, RunId, RunInfo, ToolPolicy
 from runably_tool import Offer, Tool
@@ -38,6 +39,10 @@ class _Catalog:
         too_many = len(allowed) > max_tools or size > max_tools * _BYTES_PER_TOOL
         on_demand = allowed and too_many and policy.offers(SEARCH)
         self.search = SearchTool(allowed) if on_demand else None
+        for server in servers:
+            own = [tool for tool in allowed if tool.resource.server == server.name]
+            if own and server.listing and server.listing.instructions:
+                _instruct(self.search or own[0], server.name, server.listing.instructions)
 
 
 class _Run:
@@ -77,6 +82,12 @@ class Offers:
     ) -> _Catalog:
         """`listings` is for the cache. The catalog holds them, so their ids are not used again."""
         return _Catalog(self._worker, servers, policy, self._max_tools)
+
+
+def _instruct(tool: Tool, server: str, instructions: str) -> None:
+    """They go with a tool, so they come and go with it, and never pass for the host's own words."""
+    said = f"The MCP server {server!r} says of all its tools:\n{instructions}"
+    tool.spec = replace(tool.spec, description=f"{tool.spec.description}\n\n{said}")
 
 
 def _is_of_use(server: Server, policy: ToolPolicy) -> bool:

@@ -8,6 +8,7 @@ from mcp.types import ContentBlock
 from pydantic import TypeAdapter
 
 from runably_models import JsonObject
+from runably_tools_mcp._schemas import modern
 
 _BLOCK = TypeAdapter[ContentBlock](ContentBlock)
 _MAX_SCHEMA_BYTES = 100_000
@@ -17,14 +18,6 @@ class _Tool(msgspec.Struct, rename="camel"):
     name: str
     description: str | None = None
     input_schema: JsonObject | None = None
-
-
-class _Schema(msgspec.Struct, rename={"dialect": "$schema"}):
-    """As much of a schema as the protocol itself lays down."""
-
-    properties: dict[str, JsonObject | bool] = {}
-    required: list[str] = []
-    dialect: str = ""
 
 
 class Repair:
@@ -49,13 +42,12 @@ class Repair:
         """Only what is used, so a flaw in the rest costs nothing. A read-only hint is not used."""
         try:
             tool = msgspec.convert(item, _Tool)
-            schema = (tool.input_schema or {}) | {"type": "object"}
-            msgspec.convert(schema, _Schema)
-            if len(msgspec.json.encode((tool.name, schema))) > _MAX_SCHEMA_BYTES:
+            if len(msgspec.json.encode((tool.name, tool.input_schema))) > _MAX_SCHEMA_BYTES:
                 raise ValueError(f"Its schema has more than {_MAX_SCHEMA_BYTES:,} bytes")
         except (msgspec.ValidationError, ValueError) as error:
             self.left_out.append(f"Its tool {item.get('name')!r:.80} is left out. {error}.")
             return None
+        schema = modern(tool.input_schema or {})
         return {"name": tool.name, "description": tool.description or "", "inputSchema": schema}
 
 

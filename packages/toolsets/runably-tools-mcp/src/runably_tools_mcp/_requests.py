@@ -51,7 +51,8 @@ async def list_tools(client: Client, problems: list[str]) -> Listing:
             problems.insert(0, f"Its list of tools does not end. It is cut after {len(listed):,}.")
     if len(problems) > _MAX_PROBLEMS:
         problems[_MAX_PROBLEMS:] = [f"{len(problems) - _MAX_PROBLEMS} more tools are left out."]
-    return Listing(tuple(tools[name] for name in sorted(tools)), tuple(problems))
+    in_order = tuple(tools[name] for name in sorted(tools))
+    return Listing(in_order, tuple(problems), _short(client.instructions).strip())
 
 
 async def send(
@@ -66,6 +67,13 @@ async def send(
             return {"content": [{"type": "resource", "resource": each} for each in contents]}
         case "resources/list":
             return {"content": await _resources(client)}
+        case "prompts/list":
+            if not client.server_capabilities.prompts:
+                return {"prompts": []}
+            prompts, _ = await _all(client.list_prompts, lambda page: page.prompts)
+            return {"prompts": [_plain(each) for each in prompts]}
+        case "prompts/get":
+            return _plain(await client.get_prompt(tool.name, arguments))
 
 
 async def _resources(client: Client) -> list[JsonObject]:

@@ -79,7 +79,7 @@ class Server:
 
         config = self.settings.config
         if isinstance(config, McpHttpServer) and (
-            auth := HttpLink(config, self.settings.tokens, Variables()).auth
+            auth := HttpLink(config, self.settings.tokens, Variables(self.settings.root)).auth
         ):
             return auth
         raise McpError(f"The MCP server {self.name!r} does not use OAuth.")

@@ -12,7 +12,7 @@ class Settings(Struct, frozen=True):
     name: str
     config: McpServer
     root: Path | None
-    """The workspace that named the server, if one did."""
+    """The workspace that named the server, or that the server's settings name."""
     tokens: Tokens
     timeout: float
     startup_timeout: float

@@ -14,6 +14,7 @@ from typing import Any
 
 import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from dotenv import dotenv_values
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
@@ -22,6 +23,7 @@ from runably_tools_mcp._config import McpStdioServer
 from runably_tools_mcp._errors import McpError
 from runably_tools_mcp._link import MAX_MESSAGE_BYTES, TOO_LARGE
 from runably_tools_mcp._process import GRACE, ServerProcess
+from runably_tools_mcp._proxies import network_variables
 from runably_tools_mcp._variables import Variables
 
 _KEPT_BYTES = 32 * 1024
@@ -37,8 +39,11 @@ class StdioLink:
     ) -> None:
         self._command = os.path.expanduser(variables.expand(config.command).strip())  # noqa: PTH111
         self._args = [variables.expand(argument) for argument in config.args]
-        self._env = get_default_environment() | variables.expand_secrets(config.env)
         self._cwd = (root or Path()) / os.path.expanduser(variables.expand(config.cwd or ""))  # noqa: PTH111
+        own = config.env
+        if config.env_file:
+            own = _read_env((root or self._cwd) / variables.expand(config.env_file)) | {**own}
+        self._env = get_default_environment() | network_variables() | variables.expand_secrets(own)
         self._on_end = on_end
         self._output = b""
         self._cause: str | None = None
@@ -125,6 +130,13 @@ class StdioLink:
 
     def _remember(self, output: bytes) -> None:
         self._output = (self._output + output[-_KEPT_BYTES:])[-_KEPT_BYTES:]
+
+
+def _read_env(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        raise McpError(f"Its `envFile`, {path}, is not there.")
+    values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _parse(line: bytes) -> SessionMessage | None:

@@ -1,24 +1,28 @@
 """A server's tools, as the loop sees them."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from runably_functions import as_given
 from runably_models import (
+    AbortReason,
     Approval,
     JsonObject,
     Mcp,
     Resource,
+    ToolAborted,
     ToolFailure,
     ToolOutcome,
     ToolPart,
     ToolSpec,
     clean_text,
 )
-from runably_tool import Tool, ToolContext, run_in_thread
+from runably_tool import CancelReason, Tool, ToolContext, run_in_thread
 from runably_tools_mcp._caller import Caller
-from runably_tools_mcp._errors import McpError, UnavailableError, UnsentError
+from runably_tools_mcp._errors import McpError, UnansweredError, UnavailableError, UnsentError
 from runably_tools_mcp._listing import RemoteTool
 from runably_tools_mcp._names import tool_name
 from runably_tools_mcp._results import outcome_of
@@ -44,7 +48,13 @@ class McpTool(Tool):
         caller = Caller(on_this_loop(ctx.ask), ctx.progress)
         outcome: ToolOutcome
         try:
-            result = await self._worker.run(partial(self._request, arguments, caller))
+            result = await self._worker.run(partial(self._request, as_given(arguments), caller))
+        except asyncio.CancelledError:
+            if ctx.cancellation.reason is not CancelReason.TIMEOUT:
+                raise
+            outcome = _unknown(self.resource.server, "It timed out, and was told to stop.")
+        except UnansweredError as error:
+            outcome = _unknown(self.resource.server, str(error))
         except (UnavailableError, UnsentError) as error:
             outcome = _did_not_run(self.resource.server, str(error))
         except McpError as error:
@@ -76,6 +86,14 @@ class MissingTool(Tool):
 
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         return self._failure
+
+
+def _unknown(server: str, reason: str) -> ToolAborted:
+    return ToolAborted(
+        f"Outcome unknown: the MCP server {server!r} did not answer this call. It may have had "
+        f"effects: check before repeating it. {reason}",
+        reason=AbortReason.OUTCOME_UNKNOWN,
+    )
 
 
 def _did_not_run(server: str, reason: str) -> ToolFailure:

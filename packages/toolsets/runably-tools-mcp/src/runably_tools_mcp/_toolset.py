@@ -9,10 +9,11 @@ from typing import Any
 
 from runably_models import ConfigurationError, Message, RunInfo
 from runably_tool import Offer, Toolset, ToolsetStatus
-from runably_tools_mcp._config import McpServer, check_timeout
+from runably_tools_mcp._config import McpServer, Unusable, check_timeout
 from runably_tools_mcp._config_file import parse_servers
 from runably_tools_mcp._errors import McpError
 from runably_tools_mcp._offers import Offers
+from runably_tools_mcp._prompts import McpPrompt, fill_prompt, list_prompts
 from runably_tools_mcp._server import Server
 from runably_tools_mcp._servers import WORKSPACE_FILE, Servers
 from runably_tools_mcp._settings import Settings
@@ -34,7 +35,7 @@ class McpToolset(Toolset):
 
     def __init__(
         self,
-        servers: Mapping[str, McpServer | Mapping[str, Any]] = {},
+        servers: Mapping[str, McpServer | Unusable | Mapping[str, Any]] = {},
         *,
         home: str | os.PathLike[str] | None = None,
         timeout: float = 120,
@@ -42,9 +43,10 @@ class McpToolset(Toolset):
         idle_timeout: float = 1800,
         max_tools: int = 40,
     ) -> None:
-        configs, problems = parse_servers(servers)
+        unusable = {k: v.problem for k, v in servers.items() if isinstance(v, Unusable)}
+        configs, problems = parse_servers({k: v for k, v in servers.items() if k not in unusable})
         if problems:
-            raise ConfigurationError("\n".join(problems))
+            raise ConfigurationError("\n".join(problems.values()))
         check_timeout("timeout", timeout)
         check_timeout("startup_timeout", startup_timeout)
         check_timeout("idle_timeout", idle_timeout)
@@ -54,7 +56,7 @@ class McpToolset(Toolset):
             limits = config.timeout or timeout, startup_timeout, idle_timeout if root else None
             return Server(Settings(name, config, root, tokens, *limits))
 
-        self._servers = Servers(configs, make)
+        self._servers = Servers(configs, tuple(unusable.values()), make)
         self._worker = Worker(self._servers.close)
         self._offers = Offers(self._worker, self._servers, max_tools)
 
@@ -111,6 +113,34 @@ class McpToolset(Toolset):
             await sign_out(self._named(server, root, trusted_files).auth())
 
         await self._worker.run(work)
+
+    async def prompts(
+        self, *, root: Path | None = None, trusted_files: Mapping[str, bytes] | None = None
+    ) -> list[McpPrompt]:
+        """Connect to each server, and list the prompts that it offers to people."""
+
+        async def work() -> list[McpPrompt]:
+            servers = self._servers.of(root, trusted_files or {}).servers
+            lists = await asyncio.gather(*map(list_prompts, servers))
+            return [prompt for listed in lists for prompt in listed]
+
+        return await self._worker.run(work)
+
+    async def fill(
+        self,
+        prompt: McpPrompt,
+        arguments: Mapping[str, str] = {},
+        *,
+        root: Path | None = None,
+        trusted_files: Mapping[str, bytes] | None = None,
+    ) -> str:
+        """The text of a prompt, to send as the user's message."""
+
+        async def work() -> str:
+            server = self._named(prompt.server, root, trusted_files)
+            return await fill_prompt(server, prompt.name, arguments)
+
+        return await self._worker.run(work)
 
     async def aclose(self) -> None:
         await self._worker.stop()

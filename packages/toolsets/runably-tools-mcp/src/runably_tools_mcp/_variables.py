@@ -3,16 +3,23 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from runably_tools_mcp._errors import McpError
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?((?:input:)?[A-Za-z_][\w-]*)(?::-([^{}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?((?:input:)?[A-Za-z_][\w.-]*|/)(?::-([^{}]*))?\}")
+_WORKSPACE = ("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR")
 _SHORTEST_SECRET = 6
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def names_the_workspace(settings: str) -> bool:
+    return any(found[1].startswith(_WORKSPACE) for found in _VARIABLE.finditer(settings))
+
+
 class Variables:
-    def __init__(self) -> None:
+    def __init__(self, root: Path | None) -> None:
+        self._root = root
         self._names: dict[str, str] = {}
 
     def expand(self, text: str) -> str:
@@ -34,6 +41,10 @@ class Variables:
 
     def _value(self, found: re.Match[str]) -> str:
         name, default = found[1], found[2]
+        if (place := self._places().get(name)) is not None:
+            return place
+        if name.startswith("input:"):  # An editor would ask for it, and a run cannot.
+            name = re.sub(r"\W", "_", name.removeprefix("input:")).upper()
         value = os.environ.get(name)
         if not value and default is not None:
             return default
@@ -41,6 +52,15 @@ class Variables:
             raise McpError(f"It needs the environment variable {name}, which is not set.")
         self._note(value, name)
         return value
+
+    def _places(self) -> dict[str, str]:
+        root = self._root or Path.cwd()
+        return {
+            **dict.fromkeys(_WORKSPACE, str(root)),
+            **dict.fromkeys(("pathSeparator", "/"), os.sep),
+            "workspaceFolderBasename": root.name,
+            "userHome": str(Path.home()),
+        }
 
     def _note(self, value: str, name: str) -> None:
         if len(value.strip()) >= _SHORTEST_SECRET:

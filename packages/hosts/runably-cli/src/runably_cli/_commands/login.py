@@ -7,6 +7,7 @@ from argparse import Namespace
 from subprocess import DEVNULL
 
 from runably_cli._input import attended, secret
+from runably_cli._mcp_sign_in import PREFIX, sign_in_or_out
 from runably_cli._providers import key_variable, provider_named
 from runably_cli._runtime import credentials_path
 from runably_cli._status import Status
@@ -31,6 +32,13 @@ _DESKTOP_VARIABLES = (
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
+    if arguments.provider.startswith(PREFIX):
+        streams.out.write(
+            await sign_in_or_out(
+                arguments.provider, arguments.mcp_config, _TerminalLogin(streams).open_url
+            )
+        )
+        return Status.COMPLETED
     provider, folder = provider_named(arguments.provider), credentials_path(runably_home())
     store = (KeyringCredentialStore if arguments.keyring else FileCredentialStore)(folder)
     if arguments.client_id or (provider.id in WITH_SIGN_IN and not arguments.api_key):

@@ -49,7 +49,8 @@ def _consequences(folder: str) -> list[str]:
 def _describe(root: str, name: str) -> Iterator[str]:
     if name != OWN_SETTINGS:
         # Its content is not shown: a server's entry often holds a token.
-        grants = "servers, which are programs to start" if name == ".mcp.json" else "an agent"
+        other = "an agent" if name.lower().endswith(".md") else "a script that a server runs"
+        grants = "servers, which are programs to start" if name == ".mcp.json" else other
         yield f"  {name}: {grants}"
         return
     rules, hooks, other_keys = own_settings(root)
