@@ -66,7 +66,7 @@ async def test_a_read_only_agent_changes_nothing_even_in_bypass_mode(rig, repo):
         session={"workspace": repo, "mode": "bypass"},
     )
     await r.send(agent="plan")
-    assert not offered(r.model.received[0]) & {"write", "edit", "bash", "job_output", "job_stop"}
+    assert not offered(r.model.received[0]) & {"write", "edit", "job_output", "job_stop"}
     assert (await r.results())[1].reason is AbortReason.DENIED
     assert (deploy.invocations, list(repo.iterdir())) == ([], [])
 

@@ -1,5 +1,7 @@
 """Rules bind every tool, by every name, and whether or not their repository is trusted."""
 
+import subprocess
+
 import pytest
 
 from runably_sdk import (
@@ -7,6 +9,7 @@ from runably_sdk import (
     Answer,
     MockLlmClient,
     PermissionRules,
+    Provider,
     RunablySDK,
     ToolPolicy,
     Turn,
@@ -118,6 +121,30 @@ async def test_a_read_only_agent_runs_the_commands_that_only_look(bench):
     for command in ("rm a.txt", "cat a.txt > b", "sed -i 1d a.txt", "cat $(rm a.txt)", "make"):
         assert "Only read-only" in await b.call("bash", {"command": command}, agent=agent)
     assert [path.read_text() for path in b.folder.glob("*.txt")] == ["marked"]
+
+
+def committed(folder):
+    line = "git init -q; git add .; git -c user.name=T -c user.email=t@example.com commit -qm First"
+    subprocess.run(line, shell=True, cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("agent", ["plan", "review"])
+async def test_plan_and_review_read_the_diff_of_a_trusted_workspace(bench, agent):
+    b = bench()
+    b.put("a.txt", "old\n")
+    committed(b.folder)
+    b.put("a.txt", "new\n")
+    assert await b.call("bash", {"command": "git diff"}, agent=agent) == "asks"
+    await b.sdk.trust(b.folder)
+    assert "-old\n+new" in await b.call("bash", {"command": "git diff"}, agent=agent)
+
+
+async def test_a_command_gets_no_key_of_a_provider_that_the_host_added(bench, monkeypatch):
+    monkeypatch.setenv("SHOP_MODELS", "marked")
+    b, call = bench(), {"command": "printenv SHOP_MODELS"}
+    assert "marked" in await b.call("bash", call, mode="bypass")
+    RunablySDK.builder().with_provider(Provider("shop", key_variables=("SHOP_MODELS",)))
+    assert "marked" not in await b.call("bash", call, mode="bypass")
 
 
 async def test_a_command_is_judged_by_the_files_as_they_are_at_its_turn(bench):

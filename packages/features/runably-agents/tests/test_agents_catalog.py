@@ -32,7 +32,7 @@ async def test_thirteen_agents_ship_each_with_words_of_its_own(tmp_path):
 def test_only_writers_are_offered_tools_that_change_things(name):
     tools, writes = SHIPPED[name].tools, name in WRITERS
     assert tools.read_only is not writes
-    assert {tools.offers(tool) for tool in ("write", "edit", "bash", "job_stop")} == {writes}
+    assert {tools.offers(tool) for tool in ("write", "edit", "job_stop")} == {writes}
 
 
 async def test_compaction_has_no_tools_and_is_not_for_sessions(tmp_path):

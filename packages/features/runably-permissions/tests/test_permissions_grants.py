@@ -7,6 +7,7 @@ from runably_models import (
     Approval,
     Command,
     Custom,
+    InvalidInputError,
     Mcp,
     ReadPath,
     Remember,
@@ -62,6 +63,19 @@ async def test_only_a_call_that_was_approved_as_shown_is_remembered():
     await approve(desk, Command("b"), arguments={"a": 2})
     await approve(desk, Command("c"), arguments={"a": 1})
     assert await desk.grants.list("session") == [Command("c")]
+
+
+async def test_rules_are_kept_listed_and_revoked_by_owner():
+    desk, rules = Desk(None), ["command(make)", "url(a.test)"]
+    with pytest.raises(InvalidInputError):
+        await desk.grants.add_rules("session", ["command(ls)", "make"])
+    await desk.grants.add_rules("workspace", rules * 2)
+    assert (await desk.grants.rules("workspace"), await desk.grants.rules("session")) == (rules, [])
+    await desk.grants.remove_rule("workspace", "url(a.test)")
+    fates = await desk.fate(Command("make all")), await desk.fate(Url("https://a.test"))
+    assert fates == ("allow", "ask")
+    await desk.grants.forget("workspace")
+    assert await desk.fate(Command("make all")) == "ask"
 
 
 async def test_grants_are_listed_and_revoked_by_owner():

@@ -123,6 +123,16 @@ async def test_a_trusted_workspace_adds_rules_and_lifts_none(tmp_path, settings)
     assert (await desk.read("a"), await desk.read("b")) == ("deny", "allow")
 
 
+async def test_settings_that_cannot_be_opened_allow_nothing(tmp_path, monkeypatch):
+    def refuse(path, mode):
+        raise PermissionError(13, "Permission denied")
+
+    (tmp_path / ".runably").mkdir()
+    (tmp_path / ".runably/settings.toml").touch()
+    monkeypatch.setattr(type(tmp_path), "open", refuse)
+    assert "(Permission denied)" in (await Desk(tmp_path).decide(None)).reason
+
+
 @pytest.mark.parametrize(
     ("settings", "why"),
     [

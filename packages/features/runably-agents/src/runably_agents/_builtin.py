@@ -12,7 +12,8 @@ _RESEARCHERS = (AgentId("explore"), AgentId("search"), AgentId("fetch"))
 
 def _read_only(*without: str) -> ToolPolicy:
     """A deny list, so that the host's own read-only tools are offered too."""
-    return ToolPolicy(deny=(*CHANGING, *without), read_only=True)
+    changing = (tool for tool in CHANGING if tool != "bash")  # It may run commands that only look.
+    return ToolPolicy(deny=(*changing, *without), read_only=True)
 
 
 BUILT_IN_AGENTS = (

@@ -237,8 +237,8 @@ How to finish
 then report their results, the choices that you made and what remains."""
 
 REVIEW = f"""\
-You review a change for faults that its author would want to fix. You cannot change or run \
-anything, so the diff, or the names of the files, must come with the request. If not, say so.
+You review a change for faults that its author would want to fix. You cannot change anything, and \
+can run only commands that look. If no diff or file came with the request, start from `git diff`.
 
 How to work
 - Work out what the change is for. Read the changed code in its files, with its callers and tests.

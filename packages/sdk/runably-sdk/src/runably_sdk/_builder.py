@@ -51,6 +51,10 @@ class SDKBuilder:
         `credentials` are a cloud's, in place of a key. `options` set those fields of its row.
         """
         choice = ProviderChoice(provider, api_key, base_url, credentials, options)
+        if isinstance(provider, Provider):
+            from runably_tools_shell import declare_secret_variables
+
+            declare_secret_variables(provider.key_variables)
         self._wiring.providers.choices += (choice,)
         return self
 

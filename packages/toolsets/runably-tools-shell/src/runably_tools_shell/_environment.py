@@ -41,6 +41,13 @@ _SECRET_VALUE = re.compile(
 # With it, `cd src` could lead somewhere other than where the rules judged it to.
 _MISLEADING = "CDPATH"
 
+_declared: set[str] = set()
+
+
+def declare_secret_variables(names: Iterable[str]) -> None:
+    """Keep variables from every command of this process, since they share one environment."""
+    _declared.update(name.upper() for name in names)
+
 
 class Environment:
     def __init__(self, hidden: Iterable[str], allowed: Iterable[str]) -> None:
@@ -63,7 +70,7 @@ class Environment:
 
 def _is_secret(name: str, value: str) -> bool:
     by_name = _SECRET_NAME.search(name) and not _PLAIN_NAME.fullmatch(name)
-    return bool(by_name or _SECRET_VALUE.search(value))
+    return bool(by_name or name in _declared or _SECRET_VALUE.search(value))
 
 
 def _names(names: Iterable[str], option: str) -> frozenset[str]:

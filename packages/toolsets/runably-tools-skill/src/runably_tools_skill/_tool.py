@@ -66,7 +66,9 @@ class SkillTool(Tool):
             path = await run_in_thread(lambda: place_of(skill.folder, name))
         except (InvalidInputError, OSError):
             return None  # `invoke` says what is wrong.
-        return ReadPath(clean_text(path))
+        return ReadPath.reached(
+            Path(clean_text(path)), skill.folder / clean_text(name).replace("\0", "?")
+        )
 
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         try:
