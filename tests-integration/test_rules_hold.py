@@ -10,10 +10,12 @@ from runably_sdk import (
     MockLlmClient,
     PermissionRules,
     Provider,
+    Remember,
     RunablySDK,
     ToolPolicy,
     Turn,
     default_tools,
+    tool,
 )
 
 SETTINGS = ".runably/settings.toml"
@@ -72,6 +74,21 @@ async def test_a_limit_binds_the_tool_that_it_names(bench):
     assert await b.call("list", {}) != "asks"
     assert await b.call("refund", {}, tools=[refund]) == "asks"
     assert (await b.allow(tools=[refund])).text == "Done."
+
+
+async def test_a_remembered_approval_does_not_cover_another_tool_of_that_name(bench):
+    def wire() -> str:
+        return "wired"
+
+    b = bench()
+    first, second = ([tool(each, name="pay", approval=True)] for each in (refund, wire))
+    assert await b.call("pay", {}, tools=first) == "asks"
+    await b.allow(Remember.SESSION, tools=first)
+    assert await b.call("pay", {}, tools=second, session=b.session) == "asks"
+    assert await b.call("pay", {}, tools=first, session=b.session) == "paid"
+    [grant] = await b.sdk.list_grants(b.session.id)
+    await b.sdk.revoke_grant(b.session.id, grant)
+    assert await b.call("pay", {}, tools=first, session=b.session) == "asks"
 
 
 @pytest.mark.parametrize("tool", ["read", "write", "bash"])

@@ -87,6 +87,10 @@ type Approval struct {
 	Label    string   `json:"label,omitzero"`
 	Preview  *Preview `json:"preview,omitzero"`
 	Reason   string   `json:"reason,omitzero"`
+	// Allow rules to offer, for `remember_rules`: a command's first words, or every edit.
+	Rules []string `json:"rules,omitzero"`
+	// Tells this tool from another of its name, for an answer that is remembered.
+	Fingerprint string `json:"fingerprint,omitzero"`
 }
 
 // A question for a person.

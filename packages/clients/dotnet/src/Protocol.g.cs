@@ -322,6 +322,14 @@ public sealed partial record Approval : IWaitRequest
 
     [JsonPropertyName("reason")]
     public string Reason { get; init; } = "";
+
+    /// <summary>Allow rules to offer, for `remember_rules`: a command's first words, or every edit.</summary>
+    [JsonPropertyName("rules")]
+    public IReadOnlyList<string> Rules { get; init; } = [];
+
+    /// <summary>Tells this tool from another of its name, for an answer that is remembered.</summary>
+    [JsonPropertyName("fingerprint")]
+    public string Fingerprint { get; init; } = "";
 }
 
 /// <summary>A question for a person.</summary>

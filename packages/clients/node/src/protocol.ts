@@ -80,6 +80,10 @@ export interface Approval {
   label?: string;
   preview?: Preview | null;
   reason?: string;
+  /** Allow rules to offer, for `remember_rules`: a command's first words, or every edit. */
+  rules?: string[];
+  /** Tells this tool from another of its name, for an answer that is remembered. */
+  fingerprint?: string;
 }
 
 /** A question for a person. */

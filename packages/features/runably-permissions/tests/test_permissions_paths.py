@@ -1,7 +1,7 @@
 import pytest
 from permissions_support import Desk
 
-from runably_models import PermissionMode, ReadPath, WritePath
+from runably_models import Command, PermissionMode, ReadPath, WritePath
 
 
 @pytest.fixture
@@ -198,6 +198,13 @@ async def test_an_approved_folder_opens_only_ordinary_files(root):
     ]
     assert opened == ["plain", ".env", "a", "state/runably.db"]
     assert not desk.may_read(root / ".env", WritePath(f"{root}/.env"))
+
+
+async def test_no_mode_opens_a_guarded_file_to_the_sandbox_but_a_rule_that_names_it_does(root):
+    desk = Desk(root, "bypass", allow=["read(a.pem)"], deny=["read(b)"])
+    names = ["plain", "../plain", "a.pem", "b", ".env", "../.ssh/key"]
+    opened = [name for name in names if desk.may_read((root / name).resolve(), Command("make"))]
+    assert opened == names[:3]
 
 
 async def test_a_run_is_judged_alike_after_many_others(root):

@@ -48,7 +48,8 @@ async def test_it_gives_one_file_and_is_judged_as_a_read_of_it(folder):
     for file in ("scripts/fill.py", "link", str(folder / "link")):
         assert await call(folder, file) == ToolSuccess("fill()\n")
         resource = SkillTool().permission_resource({"name": "pdf", "file": file}, context(folder))
-        assert await resource == ReadPath(str(folder / "scripts/fill.py"))
+        via = str(folder / "link") if "link" in file else None
+        assert await resource == ReadPath(str(folder / "scripts/fill.py"), via)
     assert await call(folder, "forms.md") == ToolSuccess("[The file is empty.]")
 
 

@@ -48,7 +48,7 @@ class Grants:
         # A person who changed the call did not approve the resource that it had before.
         if answer.verdict is Verdict.ALLOW and answer.arguments in (None, given.wait.arguments):
             resource = _extent(request.resource)
-            key = _key(owner, resource)
+            key = _key(owner, resource) + _tool(resource, given.wait.tool, request.fingerprint)
             await self._save(_NAMESPACE, key, msgspec.json.encode(resource))
 
     async def cover(self, request: PermissionRequest) -> bool:

@@ -74,5 +74,5 @@ class Invocation(Struct, frozen=True):
         else:
             listed = self.program in LOOKING
         places = (self.folder / each / self.program for each in os.get_exec_path())
-        planted = any(root in place.parents and os.path.lexists(place) for place in places)
-        return listed and self.only_looks and not planted
+        planted = (place for place in places if os.path.lexists(place) and root in place.parents)
+        return listed and self.only_looks and not any(planted)

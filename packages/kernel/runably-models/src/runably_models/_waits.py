@@ -37,6 +37,10 @@ class Approval(_Request, frozen=True, tag="permission"):
     label: str = ""
     preview: Preview | None = None
     reason: str = ""
+    rules: tuple[str, ...] = ()
+    """Allow rules to offer, for `remember_rules`: a command's first words, or every edit."""
+    fingerprint: str = ""
+    """Tells this tool from another of its name, for an answer that is remembered."""
 
 
 class RetryChoice(_Request, frozen=True, tag="retry"):

@@ -57,8 +57,7 @@ class Call:
                 self._run.journal.abort(error)
                 result = None
             except Exception as error:
-                _log.warning("Handling a call to %s failed", self._scope.info.tool, exc_info=True)
-                result = _results.crashed(error)
+                result = _results.crashed(error, f"Handling a call to {self._scope.info.tool}")
             self._scope.open = False
             # A call that never reached the gate still passes through it, to keep results in order.
             await self._place.enter(READERS if result is not None and not halts else None)

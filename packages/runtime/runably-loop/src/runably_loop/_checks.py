@@ -111,7 +111,8 @@ class Checks:
         request = clearance.request
         preview = await self._preview(clearance.tool, request)
         agent = self._run.spec.info.agent.id
-        return Approval(agent, request.resource, self._scope.label, preview, ask.reason)
+        shown = (request.resource, self._scope.label, preview, ask.reason)
+        return Approval(agent, *shown, rules=ask.rules, fingerprint=request.fingerprint)
 
     def _heed_earlier_verdicts(self) -> None:
         call = self._scope.call

@@ -4,12 +4,17 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import java.util.List;
 import java.util.Objects;
 
 /**
  * May this call run? Answer with <code>allow</code> or <code>deny</code>.
  * @param resource May be null.
  * @param preview May be null.
+ * @param rules Allow rules to offer, for <code>remember_rules</code>: a command's first
+ * words, or every edit.
+ * @param fingerprint Tells this tool from another of its name, for an answer that is
+ * remembered.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record Approval(
@@ -17,12 +22,16 @@ public record Approval(
     @JsonProperty("resource") @JsonInclude(JsonInclude.Include.NON_NULL) Resource resource,
     @JsonProperty("label") @JsonInclude(JsonInclude.Include.NON_NULL) String label,
     @JsonProperty("preview") @JsonInclude(JsonInclude.Include.NON_NULL) Preview preview,
-    @JsonProperty("reason") @JsonInclude(JsonInclude.Include.NON_NULL) String reason)
+    @JsonProperty("reason") @JsonInclude(JsonInclude.Include.NON_NULL) String reason,
+    @JsonProperty("rules") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> rules,
+    @JsonProperty("fingerprint") @JsonInclude(JsonInclude.Include.NON_NULL) String fingerprint)
     implements WaitRequest {
 
   public Approval {
     label = Objects.requireNonNullElse(label, "");
     reason = Objects.requireNonNullElse(reason, "");
+    rules = Objects.requireNonNullElse(rules, List.of());
+    fingerprint = Objects.requireNonNullElse(fingerprint, "");
   }
 
   @JsonProperty("kind")
