@@ -91,6 +91,27 @@ async def test_a_remembered_approval_does_not_cover_another_tool_of_that_name(be
     assert await b.call("pay", {}, tools=first, session=b.session) == "asks"
 
 
+async def test_an_offered_rule_can_be_kept_for_the_project_and_revoked(bench):
+    b = bench()
+    assert await b.call("bash", {"command": "echo one"}) == "asks"
+    project, rules = b.session.workspace, b.run.waits[0].request.rules
+    await b.sdk.remember_rules(project, rules)
+    assert await b.sdk.list_rules(project) == ["command(echo)"]
+    assert "two" in await b.call("bash", {"command": "ls | wc -l && echo two"})
+    await b.sdk.revoke_rule(project, "command(echo)")
+    assert await b.call("bash", {"command": "echo one"}) == "asks"
+
+
+async def test_all_edits_can_be_allowed_for_a_session(bench):
+    b = bench()
+    first, second, guarded = ({"path": name, "content": ""} for name in ("a", "b/c", ".env"))
+    assert await b.call("write", first) == "asks"
+    await b.sdk.remember_rules(b.session.id, b.run.waits[0].request.rules)
+    assert await b.call("write", second, session=b.session) != "asks"
+    assert await b.call("write", guarded, session=b.session) == "asks"
+    assert await b.call("write", first) == "asks"
+
+
 @pytest.mark.parametrize("tool", ["read", "write", "bash"])
 async def test_a_limit_holds_for_each_name_on_the_way_to_a_file(bench, tool):
     b = bench(deny=["read(*.secret)"])

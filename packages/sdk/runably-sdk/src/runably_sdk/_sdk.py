@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from runably_loop import LoopConfig
-from runably_models import ConversationId, RunResult
+from runably_models import ConversationId, RunResult, SessionId
 from runably_runner import DEFAULT_BUFFER, EventStream, Listener, Model, RunOptions, compact_now
 from runably_sdk._records import Records, optional
 from runably_sdk._relay import Relay
@@ -63,6 +63,22 @@ class RunablySDK(Runs, Records):
     def relay(self) -> Relay:
         """Runs in stages, for a host that has other processes drive them."""
         return Relay(self._runtime)
+
+    async def remember_rules(self, owner: str, rules: Sequence[str]) -> None:
+        """Add allow rules for a session or a workspace, given its id.
+
+        A permission wait suggests some as `wait.request.rules`: `command(npm test)` for "always
+        for this prefix", or `write(**)` for "allow all edits". Open waits still need answers.
+        """
+        await self._runtime.grants.add_rules(SessionId(owner), rules)
+
+    async def list_rules(self, owner: str) -> Sequence[str]:
+        """The allow rules that are remembered for a session or a workspace, given its id."""
+        return await self._runtime.grants.rules(SessionId(owner))
+
+    async def revoke_rule(self, owner: str, rule: str) -> None:
+        """Drop one of the rules that `list_rules` gives."""
+        await self._runtime.grants.remove_rule(SessionId(owner), rule)
 
     def list_workflows(self) -> "Sequence[Workflow[Any, Any]]":
         from runably_sdk._workflows import registry_of
