@@ -107,7 +107,7 @@ async def test_a_narrowed_session_runs_and_delegates_to_its_own_agents_alone(rig
     await r.send()
     system, search = r.model.received[0].system, await r.sdk.get_agent("search")
     assert system.sections[0] == (await r.sdk.get_agent("ask")).prompt
-    assert system.sections[-1].splitlines()[1:] == [f"- search: {search.description}"]
+    assert system.sections[-2].splitlines()[1:] == [f"- search: {search.description}"]
     assert isinstance((await r.results())[0], ToolFailure)
     with pytest.raises(ConfigurationError, match="ask, search"):
         await r.send(agent="code")
@@ -116,7 +116,7 @@ async def test_a_narrowed_session_runs_and_delegates_to_its_own_agents_alone(rig
 async def test_compaction_is_not_offered_for_delegation(rig, repo):
     r = rig("Hi.", tools=[AgentTool()], session={"workspace": repo})
     await r.send()
-    listed = r.model.received[0].system.sections[-1].splitlines()[1:]
+    listed = r.model.received[0].system.sections[-2].splitlines()[1:]
     assert len(listed) == 12
     assert not [line for line in listed if line.startswith("- compaction")]
 

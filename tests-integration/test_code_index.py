@@ -66,3 +66,14 @@ def test_making_the_toolset_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "runably_tools_code_index" in loaded
     assert not {"huggingface_hub", "numpy", "onnxruntime", "tree_sitter"} & set(loaded)
+
+
+async def test_deleting_a_workspace_deletes_its_index(rig, tmp_path, own_home):
+    (tmp_path / "a.py").write_text(RESEND)
+    r = rig(
+        searching("blob"), "Done.", toolsets=CodeIndexToolset(None), session={"workspace": tmp_path}
+    )
+    await r.send()
+    assert any((own_home / "code-index").iterdir())
+    await r.sdk.delete_workspace((await r.sdk.open_workspace(tmp_path)).id)
+    assert not any((own_home / "code-index").iterdir())

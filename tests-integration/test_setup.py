@@ -1,11 +1,13 @@
 """The setup that people keep for other coding agents is read, under the same trust as our own."""
 
+import re
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from harness import calls
 
-from runably_sdk import AgentTool, PermissionRules, SkillTool
+from runably_sdk import AgentDefinition, AgentTool, FakeClock, PermissionRules, SkillTool
 
 
 def put(folder, files):
@@ -78,3 +80,49 @@ async def test_the_users_skills_load_unasked_and_a_copy_is_no_problem(rig, packa
     assert pdf.text.endswith("PDFs in full.")
     assert ship.text.endswith("The skills are: pdf.")
     assert await r.sdk.problems(package) == []
+
+
+async def test_the_date_and_branch_are_those_of_the_start_and_a_fork_keeps_them(rig, package):
+    clock = FakeClock(datetime(2031, 5, 17, 12).timestamp())
+    r = rig("One.", "Two.", "Three.", session={"workspace": package}, clock=clock)
+    first = await system_of(r)
+    assert first.endswith("on 2031-05-17, on the Git branch 'fix/login'.")
+    put(package, {".git": "gitdir: ../data\n", "../data/HEAD": "ref: refs/heads/other\n"})
+    r.conversation = (await r.sdk.fork(r.conversation)).id
+    assert (await system_of(r)).endswith("'fix/login'.")
+    r.conversation = "another"
+    assert (await system_of(r)).endswith("'other'.")
+
+
+async def test_a_narrowed_session_with_no_workspace_was_given_its_agents(rig):
+    r = rig("Done.", tools=[AgentTool()], session={"agents": ["code", "pilot"]})
+    assert "- pilot:" in await system_of(r)
+
+
+async def test_all_that_is_skipped_is_in_one_list(rig, package):
+    wide = described("Wide").encode("utf-16")
+    names = ["AGENTS.md", "agents/a.md", "skills/s/SKILL.md", "commands/t.md"]
+    put(Path.home() / ".agents", dict.fromkeys(names, wide))
+    problems = await rig().sdk.problems(package)
+    assert len(problems) == 4
+    assert all("not UTF-8" in each for each in problems)
+
+
+@pytest.mark.parametrize(
+    ("agents", "delegates", "offered"),
+    [
+        ([], None, ["general", "advisor"]),
+        ([AgentDefinition("billing")], None, ["billing"]),
+        ([AgentDefinition("billing")], ("plan",), ["plan"]),
+    ],
+)
+async def test_with_no_workspace_only_the_given_agents_take_work(rig, agents, delegates, offered):
+    r = rig(
+        calls(("agent", {"agent": "pilot", "prompt": "Go."})),
+        "No.",
+        tools=[AgentTool()],
+        agents=agents,
+    )
+    await r.send(agent=AgentDefinition("bot", delegates=delegates))
+    assert re.findall(r"^- (\w+):", r.model.received[0].system.text, re.MULTILINE) == offered
+    assert "did not start" in (await r.results())[0].text

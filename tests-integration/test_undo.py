@@ -15,6 +15,7 @@ from runably_sdk import (
     AskUserTool,
     BusyError,
     CaptureSnapshot,
+    ConflictError,
     MemoryStorage,
     MockLlmClient,
     NoSnapshots,
@@ -26,6 +27,7 @@ from runably_sdk import (
     UndoResult,
     WriteTool,
     file_tools,
+    shell_tools,
 )
 
 ORIGINAL = {"a.txt": b"\xef\xbb\xbfone\r\ntwo\r\ncaf\xe9", "run.sh": b"exit 0\n"}
@@ -291,3 +293,55 @@ async def test_a_person_can_approve_the_replacement_of_an_unread_file(coder, roo
     r = coder(calls(write("run.sh", "mine")), "Done.", mode=PermissionMode.DEFAULT)
     await r.resume(allow_all(await r.send()))
     assert (root / "run.sh").read_text() == "mine"
+
+
+async def test_redo_takes_back_one_undo_at_a_time_and_spares_a_later_change(coder, root):
+    r = coder(calls(write("new/b", "b")), "One.", calls(edit("run.sh", "0", "1")), "Two.")
+    await r.send("First.")
+    first = tree(root)
+    await r.send("Second.")
+    second = tree(root)
+    await undo(r, "Second.")
+    await undo(r, "First.")
+    await r.sdk.redo(r.conversation)
+    assert tree(root) == first
+    (root / "run.sh").write_text("theirs")
+    with pytest.raises(UndoConflictError):
+        await r.sdk.redo(r.conversation)
+    (root / "run.sh").write_bytes(ORIGINAL["run.sh"])
+    await r.sdk.redo(r.conversation)
+    assert (tree(root), await r.sdk.redo(r.conversation)) == (second, UndoResult())
+    await undo(r, "First.")
+    assert tree(root) == ORIGINAL
+
+
+MOVE = calls(write("moved.sh", "exit 0\n"), ("bash", {"command": "rm run.sh"}))
+DELEGATE = calls(("agent", {"agent": "general", "prompt": "Move it."}))
+
+
+@pytest.mark.parametrize("where", ["itself", "fork", "orphaned fork"])
+@pytest.mark.parametrize("turns", [[MOVE], [DELEGATE, MOVE, "Moved."]], ids=["own", "subagent"])
+async def test_after_a_command_it_takes_force_to_remove_a_file(coder, root, turns, where):
+    r = coder(*turns, "Done.", tools=[*shell_tools(), AgentTool()])
+    await r.send()
+    original = r.conversation
+    if where != "itself":
+        r.conversation = (await r.sdk.fork(original)).id
+    if where == "orphaned fork":
+        await r.sdk.delete_conversation(original)
+    with pytest.raises(ConflictError, match=r"moved\.sh"):
+        await undo(r)
+    await r.sdk.undo(r.conversation, (await r.state()).messages[0].id, force=True)
+    assert list(tree(root)) == ["a.txt"]
+    await r.sdk.redo(r.conversation)
+    assert (root / "moved.sh").read_bytes() == ORIGINAL["run.sh"]
+
+
+async def test_a_command_does_not_stop_the_undo_of_an_edit_in_a_fork(coder, root):
+    turn = calls(edit("run.sh", "0", "1"), ("bash", {"command": "sh run.sh"}))
+    r = coder(turn, "Done.", tools=shell_tools())
+    await r.send()
+    original, r.conversation = r.conversation, (await r.sdk.fork(r.conversation)).id
+    await r.sdk.delete_conversation(original)
+    await undo(r)
+    assert tree(root) == ORIGINAL

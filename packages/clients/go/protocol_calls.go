@@ -111,6 +111,11 @@ func (c *Client) Undo(ctx context.Context, params UndoParams) (UndoResult, error
 	return call[UndoResult](ctx, c, "undo", params)
 }
 
+// Take back the conversation's latest undo that still stands, if there is one.
+func (c *Client) Redo(ctx context.Context, params ConversationParams) (UndoResult, error) {
+	return call[UndoResult](ctx, c, "redo", params)
+}
+
 // A page of workspaces.
 func (c *Client) ListWorkspaces(ctx context.Context, params PageParams) (WorkspaceList, error) {
 	return call[WorkspaceList](ctx, c, "list_workspaces", params)

@@ -1276,6 +1276,8 @@ type UndoParams struct {
 	Conversation string `json:"conversation"`
 	// The message after which changes are undone.
 	To string `json:"to"`
+	// Remove the files that the agent made, even though a command has run since.
+	Force bool `json:"force,omitzero"`
 }
 
 // The files that an undo or a redo changed, as absolute paths, in order.

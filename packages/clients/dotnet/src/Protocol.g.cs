@@ -96,6 +96,10 @@ public sealed partial class RunablyClient
     public Task<UndoResult> UndoAsync(UndoParams request, CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<UndoResult>("undo", request, null, cancellationToken);
 
+    /// <summary>Take back the conversation's latest undo that still stands, if there is one.</summary>
+    public Task<UndoResult> RedoAsync(ConversationParams request, CancellationToken cancellationToken = default) =>
+        _connection.RequestAsync<UndoResult>("redo", request, null, cancellationToken);
+
     /// <summary>A page of workspaces.</summary>
     public Task<WorkspaceList> ListWorkspacesAsync(PageParams? request = null, CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<WorkspaceList>("list_workspaces", request ?? new(), null, cancellationToken);
@@ -2710,6 +2714,10 @@ public sealed partial record UndoParams
     /// <summary>The message after which changes are undone.</summary>
     [JsonPropertyName("to")]
     public required string To { get; init; }
+
+    /// <summary>Remove the files that the agent made, even though a command has run since.</summary>
+    [JsonPropertyName("force")]
+    public bool Force { get; init; } = false;
 }
 
 /// <summary>The files that an undo or a redo changed, as absolute paths, in order.</summary>

@@ -1301,6 +1301,8 @@ export interface UndoParams {
   conversation: string;
   /** The message after which changes are undone. */
   to: string;
+  /** Remove the files that the agent made, even though a command has run since. */
+  force?: boolean;
 }
 
 /** The files that an undo or a redo changed, as absolute paths, in order. */
@@ -1533,6 +1535,8 @@ export interface ServerMethods {
   fork: { params: ForkParams; result: ConversationInfo };
   /** Restore the files that `write` and `edit` changed after a message. History stays. */
   undo: { params: UndoParams; result: UndoResult };
+  /** Take back the conversation's latest undo that still stands, if there is one. */
+  redo: { params: ConversationParams; result: UndoResult };
   /** A page of workspaces. */
   list_workspaces: { params: PageParams; result: WorkspaceList };
   /** Let a workspace's own settings count, for as long as they are as they are now. */
@@ -1696,6 +1700,11 @@ export abstract class PlainCalls {
   /** Restore the files that `write` and `edit` changed after a message. History stays. */
   undo(params: UndoParams, options?: CallOptions) {
     return this.call("undo", params, options);
+  }
+
+  /** Take back the conversation's latest undo that still stands, if there is one. */
+  redo(params: ConversationParams, options?: CallOptions) {
+    return this.call("redo", params, options);
   }
 
   /** A page of workspaces. */

@@ -51,6 +51,7 @@ async def test_an_approved_write_is_remembered_and_undone(server, tmp_path):
     file.write_text("Hi")
     assert (await server("undo", conversation="c", to=prompt))["removed"] == [str(file)]
     assert not file.exists()
+    assert (await server("redo", conversation="c"))["restored"] == [str(file)]
     (workspace,) = (await server("list_workspaces"))["workspaces"]
     assert workspace["id"] == session["workspace"]
 

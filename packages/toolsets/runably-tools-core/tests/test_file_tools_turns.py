@@ -70,6 +70,7 @@ def test_a_name_that_only_looks_the_same_is_found(ws, real):
 def test_no_guess_is_made_between_two_lookalikes_or_for_a_new_file(ws):
     ws.add({"a\xa0b": "", "a\u202fb": "", "c\xa0d": "theirs"})
     assert "does not exist" in ws.failure("read", path="a b")
+    assert "Not a directory" in ws.failure("read", path="c\xa0d/below")
     assert ws.text("write", path="c d", content="x").startswith("Created c d")
 
 

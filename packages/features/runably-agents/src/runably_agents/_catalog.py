@@ -1,7 +1,7 @@
 """Finds, changes and resets agents' definitions."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from runably_agents._builtin import BUILT_IN_AGENTS, CODE, COMPACTION
@@ -66,10 +66,17 @@ class AgentCatalog:
         If it was given none, the `agent` tool itself stands for the two that are not about code.
         """
         agents, named = await self.visible(run.session, run.trusted_files), run.agent.delegates
-        if named is None and not run.root and run.session.agents is None:
-            saved = {record.key for record in await self._edits.all()}
-            named = {*self._given, *saved.difference(_BUILT_IN)} - {COMPACTION} or _NOT_ABOUT_CODE
+        if named is None and not run.root:
+            named = await self.given(run) or _NOT_ABOUT_CODE
         return {name: agent for name, agent in agents.items() if named is None or name in named}
+
+    async def given(self, run: RunInfo) -> Collection[str]:
+        """The agents that someone chose for a run, as against those that merely ship."""
+        for named in run.agent.delegates, run.session.agents:
+            if named is not None:
+                return named
+        saved = {record.key for record in await self._edits.all()}
+        return {*self._given, *saved.difference(_BUILT_IN)} - {COMPACTION}
 
     def default_for(self, session: Session) -> AgentId | AgentDefinition:
         """`code` in a workspace, and elsewhere the model with no instructions.

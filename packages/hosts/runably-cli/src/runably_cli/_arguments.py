@@ -62,6 +62,8 @@ def _build_parser() -> ArgumentParser:
     add("resume", "carry on after a crash or an interrupt", _conversation)
     add("sessions", "list the conversations, newest first", _sessions)
     add("show", "print a conversation as text, JSON or an HTML page with a timeline", _show)
+    add("redo", "bring back what a conversation's last undo took away", _one_id)
+    add("delete", "delete a conversation and all that is kept for it", _one_id)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
     add("serve", "serve the runtime as JSON-RPC on stdio, for a host in any language", _host)
     add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _acp)
@@ -123,8 +125,12 @@ def _sessions(parser: ArgumentParser) -> None:
     option("--json", action="store_true", help="print one conversation per line")
 
 
-def _show(parser: ArgumentParser) -> None:
+def _one_id(parser: ArgumentParser) -> None:
     parser.add_argument("conversation", metavar="CONVERSATION", type=_id, help="its id")
+
+
+def _show(parser: ArgumentParser) -> None:
+    _one_id(parser)
     either = parser.add_mutually_exclusive_group().add_argument
     either("--json", action="store_true", help="print it whole, as one JSON object")
     either("--html", action="store_true", help="print one self-contained page")

@@ -56,4 +56,5 @@ def accept(
         builder.wrap_permissions(partial(ClientPermissions, client))
     if Handler.ASK_USER in params.handles:
         builder.with_user_input(ClientInput(client))
+        client.answers_questions = True
     return InitializeResult(PROTOCOL_VERSION, version("runably-server"), MAX_MESSAGE_BYTES)

@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 from msgspec.structs import asdict, replace
 
 from runably_sdk import (
+    AskUserTool,
     InvalidInputError,
     JsonObject,
     ModelRef,
@@ -134,9 +135,12 @@ class Methods(RecordMethods):
         return {"model": _model(params), "config": config}
 
     def _turn_options(self, params: p.TurnParams) -> JsonObject:
+        # To handle the tool's questions is to ask for the tool.
+        asks = self._client.answers_questions and all(t.name != "ask_user" for t in params.tools)
+        own = [ClientTool(each, self._client, self._reporters) for each in params.tools]
         return self._run_options(params) | {
             "mode": params.mode,
-            "tools": [ClientTool(each, self._client, self._reporters) for each in params.tools],
+            "tools": [*own, AskUserTool()] if asks else own,
             "output": str if params.output_schema is None else schema_type(params.output_schema),
         }
 

@@ -191,6 +191,8 @@ class UndoParams(ConversationParams, frozen=True):
 
     to: str
     """The message after which changes are undone."""
+    force: bool = False
+    """Remove the files that the agent made, even though a command has run since."""
 
 
 class RenameConversationParams(ConversationParams, frozen=True):

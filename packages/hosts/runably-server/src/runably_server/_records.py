@@ -83,7 +83,11 @@ class RecordMethods:
 
     async def undo(self, params: p.UndoParams) -> UndoResult:
         """Restore the files that `write` and `edit` changed after a message. History stays."""
-        return await self._sdk.undo(params.conversation, params.to)
+        return await self._sdk.undo(params.conversation, params.to, force=params.force)
+
+    async def redo(self, params: p.ConversationParams) -> UndoResult:
+        """Take back the conversation's latest undo that still stands, if there is one."""
+        return await self._sdk.redo(params.conversation)
 
     # Workspaces, trust and remembered approvals
 

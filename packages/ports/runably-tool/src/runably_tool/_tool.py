@@ -35,6 +35,8 @@ class Tool(ABC):
     """Defaults of arguments that the schema does not show. They are filled in like its own."""
     requires_workspace_root: bool = False
     """If true, the tool is hidden in a session with no workspace, so `ctx.root` is never None."""
+    implicit: bool = False
+    """If true, nobody asked for it, so with no workspace only an agent that names it gets it."""
     requires_context: bool = False
     """If true, an answer that would run the tool is refused unless the host gives a `context`."""
     overlap_group: str | None = None

@@ -2,7 +2,6 @@
 
 from runably_runner._advance import Progress
 from runably_runner._budget import WorkflowAccount, forget_accounts
-from runably_runner._calls import calls_since
 from runably_runner._compact import compact_now
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
@@ -56,7 +55,6 @@ __all__ = [
     "Submission",
     "WorkflowAccount",
     "advance",
-    "calls_since",
     "cancel",
     "checked",
     "compact_now",

@@ -1,6 +1,6 @@
 """Turns a host's options, and what a conversation remembers, into a run."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -36,6 +36,10 @@ class Agents(Protocol):
     async def visible(
         self, session: Session, trusted_files: Mapping[str, bytes]
     ) -> Mapping[AgentId, AgentDefinition]: ...
+
+    async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]: ...
+
+    async def given(self, run: RunInfo) -> Collection[str]: ...
 
     async def problems(self, trusted_files: Mapping[str, bytes]) -> list[str]: ...
 
@@ -120,7 +124,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         for each in (model, *config.fallback_models) if config.cost_budget else ():
             await self._check_price(_parsed(each))
         named = model if isinstance(model, ModelRef) else None
-        tools = options.get("tools")
+        built_in, tools = await self._tools_for(info), options.get("tools")
         return Plan(
             options=options,
             session=session,
@@ -128,7 +132,7 @@ class Planner(Struct, frozen=True, kw_only=True):
             info=info,
             model=model,
             config=config,
-            tools=self.tools | ToolBox(tools) if tools else self.tools,
+            tools=built_in | ToolBox(tools) if tools else built_in,
             output=output,
         )
 
@@ -181,11 +185,18 @@ class Planner(Struct, frozen=True, kw_only=True):
 
     async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:
         """The agents that a run may hand work to."""
-        allowed, agents = (
-            run.agent.delegates,
-            await self.agents.visible(run.session, run.trusted_files),
-        )
-        return {name: agent for name, agent in agents.items() if allowed is None or name in allowed}
+        return await self.agents.delegates(run)
+
+    async def _tools_for(self, run: RunInfo) -> ToolBox:
+        if run.root or not any(tool.implicit for tool in self.tools):
+            return self.tools
+        # To give an agent others to hand work to is to ask for the tool that does it.
+        named = {
+            *(run.agent.tools.allow or ()),
+            *(["agent"] if await self.agents.given(run) else []),
+        }
+        kept = (tool for tool in self.tools if not tool.implicit or tool.name in named)
+        return ToolBox([*kept, *self.tools.toolsets])
 
     async def _agent(
         self, chosen: str | AgentDefinition, session: Session, trusted: Mapping[str, bytes]

@@ -185,6 +185,7 @@ class Agent:
         await self._toolsets.close()
         if self._owns_runtime:
             runtime.stores.leave()
+            await runtime.clear_memory_scratch()
 
     async def __aenter__(self) -> Self:
         return self

@@ -2,9 +2,13 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from runably_models import ConversationId, derived_id
+from runably_disk import index_folder
+from runably_models import ConversationId, NotFoundError, WorkspaceId
+from runably_sdk._scratch import Scratch
+from runably_storage import Storage
 
 _resolved: dict[Path, Path] = {}
 
@@ -22,8 +26,10 @@ def runably_home() -> Path:
 class HomeFolder:
     """What runs need to know of the folder. Nothing in it is made until it is needed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, store: Storage) -> None:
         self.path = path
+        self._store = store
+        self._scratch: Scratch | None = None
 
     async def folder(self) -> Path:
         if self.path not in _resolved:
@@ -31,10 +37,24 @@ class HomeFolder:
         return _resolved[self.path]
 
     async def scratch(self, conversation: ConversationId) -> Path:
-        # Derived, since a host may choose any text as a conversation's id.
-        return await self.folder() / "scratch" / derived_id("conv", conversation)
+        return await (await self._scratch_folders()).folder(conversation)
 
     async def clear_scratch(self, conversation: ConversationId) -> None:
+        await (await self._scratch_folders()).clear(conversation)
+
+    async def clear_all_scratch(self) -> None:
+        if self._scratch:
+            await self._scratch.clear_all()
+
+    async def clear_index(self, workspace: WorkspaceId) -> None:
         import shutil
 
-        await asyncio.to_thread(shutil.rmtree, await self.scratch(conversation), ignore_errors=True)
+        with suppress(NotFoundError):
+            root = Path((await self._store.get_workspace(workspace)).root)
+            folder = index_folder(root, await self.folder())
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def _scratch_folders(self) -> Scratch:
+        top = await self.folder() / "scratch"
+        self._scratch = self._scratch or Scratch(top, self._store)
+        return self._scratch

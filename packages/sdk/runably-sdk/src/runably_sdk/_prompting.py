@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runably_models import AgentDefinition, AgentId, RunInfo, SystemPrompt
 from runably_prompt import build_system_prompt
+from runably_sdk._opening import Openings
 from runably_tool import Tool, ToolBox
 from runably_tools_skill import SkillTool, describe_skills, find_skills
 from runably_tools_subagent import AgentTool, describe_agents
@@ -17,8 +18,9 @@ async def system_prompt(
     *,
     delegates: Callable[[RunInfo], Awaitable[Mapping[AgentId, AgentDefinition]]],
     may_read: Callable[[RunInfo, Path], bool],
+    openings: Openings,
 ) -> SystemPrompt:
-    """The agent, the environment, AGENTS.md, skills, and agents. Only what is there costs I/O."""
+    """The agent, the environment, instructions, skills, agents and the date."""
 
     def offered(kind: type[Tool]) -> bool:
         # By type, since a host may give the name to a tool of its own.
@@ -30,4 +32,6 @@ async def system_prompt(
         sections.append(describe_skills((await find_skills(run.root, run.home, readable)).skills))
     if offered(AgentTool):
         sections.append(describe_agents((await delegates(run)).values()))
+    if run.root:
+        sections.append(await openings.of(run.conversation, run.root))
     return SystemPrompt(tuple(filter(None, sections)))

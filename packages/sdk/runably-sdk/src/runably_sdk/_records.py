@@ -19,10 +19,11 @@ from runably_models import (
     Workspace,
     WorkspaceId,
 )
+from runably_prompt import instruction_problems
 from runably_runner import ConversationState, open_waits
 from runably_sdk._runtime import Folder, Runtime
 from runably_snapshots import UndoResult
-from runably_tools_skill import find_skills
+from runably_tools_skill import PromptTemplate, expand_template, find_skills, find_templates
 from runably_workspace import TrustStatus
 
 
@@ -74,9 +75,16 @@ class Records:
         message = None if at is None else MessageId(at)
         return await self._runtime.fork(ConversationId(conversation), message)
 
-    async def undo(self, conversation: str, to: str) -> UndoResult:
-        """Restore the files that `write` and `edit` changed after a message. History stays."""
-        return await self._runtime.undo.to(ConversationId(conversation), MessageId(to))
+    async def undo(self, conversation: str, to: str, *, force: bool = False) -> UndoResult:
+        """Restore the files that `write` and `edit` changed after a message. History stays.
+
+        Unless forced, it removes no file if a command has run since that message.
+        """
+        return await self._runtime.undo.to(ConversationId(conversation), MessageId(to), force=force)
+
+    async def redo(self, conversation: str) -> UndoResult:
+        """Take back the conversation's latest undo that still stands, if there is one."""
+        return await self._runtime.undo.redo(ConversationId(conversation))
 
     async def delete_conversation(self, conversation: str) -> None:
         """Its subagents' conversations go with it."""
@@ -164,7 +172,7 @@ class Records:
         return await self._runtime.workspaces.rename(WorkspaceId(workspace), name)
 
     async def delete_workspace(self, workspace: str) -> None:
-        """Its sessions, remembered approvals and trust go with it. The folder is not touched."""
+        """Its sessions, approvals, trust and code index go with it. The folder is not touched."""
         await self._runtime.deletion.workspace(WorkspaceId(workspace))
 
     # Trust and remembered approvals
@@ -198,11 +206,28 @@ class Records:
     # Agents and models
 
     async def problems(self, folder: Folder) -> Sequence[str]:
-        """The agent files and skills that a run in this folder would skip, and why."""
-        workspace, runtime = await self.open_workspace(folder), self._runtime
-        agents = await runtime.agents.problems(await self.trusted_files(folder) or {})
-        skills = await find_skills(Path(workspace.root), await runtime.home.folder())
-        return [*agents, *skills.problems]
+        """The instructions, agents, skills and templates that are skipped here, and why."""
+        places = await self._places(folder)
+        return [
+            *await instruction_problems(*places),
+            *await self._runtime.agents.problems(await self.trusted_files(folder) or {}),
+            *(await find_skills(*places)).problems,
+            *(await find_templates(*places)).problems,
+        ]
+
+    async def list_templates(self, folder: Folder) -> Sequence[PromptTemplate]:
+        """The prompt templates and skills that a user can start by name in this folder."""
+        return (await find_templates(*await self._places(folder))).templates
+
+    async def expand_template(self, folder: Folder, name: str, arguments: str = "") -> str:
+        """The prompt that a template or a skill gives, with what was typed after its name."""
+        return await expand_template(
+            await find_templates(*await self._places(folder)), name, arguments
+        )
+
+    async def _places(self, folder: Folder) -> tuple[Path, Path, Callable[[Path], bool]]:
+        root = Path((await self.open_workspace(folder)).root)
+        return root, await self._runtime.home.folder(), await self.readable(folder)
 
     async def list_agents(self, folder: Folder | None = None) -> Sequence[AgentDefinition]:
         """With a folder, those of its own files too, if it is trusted."""

@@ -53,6 +53,7 @@ from runably_runner import (
 )
 from runably_sdk._deletion import Deletion
 from runably_sdk._home import HomeFolder, runably_home
+from runably_sdk._opening import Openings
 from runably_sdk._ownership import Share
 from runably_sdk._prompting import system_prompt
 from runably_sdk._providers import ProviderWiring
@@ -123,7 +124,9 @@ class Runtime:
         engine = Engine(self.storage, Journals(self.storage, attachments), wiring.timing)
         self.workflows = wiring.workflows
         self.config = wiring.config
-        self.home = HomeFolder(wiring.home)
+        self.home = HomeFolder(wiring.home, self.storage)
+        self._alone_in_memory = wiring.storage is None
+        self._openings = Openings(self.storage, clock)
         self.broadcaster = Broadcaster()
         tool_names = [tool.name for tool in wiring.engine.registry.tools]
         self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents", tool_names)
@@ -193,13 +196,14 @@ class Runtime:
                 self.services.stop_requests.forget,
                 partial(forget_subagent_count, self.storage),
                 self.home.clear_scratch,
+                self._openings.forget,
                 partial(forget_checkpoint, self.storage),
                 self._snapshots.forget,
                 *(sink.forget for sink in self._stateful_sinks),
                 *([separate.delete_attachments] if separate else []),
             ],
             of_session=[self.grants.forget, self._forget_workflows],
-            of_workspace=[self.grants.forget, self.trust.revoke],
+            of_workspace=[self.grants.forget, self.trust.revoke, self.home.clear_index],
         )
 
     async def enqueue(
@@ -210,7 +214,10 @@ class Runtime:
         return item.id
 
     async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
-        return await fork(self.services, conversation, at)
+        copy = await fork(self.services, conversation, at)
+        await self._openings.copy(conversation, copy.id)
+        await self.undo.hand_down(conversation, copy.id)
+        return copy
 
     async def stop(self, conversation: ConversationId) -> None:
         """End the runs of a conversation, and whatever their tools left running."""
@@ -229,7 +236,13 @@ class Runtime:
             await self.toolsets.close()
             await asyncio.gather(*(sink.flush() for sink in self._stateful_sinks))
         finally:
+            await self.clear_memory_scratch()
             await self.stores.close()
+
+    async def clear_memory_scratch(self) -> None:
+        """A store in memory that the host gave may live on, so its files go only when it does."""
+        if self._alone_in_memory:
+            await self.home.clear_all_scratch()
 
     async def read_rules(self, session: Session) -> Callable[[Path], bool]:
         """Which paths `read` could open unasked in a session, outside any run."""
@@ -240,7 +253,9 @@ class Runtime:
 
     async def _system_prompt(self, run: RunInfo, tools: ToolBox) -> SystemPrompt:
         delegates = self._planner.delegates
-        return await system_prompt(run, tools, delegates=delegates, may_read=self._may_read)
+        return await system_prompt(
+            run, tools, delegates=delegates, may_read=self._may_read, openings=self._openings
+        )
 
     def _may_read(self, run: RunInfo, path: Path) -> bool:
         """For what goes into a prompt: as for a call that was allowed nothing of its own."""

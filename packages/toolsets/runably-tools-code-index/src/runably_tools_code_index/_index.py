@@ -1,6 +1,5 @@
 """Keeping one workspace's index up to date."""
 
-import hashlib
 import os
 import shutil
 import stat
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runably_disk import index_folder
 from runably_models import clean_text
 from runably_tools_code_index._chore import Chore
 from runably_tools_code_index._chunks import Chunk, split
@@ -44,7 +44,7 @@ class Index:
 
     def __init__(self, root: Path, home: Path) -> None:
         self.root = root
-        self.folder = home / "code-index" / hashlib.sha256(os.fsencode(root)).hexdigest()[:24]
+        self.folder = index_folder(root, home)
         self.vectors = VectorCache()
         self.reader = Chore(self._read_some)
         self._lock = threading.Lock()

@@ -160,6 +160,19 @@ public abstract class PlainCalls {
     return call("undo", new UndoParams(conversation, to), UndoResult.class);
   }
 
+  /**
+   * Restore the files that <code>write</code> and <code>edit</code> changed after a message.
+   * History stays.
+   */
+  public CompletableFuture<UndoResult> undo(UndoParams params) {
+    return call("undo", params, UndoResult.class);
+  }
+
+  /** Take back the conversation's latest undo that still stands, if there is one. */
+  public CompletableFuture<UndoResult> redo(String conversation) {
+    return call("redo", new ConversationParams(conversation), UndoResult.class);
+  }
+
   /** A page of workspaces. */
   public CompletableFuture<WorkspaceList> listWorkspaces() {
     return call("list_workspaces", new PageParams(), WorkspaceList.class);

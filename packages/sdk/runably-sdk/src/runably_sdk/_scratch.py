@@ -1,0 +1,88 @@
+"""Each conversation's folder for output that is too long for a result."""
+
+import asyncio
+import os
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+from runably_models import ConversationId, NotFoundError, StaleRecordError, derived_id, new_id
+from runably_storage import Storage
+from runably_storage_memory import MemoryStorage
+
+_NAMESPACE, _KEY = "scratch", "folder"
+
+_from_format_1: dict[Path, frozenset[str]] = {}
+"""By `scratch` folder. No more are made, so one look serves the process."""
+
+
+class Scratch:
+    """Below `top` is a folder for each store, so that equal ids in two stores share nothing."""
+
+    def __init__(self, top: Path, store: Storage) -> None:
+        self._top = top
+        self._store = store
+        self._name: str | None = None
+
+    async def folder(self, conversation: ConversationId) -> Path:
+        name = derived_id("conv", conversation)  # A host may choose any text as an id.
+        own = await self._own_folder()
+        if self._top not in _from_format_1:
+            _from_format_1[self._top] = await asyncio.to_thread(_conversations_in, self._top)
+        if name in _from_format_1[self._top]:
+            with suppress(NotFoundError):
+                since = (await self._store.get_conversation(conversation)).created_at
+                if await asyncio.to_thread(_claim, self._top / name, own.name, since):
+                    return self._top / name
+        return own / name
+
+    async def clear(self, conversation: ConversationId) -> None:
+        await asyncio.to_thread(_remove, await self.folder(conversation))
+
+    async def clear_all(self) -> None:
+        """For a store in memory that nobody else has."""
+        if self._name and os.path.lexists(self._top / self._name):  # noqa: ASYNC240
+            await asyncio.to_thread(_remove, self._top / self._name)
+
+    async def _own_folder(self) -> Path:
+        while self._name is None:
+            if record := await self._store.get_record(_NAMESPACE, _KEY):
+                self._name = record.value.decode()
+                break
+            name = new_id("store")
+            with suppress(StaleRecordError):
+                await self._store.put_record(_NAMESPACE, _KEY, name.encode(), expected=0)
+                self._name = name
+                if isinstance(self._store, MemoryStorage):
+                    weakref.finalize(self._store, _remove_if_ours, self._top / name, os.getpid())
+        return self._top / self._name
+
+
+def _conversations_in(top: Path) -> frozenset[str]:
+    return frozenset(path.name for path in top.glob("conv_*"))
+
+
+def _claim(folder: Path, store: str, created_at: float) -> bool:
+    """Format 1 named no store in the path. The folder stays where old results say that it is.
+
+    It goes to the first store that asks, of those whose conversation is old enough to have used it.
+    """
+    owner = folder / ".store"
+    with suppress(OSError):
+        if not owner.exists() and created_at <= folder.stat().st_mtime:
+            with suppress(FileExistsError), owner.open("x") as file:
+                file.write(store)
+        return owner.read_text() == store
+    return False
+
+
+def _remove_if_ours(folder: Path, process: int) -> None:
+    if os.getpid() == process:  # A forked child's exit must not take its parent's files.
+        _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
