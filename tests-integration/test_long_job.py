@@ -187,7 +187,7 @@ async def test_300_turns_survive_compaction_a_steer_and_a_kill_and_are_undone(fo
         assert (repo / "src/windows.py").read_bytes() == FILES["src/windows.py"].replace(b"0", b"8")
         assert (repo / "run.sh").read_bytes() == FILES["run.sh"].replace(b"0", b"7")
         assert set(FILES.values()) <= set(blobs(folder))
-        undone = await sdk.undo("job", to=messages[0].id)
+        undone = await sdk.undo("job", to=messages[0].id, force=True)
         assert (len(undone.restored), len(undone.removed)) == (len(FILES), TURNS / 10)
         assert tree(repo) == original
         assert git(repo, "status", "--porcelain", "--ignored") == ""

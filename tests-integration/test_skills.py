@@ -37,7 +37,7 @@ async def test_a_skill_is_disclosed_step_by_step_with_no_approval(in_repo):
     r = in_repo(load(), load("steps.md"), "Done.")
     assert (await r.send(agent="ask")).text == "Done."
     [system] = {request.system for request in r.model.received}
-    assert system.sections[-1].endswith("\n- release: Use when: a version is cut.")
+    assert system.sections[-2].endswith("\n- release: Use when: a version is cut.")
     assert "Follow steps.md." not in system.text
     body, file = await r.results()
     assert "Follow steps.md." in body.text
