@@ -7,6 +7,7 @@ import pytest
 from runably_sdk import (
     AgentDefinition,
     Answer,
+    ConfigurationError,
     MockLlmClient,
     PermissionRules,
     Provider,
@@ -110,6 +111,26 @@ async def test_all_edits_can_be_allowed_for_a_session(bench):
     assert await b.call("write", second, session=b.session) != "asks"
     assert await b.call("write", guarded, session=b.session) == "asks"
     assert await b.call("write", first) == "asks"
+
+
+@pytest.mark.parametrize(
+    ("policy", "cure"),
+    [
+        (ToolPolicy(deny=("refnud",)), "Did you mean 'refund'"),
+        (ToolPolicy(deny=("Bash",)), "Did you mean 'bash'"),
+        (ToolPolicy(allow=("raed",)), "Did you mean 'read'"),
+        (ToolPolicy(deny=("shell",)), "The tools are agent, ask_user, bash"),
+    ],
+)
+async def test_a_misspelt_name_in_a_tool_policy_is_an_error(bench, policy, cure):
+    b = bench()
+    with pytest.raises(ConfigurationError, match=cure):
+        await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=policy))
+    absent = ToolPolicy(allow=("refund", "weather"), deny=("lsp_hover", "mcp__db__drop"))
+    assert (
+        await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=absent))
+        == "paid"
+    )
 
 
 @pytest.mark.parametrize("tool", ["read", "write", "bash"])

@@ -124,6 +124,18 @@ async def test_what_may_not_be_read_cannot_be_opened_moved_or_replaced(box, outs
     assert {file.read_text() for file in files} == {"marked"}
 
 
+async def test_git_works_without_the_credentials_in_its_settings(box, shell):
+    await shell.output(
+        "git init -q; git remote add origin https://me:marked@a.test/r; "
+        "git config http.extraHeader 'Authorization: marked'"
+    )
+    assert await box.output("git remote get-url origin") == "https://a.test/r\n"
+    assert "marked" not in await box.output("cat .git/config")
+    assert "marked" in (box.root / ".git/config").read_text()
+    box.change(scratch=None)
+    assert "Permission denied" in await box.failure("cat .git/config")
+
+
 async def test_a_missing_config_cannot_be_supplied(box):
     (box.root / ".git").mkdir()
     assert "Read-only" in await box.failure("echo x > .git/config")

@@ -1,8 +1,10 @@
 """The built-in tools, by name. Their wheels are not this one's to import."""
 
+from runably_models import ToolPolicy
+
+BUILT_IN_TOOLS = ToolPolicy.BUILT_IN_TOOLS
 SHELL = ("bash", "job_output", "job_stop")
 """`bash`, and the tools for the jobs that it starts."""
-_LSP = ("diagnostics", "document_symbols", "workspace_symbols", "definition", "references", "hover")
-LOOKING = ("read", "list", "search", "code_search", *(f"lsp_{name}" for name in _LSP))
+_LSP = (name for name in BUILT_IN_TOOLS if name.startswith("lsp_"))
+LOOKING = ("read", "list", "search", "code_search", *_LSP)
 CHANGING = ("write", "edit", *SHELL)
-BUILT_IN_TOOLS = (*LOOKING, *CHANGING, "fetch", "agent", "skill", "ask_user", "todo")

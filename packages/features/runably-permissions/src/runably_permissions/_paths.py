@@ -40,10 +40,11 @@ _SECRETS = _Guard(
         | /id_(?:dsa|ecdsa|ed25519|rsa)[^/]*(?<!\.pub)/$
         | /[._](?:authinfo|boto|claude\.json|databrickscfg|dev\.vars|dockercfg|flaskenv|htpasswd
             |git-credentials|my\.cnf|mylogin\.cnf|netrc|npmrc|pgpass|pg_service\.conf|pypirc|s3cfg
-            |secrets|terraformrc|vault-token|vault_pass(?:word)?(?:\.txt)?|yarnrc\.yml
+            |secrets|terraformrc|vault-token|vault_pass(?:word)?(?:\.txt)?
             |(?:bash|mysql|node_repl|psql|python|zsh)_history)(?:~|\.bak)?/$
-        | /(?:\.?credentials|secrets?|client_secret[^/]*|service[_-]?account[^/]*|[^/]*_credentials)
+        | /(?:\.?credentials|secrets?|[^/]*_credentials)
           (?:\.tfrc)?\.(?:ini|json|toml|ya?ml)(?:~|\.bak)?/$
+        | /(?:client_secret|service[_-]?account)[^/]*\.json/$
         | /kubeconfig(?:\.ya?ml)?/$
         | /\.(?:aws|azure|gnupg|kube|oci|password-store|ssh)/
         | /\.(?:cargo|gem|config/git)/credentials/$

@@ -1,4 +1,4 @@
-"""A repository's own settings count only once the user trusts them, and only while unchanged."""
+"""A repository's own settings grant something only while they are as the user trusted them."""
 
 import asyncio
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class TrustState(StrEnum):
     UNTRUSTED = "untrusted"
     TRUSTED = "trusted"
     CHANGED = "changed"
-    """A file was edited, added or removed since the user trusted them, so none of them counts."""
+    """A file was edited, added or removed since the user trusted them, so they grant nothing."""
 
 
 class TrustStatus(Struct, frozen=True):

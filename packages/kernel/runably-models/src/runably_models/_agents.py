@@ -1,6 +1,6 @@
 """Agent definitions and the models they are bound to."""
 
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -45,6 +45,14 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 class ToolPolicy(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Which tools an agent may call, by name. `allow=None` allows all; `deny` wins."""
+
+    BUILT_IN_TOOLS: ClassVar[tuple[str, ...]] = (
+        *("read", "list", "search", "code_search", "write", "edit"),
+        *("bash", "job_output", "job_stop", "fetch", "agent", "skill", "ask_user", "todo"),
+        *("lsp_diagnostics", "lsp_document_symbols", "lsp_workspace_symbols"),
+        *("lsp_definition", "lsp_references", "lsp_hover"),
+    )
+    """A policy may name these even where a run lacks them."""
 
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()

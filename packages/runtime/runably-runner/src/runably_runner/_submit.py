@@ -40,6 +40,7 @@ from runably_runner._answers import check_answers, check_runnable
 from runably_runner._lineage import open_waits, root_of
 from runably_runner._options import Submission, check_storable, config_to_store
 from runably_runner._planner import Plan, agent_id
+from runably_runner._policy_names import check_policy_names
 from runably_runner._services import Services
 from runably_runner._sessions import validated
 from runably_runner._tree import Tree
@@ -99,6 +100,8 @@ class Submit:
             options = options | {"config": options.get("config") or self.tree.stored_config()}
             output = output or (self.tree.stored_output() if self._continues_a_task() else None)
         plan = await services.planner.plan(session, self.tree.root, options, output)
+        if self._message:  # An answer may come from a host that has not got the prompt's tools.
+            check_policy_names(plan.info.agent, plan.tools)
         self.planned = self.tree.plan = await services.planner.connect(plan) if self._here else plan
         self._new = None if root else plan
         if self._new:

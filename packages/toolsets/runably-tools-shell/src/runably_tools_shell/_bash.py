@@ -119,7 +119,7 @@ class BashTool(Tool):
         folders = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         if os.name != "posix" or not (bash := shutil.which("bash", path=folders)):
             raise ConfigurationError("It needs a Unix system with `bash` on PATH. Install bash.")
-        sandbox = self._sandbox.prefix(root, ctx.home, ctx.may_read) if self._sandbox else []
+        sandbox = self._sandbox.prefix(root, ctx) if self._sandbox else []
         # Under sshd, bash would read ~/.bashrc, which is where people export their keys.
         return [*sandbox, bash, "--norc", "-c", "--", command]
 

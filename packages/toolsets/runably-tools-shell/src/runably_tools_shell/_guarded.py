@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from runably_models import ConfigurationError
+from runably_models import ConfigurationError, derived_id
+from runably_tools_shell._logs import make_private_folder
 
 _HOME_DEPTH = 3
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")
@@ -18,6 +19,11 @@ _RUN_OUTSIDE = (
 )
 _NAMED_PATH = re.compile(
     r'^\s*(?:\[.*\])?\s*(hookspath|path)\s*=\s*"?([^"#;\r\n]+)', re.IGNORECASE | re.MULTILINE
+)
+_CREDENTIALS = re.compile(
+    r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@"
+    r"|^[ \t]*[\w-]*(?:header|pass(?:word)?|secret|token)[ \t]*=.*",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -69,6 +75,20 @@ def read_only_paths(root: Path, repositories: Iterable[Path]) -> list[Path]:
     paths += map(Path, (sys.prefix, sys.base_prefix, Path(__file__).parent))
     resolved = (Path(os.path.realpath(path)) for path in paths)
     return [path for path in resolved if root in path.parents and path.exists()]
+
+
+def without_credentials(config: Path, scratch: Path | None) -> Path:
+    """Git's settings as a command may see them: the file itself, unless it has a token in it."""
+    text, found = _CREDENTIALS.subn("", config.read_text(errors="replace"))
+    if not found:
+        return config
+    if scratch is None:
+        return Path(os.devnull)
+    make_private_folder(scratch)
+    copy = scratch / derived_id("git-config", text)
+    if not copy.exists():
+        copy.write_text(text)
+    return copy
 
 
 def _git_settings(git: Path, tree: Path, root: Path) -> Iterator[Path]:

@@ -5,12 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from runably_models import ConfigurationError
-from runably_tools_shell._guarded import read_only_paths, survey
+from runably_tool import ToolContext
+from runably_tools_shell._guarded import read_only_paths, survey, without_credentials
 from runably_tools_shell._logs import make_private_folder
 
 _Mount: TypeAlias = Literal["writable", "read-only", "empty", "closed"]
@@ -41,13 +41,13 @@ class Sandbox:
     def __init__(self) -> None:
         self._proven: str | None = None
 
-    def prefix(self, root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> list[str]:
+    def prefix(self, root: Path, ctx: ToolContext[Any]) -> list[str]:
         """What to put before a command. It blocks, and may raise `ConfigurationError`."""
         bwrap = _find_bwrap(root)
         if bwrap != self._proven:
             _probe(bwrap)
             self._proven = bwrap
-        mounts = _mounts(root, home and home.resolve(), may_read)
+        mounts = _mounts(root, ctx.home and ctx.home.resolve(), ctx)
         return [bwrap, *_ISOLATION, *mounts, "--chdir", str(root), "--"]
 
 
@@ -84,10 +84,10 @@ def _probe(bwrap: str) -> None:
         ) from error
 
 
-def _mounts(root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> list[str]:
+def _mounts(root: Path, home: Path | None, ctx: ToolContext[Any]) -> list[str]:
     if root in (home, Path("/")):
         raise ConfigurationError(f"The sandbox cannot guard a workspace at {root}. Use another.")
-    hidden, repositories = survey(root, home, may_read)
+    hidden, repositories = survey(root, home, ctx.may_read)
     mounts: dict[Path, _Mount] = {root: "writable"}
     mounts |= dict.fromkeys(read_only_paths(root, repositories), "read-only")
     mounts |= dict.fromkeys(hidden, "closed")
@@ -105,19 +105,20 @@ def _mounts(root: Path, home: Path | None, may_read: Callable[[Path], bool]) -> 
         if path != root and mounts.get(path.parent) == "closed":
             mounts[path] = "closed"  # As it is already, with its folder.
             continue
-        arguments += [*_options(path, how), str(path)]
+        arguments += [*_options(path, how, ctx.scratch), str(path)]
         if how in ("closed", "empty"):
             sealed.append(path)
     return arguments + [word for path in sealed for word in ("--remount-ro", str(path))]
 
 
-def _options(path: Path, how: _Mount) -> tuple[str, ...]:
+def _options(path: Path, how: _Mount, scratch: Path | None) -> tuple[str, ...]:
     """What is closed gives an error. If it seemed empty, Git would commit it as deleted."""
     match how:
         case "writable":
             return "--bind", str(path)
         case "read-only":
-            return "--ro-bind", str(path)
+            is_config = path.name == "config" and ".git" in path.parts
+            return "--ro-bind", str(without_credentials(path, scratch) if is_config else path)
         case "empty":
             return ("--tmpfs",)
         case "closed":
