@@ -105,7 +105,7 @@ class Workers:
     async def idle(self):
         await asyncio.shield(asyncio.gather(*self._tasks))
 
-    async def _wake(self, root):
+    async def _wake(self, root, session):
         self._tasks.append(asyncio.create_task(self._carry(root, root, {})))
 
     async def _carry(self, conversation, root, slots):

@@ -241,12 +241,12 @@ print(Agent(MockLlmClient(default="Fine.")).prompt_sync("Go.").text)
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).stdout == b"Fine.\n"
 
 
-def test_an_async_tool_cannot_deadlock_on_prompt_sync():
+def test_an_async_tool_cannot_deadlock_on_prompt_sync(caplog):
     async def nested() -> str:
         return Agent(script()).prompt_sync("Hello.").text
 
-    Agent(model := script(calls("nested"), "Done."), tools=[nested]).prompt_sync("Go.")
-    assert "Await the other" in model.received[1].messages[1].calls[0].result.text
+    Agent(script(calls("nested"), "Done."), tools=[nested]).prompt_sync("Go.")
+    assert "Await the other" in caplog.text
 
 
 def test_ctrl_c_leaves_a_conversation_that_continues():

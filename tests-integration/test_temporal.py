@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import pytest
 from fleet.local_temporal import find_temporal, local_temporal
@@ -383,3 +384,17 @@ async def test_a_step_that_its_workflow_gives_up_on_is_interrupted(site):
     [step] = await site.sdk.list_conversations()
     site.id = step.id
     assert await site.exits() == [ExitReason.INTERRUPTED]
+
+
+async def test_a_registered_workflow_outlives_its_caller(site):
+    site.worker = lambda: site.builder().with_workflows(Tally()).build()
+    site.fleet = Fleet(site.temporal, site.worker(), task_queue=site.queue)
+    run = partial(site.fleet.run_workflow, site.session, "tally", ["a"], run_id=site.id)
+    async with site.working(max_drives=1):
+        caller = asyncio.create_task(run())
+        await until(lambda: site.blocked["a"])
+        caller.cancel()
+        site.gates["a"].set()
+        await until(lambda: site.model.call_count == 2)
+        assert (await run()).output == 2
+    assert (site.effects, site.model.call_count) == (["a"], 2)

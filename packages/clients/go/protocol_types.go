@@ -253,8 +253,8 @@ type CreateSessionParams struct {
 	// Its workspace's folder. With none, it has no file or shell tools.
 	Folder *string `json:"folder,omitzero"`
 	Name   string  `json:"name,omitzero"`
-	// By default, "default".
-	Mode PermissionMode `json:"mode,omitzero"`
+	// Also the loosest that its conversations can have.
+	Mode *PermissionMode `json:"mode,omitzero"`
 	// By default, "pause".
 	OnAsk    OnAsk             `json:"on_ask,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
@@ -1023,6 +1023,8 @@ type Session struct {
 	Credential *string `json:"credential,omitzero"`
 	// The agents that it may run or hand work to. Null means all.
 	Agents []string `json:"agents,omitzero"`
+	// Whether the host gave it its mode, which none of its conversations may then loosen.
+	ModeIsSet bool `json:"mode_is_set,omitzero"`
 }
 
 // Something that happened in a run. It holds one of [RunStarted], [RunEnded], [TurnStarted],

@@ -641,8 +641,10 @@ public sealed partial record CreateSessionParams
     [JsonPropertyName("name")]
     public string Name { get; init; } = "";
 
+    /// <summary>Also the loosest that its conversations can have.</summary>
     [JsonPropertyName("mode")]
-    public PermissionMode Mode { get; init; } = PermissionMode.Default;
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public PermissionMode? Mode { get; init; }
 
     [JsonPropertyName("on_ask")]
     public OnAsk OnAsk { get; init; } = OnAsk.Pause;
@@ -2146,6 +2148,10 @@ public sealed partial record Session
     [JsonPropertyName("agents")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public IReadOnlyList<string>? Agents { get; init; }
+
+    /// <summary>Whether the host gave it its mode, which none of its conversations may then loosen.</summary>
+    [JsonPropertyName("mode_is_set")]
+    public bool ModeIsSet { get; init; } = false;
 }
 
 /// <summary>Something that happened in a run.</summary>

@@ -248,8 +248,8 @@ export interface CreateSessionParams {
   /** Its workspace's folder. With none, it has no file or shell tools. */
   folder?: string | null;
   name?: string;
-  /** By default, "default". */
-  mode?: PermissionMode;
+  /** Also the loosest that its conversations can have. */
+  mode?: PermissionMode | null;
   /** By default, "pause". */
   on_ask?: OnAsk;
   metadata?: Record<string, string> | null;
@@ -1015,6 +1015,8 @@ export interface Session {
   credential?: string | null;
   /** The agents that it may run or hand work to. Null means all. */
   agents?: string[] | null;
+  /** Whether the host gave it its mode, which none of its conversations may then loosen. */
+  mode_is_set?: boolean;
 }
 
 /** Something that happened in a run. */

@@ -80,13 +80,14 @@ async def _start(
     await warn_of_what_is_ignored(this, folder)
     metadata = await this.mcp.load(None) | as_metadata(conversation, schema)
     on_ask = given.on_ask or "pause"
-    session = await sdk.create_session(folder, mode=mode, on_ask=on_ask, metadata=metadata)
+    session = await sdk.create_session(folder, on_ask=on_ask, metadata=metadata)
     try:
         return await sdk.send(
             session,
             prompt,
             conversation=conversation,
             agent=agent,
+            mode=mode,
             model=model,
             output=output,
             config=_config(this),

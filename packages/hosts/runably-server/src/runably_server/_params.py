@@ -237,7 +237,8 @@ class CreateSessionParams(Struct, frozen=True):
     folder: str | None = None
     """Its workspace's folder. With none, it has no file or shell tools."""
     name: str = ""
-    mode: PermissionMode = PermissionMode.DEFAULT
+    mode: PermissionMode | None = None
+    """Also the loosest that its conversations can have."""
     on_ask: OnAsk = "pause"
     metadata: dict[str, str] | None = None
     credential: str | None = None

@@ -48,19 +48,15 @@ class Fleet(RemoteRuns):
             raise InvalidInputError(
                 f"heartbeat_timeout must be 1 or more, not {heartbeat_timeout}."
             )
-        super().__init__(sdk, self._wake)
+        super().__init__(sdk, self._signal)
         self._temporal = temporal
-        self._sdk = sdk
         self._task_queue = task_queue
         self._heartbeat_timeout = heartbeat_timeout
 
-    async def _wake(self, conversation: str) -> None:
+    async def _signal(self, conversation: str, session: Session) -> None:
         """One atomic call signals the workflow or, if it has just ended, starts another."""
         try:
-            queue = self._task_queue
-            if callable(queue):
-                stored = await self._sdk.get_conversation(conversation)
-                queue = queue(await self._sdk.get_session(stored.session))
+            queue = self._task_queue(session) if callable(self._task_queue) else self._task_queue
             await self._temporal.start_workflow(
                 WORKFLOW,
                 Plan(conversation, self._heartbeat_timeout),

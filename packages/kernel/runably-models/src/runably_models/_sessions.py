@@ -20,6 +20,14 @@ class PermissionMode(StrEnum):
     """Everything runs. Deny and ask rules, `approval=True` and Runably's own folder still hold."""
 
 
+_STRICTEST_FIRST = (
+    PermissionMode.READ_ONLY,
+    PermissionMode.DEFAULT,
+    PermissionMode.ACCEPT_EDITS,
+    PermissionMode.BYPASS,
+)
+
+
 class Workspace(Struct, frozen=True, omit_defaults=True):
     id: WorkspaceId
     root: str
@@ -40,6 +48,14 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The name of the stored credential that its runs use, in place of the process's own."""
     agents: tuple[AgentId, ...] | None = None
     """The agents that it may run or hand work to. None means all."""
+    mode_is_set: bool = False
+    """Whether the host gave it its mode, which none of its conversations may then loosen."""
+
+    def mode_of(self, own: PermissionMode | None) -> PermissionMode:
+        """The mode that counts for a conversation which has this one of its own."""
+        if own and (self.mode_is_set or self.mode is PermissionMode.READ_ONLY):
+            return min(own, self.mode, key=_STRICTEST_FIRST.index)
+        return own or self.mode
 
 
 class Parent(Struct, frozen=True):
@@ -62,7 +78,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     created_at: float = 0.0
     parent: Parent | None = None
     mode: PermissionMode | None = None
-    """Its own, in place of its session's."""
+    """Its own. If its session was given one too, the stricter wins."""
     limits: dict[str, int | float | None] = {}
     """Its last prompt's limits, in a store of format 1. Later ones have them in the `Request`."""
     workflow: str | None = None

@@ -1,25 +1,29 @@
 """Runs for Runably: store a request, advance it until nothing is due, and read its result."""
 
-from runably_runner._advance import Progress
+from runably_runner._advance import MAX_STARTS, Progress
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
 from runably_runner._lineage import open_waits
-from runably_runner._live import LiveRuns, Owner
+from runably_runner._live import LiveRun, LiveRuns, Owner
 from runably_runner._local import LocalScheduler
 from runably_runner._options import (
     AgentOptions,
     Model,
     RunOptions,
     Submission,
+    WorkflowOptions,
+    check_storable,
     checked,
+    config_from_store,
+    config_to_store,
     toolsets_of,
 )
 from runably_runner._planner import Planner
 from runably_runner._prompts import Prompt, segments_of
 from runably_runner._run import Run, RunStream
-from runably_runner._scheduler import RemoteScheduler, Scheduler, advance
+from runably_runner._scheduler import RemoteScheduler, Scheduler, Wake, advance
 from runably_runner._services import Services
 from runably_runner._sessions import ConversationState, OwnSession, Sessions, validated
 from runably_runner._stop import cancel, interrupt
@@ -29,11 +33,13 @@ from runably_runner._watch import Snapshot, watch
 
 __all__ = [
     "DEFAULT_BUFFER",
+    "MAX_STARTS",
     "AgentOptions",
     "Broadcaster",
     "ConversationState",
     "EventStream",
     "Listener",
+    "LiveRun",
     "LiveRuns",
     "LocalScheduler",
     "Model",
@@ -53,11 +59,16 @@ __all__ = [
     "Stop",
     "StopRequests",
     "Submission",
+    "Wake",
     "WorkflowAccount",
+    "WorkflowOptions",
     "advance",
     "cancel",
+    "check_storable",
     "checked",
     "compact_now",
+    "config_from_store",
+    "config_to_store",
     "forget_accounts",
     "forget_subagent_count",
     "fork",

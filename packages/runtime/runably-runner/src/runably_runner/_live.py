@@ -14,7 +14,9 @@ from runably_tool import Cancellation, CancelReason
 class Owner:
     """Whoever ends runs by closing, such as an `Agent`."""
 
-    has_driven = False
+    def __init__(self, hand_over: Callable[[], bool] = bool) -> None:
+        self.hand_over = hand_over
+        self.has_driven = False
 
 
 class LiveRun:
@@ -57,7 +59,8 @@ class LiveRuns:
         return self._draining > 0
 
     def new(self, owner: Owner | None = None) -> LiveRun:
-        return LiveRun(RunControl(self.is_draining), owner)
+        leaves = owner.hand_over if owner else bool
+        return LiveRun(RunControl(lambda: self.is_draining() or leaves()), owner)
 
     def of(self, conversation: ConversationId) -> Sequence[LiveRun]:
         return self._runs.get(conversation, ())
@@ -91,6 +94,12 @@ class LiveRuns:
         await self._end(
             lambda: [r for r in self._all() if r.owner is owner], CancelReason.INTERRUPT
         )
+
+    def cancel_owned(self, owner: Owner, reason: CancelReason) -> None:
+        with self._changing:
+            owned = [run for run in self._all() if run.owner is owner]
+        for run in owned:
+            run.cancel(run.control.run, reason)
 
     async def shut_down(self, grace: float) -> None:
         """Let go of every run, after its turn if that ends within `grace` seconds."""

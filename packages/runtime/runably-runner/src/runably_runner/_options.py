@@ -30,7 +30,21 @@ from runably_tool import Toolset
 Model: TypeAlias = str | ModelRef | LlmClient
 
 
-class AgentOptions(TypedDict, total=False):
+class _Shared(TypedDict, total=False):
+    config: LoopConfig | None
+    """The limits and the model's settings. A resume with none keeps those of the prompt."""
+    context: object
+    """The host's own object, which tools are handed."""
+
+
+class WorkflowOptions(_Shared, total=False):
+    """Those of `RunOptions` that a workflow hands to each of its steps."""
+
+    model: Model | None
+    """A "provider/model", or any `LlmClient`."""
+
+
+class AgentOptions(_Shared, total=False):
     """All of `RunOptions` but the model, which an `Agent` takes first."""
 
     agent: str | AgentDefinition | None
@@ -38,24 +52,17 @@ class AgentOptions(TypedDict, total=False):
     system: str | None
     """The instructions, in place of an `agent`."""
     mode: PermissionMode | None
-    """What runs without asking."""
-    config: LoopConfig | None
-    """The limits and the model's settings. A resume with none keeps those of the prompt."""
+    """What runs without asking. If the session has a mode too, the stricter wins."""
     tools: Iterable[ToolLike] | None
     """Added to the runtime's, in place of any of their names."""
-    context: object
-    """The host's own object, which tools are handed."""
 
 
-class RunOptions(AgentOptions, total=False):
+class RunOptions(AgentOptions, WorkflowOptions, total=False):
     """The keywords of `send`, `resume` and their like. Each may be left out, or be None.
 
     `tools`, `context` and a client object are live: they stay in this process, and each call takes
     them anew. The rest are stored, so a later call, and any other process, goes on with them.
     """
-
-    model: Model | None
-    """A "provider/model", or any `LlmClient`."""
 
 
 class Submission(Struct, frozen=True, kw_only=True):

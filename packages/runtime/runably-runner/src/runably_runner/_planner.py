@@ -110,9 +110,10 @@ class Planner(Struct, frozen=True, kw_only=True):
         below: RunInfo | None = None,
     ) -> Plan:
         """What is not among the options comes from the conversation, or else from the defaults."""
-        mode = options.get("mode") or conversation.mode or session.mode
-        conversation = validated(replace(conversation, mode=None if mode == session.mode else mode))
-        in_mode = replace(session, mode=conversation.mode or session.mode)
+        conversation = validated(
+            replace(conversation, mode=options.get("mode") or conversation.mode)
+        )
+        in_mode = replace(session, mode=session.mode_of(conversation.mode), mode_is_set=True)
         chosen = options.get("agent") or conversation.agent or self.agents.default_for(session)
         info = await self.describe(
             in_mode, conversation.id, chosen, conversation.parent, options.get("context"), below

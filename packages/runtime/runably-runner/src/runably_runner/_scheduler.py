@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from runably_log import Component, get_logger
 from runably_loop import RunControl, run_to_end
@@ -26,6 +26,10 @@ from runably_tool import CancelReason
 _log = get_logger(Component.SESSION)
 
 
+Wake: TypeAlias = Callable[[str, Session], Awaitable[None]]
+"""Is given an id that has become due, with its session, and has `advance` called somewhere."""
+
+
 class Scheduler(Protocol):
     async def start(self, submission: Submission) -> Run[Any]:
         """Return once the request is stored and sure to be advanced."""
@@ -37,9 +41,9 @@ class Scheduler(Protocol):
 
 
 class RemoteScheduler:
-    """`wake` is given the conversation that has become due, and has `advance` called somewhere."""
+    """Stores each request, and leaves it to workers."""
 
-    def __init__(self, services: Services, wake: Callable[[ConversationId], Awaitable[None]]):
+    def __init__(self, services: Services, wake: Wake):
         self._services = services
         self._wake = wake
 
@@ -58,7 +62,7 @@ class RemoteScheduler:
             accepted = await submit.store(stack)
         if not isinstance(accepted, Accepted):
             return reported(with_output(accepted, submit.planned.output))
-        await self._wake(submit.tree.root.id)
+        await self._wake(submit.tree.root.id, submit.planned.session)
         for child in submit.tree.transcript.abandoned_children:  # So that nobody answers for it.
             await end_orphan(submit.tree, child)
         replica = submit.tree.replica(submit.tree.root.id)

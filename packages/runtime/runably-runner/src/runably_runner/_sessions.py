@@ -19,7 +19,6 @@ from runably_models import (
     Message,
     NotFoundError,
     Paused,
-    PermissionMode,
     RunId,
     Running,
     Session,
@@ -63,7 +62,6 @@ class OwnSession(Struct, frozen=True):
     """Wherever a conversation is already or, for a new one, a session for it alone."""
 
     find_workspace: Callable[[], Awaitable[WorkspaceId]] | None = None
-    mode: PermissionMode | None = None
 
 
 class Sessions:
@@ -102,9 +100,7 @@ class Sessions:
             return await self._store.get_session(place), stored
         workspace = await place.find_workspace() if place.find_workspace else None
         if not stored:
-            mode, now = place.mode or PermissionMode.DEFAULT, self._clock.now()
-            own = Session(SessionId(new_id("ses")), workspace, mode=mode, created_at=now)
-            return validated(own), None
+            return Session(SessionId(new_id("ses")), workspace, created_at=self._clock.now()), None
         session = await self._store.get_session(stored.session)
         if workspace and workspace != session.workspace:
             raise InvalidInputError(

@@ -11,6 +11,7 @@ from runably_workflow._fanout import (
     FanoutStatus,
     merge_concat,
 )
+from runably_workflow._input import typed_input, typed_output
 from runably_workflow._invoker import AgentInvocation, AgentInvoker
 from runably_workflow._outcomes import (
     StepCompleted,
@@ -60,4 +61,6 @@ __all__ = [
     "forget_steps",
     "merge_concat",
     "new_workflow_run_id",
+    "typed_input",
+    "typed_output",
 ]

@@ -1,4 +1,4 @@
-"""A workflow's input, from the JSON data that a command line or a request gives."""
+"""A workflow's input and output, from the JSON data that a command line or a store gives."""
 
 import inspect
 from types import SimpleNamespace
@@ -14,19 +14,25 @@ def typed_input(workflow: Workflow[Any, Any], value: object) -> object:
     if not _is_json(value):
         return value
     try:
-        return json_type(_input_type(workflow)).convert(value)
+        parameter = [*inspect.signature(workflow.execute).parameters.values()][1]
+        return json_type(_resolved(workflow, parameter.annotation)).convert(value)
     except (InvalidInputError, NameError) as error:
         raise InvalidInputError(
             f"Workflow {workflow.name!r} cannot take that input: {str(error).rstrip('.')}."
         ) from error
 
 
-def _input_type(workflow: Workflow[Any, Any]) -> object:
-    parameter = [*inspect.signature(workflow.execute).parameters.values()][1]
-    if parameter.annotation is parameter.empty:
+def typed_output(workflow: Workflow[Any, Any], value: object) -> object:
+    """JSON data as the type that `execute` returns."""
+    returned = inspect.signature(workflow.execute).return_annotation
+    return json_type(_resolved(workflow, returned)).convert(value)
+
+
+def _resolved(workflow: Workflow[Any, Any], annotation: object) -> object:
+    if annotation is inspect.Signature.empty:
         return Any
     # This one alone, since the others may name what is imported only for type checkers.
-    only = SimpleNamespace(__annotations__={"input": parameter.annotation})
+    only = SimpleNamespace(__annotations__={"input": annotation})
     names = inspect.unwrap(workflow.execute).__globals__
     return get_type_hints(only, names, include_extras=True)["input"]
 

@@ -249,6 +249,7 @@ from runably_runner import Run as Run
 from runably_runner import RunOptions as RunOptions
 from runably_runner import RunStream as RunStream
 from runably_runner import Snapshot as Snapshot
+from runably_runner import WorkflowOptions as WorkflowOptions
 from runably_sdk._agent import Agent as Agent
 from runably_sdk._builder import SDKBuilder as SDKBuilder
 from runably_sdk._defaults import default_tools as default_tools

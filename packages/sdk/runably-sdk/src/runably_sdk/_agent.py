@@ -74,9 +74,7 @@ class Agent:
             model = ModelRef.parse(model, base_url)
         self.conversation = ConversationId(conversation or new_conversation_id())
         self._options = checked(RunOptions(model=model, **options))
-        own = OwnSession(
-            None if workspace is None else partial(self._open, workspace), options.get("mode")
-        )
+        own = OwnSession(None if workspace is None else partial(self._open, workspace))
         self._session = own if session is None else session_id(session)
         self._owns_runtime = runtime is None
         if not runtime:

@@ -97,7 +97,7 @@ class Records:
         workspace: Folder | None = None,
         *,
         name: str = "",
-        mode: PermissionMode = PermissionMode.DEFAULT,
+        mode: PermissionMode | None = None,
         on_ask: Literal["pause", "deny"] = "pause",
         metadata: Mapping[str, str] | None = None,
         credential: str | None = None,
@@ -105,12 +105,14 @@ class Records:
     ) -> Session:
         """With `on_ask="deny"`, a call that needs approval is denied and the run goes on.
 
+        A `mode` is also the loosest that its conversations can have.
         `credential` names a stored one for its runs, and `agents` are the only ones it may use.
         """
         return await self._runtime.sessions.create(
             workspace=None if workspace is None else (await self.open_workspace(workspace)).id,
             name=name,
-            mode=mode,
+            mode=mode or PermissionMode.DEFAULT,
+            mode_is_set=mode is not None,
             on_ask=on_ask,
             metadata=dict(metadata or {}),
             credential=credential,
@@ -146,7 +148,12 @@ class Records:
     ) -> Session:
         """Change what is given. Runs that start from now on see it."""
         return await self._runtime.sessions.update(
-            session_id(session), name=name, mode=mode, on_ask=on_ask, metadata=metadata
+            session_id(session),
+            name=name,
+            mode=mode,
+            mode_is_set=bool(mode) or None,
+            on_ask=on_ask,
+            metadata=metadata,
         )
 
     async def delete_session(self, session: Session | str) -> None:

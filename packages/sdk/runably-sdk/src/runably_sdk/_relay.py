@@ -3,33 +3,84 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+from runably_loop import run_to_end
 from runably_models import ConversationId, Session
-from runably_runner import Progress, RemoteScheduler, advance
+from runably_runner import (
+    Progress,
+    RemoteScheduler,
+    RunOptions,
+    Wake,
+    WorkflowOptions,
+    advance,
+    checked,
+)
+from runably_sdk._records import session_id
 from runably_sdk._runs import Runs
 from runably_sdk._runtime import Runtime
 
 if TYPE_CHECKING:
     from runably_sdk._sdk import RunablySDK
+    from runably_sdk._workflows import SendStep
+    from runably_workflow import Workflow, WorkflowBudget, WorkflowOutcome
+
+T = TypeVar("T")
 
 
 class RemoteRuns(Runs):
     """The SDK's calls, with the driving left to workers. This process needs no provider's key.
 
-    Each request is stored first. `wake` is then given its conversation's id, and must see to it
-    that a worker calls `sdk.relay.advance`. Cancelling a caller leaves its run alone.
+    Each request is stored first. `wake(id, session)` must then see to it that a worker gives that
+    id to `sdk.relay.advance`. Cancelling a caller leaves its run alone.
     """
 
-    def __init__(
-        self, sdk: "RunablySDK", wake: Callable[[ConversationId], Awaitable[None]]
-    ) -> None:
+    def __init__(self, sdk: "RunablySDK", wake: Wake) -> None:
         runtime = sdk.relay.runtime
         super().__init__(runtime, RemoteScheduler(runtime.services, wake))
+        self._wake = wake
 
     async def interrupt(self, conversation: str, *, wait: bool = True) -> bool:
-        """End the run, even if no worker has it yet, and wait for that."""
-        return await super().interrupt(conversation, wait=wait)
+        """End the run, or the workflow's run, even if no worker has it yet, and wait for that."""
+        from runably_sdk._workflow_jobs import interrupt_job
+
+        stopped = await super().interrupt(conversation, wait=wait)
+        return stopped or await interrupt_job(self._runtime, conversation)
+
+    async def run_workflow(
+        self,
+        session: Session | str,
+        workflow: "str | Workflow[Any, T]",
+        input: object,
+        *,
+        run_id: str | None = None,
+        budget: "WorkflowBudget | None" = None,
+        send_step: "SendStep | None" = None,
+        **options: Unpack[WorkflowOptions],
+    ) -> "WorkflowOutcome[T]":
+        """A named one runs on a worker, and outlives this call. An object's code runs here."""
+        from runably_sdk._workflow_jobs import WorkflowJob
+        from runably_workflow import new_workflow_run_id
+
+        if send_step or not isinstance(workflow, str):
+            return await super().run_workflow(
+                session,
+                workflow,
+                input,
+                run_id=run_id,
+                budget=budget,
+                send_step=send_step,
+                **options,
+            )
+        owner = await self._runtime.storage.get_session(session_id(session))
+        job = WorkflowJob(self._runtime, owner.id, run_id or new_workflow_run_id())
+
+        async def store_and_wake() -> None:
+            await job.submit(workflow, input, checked(RunOptions(**options)), budget)
+            await self._wake(job.id, owner)
+
+        await run_to_end(store_and_wake())
+        return await job.outcome()
 
 
 class Relay:
@@ -63,10 +114,14 @@ class Relay:
             hand_over: Once it is set, the run stops before its next turn.
             context: Makes the object that tools are handed.
         """
-        ids = ConversationId(conversation), ConversationId(root or conversation)
+        from runably_sdk._workflow_jobs import job_with_id
+
         leaving = (hand_over or asyncio.Event()).is_set
+        if job := job_with_id(self.runtime, conversation):
+            return await job.advance(leaving, context)
+        ids = ConversationId(conversation), ConversationId(root or conversation)
         return await advance(self.runtime.services, *ids, leaving, context)
 
 
-async def _leave_to_the_host(conversation: ConversationId) -> None:
+async def _leave_to_the_host(due: str, session: Session) -> None:
     pass

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from runably_event import SessionEvent
-from runably_loop import LoopConfig
 from runably_models import (
     Answer,
     ConversationId,
@@ -27,6 +26,7 @@ from runably_runner import (
     Snapshot,
     Stop,
     Submission,
+    WorkflowOptions,
     cancel,
     checked,
     interrupt,
@@ -159,11 +159,9 @@ class Runs:
         input: object,
         *,
         run_id: str | None = None,
-        model: Model | None = None,
-        config: LoopConfig | None = None,
-        context: object = None,
         budget: "WorkflowBudget | None" = None,
         send_step: "SendStep | None" = None,
+        **options: Unpack[WorkflowOptions],
     ) -> "WorkflowOutcome[T]":
         """Run a workflow or, with the id of an earlier run, carry that on.
 
@@ -172,9 +170,10 @@ class Runs:
         """
         from runably_sdk._workflows import ConversationInvoker, run_workflow
 
-        options = RunOptions(model=model, config=config, context=context)
-        invoker = ConversationInvoker(self._runtime, self._scheduler, options, send_step)
-        return await run_workflow(invoker, session_id(session), workflow, input, run_id, budget)
+        given = checked(RunOptions(**options))
+        invoker = ConversationInvoker(self._runtime, self._scheduler, given, send_step)
+        owner, live = session_id(session), self._runtime.services.live.new()
+        return await run_workflow(invoker, owner, workflow, input, run_id, budget, live)
 
     # Messages for a run in progress, from any process. If there is none, they await the next.
 

@@ -269,8 +269,10 @@ class Runtime:
         return await self._planner.bind(model, run.session)
 
     async def _forget_workflows(self, session: SessionId) -> None:
+        from runably_sdk._workflow_jobs import forget_jobs
         from runably_workflow import forget_steps
 
+        await forget_jobs(self, session)
         await forget_steps(self.storage, session)
         await forget_accounts(self.storage, session)
 

@@ -25,6 +25,8 @@ from runably_models import (
     Transcript,
 )
 from runably_runner import (
+    LiveRun,
+    Owner,
     Prompt,
     RemoteScheduler,
     RunOptions,
@@ -81,13 +83,14 @@ async def run_workflow(
     input: object,
     run_id: str | None,
     budget: WorkflowBudget | None,
+    live: LiveRun,
 ) -> WorkflowOutcome[T]:
     """It is among the live runs under its id, so that what stops conversations stops it too."""
     runtime, model = invoker.runtime, invoker.options.get("model")
     chosen = registry_of(runtime).get(workflow) if isinstance(workflow, str) else workflow
     run_id = new_workflow_run_id() if run_id is None else run_id
     model = ModelRef.parse(model) if isinstance(model, str) else model
-    with runtime.services.live.track(ConversationId(run_id), live := runtime.services.live.new()):
+    with runtime.services.live.track(ConversationId(run_id), live):
         owner, workspace = await runtime.storage.get_session(session), None
         if owner.workspace:
             root = Path((await runtime.storage.get_workspace(owner.workspace)).root)
@@ -111,6 +114,7 @@ class ConversationInvoker(Struct, frozen=True):
     scheduler: Scheduler
     options: RunOptions
     send_step: SendStep | None = None
+    owner: Owner | None = None
 
     async def invoke(
         self, invocation: AgentInvocation[T], cancellation: Cancellation
@@ -187,6 +191,7 @@ class ConversationInvoker(Struct, frozen=True):
             session=invocation.session,
             prompt=segments_of(prompt),
             key=key,
+            owner=self.owner,
             output=invocation.output,
             options=checked(self.options | {"agent": invocation.agent, "model": model}),
         )

@@ -70,7 +70,7 @@ class Setup:
         sdk, self._remembered_mode = self.this.sdk, self.this.settings.mode
         self.stored = stored = await find(sdk, self.conversation)
         if stored:
-            self._remembered_mode = stored.mode or (await sdk.get_session(stored.session)).mode
+            self._remembered_mode = (await sdk.get_session(stored.session)).mode_of(stored.mode)
 
     async def find_agents(self) -> None:
         self.agents = {each.id: each for each in await self.this.sdk.list_agents(self.root)}

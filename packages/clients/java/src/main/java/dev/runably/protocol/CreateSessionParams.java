@@ -11,6 +11,7 @@ import java.util.Objects;
  * A new session.
  * @param folder Its workspace's folder. With none, it has no file or shell tools. May be
  * null.
+ * @param mode Also the loosest that its conversations can have. May be null.
  * @param metadata May be null.
  * @param credential The name of a stored credential for its runs. May be null.
  * @param agents The only agents that it may use. May be null.
@@ -26,7 +27,6 @@ public record CreateSessionParams(
 
   public CreateSessionParams {
     name = Objects.requireNonNullElse(name, "");
-    mode = Objects.requireNonNullElse(mode, PermissionMode.DEFAULT);
     onAsk = Objects.requireNonNullElse(onAsk, OnAsk.PAUSE);
   }
 
@@ -61,6 +61,7 @@ public record CreateSessionParams(
       return this;
     }
 
+    /** Also the loosest that its conversations can have. */
     public Builder mode(PermissionMode mode) {
       this.mode = mode;
       return this;

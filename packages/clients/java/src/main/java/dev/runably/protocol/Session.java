@@ -13,6 +13,8 @@ import java.util.Objects;
  * @param credential The name of the stored credential that its runs use, in place of the
  * process's own. May be null.
  * @param agents The agents that it may run or hand work to. Null means all. May be null.
+ * @param modeIsSet Whether the host gave it its mode, which none of its conversations may
+ * then loosen.
  */
 public record Session(
     @JsonProperty("id") String id,
@@ -23,7 +25,8 @@ public record Session(
     @JsonProperty("metadata") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, String> metadata,
     @JsonProperty("created_at") @JsonInclude(JsonInclude.Include.NON_NULL) double createdAt,
     @JsonProperty("credential") @JsonInclude(JsonInclude.Include.NON_NULL) String credential,
-    @JsonProperty("agents") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> agents) {
+    @JsonProperty("agents") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> agents,
+    @JsonProperty("mode_is_set") @JsonInclude(JsonInclude.Include.NON_NULL) boolean modeIsSet) {
 
   public Session {
     name = Objects.requireNonNullElse(name, "");

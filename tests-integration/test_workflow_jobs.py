@@ -1,0 +1,166 @@
+"""A registered workflow on a fleet: a caller stores it, and any worker runs its code."""
+
+import asyncio
+from dataclasses import dataclass
+
+import pytest
+from harness import allow_all, until
+from relay_world import World, agent, script
+
+from runably_sdk import (
+    AbortReason,
+    BusyError,
+    ExitReason,
+    InvalidInputError,
+    LoopConfig,
+    MemoryStorage,
+    NotFoundError,
+    Progress,
+    RemoteRuns,
+    Usage,
+    WorkflowInterrupted,
+)
+
+
+@dataclass
+class Order:
+    prompts: list[str]
+
+
+@dataclass
+class Report:
+    texts: list[str]
+
+
+class InTurn:
+    name = "in-turn"
+
+    async def execute(self, ctx, order: Order) -> Report:
+        return Report([(await ctx.invoke_agent(prompt)).text for prompt in order.prompts])
+
+
+class Untyped:
+    name = "untyped"
+
+    async def execute(self, ctx, input):
+        return Report([])
+
+
+class Office(World):
+    def builder(self, **options):
+        return super().builder(**options).with_workflows(InTurn(), Untyped())
+
+    async def start(self, *prompts, name="in-turn", **options):
+        """Returns once the job is stored."""
+        order, woken = Order([*prompts]) if prompts else None, len(self.due)
+        run = self.fleet.run_workflow(self.session, name, order, run_id="job", **options)
+        caller = asyncio.create_task(run)
+        await until(lambda: len(self.due) > woken or caller.done())
+        return caller
+
+    async def advance(self, **options):
+        return await self.worker().relay.advance(self.due[-1], **options)
+
+    async def finish(self, *prompts, **options):
+        caller = await self.start(*prompts, **options)
+        await self.advance()
+        return await caller
+
+
+@pytest.fixture
+async def office():
+    async def wake(due, session):
+        office.due.append(due)
+
+    office = Office(MemoryStorage())
+    office.due, office.sdk = [], office.client()
+    office.fleet, office.session = RemoteRuns(office.sdk, wake), await office.sdk.create_session()
+    return office
+
+
+async def test_typed_values_and_a_pause_cross_between_processes(office):
+    prompts = script([("pay", "a")], "Paid."), script("Two.")
+    paused = await office.finish(*prompts)
+    await office.worker().resume(paused.waits[0].conversation, allow_all(paused))
+    done = await office.finish(*prompts)
+    assert (done.output, done.usage, done.run_id) == (
+        Report(["Paid.", "Two."]),
+        Usage(27, 3),
+        "job",
+    )
+    assert await office.advance() == Progress()
+    assert office.model.call_count == 3
+
+
+async def test_one_budget_covers_every_step_and_its_subagents(office):
+    prompts = [script([agent(f"Child {n}.")]) for n in range(5)]
+    failed = await office.finish(*prompts, config=LoopConfig(token_budget=50))
+    assert (failed.cause.exit, failed.usage) == (ExitReason.BUDGET, Usage(45, 5))
+    await office.sdk.delete_session(office.session)
+    assert await office.storage.list_namespaces() == []
+    assert await office.advance() == Progress()
+
+
+async def test_a_run_under_way_is_joined_only_by_the_same_request(office):
+    callers = [await office.start(script("One.")) for _ in range(2)]
+    with pytest.raises(BusyError):
+        await (await office.start(script("Other.")))
+    await office.advance()
+    assert [(await caller).output for caller in callers] == [Report(["One."])] * 2
+
+
+async def test_what_cannot_cross_is_said_so(office):
+    with pytest.raises(InvalidInputError, match="input, a Order, cannot reach"):
+        await (await office.start("Any.", name="untyped"))
+    assert "output, a Report, cannot reach" in (await office.finish(name="untyped")).message
+
+
+@pytest.mark.parametrize("how", ["hand over", "cancel"])
+async def test_a_worker_that_leaves_hands_the_job_on(office, how):
+    caller, leave = await office.start(script([("block", "a")], "Done.")), asyncio.Event()
+    first = asyncio.create_task(office.advance(hand_over=leave))
+    await until(lambda: office.blocked["a"])
+    if how == "cancel":
+        first.cancel()
+        await asyncio.wait([first])
+    else:
+        leave.set()
+        office.gates["a"].set()
+        assert await first == Progress(handed_over=True)
+    await office.advance()
+    assert (await caller).output == Report(["Done."])
+    [step] = await office.sdk.list_conversations()
+    [call] = (await office.sdk.state(step.id)).messages[1].calls
+    assert getattr(call.result, "reason", None) is (
+        AbortReason.OUTCOME_UNKNOWN if how == "cancel" else None
+    )
+
+
+async def test_an_interrupt_ends_the_job_and_its_steps(office):
+    assert not await office.fleet.interrupt("job")
+    caller = await office.start(script([("block", "a")]))
+    working = asyncio.create_task(office.advance())
+    await until(lambda: office.blocked["a"])
+    assert await office.fleet.interrupt("job")
+    assert isinstance(await caller, WorkflowInterrupted)
+    assert (await working, office.effects) == (Progress(), [])
+    assert not await office.fleet.interrupt("job")
+
+
+async def test_a_job_that_no_worker_gets_through_is_given_up(office):
+    async def broken(session):
+        raise ConnectionError
+
+    caller = await office.start(script("One."))
+    for _ in range(5):
+        with pytest.raises(ConnectionError):
+            await office.advance(context=broken)
+    await office.advance(context=broken)
+    assert "5 times" in (await caller).message
+
+
+async def test_nobody_waits_for_a_job_whose_session_was_deleted(office):
+    caller = await office.start(script("One."))
+    await office.sdk.delete_session(office.session)
+    [outcome] = await asyncio.gather(caller, return_exceptions=True)
+    assert isinstance(outcome, WorkflowInterrupted | NotFoundError)
