@@ -115,3 +115,12 @@ async def test_hooks_and_the_policy_see_the_call_as_it_will_run():
         {"patch": patch, "cents": 50_000, "note": None, "step": 0},
         ({"rank": 1}, 25_000, None, 0),
     ]
+
+
+def test_a_reference_is_followed_within_the_schema_and_never_out_of_it(tmp_path):
+    wrapped = {"properties": {"a": {"allOf": [{"$ref": "#/definitions/n"}]}}}
+    spec = ToolSpec("f", "", wrapped | {"definitions": {"n": {"type": "integer"}}})
+    assert checked_arguments(spec, {"a": "1"}) == {"a": 1}
+    (other := tmp_path / "other.json").write_text("{}")
+    with pytest.raises(ValueError, match="another document"):
+        checked_arguments(ToolSpec("f", "", {"$ref": other.as_uri()}), {})

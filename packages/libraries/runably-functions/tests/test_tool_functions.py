@@ -14,7 +14,7 @@ import msgspec
 import pydantic
 import pytest
 
-from runably_functions import FunctionTool, tool
+from runably_functions import FunctionTool, ToolBox, tool
 from runably_models import (
     Custom,
     FilePart,
@@ -26,7 +26,7 @@ from runably_models import (
     ToolSuccess,
     ToolWait,
 )
-from runably_tool import ToolBox, ToolContext
+from runably_tool import ToolContext
 
 CTX = ToolContext(context="host")
 

@@ -69,3 +69,8 @@ async def test_the_schema_moves_to_the_description_and_then_the_tool_goes(says):
     assert (first.parameters, own, last.parameters) == (PLAIN, OWN, PLAIN)
     assert '"odd":true' in first.description
     assert await taken(says, lambda tool: "odd" in repr(tool)) == [OWN]
+
+
+async def test_a_hosts_own_tool_is_made_plain_last():
+    _, own, _ = await taken("Failed to parse grammar.", lambda tool: tool == OWN)
+    assert own.parameters == {"type": "object", "properties": {}}

@@ -12,9 +12,10 @@ from jsonschema_rs import is_valid
 from mcp_support import bench, new_run, problem, tool_of, until, use  # noqa: F401
 
 from runably_functions import checked_arguments
-from runably_models import AbortReason, ToolFailure
+from runably_models import AbortReason, Question, ToolFailure
 from runably_tool import Cancellation, CancelReason, ToolContext
 from runably_tools_mcp import McpError, McpPrompt, read_mcp_config
+from runably_tools_mcp._prompts import _nobody
 from runably_tools_mcp._schemas import modern
 
 # ruff: noqa: F811
@@ -39,11 +40,18 @@ TEXT = {"type": "string"}
         ({"properties": [], "additionalProperties": TEXT}, {"b": "c"}, {"b": 1}),
         ({"$ref": "#/components/0/a~1b"}, "a", 1),
         ({"allOf": [{"$ref": "#/missing"}, {"$ref": "other.json"}, TEXT]}, "a", 1),
+        ({"allOf": [{"$ref": "#/components/0/a~1b"}, {"$ref": "#/components/1/a~1b"}]}, "a", ""),
         ({"$ref": "#"}, {"a": {}}, {"a": {"a": []}}),
     ],
 )
 def test_an_old_schema_keeps_its_meaning(old, good, bad):
-    schema = modern({"type": "object", "properties": {"a": old}, "components": [{"a/b": TEXT}]})
+    schema = modern(
+        {
+            "type": "object",
+            "properties": {"a": old},
+            "components": [{"a/b": TEXT}, {"a/b": {"minLength": 1}}],
+        }
+    )
     assert is_valid(schema, {"a": good})
     assert not is_valid(schema, {"a": bad})
 
@@ -164,3 +172,7 @@ async def test_a_proxy_is_named_when_it_fails_and_skipped_for_a_range(bench, mon
         assert (f"through the proxy {address}" in said, "secret" in said) == (True, False)
         monkeypatch.setenv("no_proxy", "127.0.0.0/8")
         assert await tool_of(bench.toolset({"s": {"url": server.url}}))
+
+
+async def test_a_question_about_a_prompt_finds_nobody():
+    assert await _nobody().ask(Question("Which?")) is None

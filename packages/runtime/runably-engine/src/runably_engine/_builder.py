@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from runably_engine._chains import EventFanout, HookChain
 from runably_event import EventSink
+from runably_functions import ToolBox, ToolLike
 from runably_hooks import LoopHooks
 from runably_loop import LoopPorts, TurnPreparer
 from runably_models import InvalidInputError
-from runably_tool import ToolBox, ToolLike
 
 
 class Registry:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct, field
 
 from runably_event import EventSink, NoEvents, SessionEvent
+from runably_functions import ToolBox
 from runably_hooks import LoopHooks, NoHooks
 from runably_input import NoInput, UserInputPort
 from runably_llm import EncodingCache, LlmClient, ModelInfo
@@ -34,7 +35,6 @@ from runably_tool import (
     RecoveryPort,
     SnapshotPort,
     SubagentSpawner,
-    ToolBox,
 )
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from runably_event import SessionEvent, ToolsMissing
+from runably_functions import ToolBox
 from runably_log import Component, get_logger
 from runably_loop._contained import contained
 from runably_models import Message, RunInfo, clean_text
-from runably_tool import Offer, Tool, ToolBox, ToolContext, Toolset
+from runably_tool import Offer, Tool, ToolContext, Toolset
 
 _log = get_logger(Component.TOOL)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from runably_functions import ToolBox
 from runably_models import AgentDefinition, ConfigurationError, ToolPolicy
-from runably_tool import ToolBox
 
 _ALIKE = 0.82
 

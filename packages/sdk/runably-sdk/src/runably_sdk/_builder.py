@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from runably_compaction import CompactionConfig
 from runably_engine import Plugin, Timing
 from runably_event import EventSink
+from runably_functions import ToolLike
 from runably_hooks import LoopHooks
 from runably_input import UserInputPort
 from runably_llm import CloudCredentials, KeyFunction, LlmResolver, ModelCatalog, Provider
@@ -19,7 +20,7 @@ from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
 from runably_sdk._sdk import RunablySDK
 from runably_storage import Storage
-from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, ToolLike, Toolset
+from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, Toolset
 
 if TYPE_CHECKING:
     import httpx

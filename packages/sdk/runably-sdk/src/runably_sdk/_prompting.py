@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 
+from runably_functions import ToolBox
 from runably_models import AgentDefinition, AgentId, RunInfo, SystemPrompt
 from runably_prompt import build_system_prompt
 from runably_sdk._opening import Openings
-from runably_tool import Tool, ToolBox
+from runably_tool import Tool
 from runably_tools_skill import SkillTool, describe_skills, find_skills
 from runably_tools_subagent import AgentTool, describe_agents
 

@@ -14,6 +14,7 @@ from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin
 from runably_engine import Engine, EngineBuilder, Journals, Timing, forget_checkpoint
 from runably_event import StatefulSink
+from runably_functions import ToolBox
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import BoundModel, LoopConfig, LoopPorts
@@ -68,7 +69,6 @@ from runably_tool import (
     RecoveryPort,
     SnapshotPort,
     Tool,
-    ToolBox,
     Toolset,
     is_live_database,
 )

@@ -29,7 +29,7 @@ _UNPORTABLE = re.compile(r"\(\?[^:]|\\[1-9kwWbBpPAZz]")
 def modern(schema: JsonObject) -> JsonObject:
     """Its root is an object."""
     writer = _Writer(schema)
-    root = writer.rewritten(schema, _MAX_DEPTH) | {"type": "object"}
+    root: JsonObject = writer.rewritten(schema, _MAX_DEPTH) | {"type": "object"}
     while writer.unwritten:
         name, target = writer.unwritten.pop()
         root.setdefault("$defs", {})[name] = writer.rewritten(target, _MAX_DEPTH)
