@@ -12,11 +12,10 @@ _INDEX = re.compile(r"(?:function.?declarations|tools)[.\[](\d+)")
 
 
 def suspects(said: str, tools: Sequence[ToolSpec]) -> Iterator[frozenset[str]]:
-    """Those that the refusal points at, then those that servers wrote, then all."""
+    """Those that the refusal points at, then all, since it may be the host's own."""
     places = [int(number) for number in _INDEX.findall(said)[-1:]]
     words = set(re.findall(r"""['"`]([\w-]+)['"`]""", said))
     yield frozenset(t.name for at, t in enumerate(tools) if at in places or t.name.lower() in words)
-    yield frozenset(tool.name for tool in tools if is_a_servers(tool.name))
     yield frozenset(tool.name for tool in tools)
 
 
