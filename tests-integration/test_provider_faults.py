@@ -18,6 +18,8 @@ from scripted_provider import (
 
 from runably_sdk import (
     Ability,
+    AgentDefinition,
+    AgentTool,
     CompactionEnded,
     ErrorKind,
     ExitReason,
@@ -214,6 +216,32 @@ async def test_extra_stays_with_its_provider():
     assert [body.get("top_k") for body in served.bodies] == [3, 3, None]
 
 
+async def test_extra_does_not_follow_a_subagent_to_another_provider():
+    def build(builder):
+        builder.with_provider("openai", api_key="sk-1", base_url="http://127.0.0.1/v1")
+        return builder.with_agents(AgentDefinition("helper", description="Helps.", model=GPT))
+
+    call = chat_call("agent", '{"agent": "helper", "prompt": "Help."}')
+    answer, extra = in_turn(chat(call), hello(GPT), chat("Hello.")), {"top_k": 3}
+    async with serving(LOCAL, answer, tools=[AgentTool()], build=build, extra=extra) as served:
+        assert (await served.send()).text == "Hello."
+    assert [body.get("top_k") for body in served.bodies] == [3, None, 3]
+
+
+async def test_extra_does_not_reach_a_fallback_that_summarises():
+    def answer(body):
+        if body["model"] == "m":
+            return refusal("Overloaded", 529)
+        return refusal("prompt is too long") if len(str(body)) > 20_000 else chat("Fine.")
+
+    config = {"fallback_models": ["groq/other"], "max_retries": 0}
+    async with serving(LOCAL, answer, config=config, extra={"top_k": 3}) as served:
+        for _ in range(7):
+            assert (await served.send("word " * 700)).text == "Fine."
+    assert any("Write one summary" in str(body) for body in served.bodies)
+    assert {body["model"] for body in served.bodies if "top_k" in body} == {"m"}
+
+
 @pytest.mark.parametrize(
     ("model", "bad"),
     [
@@ -329,6 +357,14 @@ async def test_the_system_prompt_goes_where_it_is_cached(name, leads):
     assert ("House" in str(body["input"][0]), "instructions" in body) == (leads, not leads)
 
 
+@pytest.mark.parametrize(("known", "sent"), [(None, 32_768), (8000, 8000)])
+async def test_a_limit_is_sent_where_the_default_is_small(known, sent):
+    info = ModelInfo(ModelRef("together", "m"), output_limit=known)
+    async with serving("together/m", lambda _: chat("Hello."), info=info) as served:
+        await served.send()
+    assert served.bodies[0]["max_tokens"] == sent
+
+
 def ollama(window, reply=lambda: "Fine."):
     """As Ollama does, it drops the oldest messages, and then cuts what is left."""
 
@@ -363,7 +399,7 @@ async def test_ollama_never_completes_on_a_prompt_that_it_cut_nor_runs_its_calls
     ) as served:
         run = await served.send()
     assert (run.exit, ran) == (ExitReason.CONTEXT_LIMIT, [])
-    assert "window" in run.error.message
+    assert "OLLAMA_CONTEXT_LENGTH" in run.error.message
 
 
 async def test_a_conversation_that_outgrows_ollamas_window_is_compacted_at_once():

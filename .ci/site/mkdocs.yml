@@ -22,6 +22,7 @@ nav:
           - docs/testing.md
       - Models:
           - docs/providers.md
+          - docs/provider-tools.md
           - docs/provider-faults.md
           - docs/credentials.md
       - Built-in tools:

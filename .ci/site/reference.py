@@ -39,7 +39,7 @@ SUBJECTS = {
     "providers": (
         "Models and providers",
         "providers",
-        "routing.* provider_* catalog.* llm.* models._stream",
+        "routing.* provider_* catalog.* llm.* models._stream models._provider_tools",
     ),
     "credentials": ("Credentials", "credentials", "oauth.*"),
     "toolsets": ("Built-in tools", "file-tools", "sdk._defaults tools_*"),

@@ -314,6 +314,12 @@ func decodePart(data []byte) (Part, error) {
 		return decodeAs[ErrorPart](data)
 	case "tool":
 		return decodeAs[ToolPart](data)
+	case "provider_call":
+		return decodeAs[ProviderCall](data)
+	case "provider_result":
+		return decodeAs[ProviderResult](data)
+	case "source":
+		return decodeAs[Source](data)
 	}
 	return unknown(tag, data), err
 }
@@ -332,6 +338,46 @@ func (v *PostToolResult) UnmarshalJSON(data []byte) error {
 		*plain
 		Result decoder `json:"result"`
 	}{(*plain)(v), one(&v.Result, decodeToolResult)})
+}
+
+func (ProviderCall) isPart() {}
+
+func (v ProviderCall) MarshalJSON() ([]byte, error) {
+	type plain ProviderCall
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"provider_call", plain(v)})
+}
+
+func (ProviderResult) isPart() {}
+
+func (v ProviderResult) MarshalJSON() ([]byte, error) {
+	type plain ProviderResult
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"provider_result", plain(v)})
+}
+
+func (ProviderToolCalled) isSessionEvent() {}
+
+func (v ProviderToolCalled) MarshalJSON() ([]byte, error) {
+	type plain ProviderToolCalled
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"provider_tool_called", plain(v)})
+}
+
+func (ProviderToolReturned) isSessionEvent() {}
+
+func (v ProviderToolReturned) MarshalJSON() ([]byte, error) {
+	type plain ProviderToolReturned
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"provider_tool_returned", plain(v)})
 }
 
 func (Question) isWaitRequest() {}
@@ -529,6 +575,10 @@ func decodeSessionEvent(data []byte) (SessionEvent, error) {
 		return decodeAs[ToolUpdated](data)
 	case "tool_ended":
 		return decodeAs[ToolEnded](data)
+	case "provider_tool_called":
+		return decodeAs[ProviderToolCalled](data)
+	case "provider_tool_returned":
+		return decodeAs[ProviderToolReturned](data)
 	case "wait_opened":
 		return decodeAs[WaitOpened](data)
 	case "wait_answered":
@@ -575,6 +625,16 @@ func (v Snapshot) MarshalJSON() ([]byte, error) {
 		Tag string `json:"type"`
 		plain
 	}{"snapshot", plain(v)})
+}
+
+func (Source) isPart() {}
+
+func (v Source) MarshalJSON() ([]byte, error) {
+	type plain Source
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"source", plain(v)})
 }
 
 func (TextDelta) isMessageDelta() {}

@@ -400,6 +400,8 @@ type FilePart struct {
 	Data      []byte `json:"data"`
 	// As in `ImagePart`.
 	Digest *string `json:"digest,omitzero"`
+	// Where the provider fetches it from, in place of `data`. Only a PDF can be given so.
+	URL *string `json:"url,omitzero"`
 }
 
 // Why a reply ended.
@@ -472,6 +474,8 @@ type ImagePart struct {
 	Data      []byte `json:"data"`
 	// Set only inside a store, where it names the attachment that stands in for `data`.
 	Digest *string `json:"digest,omitzero"`
+	// Where the provider fetches it from, in place of `data`.
+	URL *string `json:"url,omitzero"`
 }
 
 // The handshake.
@@ -655,7 +659,8 @@ type Parent struct {
 }
 
 // One part of a message. It holds one of [TextPart], [ReasoningPart], [ImagePart],
-// [FilePart], [ErrorPart], [ToolPart] or [Unknown].
+// [FilePart], [ErrorPart], [ToolPart], [ProviderCall], [ProviderResult], [Source] or
+// [Unknown].
 type Part interface{ isPart() }
 
 // In seconds since the epoch.
@@ -727,6 +732,34 @@ type ProgressParams struct {
 	Part string    `json:"part"`
 	Text string    `json:"text"`
 	Data *ToolData `json:"data,omitzero"`
+}
+
+// A call that the provider runs itself. Its result may come in the next reply.
+type ProviderCall struct {
+	CallID    string         `json:"call_id"`
+	Tool      string         `json:"tool"`
+	Arguments map[string]any `json:"arguments"`
+}
+
+// What came of a call that the provider ran, such as the pages found or the code's output.
+type ProviderResult struct {
+	CallID string `json:"call_id"`
+	Text   string `json:"text"`
+	Failed bool   `json:"failed,omitzero"`
+}
+
+// The model has called a tool that its provider runs.
+type ProviderToolCalled struct {
+	Conversation string       `json:"conversation"`
+	Message      string       `json:"message"`
+	Call         ProviderCall `json:"call"`
+}
+
+// The provider has told what came of such a call. It does not always.
+type ProviderToolReturned struct {
+	Conversation string         `json:"conversation"`
+	Message      string         `json:"message"`
+	Result       ProviderResult `json:"result"`
 }
 
 // Answer with `reply` or `deny`. The options are suggestions.
@@ -942,6 +975,8 @@ type RunResult struct {
 	Parsed any `json:"parsed,omitzero"`
 	// The run's id. Whoever asks for that run gets this result.
 	ID string `json:"id"`
+	// The pages that its replies cite, each once, in order. A subagent's are its own.
+	Sources []Source `json:"sources"`
 }
 
 // A run has begun.
@@ -1029,9 +1064,10 @@ type Session struct {
 
 // Something that happened in a run. It holds one of [RunStarted], [RunEnded], [TurnStarted],
 // [TurnEnded], [MessageStarted], [MessageUpdated], [MessageEnded], [ToolStarted],
-// [ToolUpdated], [ToolEnded], [WaitOpened], [WaitAnswered], [RetryScheduled],
-// [UsageReported], [HookFailed], [ToolsMissing], [CompactionStarted], [CompactionEnded],
-// [QueueDelivered], [Lagged], [Snapshot] or [Unknown].
+// [ToolUpdated], [ToolEnded], [ProviderToolCalled], [ProviderToolReturned], [WaitOpened],
+// [WaitAnswered], [RetryScheduled], [UsageReported], [HookFailed], [ToolsMissing],
+// [CompactionStarted], [CompactionEnded], [QueueDelivered], [Lagged], [Snapshot] or
+// [Unknown].
 type SessionEvent interface{ isSessionEvent() }
 
 // Sessions, oldest first.
@@ -1062,6 +1098,12 @@ type Snapshot struct {
 type SnapshotParams struct {
 	Request  int      `json:"request"`
 	Snapshot Snapshot `json:"snapshot"`
+}
+
+// A page that a reply cites. Its title may be empty.
+type Source struct {
+	URL   string `json:"url"`
+	Title string `json:"title"`
 }
 
 // What one `send` has used so far, across its pauses.

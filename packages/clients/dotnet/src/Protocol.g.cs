@@ -882,6 +882,11 @@ public sealed partial record FilePart : IAttachment, IPart, ISegment
     [JsonPropertyName("digest")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Digest { get; init; }
+
+    /// <summary>Where the provider fetches it from, in place of `data`. Only a PDF can be given so.</summary>
+    [JsonPropertyName("url")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Url { get; init; }
 }
 
 /// <summary>Why a reply ended.</summary>
@@ -996,6 +1001,11 @@ public sealed partial record ImagePart : IAttachment, IPart, ISegment
     [JsonPropertyName("digest")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Digest { get; init; }
+
+    /// <summary>Where the provider fetches it from, in place of `data`.</summary>
+    [JsonPropertyName("url")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Url { get; init; }
 }
 
 /// <summary>The handshake.</summary>
@@ -1387,6 +1397,9 @@ public interface IPart
             "file" => Wire.Read<FilePart>(json),
             "error" => Wire.Read<ErrorPart>(json),
             "tool" => Wire.Read<ToolPart>(json),
+            "provider_call" => Wire.Read<ProviderCall>(json),
+            "provider_result" => Wire.Read<ProviderResult>(json),
+            "source" => Wire.Read<Source>(json),
             _ => new UnknownPart(json),
         });
 }
@@ -1521,6 +1534,70 @@ public sealed partial record ProgressParams
     [JsonPropertyName("data")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public ToolData? Data { get; init; }
+}
+
+/// <summary>A call that the provider runs itself. Its result may come in the next reply.</summary>
+public sealed partial record ProviderCall : IPart
+{
+    [JsonPropertyName("type")]
+    public string Type => "provider_call";
+
+    [JsonPropertyName("call_id")]
+    public required string CallId { get; init; }
+
+    [JsonPropertyName("tool")]
+    public required string Tool { get; init; }
+
+    [JsonPropertyName("arguments")]
+    public required JsonElement Arguments { get; init; }
+}
+
+/// <summary>What came of a call that the provider ran, such as the pages found or the code's output.</summary>
+public sealed partial record ProviderResult : IPart
+{
+    [JsonPropertyName("type")]
+    public string Type => "provider_result";
+
+    [JsonPropertyName("call_id")]
+    public required string CallId { get; init; }
+
+    [JsonPropertyName("text")]
+    public required string Text { get; init; }
+
+    [JsonPropertyName("failed")]
+    public bool Failed { get; init; } = false;
+}
+
+/// <summary>The model has called a tool that its provider runs.</summary>
+public sealed partial record ProviderToolCalled : ISessionEvent
+{
+    [JsonPropertyName("type")]
+    public string Type => "provider_tool_called";
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("message")]
+    public required string Message { get; init; }
+
+    [JsonPropertyName("call")]
+    public required ProviderCall Call { get; init; }
+}
+
+/// <summary>The provider has told what came of such a call. It does not always.</summary>
+public sealed partial record ProviderToolReturned : ISessionEvent
+{
+    [JsonPropertyName("type")]
+    public string Type => "provider_tool_returned";
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("message")]
+    public required string Message { get; init; }
+
+    [JsonPropertyName("result")]
+    public required ProviderResult Result { get; init; }
 }
 
 /// <summary>Answer with `reply` or `deny`. The options are suggestions.</summary>
@@ -1954,6 +2031,10 @@ public sealed partial record RunResult
     /// <summary>The run's id. Whoever asks for that run gets this result.</summary>
     [JsonPropertyName("id")]
     public required string Id { get; init; }
+
+    /// <summary>The pages that its replies cite, each once, in order. A subagent's are its own.</summary>
+    [JsonPropertyName("sources")]
+    public required IReadOnlyList<Source> Sources { get; init; }
 }
 
 /// <summary>A run has begun.</summary>
@@ -2174,6 +2255,8 @@ public interface ISessionEvent
             "tool_started" => Wire.Read<ToolStarted>(json),
             "tool_updated" => Wire.Read<ToolUpdated>(json),
             "tool_ended" => Wire.Read<ToolEnded>(json),
+            "provider_tool_called" => Wire.Read<ProviderToolCalled>(json),
+            "provider_tool_returned" => Wire.Read<ProviderToolReturned>(json),
             "wait_opened" => Wire.Read<WaitOpened>(json),
             "wait_answered" => Wire.Read<WaitAnswered>(json),
             "retry_scheduled" => Wire.Read<RetryScheduled>(json),
@@ -2247,6 +2330,19 @@ public sealed partial record SnapshotParams
 
     [JsonPropertyName("snapshot")]
     public required Snapshot Snapshot { get; init; }
+}
+
+/// <summary>A page that a reply cites. Its title may be empty.</summary>
+public sealed partial record Source : IPart
+{
+    [JsonPropertyName("type")]
+    public string Type => "source";
+
+    [JsonPropertyName("url")]
+    public required string Url { get; init; }
+
+    [JsonPropertyName("title")]
+    public required string Title { get; init; }
 }
 
 /// <summary>What one `send` has used so far, across its pauses.</summary>

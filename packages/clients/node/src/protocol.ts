@@ -383,6 +383,8 @@ export interface FilePart {
   data: Base64;
   /** As in `ImagePart`. */
   digest?: string | null;
+  /** Where the provider fetches it from, in place of `data`. Only a PDF can be given so. */
+  url?: string | null;
 }
 
 /** Why a reply ended. */
@@ -451,6 +453,8 @@ export interface ImagePart {
   data: Base64;
   /** Set only inside a store, where it names the attachment that stands in for `data`. */
   digest?: string | null;
+  /** Where the provider fetches it from, in place of `data`. */
+  url?: string | null;
 }
 
 /** The handshake. */
@@ -643,7 +647,10 @@ export type Part =
   | ImagePart
   | FilePart
   | ErrorPart
-  | ToolPart;
+  | ToolPart
+  | ProviderCall
+  | ProviderResult
+  | Source;
 
 /** In seconds since the epoch. */
 export interface Period {
@@ -712,6 +719,38 @@ export interface ProgressParams {
   part: string;
   text: string;
   data?: ToolData | null;
+}
+
+/** A call that the provider runs itself. Its result may come in the next reply. */
+export interface ProviderCall {
+  type: "provider_call";
+  call_id: string;
+  tool: string;
+  arguments: Record<string, unknown>;
+}
+
+/** What came of a call that the provider ran, such as the pages found or the code's output. */
+export interface ProviderResult {
+  type: "provider_result";
+  call_id: string;
+  text: string;
+  failed?: boolean;
+}
+
+/** The model has called a tool that its provider runs. */
+export interface ProviderToolCalled {
+  type: "provider_tool_called";
+  conversation: string;
+  message: string;
+  call: ProviderCall;
+}
+
+/** The provider has told what came of such a call. It does not always. */
+export interface ProviderToolReturned {
+  type: "provider_tool_returned";
+  conversation: string;
+  message: string;
+  result: ProviderResult;
 }
 
 /** Answer with `reply` or `deny`. The options are suggestions. */
@@ -930,6 +969,8 @@ export interface RunResult {
   parsed?: unknown;
   /** The run's id. Whoever asks for that run gets this result. */
   id: string;
+  /** The pages that its replies cite, each once, in order. A subagent's are its own. */
+  sources: Source[];
 }
 
 /** A run has begun. */
@@ -1031,6 +1072,8 @@ export type SessionEvent =
   | ToolStarted
   | ToolUpdated
   | ToolEnded
+  | ProviderToolCalled
+  | ProviderToolReturned
   | WaitOpened
   | WaitAnswered
   | RetryScheduled
@@ -1072,6 +1115,13 @@ export interface Snapshot {
 export interface SnapshotParams {
   request: number;
   snapshot: Snapshot;
+}
+
+/** A page that a reply cites. Its title may be empty. */
+export interface Source {
+  type: "source";
+  url: string;
+  title: string;
 }
 
 /** What one `send` has used so far, across its pauses. */

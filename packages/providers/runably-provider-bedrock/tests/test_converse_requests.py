@@ -161,3 +161,10 @@ def test_a_run_sends_what_a_fresh_one_would_however_its_history_changed():
             "assistant",
             "user",
         ]
+
+
+def test_what_bedrock_has_refused_stays_out():
+    writer, asked = dialect("anthropic.claude-opus-4-6"), ModelSettings(reasoning_effort="low")
+    for refused in (frozenset(), frozenset({"cache_control", "display"})):
+        sent = writer.encode(LlmRequest(messages=[ASK], settings=asked, refused=refused)).body
+        assert (b"cachePoint" in sent, b"display" in sent) == (not refused, not refused)

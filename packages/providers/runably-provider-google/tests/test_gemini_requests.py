@@ -156,6 +156,7 @@ async def test_extra_fields_join_the_others_in_either_spelling():
     settings = ModelSettings(temperature=1, reasoning_effort="low", extra=extra)
     assert await body_of(user("Hi."), tools=[READ], settings=settings) == {
         "tools": [DECLARED, {"googleSearch": {}}],
+        "toolConfig": {"includeServerSideToolInvocations": True},
         "generationConfig": {
             "temperature": 1,
             "topP": 0.5,

@@ -70,8 +70,8 @@ async def test_so_does_one_whose_call_was_given_another_id():
     assert await input_of(assistant(first, call("call_1"), last)) == [PLAIN_CALL, RESULT]
 
 
-async def test_so_does_one_that_used_a_server_side_tool():
-    reply = await reply_of(reasoning(), {"type": "web_search_call", "id": "ws_1"}, message("Hi"))
+async def test_so_does_one_that_used_a_tool_whose_items_cannot_go_back():
+    reply = await reply_of(reasoning(), {"type": "file_search_call", "id": "ws_1"}, message("Hi"))
     assert await input_of(reply) == [said("Hi")]
 
 

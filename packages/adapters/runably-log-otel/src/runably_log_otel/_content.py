@@ -14,7 +14,10 @@ from runably_models import (
     JsonObject,
     Message,
     PartId,
+    ProviderCall,
+    ProviderResult,
     ReasoningPart,
+    Source,
     TextPart,
     ToolCallId,
     ToolPart,
@@ -107,5 +110,5 @@ def _parts(message: Message) -> Iterator[JsonObject]:
                 yield {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
             case ImagePart() | FilePart():
                 yield {"type": "attachment", "mime_type": part.media_type, "size": len(part.data)}
-            case ErrorPart():
+            case ErrorPart() | ProviderCall() | ProviderResult() | Source():
                 pass

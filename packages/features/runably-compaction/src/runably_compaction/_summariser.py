@@ -81,6 +81,8 @@ class Summariser:
     async def _ask(self, question: str) -> str | ErrorInfo:
         config = self._turn.spec.config
         own = replace(config.settings, max_output_tokens=None, tool_choice=None)
+        if self._model.name != self._turn.spec.model.name:  # A fallback may not know its fields.
+            own = replace(own, extra={})
         request = LlmRequest(
             messages=(Message(new_message_id(), Role.USER, (TextPart(question),)),),
             system=SystemPrompt((self._prompt,) if self._prompt else ()),

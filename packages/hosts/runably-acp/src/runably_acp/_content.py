@@ -36,6 +36,8 @@ def block_of(segment: Segment) -> Block:
     match segment:
         case TextPart(text):
             return schema.TextContentBlock(text=text)
+        case ImagePart(url=str(url)) | FilePart(url=str(url)):
+            return schema.ResourceContentBlock(name=url, uri=url, mime_type=segment.media_type)
         case ImagePart(media_type, data):
             return schema.ImageContentBlock(mime_type=media_type, data=b64encode(data).decode())
         case FilePart(name, media_type, data):

@@ -1,5 +1,6 @@
 """A conversation as updates for an editor, whether it is happening or is read from the store."""
 
+import json
 from collections.abc import Iterator
 
 from acp import schema
@@ -15,13 +16,18 @@ from runably_sdk import (
     ImagePart,
     Lagged,
     Message,
+    MessageEnded,
     MessageUpdated,
+    ProviderCall,
+    ProviderResult,
+    ProviderToolCalled,
     ReasoningDelta,
     ReasoningPart,
     RetryScheduled,
     Role,
     SessionEvent,
     SetDisplay,
+    Source,
     TextPart,
     ToolEnded,
     ToolPart,
@@ -63,6 +69,10 @@ class Updates:
             case RetryScheduled(delay=delay, error=error, fallback=fallback):
                 way = f"with {fallback}" if fallback else f"in {delay:.0f} s"
                 yield note(f"The request failed. Trying again {way}.", error.message)
+            case ProviderToolCalled(call=call):
+                yield _of_provider(call)
+            case MessageEnded(message=ended) if own:
+                yield from map(_of_provider, ended.sources)
             case ToolsMissing(reason=reason):
                 yield note("Some tools are missing.", reason)
             case HookFailed(error=error):
@@ -86,6 +96,10 @@ class Updates:
                     yield schema.AgentThoughtChunk(content=thought, message_id=message.id)
                 case ErrorPart(error):
                     yield note("The reply broke off.", error.message)
+                case ProviderCall() | Source():
+                    yield _of_provider(part)
+                case ProviderResult():
+                    pass
                 case ToolPart():
                     call = self._call(part.id, part.name)
                     yield call.pending(part.label, part.arguments)
@@ -102,6 +116,14 @@ class Updates:
         if part not in self._open_calls:
             self._open_calls[part] = Call(part, tool, self._folder)
         return self._open_calls[part]
+
+
+def _of_provider(part: ProviderCall | Source) -> Update:
+    if isinstance(part, Source):
+        link = schema.ResourceContentBlock(name=part.title or part.url, uri=part.url)
+        return schema.AgentMessageChunk(content=link, message_id=new_message_id())
+    arguments = json.dumps(part.arguments, ensure_ascii=False)
+    return note("The provider runs a tool.", f"{part.tool} {arguments}")
 
 
 def note(text: str, details: str = "") -> schema.AgentMessageChunk:

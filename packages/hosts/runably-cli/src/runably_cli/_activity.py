@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from runably_cli._drawing import draw_call, draw_running, draw_stop, draw_words
+from runably_cli._provider_tools import draw_provider_call, draw_source
 from runably_cli._screen import Screen
 from runably_cli._speakers import Speaker
 from runably_cli._text import one_line, visible
@@ -17,6 +18,7 @@ from runably_sdk import (
     MessageId,
     MessageUpdated,
     PartId,
+    ProviderToolCalled,
     ReasoningDelta,
     RetryScheduled,
     Role,
@@ -86,6 +88,10 @@ def news(event: SessionEvent, speaker: Speaker) -> Text | None:
     match event:
         case MessageEnded(message=message) if speaker.name and not message.calls:
             return draw_words("→" if message.role is Role.USER else "←", message.text)
+        case MessageEnded(message=message) if message.sources:
+            return Text("\n").join(map(draw_source, message.sources))
+        case ProviderToolCalled(call=call):
+            return draw_provider_call(call)
         case RunEnded(result=RunResult(exit=reason, error=ErrorInfo() as error)) if speaker.name:
             return draw_stop(reason, error)
         case RetryScheduled(error=error, fallback=str(model)):

@@ -45,6 +45,7 @@ class _Conversing:
         result, conversation = self._result, self._result.conversation
         commands = answer_commands(conversation, result.waits)
         fields: JsonObject = {"conversation": conversation, "text": result.partial_text}
+        fields["sources"] = [{"url": each.url, "title": each.title} for each in result.sources]
         answer = result.partial_text
         if result.parsed is not UNSET:
             fields["output"], answer = result.parsed, f"{json.dumps(result.parsed)}\n"

@@ -14,15 +14,19 @@ from runably_sdk import (
     PROVIDERS,
     AgentId,
     BlobFsAttachments,
+    CodeExecution,
     CompactionConfig,
     ConfigurationError,
     LoopConfig,
     ModelSettings,
+    ProviderTool,
     RunablySDK,
     SDKBuilder,
     ShellJobs,
     SqliteStorage,
     Tool,
+    WebFetch,
+    WebSearch,
     default_tools,
     runably_home,
 )
@@ -86,6 +90,7 @@ async def for_runs(
     builder = (
         with_store(runably_home(), settings.shell.tools(jobs))
         .with_toolsets(hooks, *(make() for wanted, make in optional if wanted))
+        .with_toolsets(_provider_tools(settings))
         .with_rules(settings.permissions)
         .with_hooks(hooks)
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
@@ -108,6 +113,11 @@ async def _give_agents_their_models(builder: SDKBuilder, settings: Settings) -> 
         builder.with_agents(replace(agent, model=str(model_named(wanted.model))))
     if usual := settings.model_ref:  # An agent's model has no address of its own.
         builder.with_provider(usual.provider, base_url=usual.base_url)
+
+
+def _provider_tools(settings: Settings) -> list[ProviderTool]:
+    every = (WebSearch(), WebFetch(), CodeExecution())
+    return [tool for tool in every if tool.name in settings.provider_tools]
 
 
 def language_servers() -> "runably_sdk.LspToolset":

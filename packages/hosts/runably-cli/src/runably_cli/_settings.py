@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -43,6 +43,7 @@ class Settings(Struct, frozen=True):
     allowed_variables: tuple[str, ...] = ()
     lsp: bool = False
     code_index: bool = False
+    provider_tools: tuple[Literal["web_search", "web_fetch", "code_execution"], ...] = ()
     max_turns: _Count | None = None
     max_retries: Annotated[int, Meta(ge=0)] | None = None
     token_budget: _Count | None = None
@@ -81,6 +82,7 @@ _EXPECTED = {
     "allowed_variables": 'a list of names, as in ["GH_TOKEN"]',
     "lsp": "true or false",
     "code_index": "true or false",
+    "provider_tools": 'a list of "web_search", "web_fetch" or "code_execution"',
     "max_turns": "a whole number, 1 or more",
     "max_retries": "a whole number, 0 or more",
     "token_budget": "a whole number of tokens, 1 or more",

@@ -75,6 +75,7 @@ from runably_models._messages import (
     SystemPrompt,
     ToolPart,
 )
+from runably_models._provider_tools import ProviderCall, ProviderResult, ProviderToolSpec, Source
 from runably_models._proxies import proxy_for
 from runably_models._resources import Command, Custom, Mcp, ReadPath, Resource, Url, WritePath
 from runably_models._results import ExitReason, RunResult
@@ -210,6 +211,9 @@ __all__ = [
     "Period",
     "PermissionMode",
     "Preview",
+    "ProviderCall",
+    "ProviderResult",
+    "ProviderToolSpec",
     "Question",
     "ReadPath",
     "ReasoningDelta",
@@ -236,6 +240,7 @@ __all__ = [
     "Session",
     "SessionId",
     "SetDisplay",
+    "Source",
     "Spent",
     "StaleRecordError",
     "Standing",

@@ -1,10 +1,11 @@
 """The parts of a message that hold content."""
 
+import re
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from runably_models._errors import ErrorInfo
+from runably_models._errors import ErrorInfo, InvalidInputError
 from runably_models._json import JsonObject
 
 
@@ -30,6 +31,15 @@ class ImagePart(Struct, frozen=True, tag="image", omit_defaults=True):
     data: bytes
     digest: str | None = None
     """Set only inside a store, where it names the attachment that stands in for `data`."""
+    url: str | None = None
+    """Where the provider fetches it from, in place of `data`."""
+
+    @classmethod
+    def from_url(cls, url: str, media_type: str | None = None) -> "ImagePart":
+        """An image that the provider fetches. Its type goes by the URL's ending, if not given."""
+        ending = _name_in(url).rpartition(".")[2].lower()
+        usual = f"image/{ending if ending in ('gif', 'png', 'webp') else 'jpeg'}"
+        return cls(media_type or usual, b"", url=url)
 
 
 class FilePart(Struct, frozen=True, tag="file", omit_defaults=True):
@@ -38,6 +48,19 @@ class FilePart(Struct, frozen=True, tag="file", omit_defaults=True):
     data: bytes
     digest: str | None = None
     """As in `ImagePart`."""
+    url: str | None = None
+    """Where the provider fetches it from, in place of `data`. Only a PDF can be given so."""
+
+    @classmethod
+    def from_url(cls, url: str) -> "FilePart":
+        """A PDF that the provider fetches."""
+        return cls(_name_in(url) or "document.pdf", "application/pdf", b"", url=url)
+
+
+def _name_in(url: str) -> str:
+    if not (found := re.fullmatch(r"(?i)(?:https?|gs)://[^/?#\s]+([^?#]*).*", url)):
+        raise InvalidInputError("An attachment's URL must start with https://, http:// or gs://.")
+    return found[1].rpartition("/")[2]
 
 
 class ErrorPart(Struct, frozen=True, tag="error"):

@@ -11,6 +11,7 @@ from runably_models._errors import ErrorInfo, HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId
 from runably_models._json import JsonObject
 from runably_models._messages import FinishReason, Message, Part, Period, ToolPart
+from runably_models._provider_tools import Source
 from runably_models._results import ExitReason
 from runably_models._tool_results import ToolResult
 from runably_models._usage import Spent, Tally, Usage
@@ -142,6 +143,7 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     total: Tally = Tally()
     counted: dict[ConversationId, Tally] = {}
     hook_errors: tuple[HookError, ...] = ()
+    sources: tuple[Source, ...] = ()
 
 
 Entry: TypeAlias = (

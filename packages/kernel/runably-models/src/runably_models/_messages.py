@@ -9,6 +9,7 @@ from msgspec import Struct
 from runably_models._content import ErrorPart, FilePart, ImagePart, ReasoningPart, TextPart
 from runably_models._ids import ConversationId, MessageId, PartId, ToolCallId
 from runably_models._json import JsonObject
+from runably_models._provider_tools import ProviderCall, ProviderResult, Source
 from runably_models._tool_results import AbortReason, ToolAborted, ToolResult
 from runably_models._tools import EarlyAction, SetDisplay
 from runably_models._usage import Usage
@@ -75,7 +76,17 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
         return msgspec.json.encode((self.name, arguments), order="sorted")
 
 
-Part: TypeAlias = TextPart | ReasoningPart | ImagePart | FilePart | ErrorPart | ToolPart
+Part: TypeAlias = (
+    TextPart
+    | ReasoningPart
+    | ImagePart
+    | FilePart
+    | ErrorPart
+    | ToolPart
+    | ProviderCall
+    | ProviderResult
+    | Source
+)
 
 
 class Role(StrEnum):
@@ -120,6 +131,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     @property
     def calls(self) -> list[ToolPart]:
         return [part for part in self.parts if isinstance(part, ToolPart)]
+
+    @property
+    def sources(self) -> list[Source]:
+        return [part for part in self.parts if isinstance(part, Source)]
 
     @property
     def is_answer(self) -> bool:

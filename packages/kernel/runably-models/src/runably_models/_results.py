@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from runably_models._errors import ErrorInfo, HookError, RunIncompleteError
 from runably_models._ids import ConversationId, RunId
+from runably_models._provider_tools import Source
 from runably_models._usage import Usage
 from runably_models._waits import Wait
 
@@ -41,6 +42,8 @@ class RunResult(Struct, Generic[T], frozen=True):
     """Read it through `output`."""
     id: RunId = RunId("")
     """The run's id. Whoever asks for that run gets this result."""
+    sources: tuple[Source, ...] = ()
+    """The pages that its replies cite, each once, in order. A subagent's are its own."""
 
     @property
     def output(self) -> T:

@@ -100,4 +100,5 @@ def result_of(
         transcript.hook_errors,
         transcript.used.cost,
         id=transcript.run,
+        sources=(*transcript.sources.values(),),
     )

@@ -12,6 +12,7 @@ from runably_models._content import Opaque
 from runably_models._errors import ErrorInfo, ErrorKind
 from runably_models._json import JsonObject
 from runably_models._messages import FinishReason
+from runably_models._provider_tools import ProviderCall, ProviderResult, Source
 from runably_models._usage import Charges, Usage
 
 
@@ -122,6 +123,9 @@ StreamEvent: TypeAlias = (
     | ToolInputProgress
     | ToolInputParam
     | ToolCallDelta
+    | ProviderCall
+    | ProviderResult
+    | Source
     | UsageDelta
     | Retrying
     | Completed

@@ -25,6 +25,7 @@ from runably_models._journal import (
     UsageAdded,
 )
 from runably_models._messages import FinishReason, Message, Part, Period, Role, ToolPart
+from runably_models._provider_tools import Source
 from runably_models._results import ExitReason
 from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
 from runably_models._usage import Spent, Tally
@@ -53,6 +54,8 @@ class Transcript:
         self.total = Tally()
         """The same, by all runs."""
         self.hook_errors: tuple[HookError, ...] = ()
+        self.sources: dict[str, Source] = {}
+        """Those that the last run cites, by URL."""
         self.starts = 0
         """How many drivers in a row have taken the run up without getting through a turn."""
         self.parked = False
@@ -161,6 +164,7 @@ class Transcript:
             total=self.total,
             counted=dict(self.children),
             hook_errors=self.hook_errors,
+            sources=(*self.sources.values(),),
         )
 
     def apply(self, entry: Entry) -> None:
@@ -175,6 +179,8 @@ class Transcript:
                 if isinstance(part, ToolPart):
                     self._unsettled[part.id] = (len(self._parts), part)
                     self.call_ids.add(part.call_id)
+                elif isinstance(part, Source):
+                    self.sources.setdefault(part.url, part)
                 self._parts.append(part)
                 self._parts_changed = True
             case ReplyFinished():
@@ -223,6 +229,7 @@ class Transcript:
     def _open(self, request: Request) -> None:
         if request.run != self.run:
             self.used, self.hook_errors, self.starts = Tally(), (), 0
+            self.sources = {}
         self.request, self.run, self.run_is_open = request, request.run, True
         self._prompt = request.prompt or self._prompt
         if message := request.deferred:
@@ -279,6 +286,7 @@ class Transcript:
                 self._open(entry.request)
             self.closed, self.run_is_open = entry.closed, bool(entry.request and not entry.closed)
             self.used, self.total, self.hook_errors = entry.used, entry.total, entry.hook_errors
+            self.sources = {source.url: source for source in entry.sources}
             self._loaded_reply = len(entry.messages), entry.reply_text
             for call in entry.in_doubt:
                 self._track_doubt(call)

@@ -19,6 +19,8 @@ from runably_models import (
     Parent,
     PartId,
     Period,
+    ProviderCall,
+    ProviderResult,
     ReasoningDelta,
     Role,
     RunId,
@@ -119,6 +121,20 @@ class ToolEnded(_Event, frozen=True, tag="tool_ended"):
     """When the tool ran. Results come in call order, so that may be well before this event."""
 
 
+class ProviderToolCalled(_Event, frozen=True, tag="provider_tool_called"):
+    """The model has called a tool that its provider runs."""
+
+    message: MessageId
+    call: ProviderCall
+
+
+class ProviderToolReturned(_Event, frozen=True, tag="provider_tool_returned"):
+    """The provider has told what came of such a call. It does not always."""
+
+    message: MessageId
+    result: ProviderResult
+
+
 class WaitOpened(_Event, frozen=True, tag="wait_opened"):
     """Emitted just before `RunEnded`, when the wait can be answered."""
 
@@ -190,6 +206,8 @@ SessionEvent: TypeAlias = (
     | ToolStarted
     | ToolUpdated
     | ToolEnded
+    | ProviderToolCalled
+    | ProviderToolReturned
     | WaitOpened
     | WaitAnswered
     | RetryScheduled

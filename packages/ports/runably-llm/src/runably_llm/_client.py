@@ -6,7 +6,15 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from runably_llm._encoding import EncodingCache
-from runably_models import JsonObject, Message, ModelSettings, StreamEvent, SystemPrompt, ToolSpec
+from runably_models import (
+    JsonObject,
+    Message,
+    ModelSettings,
+    ProviderToolSpec,
+    StreamEvent,
+    SystemPrompt,
+    ToolSpec,
+)
 
 
 class LlmRequest(Struct, frozen=True, kw_only=True):
@@ -19,6 +27,8 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     messages: Sequence[Message]
     system: SystemPrompt = SystemPrompt()
     tools: Sequence[ToolSpec] = ()
+    provider_tools: Sequence[ProviderToolSpec] = ()
+    """Those for the provider to run. A client whose provider lacks one gives an `Error`."""
     settings: ModelSettings = ModelSettings()
     output_schema: JsonObject | None = None
     """The shape of the final answer, with an object at its root. A client enforces it where its

@@ -13,6 +13,7 @@ from runably_tool._permission import (
     PermissionPort,
     PermissionRequest,
 )
+from runably_tool._provider_tools import CodeExecution, ProviderTool, WebFetch, WebSearch
 from runably_tool._recovery import (
     AskAlways,
     Continue,
@@ -37,6 +38,7 @@ __all__ = [
     "AskAlways",
     "CancelReason",
     "Cancellation",
+    "CodeExecution",
     "Continue",
     "Deny",
     "Fail",
@@ -48,6 +50,7 @@ __all__ = [
     "PermissionPort",
     "PermissionRequest",
     "Presentable",
+    "ProviderTool",
     "RecoveryDecision",
     "RecoveryPort",
     "RecoveryRequest",
@@ -60,6 +63,8 @@ __all__ = [
     "ToolLike",
     "Toolset",
     "ToolsetStatus",
+    "WebFetch",
+    "WebSearch",
     "is_live_database",
     "run_in_thread",
 ]

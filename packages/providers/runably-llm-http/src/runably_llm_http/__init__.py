@@ -16,6 +16,7 @@ from runably_llm_http._json import (
     whole_text,
 )
 from runably_llm_http._names import nine_character_id, safe_call_id, safe_tool_name, tool_names
+from runably_llm_http._provider_tools import lines, sources_in
 from runably_llm_http._refusals import REPEATED_ROLES, SYSTEM_ROLE
 from runably_llm_http._retry import MAX_RETRY_DELAY
 from runably_llm_http._sse import MAX_EVENT_BYTES
@@ -45,6 +46,7 @@ __all__ = [
     "finish_fault",
     "finish_reason",
     "json_body",
+    "lines",
     "nine_character_id",
     "noted",
     "object_in",
@@ -52,6 +54,7 @@ __all__ = [
     "safe_call_id",
     "safe_tool_name",
     "sendable",
+    "sources_in",
     "tool_names",
     "whole_text",
 ]

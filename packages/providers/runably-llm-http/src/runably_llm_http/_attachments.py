@@ -7,6 +7,7 @@ from runably_llm import Ability
 from runably_models import Attachment, FilePart, ImagePart, Segment, TextPart
 
 MAX_ATTACHMENT_BYTES = 20 * 1024 * 1024
+_FETCHABLE = re.compile(r"(?i)(https?|gs)://")  # A local server might read its own files.
 _PDF = "application/pdf"
 # Providers check the bytes, so a declared media type is never trusted.
 _SIGNATURES = {
@@ -19,13 +20,24 @@ _SIGNATURES = {
 
 
 def sendable(
-    attachment: Attachment, *, images: bool, pdfs: bool, max_bytes: int = MAX_ATTACHMENT_BYTES
+    attachment: Attachment,
+    *,
+    images: bool,
+    pdfs: bool,
+    urls: bool = False,
+    max_bytes: int = MAX_ATTACHMENT_BYTES,
 ) -> Segment:
     """A real image or PDF if the provider takes it, or the file's text, or a note that says why."""
     data = attachment.data
     name = attachment.name if isinstance(attachment, FilePart) else None
     kind = _media_type(data)
-    if len(data) > max_bytes:
+    if attachment.url:
+        need = ability_for(attachment)
+        taken = pdfs if need is Ability.PDFS else images
+        if urls and need and taken and _FETCHABLE.match(attachment.url):
+            return attachment
+        reason = "this provider cannot be given it by URL"
+    elif len(data) > max_bytes:
         reason = f"it is larger than {max_bytes:,} bytes"
     elif kind == _PDF:
         if pdfs:
@@ -50,13 +62,21 @@ def left_out(attachment: Attachment, reason: str) -> TextPart:
 
 def ability_for(attachment: Attachment) -> Ability | None:
     """What a model needs to read it. None if it goes as text."""
+    if attachment.url:
+        if isinstance(attachment, ImagePart):
+            return Ability.IMAGES
+        return Ability.PDFS if attachment.media_type == _PDF else None
     if kind := _media_type(attachment.data):
         return Ability.PDFS if kind == _PDF else Ability.IMAGES
     return None
 
 
 def data_url(attachment: Attachment) -> str:
-    return f"data:{attachment.media_type};base64,{b64encode(attachment.data).decode()}"
+    """Its own URL, if it has one."""
+    return (
+        attachment.url
+        or f"data:{attachment.media_type};base64,{b64encode(attachment.data).decode()}"
+    )
 
 
 def _media_type(data: bytes) -> str | None:

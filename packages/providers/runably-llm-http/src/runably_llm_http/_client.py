@@ -12,6 +12,7 @@ from runably_llm_http._errors import ProviderError
 from runably_llm_http._headers import endpoint_headers
 from runably_llm_http._look_up import look_up
 from runably_llm_http._mending import Mending
+from runably_llm_http._provider_tools import objection
 from runably_llm_http._reply import ReplyReader
 from runably_llm_http._report import report
 from runably_llm_http._retry import MAX_RETRY_DELAY, retry_delay
@@ -20,6 +21,7 @@ from runably_llm_http._sse import SseParser
 from runably_models import (
     Clock,
     Error,
+    ErrorKind,
     InvalidInputError,
     Retrying,
     StreamEvent,
@@ -69,6 +71,9 @@ class HttpLlmClient:
 
     async def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
         request = with_row_settings(request, self.endpoint.provider)
+        if why := objection(self._dialect, request):
+            yield Error(report(ProviderError(ErrorKind.CONFIGURATION, why), self.endpoint))
+            return
         access = Access(self.endpoint, self.key_name, self._silence_timeout)
         mending = Mending(request, self.endpoint, self._http_client, self._encode)
         retries = 0

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import reduce
-from operator import or_
 
 from msgspec.structs import replace
 
@@ -36,7 +35,9 @@ class Mending:
         self._encode = encode
         self._omissions = Omissions.of(request, endpoint)
         self._memories = memories(endpoint, route, request)
-        self._known = reduce(or_, (memory.known for memory in self._memories.values()))
+        self._known = reduce(
+            Concessions.__or__, (memory.known for memory in self._memories.values())
+        )
         self._trials: dict[Kind, Concessions] = {}
         self._last: tuple[Kind, str] | None = None
         self._tried: set[int] = set()
@@ -70,7 +71,7 @@ class Mending:
             self._memories[kind.scope].known |= way
 
     def _try(self, trials: dict[Kind, Concessions]) -> bool:
-        sent = self._conceding(reduce(or_, trials.values(), self._known))
+        sent = self._conceding(reduce(Concessions.__or__, trials.values(), self._known))
         wire = self._encode(sent)
         if hash(wire.body) in self._tried:
             return False

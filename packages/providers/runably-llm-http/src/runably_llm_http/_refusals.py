@@ -31,6 +31,7 @@ _OUR_FIELDS = (
     "includeServerSideToolInvocations session_id stream_options summary tool_stream"
 )
 _OTHER_WORDS = {
+    "cache_control": "cache.?(control|point)|prompt caching",
     "include": r"\binclude\b|encrypted content is not supported",
     "includeServerSideToolInvocations": "server.?side.?tool.?invocations",
     "stream_options": "stream.?options|include_usage",

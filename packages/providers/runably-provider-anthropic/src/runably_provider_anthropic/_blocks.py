@@ -70,9 +70,9 @@ def user_blocks(parts: Iterable[Part]) -> Iterator[JsonObject]:
 
 
 def _accepted(attachment: Attachment) -> Segment:
-    segment = sendable(attachment, images=True, pdfs=True)
+    segment = sendable(attachment, images=True, pdfs=True, urls=True)
     if isinstance(segment, ImagePart):
-        return sendable(attachment, images=True, pdfs=True, max_bytes=_MAX_IMAGE_BYTES)
+        return sendable(attachment, images=True, pdfs=True, urls=True, max_bytes=_MAX_IMAGE_BYTES)
     return segment
 
 
@@ -87,5 +87,7 @@ def _segment_block(segment: Segment) -> JsonObject:
 
 
 def _source(attachment: Attachment) -> JsonObject:
+    if attachment.url:
+        return {"type": "url", "url": attachment.url}
     data = b64encode(attachment.data).decode()
     return {"type": "base64", "media_type": attachment.media_type, "data": data}

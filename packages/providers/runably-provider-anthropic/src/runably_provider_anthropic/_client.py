@@ -4,6 +4,7 @@ from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest, Quirk
 from runably_llm_http import DialectClient, WireRequest
+from runably_models import ProviderToolSpec
 from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._reply import MessagesReply
 from runably_provider_anthropic._request import RequestWriter
@@ -21,6 +22,10 @@ class MessagesDialect:
     def decoder(self, request: LlmRequest) -> MessagesReply:
         prefix = self._writer(request).prefix(request)
         return MessagesReply(self._model, request.tools, prefix)
+
+    def lacks(self, tool: ProviderToolSpec, request: LlmRequest) -> str | None:
+        only_search = self._model.on_vertex and tool.name != "web_search"
+        return "Vertex AI has only web search for Claude" if only_search else None
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
         """A message's bytes depend on what came before it, which `cache.encode` cannot express."""

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import msgspec
 
 from runably_llm import ReplyCalls, StreamedCall
-from runably_llm_http import SplitText, encode_json, tool_names, whole_text
+from runably_llm_http import (
+    SplitText,
+    encode_json,
+    object_in,
+    objects_in,
+    sources_in,
+    tool_names,
+    whole_text,
+)
 from runably_models import JsonObject, Opaque, ReasoningDelta, StreamEvent, TextDelta, ToolSpec
 from runably_provider_anthropic._blocks import (
     THINKING,
@@ -16,6 +24,7 @@ from runably_provider_anthropic._blocks import (
 )
 from runably_provider_anthropic._events import Delta
 from runably_provider_anthropic._model import Model, binds_signatures
+from runably_provider_anthropic._server_tools import shown
 
 _SERVER_PAIRS = ("_tool_use", "_tool_result")
 _SERVER_NOTES = ("compaction", "container_upload", "fallback", "mcp_tool_listing")
@@ -74,6 +83,7 @@ class Content:
         match fields:
             case {"type": "text", "text": str(text)} if text:
                 events += self.add(index, Delta(type="text_delta", text=text))
+                events += sources_in(objects_in(fields.get("citations")))
             case {"type": "thinking", "thinking": str(text)} if text:
                 events += self.add(index, Delta(type="thinking_delta", thinking=text))
             case {"type": "tool_use"}:
@@ -101,6 +111,7 @@ class Content:
                 block.signature.append(delta.signature or "")
             case "citations_delta":
                 block.fields["citations"] = True
+                return [*sources_in([object_in(delta.citation)])]
             case "compaction_delta":
                 block.fields["content"] = delta.content
                 if delta.encrypted_content:
@@ -133,7 +144,10 @@ class Content:
             return call.feed(encode_json(given).decode() if given else "") + call.finish()
         if block.kind in THINKING:
             return [self.opaque(self._reasoning(block))]
-        if block.kind.endswith(_SERVER_PAIRS) or block.kind in _SERVER_NOTES:
+        if block.kind.endswith(_SERVER_PAIRS):
+            whole = block.whole()
+            return [self.opaque({"block": whole}), *shown(whole)]
+        if block.kind in _SERVER_NOTES:
             return [self.opaque({"block": block.whole()})]
         return []
 

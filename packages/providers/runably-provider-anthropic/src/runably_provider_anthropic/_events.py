@@ -94,6 +94,7 @@ class Delta(Status, frozen=True):
     partial_json: str | None = None
     content: Any = None
     encrypted_content: Any = None
+    citation: Any = None
 
 
 class Kind(_Shape, frozen=True):

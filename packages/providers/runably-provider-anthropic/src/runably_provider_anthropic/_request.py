@@ -1,8 +1,7 @@
 """The body of a Messages request.
 
-The host's `extra` fields replace ours, and one that is None removes ours. But its `tools`, which
-is how server tools are offered, and its `output_config` are added to ours, and its `cache_control`
-is used for every breakpoint.
+The host's `extra` fields replace ours, and one that is None removes ours. But its `tools` and
+its `output_config` are added to ours, and its `cache_control` is used for every breakpoint.
 
 Four cache breakpoints are allowed. The one at the top level moves to the last block by itself, so
 no message has to change. Those on the tools and the system prompt serve other conversations too.
@@ -17,6 +16,7 @@ from runably_models import InvalidInputError, JsonObject
 from runably_provider_anthropic._history import History
 from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._output_schema import enforceable
+from runably_provider_anthropic._server_tools import definition
 from runably_provider_anthropic._settings import effort, generation, max_tokens
 from runably_provider_anthropic._tool_schema import input_schema
 
@@ -55,8 +55,9 @@ class RequestWriter:
             has_tools="tools" in self._fields,
             may_use_budget=end.turn_began_with_thinking,
         )
-        if "display" in request.refused and "thinking" not in request.settings.extra:
-            (varying["thinking"] or {}).pop("display", None)
+        ours = "thinking" not in request.settings.extra and varying["thinking"]
+        if ours and "display" in request.refused:
+            ours.pop("display", None)
         container = None if end.container in request.refused else end.container
         fields = _present({"container": container} | self._fields | varying)
         return json_body(fields, "messages", messages)
@@ -68,7 +69,7 @@ class RequestWriter:
 
     def _set_up(self, request: LlmRequest) -> None:
         setup = request.system, tuple(request.tools), request.settings, request.output_schema
-        setup += (request.refused,)
+        setup += (request.refused, request.provider_tools)
         if setup == self._setup:
             return
         model, extra = self._model, request.settings.extra
@@ -76,6 +77,8 @@ class RequestWriter:
         system = [{"type": "text", "text": prompt}] if prompt.strip() else []
         joined = _joined(extra)
         given = joined.tools or []
+        taken = {tool.get("name") for tool in given}
+        given += [definition(tool) for tool in request.provider_tools if tool.name not in taken]
         ours = _tools(model, request, given)
         self._history = History(model, encode_json([extra.get("system", system), given, ours]))
 

@@ -44,7 +44,7 @@ class RequestWriter:
         return json_body(_merged(_merged(self._fields, varying), extra), "messages", messages)
 
     def written(self, request: LlmRequest) -> Written:
-        setup = request.system, tuple(request.tools), request.settings
+        setup = request.system, tuple(request.tools), request.settings, request.refused
         if setup != self._setup:
             self._set_up(request)
             self._setup = setup
@@ -58,7 +58,7 @@ class RequestWriter:
         system: list[JsonObject] = [{"text": prompt}] if prompt.strip() else []
         tools = [*map(_tool, request.tools)] if calls_tools else []
         self._history = History(model, encode_json([system, tools]))
-        self._cache_point = point = _cache_point(settings)
+        self._cache_point = point = _cache_point(settings, request.refused)
         if system and point and (model.caches_history or model.is_of("nova")):
             system.append(point)
         self._fields = {"system": system or None, "toolConfig": {"tools": tools or None}}
@@ -70,8 +70,8 @@ def _tool(spec: ToolSpec) -> JsonObject:
     return {"toolSpec": {"name": safe_tool_name(spec.name), **described, "inputSchema": schema}}
 
 
-def _cache_point(settings: ModelSettings) -> JsonObject | None:
-    match settings.extra.get("cache_control", {}):
+def _cache_point(settings: ModelSettings, refused: frozenset[str]) -> JsonObject | None:
+    match settings.extra.get("cache_control", None if "cache_control" in refused else {}):
         case None:
             return None
         case {"ttl": str(ttl)}:
@@ -92,7 +92,8 @@ def _for_claude(
         may_use_budget=written.turn_began_with_thinking,
     )
     thinking, effort = fields["thinking"], claude.effort(rules, settings)
-    if thinking and "us-gov" in f"{endpoint.base_url} {rules.name}":  # It refuses that field.
+    govcloud = "us-gov" in f"{endpoint.base_url} {rules.name}"
+    if thinking and (govcloud or "display" in request.refused):
         thinking = {name: value for name, value in thinking.items() if name != "display"}
     wanted = request.output_schema if rules.version >= (4, 5) else None
     schema = wanted and claude.enforceable(wanted)

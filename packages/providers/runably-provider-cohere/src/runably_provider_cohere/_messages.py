@@ -87,7 +87,7 @@ def _result(call: ToolPart, shown: list[Segment]) -> JsonObject:
 def _segments(parts: Iterable[Part]) -> Iterator[Segment]:
     for part in parts:
         if isinstance(part, ImagePart | FilePart):
-            yield sendable(part, images=True, pdfs=False)
+            yield sendable(part, images=True, pdfs=False, urls=True)
         elif isinstance(part, TextPart) and part.text.strip():
             yield part
 

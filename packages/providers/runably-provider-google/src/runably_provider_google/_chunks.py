@@ -25,6 +25,7 @@ class Content(_Shape, frozen=True):
 
 class Grounding(_Shape, frozen=True):
     web_search_queries: list[str] | None = None
+    grounding_chunks: Any = None
 
 
 class Candidate(_Shape, frozen=True):
@@ -34,6 +35,7 @@ class Candidate(_Shape, frozen=True):
     finish_message: str | None = None
     continuation_token: str | None = None
     grounding_metadata: Grounding | None = None
+    url_context_metadata: Any = None
 
 
 class Feedback(_Shape, frozen=True):

@@ -5,6 +5,8 @@ from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
+from runably_models import ProviderToolSpec
+from runably_provider_google._built_in_tools import lacks
 from runably_provider_google._contents import GO_ON, ContentEncoder
 from runably_provider_google._model import Model
 from runably_provider_google._reply import GeminiReply
@@ -37,6 +39,9 @@ class GeminiDialect:
 
     def decoder(self, request: LlmRequest) -> GeminiReply:
         return GeminiReply(self._model, request.tools)
+
+    def lacks(self, tool: ProviderToolSpec, request: LlmRequest) -> str | None:
+        return lacks(self._model, tool, request)
 
 
 def _path(endpoint: Endpoint, model: Model) -> str:

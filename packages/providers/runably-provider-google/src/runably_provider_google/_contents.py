@@ -55,7 +55,7 @@ class ContentEncoder(Struct, frozen=True):
         for segment in _segments(result.attachments if succeeded else ()):
             if isinstance(segment, TextPart):
                 texts.append(segment.text)
-            elif segment.media_type in fitting:
+            elif segment.media_type in fitting and not segment.url:
                 response.setdefault("parts", []).append(_part(segment))
             else:
                 outside.append(segment)
@@ -69,7 +69,7 @@ class ContentEncoder(Struct, frozen=True):
 def _segments(parts: Iterable[Part]) -> Iterator[Segment]:
     for part in parts:
         if isinstance(part, ImagePart | FilePart):
-            yield sendable(part, images=True, pdfs=True)
+            yield sendable(part, images=True, pdfs=True, urls=True)
         elif isinstance(part, TextPart) and part.text:
             yield part
 
@@ -77,5 +77,7 @@ def _segments(parts: Iterable[Part]) -> Iterator[Segment]:
 def _part(segment: Segment) -> JsonObject:
     if isinstance(segment, TextPart):
         return {"text": segment.text}
+    if segment.url:
+        return {"fileData": {"mimeType": segment.media_type, "fileUri": segment.url}}
     data = b64encode(segment.data).decode()
     return {"inlineData": {"mimeType": segment.media_type, "data": data}}

@@ -25,6 +25,7 @@ class Model(Struct, frozen=True, cache_hash=True):
     version: tuple[int, int]
     abilities: frozenset[Ability] | None
     output_limit: int | None
+    on_vertex: bool
 
     @classmethod
     def at(cls, endpoint: Endpoint) -> "Model":
@@ -38,6 +39,7 @@ class Model(Struct, frozen=True, cache_hash=True):
             (int(found[1]), int(found[2] or 0)) if found else _NEWEST,
             info and info.abilities,
             info and info.output_limit,
+            endpoint.provider.id == "vertex" or "aiplatform." in endpoint.base_url,
         )
 
     @property

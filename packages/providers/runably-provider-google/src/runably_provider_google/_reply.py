@@ -30,6 +30,7 @@ from runably_models import (
     ToolSpec,
     UsageDelta,
 )
+from runably_provider_google._built_in_tools import Work
 from runably_provider_google._chunks import Call, Chunk, Tokens
 from runably_provider_google._model import Model
 from runably_provider_google._signatures import SIGNATURE
@@ -52,6 +53,7 @@ class GeminiReply:
         self._thought = SplitText()
         self._calls = ReplyCalls(tools)
         self._blank: StreamedCall | None = None  # The last call, if its arguments may yet come.
+        self._work = Work()
         self._finish = ""
         self._detail = ""
         self._continuation: str | None = None
@@ -79,6 +81,8 @@ class GeminiReply:
             self._continuation = candidate.continuation_token or self._continuation
             if grounding := candidate.grounding_metadata:
                 self._queries.update(grounding.web_search_queries or ())
+            if candidate.grounding_metadata or candidate.url_context_metadata:
+                events += self._work.of_metadata(candidate)
             if reason := candidate.finish_reason:
                 self._stop("Gemini's finish reason was", reason, candidate.finish_message)
         if (feedback := chunk.prompt_feedback) and (reason := feedback.block_reason):
@@ -99,7 +103,11 @@ class GeminiReply:
         detail = whole_text(self._detail) if finish in _ODD else ""
         tokens, searched = self._tokens or Tokens(), Charges(searches=len(self._queries))
         charges = noted(searched, tokens.service_tier, tokens.traffic_type)
-        return [*held, Completed(finish, usage, detail, charges=charges, fault=fault)]
+        return [
+            *held,
+            *self._work.untold(),
+            Completed(finish, usage, detail, charges=charges, fault=fault),
+        ]
 
     def _stop(self, how: str, reason: str, message: str | None) -> None:
         if finish_reason(self._finish) not in _CUT:  # A closing "STOP" must not hide those.
@@ -138,6 +146,7 @@ class GeminiReply:
             # A part with no data at all would be refused.
             data = {"text": ""} if part.keys() <= {SIGNATURE, "thought"} else {}
             events.append(self._kept({"part": data | part}))
+            events += self._work.of_part(part)
 
     def _kept(self, data: JsonObject) -> ReasoningDelta:
         return ReasoningDelta("", self._model.keep(msgspec.json.decode(encode_json(data))))

@@ -10,11 +10,13 @@ from msgspec import Raw
 from runably_llm import Ability, LlmRequest
 from runably_llm_http import encode_json, safe_tool_name
 from runably_models import JsonObject
+from runably_provider_google._built_in_tools import definition
 from runably_provider_google._model import Model
 from runably_provider_google._schemas import output_schema, tool_schema
 from runably_provider_google._thinking import thinking_config
 
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+_SHOW = "includeServerSideToolInvocations"  # Needed for its own tools beside functions.
 _SECTIONS = ("generationConfig", "toolConfig")
 
 
@@ -27,10 +29,20 @@ def request_fields(model: Model, request: LlmRequest) -> JsonObject:
         fields["tools"] = [_declarations(encode_json(specs))]
         if choice := settings.tool_choice:
             fields["toolConfig"] = {"functionCallingConfig": {"mode": _MODES[choice]}}
+    for tool in request.provider_tools:
+        fields["tools"] = [*fields.get("tools", ()), definition(tool)]
     if config := _generation_config(model, request):
         fields["generationConfig"] = config
     if settings.extra:
         _add_extra(fields, msgspec.json.decode(encode_json(settings.extra)))
+    mixed = request.tools and len(fields["tools"] or ()) > 1
+    if (
+        mixed
+        and model.is_gemini(since=(3, 0))
+        and not model.on_vertex
+        and _SHOW not in request.refused
+    ):
+        fields["toolConfig"] = {_SHOW: True} | (fields.get("toolConfig") or {})
     return fields
 
 
@@ -50,7 +62,7 @@ def _generation_config(model: Model, request: LlmRequest) -> JsonObject:
 def _takes_output_schema(model: Model, request: LlmRequest) -> bool:
     if request.tools and request.settings.tool_choice == "required":
         return False
-    has_tools = request.tools or "tools" in request.settings.extra
+    has_tools = request.tools or request.provider_tools or "tools" in request.settings.extra
     oldest = (3, 0) if has_tools else (2, 5)
     return model.is_gemini(since=oldest) and model.can(Ability.STRUCTURED_OUTPUT)
 

@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias
 
 from msgspec import Meta, Struct
 
-from runably_llm import StreamedCall
+from runably_llm import ReplyCalls, StreamedCall
 from runably_models import (
     Completed,
     Error,
@@ -63,15 +63,18 @@ def natural_finish(steps: Iterable[Step]) -> FinishReason:
 
 
 async def play(steps: tuple[Step, ...], turn_index: int) -> AsyncGenerator[StreamEvent, None]:
-    calls = 0
+    calls = ReplyCalls()
     for step in steps:
         await asyncio.sleep(0)  # Other tasks run while a real reply comes in.
         match step:
             case str():
                 yield TextDelta(step)
             case Call():
-                call_id = f"call_{turn_index}_{calls}" if step.call_id is None else step.call_id
-                streamed = StreamedCall(calls, call_id, step.name)
+                call_id = (
+                    f"call_{turn_index}_{calls.count}" if step.call_id is None else step.call_id
+                )
+                streamed = StreamedCall(calls.count, call_id, step.name, calls)
+                calls.count += 1
                 yield streamed.start()
                 for piece in _pieces(step):
                     if isinstance(piece, Pause):
@@ -89,7 +92,7 @@ async def play(steps: tuple[Step, ...], turn_index: int) -> AsyncGenerator[Strea
                 return
             case _:
                 yield step
-        calls += isinstance(step, Call | ToolCallStart)
+        calls.count += isinstance(step, ToolCallStart)
     if not any(isinstance(step, Completed | Error) for step in steps):
         yield Completed(natural_finish(steps))
 

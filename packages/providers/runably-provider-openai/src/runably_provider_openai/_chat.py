@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncGenerator
 
-from runably_llm import Endpoint, LlmRequest
+from runably_llm import Endpoint, LlmRequest, Quirk
 from runably_llm_http import DialectClient, WireRequest
-from runably_models import StreamEvent
+from runably_models import ProviderToolSpec, StreamEvent
 from runably_provider_openai._chat_reply import ChatReply
 from runably_provider_openai._chat_request import request_body
 from runably_provider_openai._ollama import checked
@@ -22,6 +22,10 @@ class ChatDialect:
 
     def decoder(self, request: LlmRequest) -> ChatReply:
         return ChatReply(self._endpoint, request)
+
+    def lacks(self, tool: ProviderToolSpec, request: LlmRequest) -> str | None:
+        routed = Quirk.OPENROUTER in self._endpoint.provider.quirks
+        return None if routed and tool.name != "code_execution" else "it has no such tool"
 
 
 class ChatCompletionsClient(DialectClient):

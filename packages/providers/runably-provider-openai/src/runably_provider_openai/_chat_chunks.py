@@ -33,6 +33,7 @@ class Delta(Shape, frozen=True):
     reasoning_text: str | None = None
     reasoning_details: list[JsonObject] | None = None
     reasoning_opaque: str | None = None
+    annotations: Any = None
 
 
 class Choice(Shape, frozen=True):

@@ -1,7 +1,7 @@
 """History as Chat Completions messages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from runably_llm import Quirk
 from runably_llm_http import (
@@ -16,6 +16,7 @@ from runably_models import (
     ImagePart,
     JsonObject,
     Message,
+    Part,
     ReasoningPart,
     Segment,
     TextPart,
@@ -35,7 +36,7 @@ _KIMI_ID = re.compile(r"functions\.[\w-]+:\d+")
 
 class MessageEncoder(Encoder, frozen=True):
     def _user(self, message: Message) -> Iterator[JsonObject]:
-        if content := segments(message.parts, self.provider):
+        if content := self._segments(message.parts):
             yield {"role": "user", "content": _content(content)}
 
     def _reply(self, message: Message) -> Iterator[JsonObject]:
@@ -70,7 +71,7 @@ class MessageEncoder(Encoder, frozen=True):
         for call, call_id in zip(calls, ids, strict=True):
             result = call.result
             attachments = result.attachments if isinstance(result, ToolSuccess) else ()
-            attached = segments(attachments, self.provider)
+            attached = self._segments(attachments)
             texts = [result.text] if result and result.text else []
             texts += [segment.text for segment in attached if isinstance(segment, TextPart)]
             if media := [segment for segment in attached if not isinstance(segment, TextPart)]:
@@ -80,6 +81,9 @@ class MessageEncoder(Encoder, frozen=True):
             yield {"tool_call_id": call_id, "content": content, "role": "tool"}  # See `bridged`.
         if shown:
             yield {"role": "user", "content": _content(shown)}
+
+    def _segments(self, parts: Iterable[Part]) -> list[Segment]:
+        return segments(parts, self.provider, pdf_urls=Quirk.OPENROUTER in self.provider.quirks)
 
     def _call_id(self, call_id: str, *, made_here: bool) -> str:
         if Quirk.NINE_CHARACTER_IDS in self.provider.quirks:

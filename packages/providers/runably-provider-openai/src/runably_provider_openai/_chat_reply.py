@@ -9,6 +9,9 @@ from runably_llm_http import (
     finish_fault,
     finish_reason,
     noted,
+    object_in,
+    objects_in,
+    sources_in,
     whole_text,
 )
 from runably_models import Charges, Completed, Created, FinishReason, StreamEvent, TextDelta
@@ -105,6 +108,9 @@ class ChatReply:
                 self._say(content, events)
             else:
                 self._read_parts(content, events)
+        if delta.annotations:
+            cited = (object_in(each.get("url_citation")) for each in objects_in(delta.annotations))
+            events += sources_in(cited)
         if delta.refusal:
             self._refusal.append(delta.refusal)
         if delta.tool_calls:

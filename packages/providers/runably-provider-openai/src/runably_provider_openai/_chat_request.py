@@ -41,6 +41,11 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
         fields["tool_choice"] = settings.tool_choice
         if Quirk.TOOL_STREAM in quirks:
             fields["tool_stream"] = True
+    for tool in request.provider_tools:
+        only = {"parameters": {"allowed_domains": tool.allowed_domains}}
+        offered = {"type": f"openrouter:{tool.name}", **(only if tool.allowed_domains else {})}
+        fields["tools"] = [*fields.get("tools", ()), offered]
+        fields["tool_choice"] = settings.tool_choice
     shape = output_format(endpoint, request)
     if shape and (not request.tools or _SCHEMA_WITH_TOOLS.search(endpoint.model)):
         fields["response_format"] = {"type": "json_schema", "json_schema": shape}

@@ -91,13 +91,13 @@ def function(spec: ToolSpec) -> JsonObject:
     }
 
 
-def segments(parts: Iterable[Part], provider: Provider) -> list[Segment]:
+def segments(parts: Iterable[Part], provider: Provider, *, pdf_urls: bool = True) -> list[Segment]:
     """The text and attachments among these parts, in a form that the provider takes."""
-    pdfs = Quirk.PDFS in provider.quirks
-    found: list[Segment] = []
+    pdfs, found = Quirk.PDFS in provider.quirks, list[Segment]()
     for part in parts:
         if isinstance(part, ImagePart | FilePart):
-            found.append(sendable(part, images=True, pdfs=pdfs))
+            urls = pdf_urls or isinstance(part, ImagePart)
+            found.append(sendable(part, images=True, pdfs=pdfs, urls=urls))
         elif isinstance(part, TextPart) and part.text:
             found.append(part)
     return found

@@ -2,9 +2,11 @@
 
 from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, WireRequest
+from runably_models import ProviderToolSpec
 from runably_provider_openai._requests import request_headers
 from runably_provider_openai._responses_reply import ResponsesReply
 from runably_provider_openai._responses_request import request_body
+from runably_provider_openai._responses_tools import INCLUDED
 
 
 class ResponsesDialect:
@@ -18,6 +20,9 @@ class ResponsesDialect:
 
     def decoder(self, request: LlmRequest) -> ResponsesReply:
         return ResponsesReply(self._endpoint, request)
+
+    def lacks(self, tool: ProviderToolSpec, request: LlmRequest) -> str | None:
+        return None if tool.name in INCLUDED else "it opens pages only as a part of WebSearch()"
 
 
 class ResponsesClient(DialectClient):

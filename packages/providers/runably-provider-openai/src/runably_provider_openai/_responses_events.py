@@ -78,5 +78,6 @@ class Event(Shape, frozen=True):
     delta: Any = None
     arguments: Any = None
     item: JsonObject | None = None
+    annotation: Any = None
     response: Response | None = None
     error: Any = None

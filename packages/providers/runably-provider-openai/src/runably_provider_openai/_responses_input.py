@@ -21,6 +21,7 @@ from runably_models import (
     ToolSuccess,
 )
 from runably_provider_openai._requests import NO_OUTPUT, Encoder, plain_text, segments
+from runably_provider_openai._responses_tools import REPLAYED
 
 NAMESPACE = "app"
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -47,7 +48,7 @@ class InputEncoder(Encoder, frozen=True):
             if isinstance(part, TextPart):
                 text += part.text
             elif isinstance(part, ReasoningPart) and (mark := self._own_data(part).get("item")):
-                if mark["type"] == "reasoning":
+                if mark["type"] == "reasoning" or mark["type"] in REPLAYED:
                     items.append(mark)
                 elif mark["type"] == "message":
                     items.append(mark | {"role": "assistant", "content": text})
@@ -91,7 +92,7 @@ def _untied(items: list[JsonObject]) -> list[JsonObject]:
         if item["type"] == "reasoning":
             if "encrypted_content" not in item:
                 kept.append(item)
-        elif item.get("content") != "":
+        elif item.get("content") != "" and item["type"] not in REPLAYED:
             kept.append({key: value for key, value in item.items() if key != "id"})
     return sorted(kept, key=lambda item: _PLAIN_ORDER.index(item["type"]))
 
@@ -114,5 +115,7 @@ def _input_part(segment: Segment) -> JsonObject:
             return {"type": "input_text", "text": text}
         case ImagePart():
             return {"type": "input_image", "image_url": data_url(segment), "detail": "auto"}
+        case FilePart(url=str(url)):
+            return {"type": "input_file", "file_url": url}
         case FilePart(name):
             return {"type": "input_file", "filename": name, "file_data": data_url(segment)}

@@ -9,6 +9,7 @@ from runably_llm import StreamedCall
 from runably_llm_http import SplitText
 from runably_models import JsonObject, ReasoningDelta, StreamEvent, TextDelta
 from runably_provider_openai._responses_events import Content, Item
+from runably_provider_openai._responses_tools import REPLAYED
 
 ARGUMENTS = "response.function_call_arguments.delta"
 
@@ -35,7 +36,7 @@ class Channel:
 
 
 class OutputItem:
-    """Of a kind that is left alone, such as the call of a server-side tool."""
+    """Of a kind that does not stream, such as the call of a tool that the provider runs."""
 
     def __init__(self) -> None:
         self.done = False
@@ -49,7 +50,9 @@ class OutputItem:
         return []
 
     def mark(self, item: Item, raw: JsonObject, *, tied: bool) -> JsonObject | None:
-        """`tied` says whether encrypted reasoning has come, which names the items after it."""
+        """`tied` says whether an item has come that goes back only with those after it."""
+        if raw.get("type") in REPLAYED:
+            return raw
         return {"type": "omitted"} if tied else None
 
 

@@ -9,6 +9,10 @@ from runably_llm_http import (
     encode_json,
     finish_fault,
     finish_reason,
+    lines,
+    object_in,
+    objects_in,
+    sources_in,
     tool_names,
     whole_text,
 )
@@ -30,6 +34,7 @@ from runably_provider_openai._responses_items import (
     OutputItem,
     ReasoningItem,
 )
+from runably_provider_openai._responses_tools import REPLAYED, shown
 
 _decode = EventDecoder(Event).decode
 _decode_item = EventDecoder(Item).decode
@@ -81,6 +86,8 @@ class ResponsesReply:
                 call = self._item("function_call", event.output_index, event.item_id)
                 if isinstance(call, CallItem):
                     events += call.settle(event.arguments)
+            case "response.output_text.annotation.added":
+                events += sources_in([object_in(event.annotation)])
             case "response.completed" | "response.incomplete":
                 self._finish(response, response.status or name.removeprefix("response."), events)
             case _:
@@ -125,11 +132,15 @@ class ResponsesReply:
         events += output.complete(item)
         if isinstance(output, CallItem) and item.status != "incomplete":
             self._ended_calls.append(output)
-        self._tied = self._tied or bool(item.encrypted_content)
+        self._tied = self._tied or bool(item.encrypted_content) or kind in REPLAYED
         if mark := output.mark(item, raw, tied=self._tied):
             data = msgspec.json.decode(encode_json({"item": mark}))
             opaque = Opaque(self._endpoint.provider.id, self._endpoint.model, data)
             events.append(ReasoningDelta("", opaque))
+        if kind not in _KIND_OF_DELTA.values():
+            events += shown(raw)
+        for part in objects_in(raw.get("content")):
+            events += sources_in(objects_in(part.get("annotations")))
 
     def _start_call(self, item: Item) -> StreamedCall:
         name = self._tool_names.get(item.name or "", item.name or "")
@@ -165,4 +176,4 @@ def _read(raw: JsonObject) -> tuple[str, str | None, Item]:
     """An item's kind, the id that its deltas bear, and its fields."""
     kind = str(raw.get("type"))
     item = _decode_item(encode_json(raw)) if kind in _KIND_OF_DELTA.values() else Item()
-    return kind, item.id or item.call_id, item
+    return kind, item.id or item.call_id or lines(raw.get("id")) or None, item

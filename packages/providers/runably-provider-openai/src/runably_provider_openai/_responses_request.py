@@ -14,6 +14,7 @@ from runably_provider_openai._requests import (
     without_none,
 )
 from runably_provider_openai._responses_input import NAMESPACE, InputEncoder
+from runably_provider_openai._responses_tools import INCLUDED, definition
 
 _SUBSCRIPTIONS = frozenset({Quirk.CHATGPT_PLAN, Quirk.CODEX_BACKEND})
 _BEFORE_REASONING = re.compile(r"(ft:)?(chat)?gpt-[34]")
@@ -48,6 +49,10 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
             fields["reasoning"] = without_none({"effort": effort, "summary": summary})
     if request.tools:
         fields["tools"] = _tools(request, grouped=Quirk.CHATGPT_PLAN in quirks)
+        fields["tool_choice"] = settings.tool_choice
+    for tool in request.provider_tools:
+        fields["tools"] = [*fields.get("tools", ()), definition(tool)]
+        fields["include"] = [*fields.get("include", ()), INCLUDED[tool.name]]
         fields["tool_choice"] = settings.tool_choice
     if shape := output_format(endpoint, request):
         fields["text"] = {"format": {"type": "json_schema", **shape}}

@@ -227,7 +227,8 @@ class _Loop:
                     if self._history.rewrites != rewrites:
                         turn = replace(turn, overflowed=False)
             except ContextLimitError as error:
-                run.fail(ErrorKind.CONTEXT_OVERFLOW, str(error))
+                said = self._faults.overflow.message if self._faults.overflow else ""
+                run.fail(ErrorKind.CONTEXT_OVERFLOW, f"{error} {said}".strip())
 
     async def _take_turn(self, request: LlmRequest) -> Reply:
         run, number = self._run, self._transcript.spent.turns + 1

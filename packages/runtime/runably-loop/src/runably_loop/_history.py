@@ -10,7 +10,10 @@ from runably_models import (
     FinishReason,
     Message,
     Part,
+    ProviderCall,
+    ProviderResult,
     ReasoningPart,
+    Source,
     TextPart,
     Transcript,
 )
@@ -58,4 +61,4 @@ def _sendable(message: Message) -> Message | None:
 def _is_sendable(part: Part) -> bool:
     if isinstance(part, TextPart):
         return bool(part.text.strip())
-    return not isinstance(part, ErrorPart)
+    return not isinstance(part, ErrorPart | ProviderCall | ProviderResult | Source)

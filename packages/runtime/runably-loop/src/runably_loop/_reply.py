@@ -8,6 +8,8 @@ from runably_event import (
     MessageEnded,
     MessageStarted,
     MessageUpdated,
+    ProviderToolCalled,
+    ProviderToolReturned,
     RetryScheduled,
 )
 from runably_llm import LlmRequest, ModelInfo, reply_cost
@@ -16,6 +18,7 @@ from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._echo import EchoFilter
+from runably_loop._for_provider import for_provider
 from runably_loop._incoming import IncomingCalls
 from runably_loop._run import Run
 from runably_loop._silence import SilentStreamError, limit_silence
@@ -32,11 +35,14 @@ from runably_models import (
     ModelRef,
     Opaque,
     PartAdded,
+    ProviderCall,
+    ProviderResult,
     ReasoningDelta,
     ReasoningPart,
     ReplyFinished,
     Retrying,
     Role,
+    Source,
     StreamEvent,
     TextDelta,
     TextPart,
@@ -49,6 +55,7 @@ from runably_models import (
     UsageDelta,
     clean_text,
     new_message_id,
+    storable,
 )
 from runably_tool import CancelReason
 
@@ -81,6 +88,7 @@ class Reply:
         self._metered: UsageDelta | None = None
         self._text: list[str] = []
         self._reasoning: list[str] = []
+        self._sources: dict[str, Source] = {}  # Kept to the end, so as not to split the text.
         empty = Message(self._id, Role.ASSISTANT, (), run.ports.clock.now(), model=run.model.name)
         run.record(MessageAdded(empty))
         run.emit(MessageStarted(run.conversation, self._id, Role.ASSISTANT))
@@ -99,7 +107,7 @@ class Reply:
         self._finish()
 
     async def _consume(self, request: LlmRequest) -> None:
-        stream = self._run.model.client.stream(_for_its_provider(request, self._run))
+        stream = self._run.model.client.stream(await for_provider(request, self._run))
         if limit := self._run.spec.config.per_step_timeout:
             stream = limit_silence(stream, limit, self._run.ports.clock)
         async with aclosing(stream):
@@ -142,6 +150,10 @@ class Reply:
                 self._calls.complete(event)
             case UsageDelta(usage):
                 self._usage, self._metered = usage + (self._usage or Usage()), event
+            case ProviderCall() | ProviderResult():
+                self._add_provider_work(storable(event))
+            case Source():
+                self._sources.setdefault(event.url, storable(event))
             case Retrying(attempt, delay, error):
                 self._run.emit(RetryScheduled(self._run.conversation, attempt, delay, error))
             case Created() | Completed() | Error():
@@ -164,6 +176,15 @@ class Reply:
             self._run.emit(MessageUpdated(self._run.conversation, self._id, ReasoningDelta(text)))
         if delta.opaque:
             self._end_reasoning(delta.opaque)
+
+    def _add_provider_work(self, part: ProviderCall | ProviderResult) -> None:
+        run = self._run
+        self._end_prose()
+        run.record(PartAdded(part))
+        if isinstance(part, ProviderCall):
+            run.emit(ProviderToolCalled(run.conversation, self._id, part))
+        else:
+            run.emit(ProviderToolReturned(run.conversation, self._id, part))
 
     def _end_text(self) -> None:
         if self._text:
@@ -198,6 +219,8 @@ class Reply:
         self._end_reasoning()
         self._end_text()
         self._calls.cut_off(_CUT_BY_LIMIT if finish is FinishReason.LENGTH else _CUT_BY_FAULT)
+        for source in self._sources.values():
+            run.record(PartAdded(source))
         if self.error:
             run.record(PartAdded(ErrorPart(self.error)))
         cost = self._cost()
@@ -210,11 +233,3 @@ class Reply:
             return reply_cost(self._run.model.info, self._usage, self._report or self._metered)
         refused_outright = self.error and self.client_could_retry
         return 0.0 if refused_outright else None
-
-
-def _for_its_provider(request: LlmRequest, run: Run) -> LlmRequest:
-    """`extra` is in one provider's words, so a fallback to another goes without."""
-    now, first = ((model.name or "").partition("/")[0] for model in (run.model, run.spec.model))
-    if request.settings.extra and now != first:
-        return replace(request, settings=replace(request.settings, extra={}))
-    return request

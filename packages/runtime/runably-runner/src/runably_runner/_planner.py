@@ -141,7 +141,12 @@ class Planner(Struct, frozen=True, kw_only=True):
         """It keeps the root's workspace settings, even if those have changed since."""
         model = child.model or root.options.get("model")
         options = root.options | {"agent": None, "mode": None, "model": model}
-        return await self.plan(root.info.session, child, options, below=root.info)
+        plan = await self.plan(root.info.session, child, options, below=root.info)
+        own, first = (getattr(each.model, "provider", None) for each in (plan, root))
+        if own == first:
+            return plan
+        settings = replace(plan.config.settings, extra={})  # It is in the root's provider's words.
+        return replace(plan, config=replace(plan.config, settings=settings))
 
     async def connect(self, plan: Plan) -> Plan:
         """With its clients and its instructions, for the process that drives it."""

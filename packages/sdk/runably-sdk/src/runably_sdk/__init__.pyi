@@ -12,6 +12,8 @@ from runably_event import MessageEnded as MessageEnded
 from runably_event import MessageStarted as MessageStarted
 from runably_event import MessageUpdated as MessageUpdated
 from runably_event import NoEvents as NoEvents
+from runably_event import ProviderToolCalled as ProviderToolCalled
+from runably_event import ProviderToolReturned as ProviderToolReturned
 from runably_event import QueueDelivered as QueueDelivered
 from runably_event import RetryScheduled as RetryScheduled
 from runably_event import RunEnded as RunEnded
@@ -60,6 +62,7 @@ from runably_llm import NullResolver as NullResolver
 from runably_llm import Price as Price
 from runably_llm import Provider as Provider
 from runably_llm import Quirk as Quirk
+from runably_llm import ReplyCalls as ReplyCalls
 from runably_log import Component as Component
 from runably_log import LogScope as LogScope
 from runably_log import get_logger as get_logger
@@ -133,6 +136,9 @@ from runably_models import PartId as PartId
 from runably_models import Period as Period
 from runably_models import PermissionMode as PermissionMode
 from runably_models import Preview as Preview
+from runably_models import ProviderCall as ProviderCall
+from runably_models import ProviderResult as ProviderResult
+from runably_models import ProviderToolSpec as ProviderToolSpec
 from runably_models import Question as Question
 from runably_models import ReadPath as ReadPath
 from runably_models import ReasoningDelta as ReasoningDelta
@@ -158,6 +164,7 @@ from runably_models import Segment as Segment
 from runably_models import Session as Session
 from runably_models import SessionId as SessionId
 from runably_models import SetDisplay as SetDisplay
+from runably_models import Source as Source
 from runably_models import Spent as Spent
 from runably_models import StaleRecordError as StaleRecordError
 from runably_models import StorageError as StorageError
@@ -288,6 +295,7 @@ from runably_tool import Ask as Ask
 from runably_tool import AskAlways as AskAlways
 from runably_tool import Cancellation as Cancellation
 from runably_tool import CancelReason as CancelReason
+from runably_tool import CodeExecution as CodeExecution
 from runably_tool import Continue as Continue
 from runably_tool import Deny as Deny
 from runably_tool import Fail as Fail
@@ -299,6 +307,7 @@ from runably_tool import PermissionDecision as PermissionDecision
 from runably_tool import PermissionPort as PermissionPort
 from runably_tool import PermissionRequest as PermissionRequest
 from runably_tool import Presentable as Presentable
+from runably_tool import ProviderTool as ProviderTool
 from runably_tool import RecoveryDecision as RecoveryDecision
 from runably_tool import RecoveryPort as RecoveryPort
 from runably_tool import RecoveryRequest as RecoveryRequest
@@ -309,6 +318,8 @@ from runably_tool import Tool as Tool
 from runably_tool import ToolContext as ToolContext
 from runably_tool import Toolset as Toolset
 from runably_tool import ToolsetStatus as ToolsetStatus
+from runably_tool import WebFetch as WebFetch
+from runably_tool import WebSearch as WebSearch
 from runably_tool import run_in_thread as run_in_thread
 from runably_tools_code_index import CodeIndexToolset as CodeIndexToolset
 from runably_tools_code_index import Embedder as Embedder

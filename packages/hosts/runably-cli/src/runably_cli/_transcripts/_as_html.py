@@ -19,8 +19,11 @@ from runably_sdk import (
     Message,
     Part,
     Period,
+    ProviderCall,
+    ProviderResult,
     ReasoningPart,
     Role,
+    Source,
     TextPart,
     ToolAborted,
     ToolData,
@@ -159,6 +162,13 @@ def _part(record: Record, message: Message, part: Part) -> str:
             return _call(record, part)
         case ErrorPart(error):
             return _tag("p", f"Failed ({error.kind}): {error.message}", kind="error")
+        case ProviderCall(tool=tool, arguments=arguments):
+            asked = json.dumps(arguments, ensure_ascii=False, indent=2)
+            return _tag("details", _tag("summary", _tag("b", tool)), _tag("pre", asked))
+        case ProviderResult(text=text):
+            return text and _tag("details", _tag("summary", "Result"), _tag("pre", _lf(text)))
+        case Source(url, title):
+            return _tag("p", f"Source: {title} {url}")
         case ImagePart() | FilePart():
             return _attachment(part)
 
@@ -191,6 +201,8 @@ def _result(result: ToolResult) -> Iterator[_Html]:
 
 
 def _attachment(part: ImagePart | FilePart) -> _Html:
+    if part.url:  # The page loads nothing from another host.
+        return _tag("p", f"{part.url} ({part.media_type})")
     if isinstance(part, FilePart):
         return _tag("p", f"{part.name} ({part.media_type}, {len(part.data):,} bytes)")
     source = html.escape(f"data:{part.media_type};base64,{b64encode(part.data).decode()}")

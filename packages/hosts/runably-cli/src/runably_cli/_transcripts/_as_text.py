@@ -6,6 +6,7 @@ from rich.text import Text
 from runably_cli._drawing import draw_outcome, draw_prompt, draw_running, draw_stop, draw_words
 from runably_cli._markdown import draw_markdown
 from runably_cli._page import Page
+from runably_cli._provider_tools import draw_provider_call, draw_source
 from runably_cli._speakers import ROOT, Speaker, agent_name
 from runably_cli._text import one_line, visible
 from runably_cli._transcripts._record import Record
@@ -16,8 +17,11 @@ from runably_sdk import (
     ImagePart,
     Message,
     Part,
+    ProviderCall,
+    ProviderResult,
     ReasoningPart,
     Role,
+    Source,
     TextPart,
     ToolPart,
 )
@@ -53,7 +57,12 @@ def _draw_aside(part: Part, message: Message) -> Text | None:
             return draw_running(name, part.label, mark="○", detail="not finished")
         case ErrorPart(error):
             return draw_stop(ExitReason.ERROR, error)
+        case ProviderCall():
+            return draw_provider_call(part)
+        case Source():
+            return draw_source(part)
         case ImagePart(media_type) | FilePart(media_type=media_type):
-            return Text(one_line(f"[{media_type}, {len(part.data):,} bytes]"), "dim")
-        case ReasoningPart():
+            size = part.url or f"{len(part.data):,} bytes"
+            return Text(one_line(f"[{media_type}, {size}]"), "dim")
+        case ReasoningPart() | ProviderResult():
             return None

@@ -8,8 +8,11 @@ from runably_models import (
     Error,
     FinishReason,
     JsonObject,
+    ProviderCall,
+    ProviderResult,
     ReasoningDelta,
     Retrying,
+    Source,
     StreamEvent,
     TextDelta,
     ToolCallChunk,
@@ -53,7 +56,7 @@ class _Reply:
                 if self._has_content:
                     return "a client retries only before any content"
                 self._created = False
-            case TextDelta() | ReasoningDelta():
+            case TextDelta() | ReasoningDelta() | ProviderCall() | ProviderResult() | Source():
                 self._has_content = True
             case ToolCallStart(index):
                 if index != len(self._starts):

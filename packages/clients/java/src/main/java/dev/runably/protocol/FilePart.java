@@ -8,13 +8,16 @@ import com.fasterxml.jackson.annotation.JsonTypeInfo;
 /**
  * A file, such as a PDF.
  * @param digest As in <code>ImagePart</code>. May be null.
+ * @param url Where the provider fetches it from, in place of <code>data</code>. Only a PDF
+ * can be given so. May be null.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record FilePart(
     @JsonProperty("name") String name,
     @JsonProperty("media_type") String mediaType,
     @JsonProperty("data") byte[] data,
-    @JsonProperty("digest") @JsonInclude(JsonInclude.Include.NON_NULL) String digest)
+    @JsonProperty("digest") @JsonInclude(JsonInclude.Include.NON_NULL) String digest,
+    @JsonProperty("url") @JsonInclude(JsonInclude.Include.NON_NULL) String url)
     implements Attachment, Part, Segment {
 
   @JsonProperty("type")
@@ -23,6 +26,43 @@ public record FilePart(
   }
 
   public FilePart(String name, String mediaType, byte[] data) {
-    this(name, mediaType, data, null);
+    this(name, mediaType, data, null, null);
+  }
+
+  public static Builder builder(String name, String mediaType, byte[] data) {
+    var builder = new Builder();
+    builder.name = name;
+    builder.mediaType = mediaType;
+    builder.data = data;
+    return builder;
+  }
+
+  public static final class Builder {
+    private String name;
+    private String mediaType;
+    private byte[] data;
+    private String digest;
+    private String url;
+
+    private Builder() {}
+
+    /** As in <code>ImagePart</code>. */
+    public Builder digest(String digest) {
+      this.digest = digest;
+      return this;
+    }
+
+    /**
+     * Where the provider fetches it from, in place of <code>data</code>. Only a PDF can be given
+     * so.
+     */
+    public Builder url(String url) {
+      this.url = url;
+      return this;
+    }
+
+    public FilePart build() {
+      return new FilePart(name, mediaType, data, digest, url);
+    }
   }
 }

@@ -9,12 +9,14 @@ import com.fasterxml.jackson.annotation.JsonTypeInfo;
  * An image.
  * @param digest Set only inside a store, where it names the attachment that stands in for
  * <code>data</code>. May be null.
+ * @param url Where the provider fetches it from, in place of <code>data</code>. May be null.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ImagePart(
     @JsonProperty("media_type") String mediaType,
     @JsonProperty("data") byte[] data,
-    @JsonProperty("digest") @JsonInclude(JsonInclude.Include.NON_NULL) String digest)
+    @JsonProperty("digest") @JsonInclude(JsonInclude.Include.NON_NULL) String digest,
+    @JsonProperty("url") @JsonInclude(JsonInclude.Include.NON_NULL) String url)
     implements Attachment, Part, Segment {
 
   @JsonProperty("type")
@@ -23,6 +25,41 @@ public record ImagePart(
   }
 
   public ImagePart(String mediaType, byte[] data) {
-    this(mediaType, data, null);
+    this(mediaType, data, null, null);
+  }
+
+  public static Builder builder(String mediaType, byte[] data) {
+    var builder = new Builder();
+    builder.mediaType = mediaType;
+    builder.data = data;
+    return builder;
+  }
+
+  public static final class Builder {
+    private String mediaType;
+    private byte[] data;
+    private String digest;
+    private String url;
+
+    private Builder() {}
+
+    /**
+     * Set only inside a store, where it names the attachment that stands in for
+     * <code>data</code>.
+     */
+    public Builder digest(String digest) {
+      this.digest = digest;
+      return this;
+    }
+
+    /** Where the provider fetches it from, in place of <code>data</code>. */
+    public Builder url(String url) {
+      this.url = url;
+      return this;
+    }
+
+    public ImagePart build() {
+      return new ImagePart(mediaType, data, digest, url);
+    }
   }
 }

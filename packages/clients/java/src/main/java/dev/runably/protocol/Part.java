@@ -21,6 +21,9 @@ import com.fasterxml.jackson.databind.JsonNode;
   @JsonSubTypes.Type(name = "file", value = FilePart.class),
   @JsonSubTypes.Type(name = "error", value = ErrorPart.class),
   @JsonSubTypes.Type(name = "tool", value = ToolPart.class),
+  @JsonSubTypes.Type(name = "provider_call", value = ProviderCall.class),
+  @JsonSubTypes.Type(name = "provider_result", value = ProviderResult.class),
+  @JsonSubTypes.Type(name = "source", value = Source.class),
 })
 public sealed interface Part
     permits TextPart,
@@ -29,6 +32,9 @@ public sealed interface Part
         FilePart,
         ErrorPart,
         ToolPart,
+        ProviderCall,
+        ProviderResult,
+        Source,
         Part.Unknown {
   String type();
 

@@ -13,6 +13,8 @@ import java.util.List;
  * @param parsed The answer as JSON, if the run completed and had an
  * <code>output_schema</code>.
  * @param id The run's id. Whoever asks for that run gets this result.
+ * @param sources The pages that its replies cite, each once, in order. A subagent's are its
+ * own.
  */
 public record RunResult(
     @JsonProperty("conversation") String conversation,
@@ -24,5 +26,6 @@ public record RunResult(
     @JsonProperty("hook_errors") List<HookError> hookErrors,
     @JsonProperty("cost") Double cost,
     @JsonProperty("parsed") @JsonInclude(JsonInclude.Include.NON_NULL) Object parsed,
-    @JsonProperty("id") String id) {
+    @JsonProperty("id") String id,
+    @JsonProperty("sources") List<Source> sources) {
 }

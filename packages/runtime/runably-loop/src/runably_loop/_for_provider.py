@@ -1,0 +1,44 @@
+"""What a request holds that depends on the provider: its own tools, and `extra`."""
+
+from msgspec.structs import replace
+
+from runably_event import ToolsMissing
+from runably_llm import LlmRequest
+from runably_loop._run import Run
+from runably_models import CallInfo, PartId
+from runably_tool import Allow, Ask, PermissionRequest, ProviderTool
+
+
+async def for_provider(request: LlmRequest, run: Run) -> LlmRequest:
+    if request.settings.extra and _provider(run.model.name) != _provider(run.spec.model.name):
+        # It is in one provider's words, so a fallback to another goes without.
+        request = replace(request, settings=replace(request.settings, extra={}))
+    offered = (run.tools.offered.get(spec.name) for spec in request.tools)
+    if not (its_own := {tool.name: tool for tool in offered if isinstance(tool, ProviderTool)}):
+        return request
+    reported = request.cache.state(ToolsMissing, set[str])
+    permitted = [tool for tool in its_own.values() if await _permitted(tool, run, reported)]
+    return replace(
+        request,
+        tools=[spec for spec in request.tools if spec.name not in its_own],
+        provider_tools=[tool.wanted for tool in permitted],
+    )
+
+
+async def _permitted(tool: ProviderTool, run: Run, reported: set[str]) -> bool:
+    """The provider runs it unasked, so this is settled before each request."""
+    call = CallInfo(run.spec.info, PartId(""), tool.name)
+    for resource in tool.resources:
+        decision = await run.ports.permissions.check(PermissionRequest(call, {}, resource, True))
+        # An `Ask` with no reason only says that no rule decides, and the host chose the tool.
+        if decision not in (Allow(), Ask()):
+            if tool.name not in reported:
+                reported.add(tool.name)
+                why = "a permission rule limits it, and the provider would run it without asking"
+                run.emit(ToolsMissing(run.conversation, f"{tool.name} is left out: {why}."))
+            return False
+    return True
+
+
+def _provider(model: str | None) -> str:
+    return (model or "").partition("/")[0]
