@@ -44,6 +44,9 @@ def test_a_file_as_people_save_it(load, text):
         ('modle = "a/b"', "There is no setting 'modle'. The settings are: model, base_url, "),
         ('[runably]\nmodel = "a/b"', "There is no setting 'runably'."),
         ('model = "qwen3"', "model must be PROVIDER/MODEL, as in \"ollama/qwen3\", not 'qwen3'."),
+        ("providers = 1", "providers must be tables, as in [providers.openai]."),
+        ("[providers.opnai]", "There is no provider 'opnai'."),
+        ("[providers.groq]\ntemprature = 1", "[providers.groq]: Object contains unknown field"),
         ("agent = 1", "agent must be an agent's name in quotes, not 1."),
         ('mode = "all"', "mode must be one of default, accept-edits, read-only, bypass, not 'all'"),
         ("max_turns = 0", "max_turns must be a whole number, 1 or more, not 0."),
@@ -198,3 +201,14 @@ def test_copies_for_undo_are_files_beside_the_store(cli):
     assert cli.run("--mode", "accept-edits").status == 0
     blobs = [file.read_text() for file in (cli.home / "blobs").rglob("*") if file.is_file()]
     assert before in blobs
+
+
+def test_a_providers_table_sets_its_address_headers_and_prices(cli):
+    cli.settings(
+        f'[providers.OpenAI-Compatible]\nbase-url = "{cli.server.url}"\ntemperature = 0\n'
+        'headers = { Authorization = "Basic abc" }\nextra = { seed = 7 }\n'
+        "prices = { m = { input = 1, output = 2 } }"
+    )
+    cli("run", "Hi", "-m", "openai-compatible/m")
+    [request] = cli.server.requests
+    assert (request["temperature"], request["seed"], cli.server.keys) == (0, 7, ["Basic abc"])

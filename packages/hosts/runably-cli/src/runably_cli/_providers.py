@@ -23,7 +23,8 @@ def provider_named(name: str) -> Provider:
 
 def key_variable(provider: Provider) -> str | None:
     """The name of the variable that gives the provider's key now, if one does."""
-    return next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
+    names = (*provider.token_variables, *provider.key_variables)
+    return next((name for name in names if os.environ.get(name, "").strip()), None)
 
 
 async def stored_credential(provider: Provider) -> Credential | None:

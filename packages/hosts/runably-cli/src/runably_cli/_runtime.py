@@ -96,6 +96,8 @@ async def for_runs(
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
         .with_config(_limits(settings, arguments))
     )
+    for name, provider in settings.providers.items():
+        provider.enable(builder, name)
     if settings.agents:
         await _give_agents_their_models(builder, settings)
     return builder
@@ -112,7 +114,7 @@ async def _give_agents_their_models(builder: SDKBuilder, settings: Settings) -> 
             )
         builder.with_agents(replace(agent, model=str(model_named(wanted.model))))
     if usual := settings.model_ref:  # An agent's model has no address of its own.
-        builder.with_provider(usual.provider, base_url=usual.base_url)
+        settings.provider(usual.provider).enable(builder, usual.provider, usual.base_url)
 
 
 def _provider_tools(settings: Settings) -> list[ProviderTool]:

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from runably_cli._arguments import EFFORTS
 from runably_cli._hooks import Hook, hooks_in
+from runably_cli._provider_settings import ProviderSettings, providers_in
 from runably_cli._shell import Shell
 from runably_sdk import (
     ConfigurationError,
@@ -51,6 +52,10 @@ class Settings(Struct, frozen=True):
     permissions: PermissionRules = PermissionRules()
     hooks: tuple[Hook, ...] = ()
     mcp_servers: dict[str, dict[str, Any]] = {}
+    providers: dict[str, ProviderSettings] = {}
+
+    def provider(self, name: str) -> ProviderSettings:
+        return self.providers.get(name, ProviderSettings())
 
     @property
     def model_ref(self) -> ModelRef | None:
@@ -155,6 +160,8 @@ def _checked(table: dict[str, Any]) -> Settings:
 def _checked_value(name: str, given: object) -> Any:
     if name == "permissions":
         return PermissionRules.from_table(given)
+    if name == "providers":
+        return providers_in(given)
     if name == "hooks":
         return hooks_in(given)
     if name == "mcp_servers":

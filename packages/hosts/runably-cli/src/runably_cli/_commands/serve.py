@@ -20,6 +20,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
         model = chosen_model(arguments, None, model)
     if model:
         # The key is meant for that base URL, whichever of the provider's models a request names.
-        builder.with_model(model).with_provider(model.provider, base_url=model.base_url)
+        settings.provider(model.provider).enable(builder, model.provider, model.base_url)
+        builder.with_model(model)
     await serve(builder)
     return Status.COMPLETED
