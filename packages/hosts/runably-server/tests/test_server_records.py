@@ -73,3 +73,11 @@ async def test_agents_come_from_the_store_and_from_a_trusted_folder(server, tmp_
     assert "local" in await known(folder=folder)
     await server("distrust", folder=folder)
     assert (await server("trust_status", folder=folder))["state"] == "untrusted"
+
+
+async def test_with_no_workspace_an_agent_gets_no_tool_that_it_did_not_name(server):
+    turns = [call("todo", items=[])], "Done."
+    for policy, outcome in (({}, "no tool named"), ({"allow": ["todo"]}, "list is empty")):
+        sending = server.send(*turns, agent_definition={"id": "bot", "tools": policy})
+        await sending
+        assert outcome in sending.results[0]["text"]

@@ -60,7 +60,10 @@ def credentials_path(home: Path) -> Path:
 
 def without_store(tools: Iterable[Tool] = ()) -> SDKBuilder:
     """Every provider and tool. What it would store stays in memory."""
-    builder = RunablySDK.builder().with_toolsets(tools or default_tools())
+    tools = list(tools) or default_tools()
+    for tool in tools:
+        tool.implicit = True  # A client of `serve` may have no workspace, and did not ask for them.
+    builder = RunablySDK.builder().with_toolsets(tools)
     for provider in PROVIDERS:
         builder.with_provider(provider)
     return builder
