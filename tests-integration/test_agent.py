@@ -163,7 +163,7 @@ async def test_a_stream_gives_events_or_text_and_then_the_result():
 
 
 async def test_leaving_a_stream_early_interrupts_the_run():
-    model = script(Turn().text("Once").hang(), " upon a time.")
+    model = script(Turn().text("Once").hang(), "Once upon a time.")
     agent = Agent(model)
     async with agent.stream("A story.") as stream:
         async for event in stream:

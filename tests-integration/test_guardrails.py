@@ -91,37 +91,10 @@ async def test_a_broken_reply_is_kept_and_its_call_does_not_run_twice(rig):
     assert "broke off" in kept.calls[1].result.text
 
 
-@pytest.mark.parametrize(
-    ("second", "whole"),
-    [
-        (["rld."], "Hello world."),
-        (["Hel", "lo world", "."], "Hello world."),
-        (["He", "lp"], "Hello woHelp"),
-        (["He"], "Hello woHe"),
-    ],
-)
-async def test_text_is_never_duplicated(rig, second, whole):
-    r = rig(Turn().text("Hello wo").end_abruptly(), Turn().text(*second))
-    assert (await elapse(r, r.start())).text == r.streamed_text == whole
-    assert "Continue from exactly where" in r.model.last_prompt
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "whole"),
-    [
-        ("1", "1 apples", "11 apples"),
-        ("The total is 40 and", "The total is 40, all told.", "The total is 40, all told."),
-    ],
-)
-async def test_a_continuation_is_told_from_a_fresh_start(rig, first, second, whole):
-    r = rig(Turn().text(first).end_abruptly(), second)
-    assert (await elapse(r, r.start())).text == whole
-
-
 async def test_retries_wait_longer_each_time_and_then_fail(rig):
     r = rig(*(Turn().text(letter).error(ErrorKind.NETWORK) for letter in "abcd"))
     run = await elapse(r, r.start())
-    assert (run.error.kind, run.partial_text) == (ErrorKind.NETWORK, "abcd")
+    assert (run.error.kind, run.partial_text) == (ErrorKind.NETWORK, "d")
     assert [(e.attempt, e.delay) for e in r.seen(RetryScheduled)] == [(1, 5), (2, 10), (3, 15)]
 
 
@@ -174,7 +147,7 @@ async def test_the_deadline_drops_unfinished_text_and_keeps_calls(rig):
 
 async def test_silence_is_an_error_that_is_retried(rig):
     r = rig(Turn().hang(), Turn().text("a").end_abruptly(), "b", config={"per_step_timeout": 7})
-    assert (await elapse(r, r.start())).text == "ab"
+    assert (await elapse(r, r.start())).text == "b"
     assert r.seen(RetryScheduled)[0].error.message == "The model sent nothing for 7 s."
 
 

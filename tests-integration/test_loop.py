@@ -245,12 +245,12 @@ async def test_a_paused_reply_is_sent_back_as_it_is(rig):
 async def test_errors_and_empty_replies_are_stored_but_never_replayed(rig):
     failed = Turn().text("Partly").error(ErrorKind.QUOTA, "No credit.")
     r = rig(Turn().error(ErrorKind.AUTH), Turn().reasoning("Hm.").text(" \n"), failed, "Hello.")
-    exits = [(await r.send(prompt)).exit for prompt in "abcd"]
-    assert exits == [ExitReason.ERROR, ExitReason.COMPLETED, ExitReason.ERROR, ExitReason.COMPLETED]
+    exits = [(await r.send(prompt, config=LoopConfig(max_retries=0))).exit for prompt in "abcd"]
+    assert exits == [*[ExitReason.ERROR] * 3, ExitReason.COMPLETED]
     assert [m.text for m in r.model.received[-1].messages] == ["a", "b", "c", "Partly", "d"]
     parts = [part for message in (await r.state()).messages for part in message.parts]
     errors = [part.error.kind for part in parts if isinstance(part, ErrorPart)]
-    assert errors == [ErrorKind.AUTH, ErrorKind.QUOTA]
+    assert errors == [ErrorKind.AUTH, ErrorKind.BAD_GENERATION, ErrorKind.QUOTA]
 
 
 async def test_a_client_that_raises_ends_the_run_with_an_error(rig):

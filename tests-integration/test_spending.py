@@ -116,7 +116,7 @@ async def test_fallbacks_take_over_in_order_when_retries_are_spent(rig):
     third = MockLlmClient.from_turns(Turn().error(ErrorKind.SERVER, "All down."))
     config = {"fallback_models": [second, third], "max_retries": 0}
     run = await rig(Turn().error(ErrorKind.RATE_LIMIT), config=config).send()
-    assert (run.error.message, run.partial_text) == ("All down.", "b")
+    assert (run.error.message, run.partial_text) == ("All down.", "")
 
 
 async def test_a_fallback_does_not_hide_a_wrong_key(rig):

@@ -569,6 +569,8 @@ func decodeSessionEvent(data []byte) (SessionEvent, error) {
 		return decodeAs[MessageUpdated](data)
 	case "message_ended":
 		return decodeAs[MessageEnded](data)
+	case "text_withdrawn":
+		return decodeAs[TextWithdrawn](data)
 	case "tool_started":
 		return decodeAs[ToolStarted](data)
 	case "tool_updated":
@@ -657,6 +659,16 @@ func (v TextPart) MarshalJSON() ([]byte, error) {
 		Tag string `json:"type"`
 		plain
 	}{"text", plain(v)})
+}
+
+func (TextWithdrawn) isSessionEvent() {}
+
+func (v TextWithdrawn) MarshalJSON() ([]byte, error) {
+	type plain TextWithdrawn
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"text_withdrawn", plain(v)})
 }
 
 func (ToolAborted) isToolResult() {}

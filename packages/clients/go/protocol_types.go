@@ -1063,11 +1063,11 @@ type Session struct {
 }
 
 // Something that happened in a run. It holds one of [RunStarted], [RunEnded], [TurnStarted],
-// [TurnEnded], [MessageStarted], [MessageUpdated], [MessageEnded], [ToolStarted],
-// [ToolUpdated], [ToolEnded], [ProviderToolCalled], [ProviderToolReturned], [WaitOpened],
-// [WaitAnswered], [RetryScheduled], [UsageReported], [HookFailed], [ToolsMissing],
-// [CompactionStarted], [CompactionEnded], [QueueDelivered], [Lagged], [Snapshot] or
-// [Unknown].
+// [TurnEnded], [MessageStarted], [MessageUpdated], [MessageEnded], [TextWithdrawn],
+// [ToolStarted], [ToolUpdated], [ToolEnded], [ProviderToolCalled], [ProviderToolReturned],
+// [WaitOpened], [WaitAnswered], [RetryScheduled], [UsageReported], [HookFailed],
+// [ToolsMissing], [CompactionStarted], [CompactionEnded], [QueueDelivered], [Lagged],
+// [Snapshot] or [Unknown].
 type SessionEvent interface{ isSessionEvent() }
 
 // Sessions, oldest first.
@@ -1123,6 +1123,15 @@ type TextDelta struct {
 
 // Text.
 type TextPart struct {
+	Text string `json:"text"`
+}
+
+// The end of a reply's text no longer counts, so take it off the page. It can come after the
+// reply has ended, even in a later run, but before any other message.
+type TextWithdrawn struct {
+	Conversation string `json:"conversation"`
+	Message      string `json:"message"`
+	// All of the reply's text, or what came after its last call.
 	Text string `json:"text"`
 }
 

@@ -2252,6 +2252,7 @@ public interface ISessionEvent
             "message_started" => Wire.Read<MessageStarted>(json),
             "message_updated" => Wire.Read<MessageUpdated>(json),
             "message_ended" => Wire.Read<MessageEnded>(json),
+            "text_withdrawn" => Wire.Read<TextWithdrawn>(json),
             "tool_started" => Wire.Read<ToolStarted>(json),
             "tool_updated" => Wire.Read<ToolUpdated>(json),
             "tool_ended" => Wire.Read<ToolEnded>(json),
@@ -2379,6 +2380,26 @@ public sealed partial record TextPart : IPart, ISegment
     [JsonPropertyName("type")]
     public string Type => "text";
 
+    [JsonPropertyName("text")]
+    public required string Text { get; init; }
+}
+
+/// <summary>
+/// The end of a reply's text no longer counts, so take it off the page. It can come after the
+/// reply has ended, even in a later run, but before any other message.
+/// </summary>
+public sealed partial record TextWithdrawn : ISessionEvent
+{
+    [JsonPropertyName("type")]
+    public string Type => "text_withdrawn";
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("message")]
+    public required string Message { get; init; }
+
+    /// <summary>All of the reply's text, or what came after its last call.</summary>
     [JsonPropertyName("text")]
     public required string Text { get; init; }
 }

@@ -1069,6 +1069,7 @@ export type SessionEvent =
   | MessageStarted
   | MessageUpdated
   | MessageEnded
+  | TextWithdrawn
   | ToolStarted
   | ToolUpdated
   | ToolEnded
@@ -1143,6 +1144,18 @@ export interface TextDelta {
 /** Text. */
 export interface TextPart {
   type: "text";
+  text: string;
+}
+
+/**
+ * The end of a reply's text no longer counts, so take it off the page. It can come after the
+ * reply has ended, even in a later run, but before any other message.
+ */
+export interface TextWithdrawn {
+  type: "text_withdrawn";
+  conversation: string;
+  message: string;
+  /** All of the reply's text, or what came after its last call. */
   text: string;
 }
 

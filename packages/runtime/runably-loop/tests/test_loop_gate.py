@@ -1,11 +1,10 @@
-"""The gate and the echo filter, against their definitions."""
+"""The gate, against its definition."""
 
 import asyncio
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runably_loop._echo import EchoFilter
 from runably_loop._gate import Place
 
 calls = st.lists(
@@ -47,10 +46,3 @@ def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
     assert left == list(range(len(plan)))
     for n in set(left) - ran:
         assert any(m not in finished and not overlap(m, n) for m in range(n))
-
-
-@given(st.text("ab", min_size=3, max_size=5), st.lists(st.text("ab", max_size=3)))
-def test_an_echo_is_dropped_however_it_is_cut(kept, pieces):
-    echo = EchoFilter(kept)
-    passed = "".join(map(echo.feed, pieces)) + echo.release()
-    assert passed == "".join(pieces).removeprefix(kept)

@@ -63,6 +63,7 @@ from runably_models._journal import (
     RunClosed,
     RunOpened,
     RunParked,
+    TextRemoved,
     UsageAdded,
 )
 from runably_models._json import JsonObject, clean_text, storable
@@ -251,6 +252,7 @@ __all__ = [
     "Tally",
     "TextDelta",
     "TextPart",
+    "TextRemoved",
     "Timer",
     "ToolAborted",
     "ToolCallChunk",

@@ -78,6 +78,10 @@ class ReplyFinished(_Entry, frozen=True, tag="reply_finished"):
     at: float | None = None
 
 
+class TextRemoved(_Entry, frozen=True, tag="text_removed"):
+    """The last reply loses the text after its last call, since the model will be asked afresh."""
+
+
 class CallStarted(_Entry, frozen=True, tag="call_started"):
     part: PartId
 
@@ -153,6 +157,7 @@ Entry: TypeAlias = (
     | MessageAdded
     | PartAdded
     | ReplyFinished
+    | TextRemoved
     | CallStarted
     | CallParked
     | CallAnswered

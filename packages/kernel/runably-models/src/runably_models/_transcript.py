@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from runably_models._content import TextPart
 from runably_models._errors import HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId, ToolCallId, WaitId
 from runably_models._journal import (
@@ -22,6 +23,7 @@ from runably_models._journal import (
     RunClosed,
     RunOpened,
     RunParked,
+    TextRemoved,
     UsageAdded,
 )
 from runably_models._messages import FinishReason, Message, Part, Period, Role, ToolPart
@@ -32,7 +34,8 @@ from runably_models._usage import Spent, Tally
 from runably_models._waits import AnsweredWait, Delegation, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
-_SAME_START = 12
+"""A broken reply loses its text before the next, except in format 1, which continued it."""
+_STANDS = (None, FinishReason.STOP, FinishReason.LENGTH, FinishReason.PAUSE)
 _BOOKKEEPING = (ChildCounted, HistoryReplaced, UsageAdded)
 """The entries that leave a conversation at rest, if it was."""
 _WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
@@ -120,7 +123,7 @@ class Transcript:
 
     @property
     def reply_text(self) -> str:
-        """The last reply's text. A reply that broke off and was continued counts as one."""
+        """The last reply's text. Replies that continue one another are joined as they are."""
         count, text = self._loaded_reply
         if count == len(self._messages):
             return text
@@ -129,16 +132,20 @@ class Transcript:
             if message.role is Role.USER:
                 if not message.synthetic:
                     break
-            elif not pieces or (message.finish in _CONTINUED and not message.calls):
+            elif not pieces or _leads_on(message):
                 pieces.append(message.text)
             else:
                 break
-        text = ""
-        for piece in reversed(pieces):
-            # A model that was asked to go on may start again instead, in slightly other words.
-            restarted = len(text) >= _SAME_START and piece.startswith(text[:_SAME_START])
-            text = piece if restarted else text + piece
-        return text
+        return "".join(reversed(pieces))
+
+    @property
+    def loose_text(self) -> str:
+        """The end of the last message, if that is a reply which the model cannot go on from."""
+        if not self._messages or (reply := self.messages[-1]).role is Role.USER:
+            return ""
+        if reply.finish is not FinishReason.BROKEN_OFF and (reply.calls or reply.finish in _STANDS):
+            return ""
+        return reply.text[len(_without_loose_text(reply).text) :]
 
     def call(self, part: PartId) -> ToolPart:
         """An unsettled call as it stands now."""
@@ -185,6 +192,8 @@ class Transcript:
                 self._parts_changed = True
             case ReplyFinished():
                 self._finish(entry)
+            case TextRemoved():
+                self._remove_text()
             case CallStarted(part):
                 self._update(part, started=True)
             case CallParked(wait):
@@ -267,6 +276,14 @@ class Transcript:
         self._count(Tally.of(usage, cost, unmetered=whole and not usage))
         self._note_progress()
 
+    def _remove_text(self) -> None:
+        reply, (view, replaced) = self.messages[-1], self.view
+        self._messages[-1] = _without_loose_text(reply)
+        self._parts = list(self._messages[-1].parts)
+        self._loaded_reply = 0, ""
+        if view and view[-1].id == reply.id:  # It was compacted while the run was stopped.
+            self.view = (*view[:-1], _without_loose_text(view[-1])), replaced
+
     def _note_progress(self) -> None:
         """A whole turn, all of whose calls were seen to end, shows that drivers can survive."""
         if self.starts > 1 and not self._unsettled:
@@ -321,3 +338,15 @@ class Transcript:
             for fingerprint in (call.fingerprint(), call.fingerprint(call.changed_arguments)):
                 if call.ended_unseen or fingerprint not in self._in_doubt:
                     self._in_doubt[fingerprint] = call
+
+
+def _leads_on(reply: Message) -> bool:
+    return not reply.calls and (reply.finish in _CONTINUED or not reply.text)
+
+
+def _without_loose_text(reply: Message) -> Message:
+    """Text before a call is whole, since the model had moved on from it."""
+    parts = reply.parts
+    end = max((i for i, part in enumerate(parts) if isinstance(part, ToolPart)), default=0)
+    rest = (part for part in parts[end:] if not isinstance(part, TextPart))
+    return replace(reply, parts=(*parts[:end], *rest))

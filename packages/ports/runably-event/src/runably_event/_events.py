@@ -1,7 +1,7 @@
 """The closed set of events that a run emits.
 
 A run has turns. A turn has one reply, whose calls may end after it, even in a later run. Each
-thing that starts ends exactly once, and nothing is emitted for it afterwards.
+thing that starts ends exactly once, and nothing but `TextWithdrawn` is emitted for it afterwards.
 """
 
 from typing import Any, TypeAlias
@@ -79,6 +79,17 @@ class MessageUpdated(_Event, frozen=True, tag="message_updated"):
 
 class MessageEnded(_Event, frozen=True, tag="message_ended"):
     message: Message
+
+
+class TextWithdrawn(_Event, frozen=True, tag="text_withdrawn"):
+    """The end of a reply's text no longer counts, so take it off the page.
+
+    It can come after the reply has ended, even in a later run, but before any other message.
+    """
+
+    message: MessageId
+    text: str
+    """All of the reply's text, or what came after its last call."""
 
 
 class ToolStarted(_Event, frozen=True, tag="tool_started"):
@@ -203,6 +214,7 @@ SessionEvent: TypeAlias = (
     | MessageStarted
     | MessageUpdated
     | MessageEnded
+    | TextWithdrawn
     | ToolStarted
     | ToolUpdated
     | ToolEnded

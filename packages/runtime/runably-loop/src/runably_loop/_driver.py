@@ -21,6 +21,7 @@ from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
 from runably_loop._history import History
+from runably_loop._next_request import CONTINUE, must_be_told_to_continue, settings_for
 from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
@@ -29,10 +30,8 @@ from runably_models import (
     Ended,
     ErrorKind,
     ExitReason,
-    FinishReason,
     InvalidInputError,
     Paused,
-    Role,
     RunClosed,
     StorageError,
 )
@@ -40,7 +39,6 @@ from runably_tool import Cancellation
 
 _log = get_logger(Component.LOOP)
 
-_CONTINUE = "Your reply was cut off. Continue from exactly where it stopped, repeating nothing."
 _CYCLE = (
     "You are repeating the same tool calls and getting the same results. "
     "Try another approach, or stop and say what is in your way."
@@ -176,6 +174,7 @@ class _Loop:
 
     def _break_cycle(self, strikes: int) -> None:
         if strikes == 1:
+            self._withdraw_loose_text()
             self._run.steer(_CYCLE)
         else:
             message = "The agent kept repeating the same tool calls. Tell it how else to go on."
@@ -185,6 +184,7 @@ class _Loop:
         """None if the run must stop instead."""
         run, spec, history = self._run, self._run.spec, self._history
         overflow, rewrites = self._faults.overflow, history.rewrites
+        self._withdraw_loose_text()
         await self._refresh_tools()
         for tool in run.tools.offered.values():
             for news in tool.news(run.conversation):
@@ -195,18 +195,22 @@ class _Loop:
         if overflow and history.rewrites == rewrites:
             run.fail(overflow.kind, overflow.message)
             return None
-        last = history.messages[-1]
-        if last.role is Role.ASSISTANT and not last.calls and last.finish is not FinishReason.PAUSE:
-            run.steer(_CONTINUE)
+        if must_be_told_to_continue(history.messages):
+            run.steer(CONTINUE)
         return LlmRequest(
             messages=tuple(history.messages),
             system=spec.system,
             tools=[tool.spec for tool in run.tools.offered.values()],
-            settings=self._config.settings,
+            settings=settings_for(history.messages, self._config.settings),
             output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
             cache=spec.cache,
         )
+
+    def _withdraw_loose_text(self) -> None:
+        """Not until the model is asked again: a person's next prompt may be about that text."""
+        if self._run.withdraw_loose_text():
+            self._history.reload()
 
     async def _refresh_tools(self) -> None:
         if self._run.spec.tools.toolsets:

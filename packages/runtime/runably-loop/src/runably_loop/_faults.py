@@ -2,12 +2,13 @@
 
 from runably_event import RetryScheduled
 from runably_loop._control import UntilCancelled
-from runably_loop._reply import Reply
+from runably_loop._reply import EMPTY, Reply
 from runably_loop._run import Run
 from runably_models import Completed, ErrorInfo, ErrorKind, FinishReason, Message, sleep
 
 _RETRY_DELAYS = (5.0, 10.0, 15.0)
 _GARBLED = ErrorKind.BAD_GENERATION
+_SPEAK_UP = "Your reply was empty. Give your answer, or call a tool."
 
 
 class Faults:
@@ -41,6 +42,9 @@ class Faults:
         if self._in_a_row > run.spec.config.max_retries:
             self._give_up(error)
             return
+        if error == EMPTY:  # The same request would most likely get the same silence.
+            run.withdraw_loose_text()
+            run.steer(_SPEAK_UP)
         if delay is None:  # Waiting does nothing for a garbled reply.
             delay = 0.0 if error.kind is _GARBLED else _RETRY_DELAYS[: self._in_a_row][-1]
         run.emit(RetryScheduled(run.conversation, self._in_a_row, delay, error))

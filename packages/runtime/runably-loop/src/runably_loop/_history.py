@@ -26,7 +26,7 @@ class History:
         self.rewrites = 0
         self._transcript = transcript
         self._record = record
-        self._start_from_view()
+        self.reload()
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -41,12 +41,13 @@ class History:
         The store keeps the original, but later runs no longer load it.
         """
         self._record(self._transcript.replacement(filter(None, map(_sendable, messages))))
-        self._start_from_view()
+        self.reload()
         self.rewrites += 1
 
-    def _start_from_view(self) -> None:
+    def reload(self) -> None:
+        """Read the transcript afresh."""
         view, self._seen = self._transcript.view
-        self._view = list(view)
+        self._view = list(filter(None, map(_sendable, view)))
 
 
 def _sendable(message: Message) -> Message | None:

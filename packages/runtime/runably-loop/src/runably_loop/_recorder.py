@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from runably_event import MessageEnded, MessageStarted, SessionEvent, ToolEnded
+from runably_event import MessageEnded, MessageStarted, SessionEvent, TextWithdrawn, ToolEnded
 from runably_loop import _results
 from runably_loop._spec import Journal
 from runably_models import (
@@ -18,6 +18,7 @@ from runably_models import (
     Period,
     ReplyFinished,
     Role,
+    TextRemoved,
     ToolPart,
     ToolResult,
 )
@@ -55,6 +56,13 @@ class Recorder:
         if messages and messages[-1].role is Role.ASSISTANT and messages[-1].finish is None:
             self.record(ReplyFinished(FinishReason.BROKEN_OFF))
             self.emit(MessageEnded(self.conversation, self.transcript.messages[-1]))
+
+    def withdraw_loose_text(self) -> bool:
+        """Take back what the last reply left unfinished. False if there is nothing to."""
+        if text := self.transcript.loose_text:
+            self.record(TextRemoved())
+            self.emit(TextWithdrawn(self.conversation, self.transcript.messages[-1].id, text))
+        return bool(text)
 
     def settle(
         self, call: ToolPart, result: ToolResult, label: str, ran: Period | None = None

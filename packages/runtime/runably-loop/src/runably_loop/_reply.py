@@ -11,15 +11,16 @@ from runably_event import (
     ProviderToolCalled,
     ProviderToolReturned,
     RetryScheduled,
+    TextWithdrawn,
 )
 from runably_llm import LlmRequest, ModelInfo, reply_cost
 from runably_log import Component, get_logger
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
-from runably_loop._echo import EchoFilter
 from runably_loop._for_provider import for_provider
 from runably_loop._incoming import IncomingCalls
+from runably_loop._reply_size import ReplySize, ReplyTooLargeError
 from runably_loop._run import Run
 from runably_loop._silence import SilentStreamError, limit_silence
 from runably_models import (
@@ -66,8 +67,9 @@ _CUT_BY_LIMIT = (
     "Make it again with less in it, in several calls if need be."
 )
 _CUT_BY_FAULT = "The reply broke off before this call's arguments were whole, so it did not run."
-# Text that is garbled, or that answers a prompt which was cut, must not be carried on.
-_VOID = (ErrorKind.BAD_GENERATION, ErrorKind.CONTEXT_OVERFLOW)
+# Text that is garbled or endless, or that answers a prompt which was cut, must not be kept.
+_VOID = (ErrorKind.BAD_GENERATION, ErrorKind.OUTPUT_LIMIT, ErrorKind.CONTEXT_OVERFLOW)
+EMPTY = ErrorInfo(ErrorKind.BAD_GENERATION, "The model's reply had no text and no call.")
 
 
 class Reply:
@@ -84,6 +86,7 @@ class Reply:
         self._run = run
         self._cancellation = batch.cancellation
         self._calls = IncomingCalls(run, batch, self._id)
+        self._size = ReplySize()
         self._usage: Usage | None = None
         self._metered: UsageDelta | None = None
         self._text: list[str] = []
@@ -92,7 +95,6 @@ class Reply:
         empty = Message(self._id, Role.ASSISTANT, (), run.ports.clock.now(), model=run.model.name)
         run.record(MessageAdded(empty))
         run.emit(MessageStarted(run.conversation, self._id, Role.ASSISTANT))
-        self._echo = EchoFilter(run.transcript.reply_text)
 
     async def read(self, request: LlmRequest) -> None:
         try:
@@ -101,6 +103,8 @@ class Reply:
                     await self._consume(request)
         except SilentStreamError as error:
             self._break_off(ErrorKind.NETWORK, str(error))
+        except ReplyTooLargeError as error:
+            self._break_off(ErrorKind.OUTPUT_LIMIT, str(error))
         except Exception as error:
             _log.warning("The model client raised", exc_info=True)
             self._break_off(ErrorKind.INTERNAL, f"The model client raised {error!r}.")
@@ -122,6 +126,7 @@ class Reply:
                     self.retry_after = event.retry_after
                     self._learn_window(event.context_limit)
                     return
+                self._size.count(event)
                 self._take(event)
         self._break_off(ErrorKind.NETWORK, "The reply ended before the model had finished.")
 
@@ -134,7 +139,7 @@ class Reply:
     def _take(self, event: StreamEvent) -> None:
         match event:  # The commonest first.
             case TextDelta():
-                self._add_text(self._echo.feed(event.text))
+                self._add_text(event.text)
             case ToolCallChunk() | ToolInputProgress():
                 self._calls.update(event.index, event)
             case ReasoningDelta():
@@ -198,7 +203,6 @@ class Reply:
 
     def _end_prose(self) -> None:
         self.client_could_retry = False
-        self._add_text(self._echo.release())
         self._end_reasoning()
         self._end_text()
 
@@ -209,13 +213,14 @@ class Reply:
     def _finish(self) -> None:
         run, finish = self._run, FinishReason.BROKEN_OFF
         self._usage = (self._report and self._report.usage) or self._usage
+        if self.completed and self.completed.finish is FinishReason.STOP and self._says_nothing():
+            self._break_off(EMPTY.kind, EMPTY.message)
         if self.completed:
             finish = self.completed.finish
-            self._add_text(self._echo.release())
         elif self.error and self.error.kind in _VOID:
-            self._text.clear()
+            self._drop_text()
         elif self._cancellation.reason is CancelReason.TIMEOUT:
-            self.dropped_text, self._text, self._reasoning = "".join(self._text), [], []
+            self.dropped_text, self._reasoning = self._drop_text(), []
         self._end_reasoning()
         self._end_text()
         self._calls.cut_off(_CUT_BY_LIMIT if finish is FinishReason.LENGTH else _CUT_BY_FAULT)
@@ -227,6 +232,18 @@ class Reply:
         run.record(ReplyFinished(finish, self._usage, cost, run.ports.clock.now()))
         run.tally(self._usage, cost)
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
+
+    def _says_nothing(self) -> bool:
+        if self._size.calls or any(map(str.strip, self._text)):
+            return False
+        return not self._run.transcript.messages[-1].text.strip()
+
+    def _drop_text(self) -> str:
+        """Take back the text that has been shown and not yet stored."""
+        text, self._text = "".join(self._text), []
+        if text:
+            self._run.emit(TextWithdrawn(self._run.conversation, self._id, text))
+        return text
 
     def _cost(self) -> float | None:
         if self._usage:

@@ -9,6 +9,7 @@ from runably_event import (
     RunEnded,
     RunStarted,
     SessionEvent,
+    TextWithdrawn,
     ToolEnded,
     ToolStarted,
     WaitAnswered,
@@ -31,6 +32,7 @@ from runably_models import (
     RunClosed,
     TextDelta,
     TextPart,
+    TextRemoved,
     ToolPart,
     Transcript,
     WaitId,
@@ -55,6 +57,8 @@ class EventReplay:
         if isinstance(entry, CallSettled):
             call = transcript.call(entry.part)
             yield ToolEnded(here, call.id, call.name, call.label, entry.result, entry.ran)
+        elif isinstance(entry, TextRemoved):
+            yield TextWithdrawn(here, transcript.messages[-1].id, transcript.loose_text)
         announced, at_rest = self._announced, transcript.parked
         self.skip(entry)
         match entry:

@@ -9,7 +9,15 @@ from typing import Any, Generic, Self, TypeVar
 from msgspec.structs import replace
 
 from runably_engine import Replica
-from runably_event import Lagged, MessageEnded, MessageUpdated, RunEnded, RunStarted, SessionEvent
+from runably_event import (
+    Lagged,
+    MessageEnded,
+    MessageUpdated,
+    RunEnded,
+    RunStarted,
+    SessionEvent,
+    TextWithdrawn,
+)
 from runably_log import Component, get_logger
 from runably_loop import OutputFormat, run_to_end
 from runably_models import (
@@ -19,6 +27,7 @@ from runably_models import (
     ExitReason,
     FinishReason,
     InvalidInputError,
+    Role,
     RunablyError,
     RunId,
     RunIncompleteError,
@@ -35,6 +44,7 @@ T = TypeVar("T")
 _log = get_logger(Component.SESSION)
 _READ_AGAIN = 1.0
 _CONTINUED = (FinishReason.LENGTH, FinishReason.PAUSE)
+_WITHDRAWN = "\n\n[The unfinished text above is withdrawn.]\n\n"
 
 
 class Run(Generic[T]):
@@ -76,6 +86,7 @@ class Run(Generic[T]):
 
         That of subagents is left out. It ends quietly at an answer or a pause. At any other exit
         it raises `RunIncompleteError`, so that part of an answer cannot pass for all of it.
+        Pieces cannot be taken back, so a line in brackets follows any that were withdrawn.
         """
         shown, gap = False, ""
         async for event in self._events:
@@ -85,8 +96,12 @@ class Run(Generic[T]):
                 yield gap + event.delta.text
                 shown, gap = True, ""
             elif type(event) is MessageEnded and shown and not event.message.synthetic:
-                joins = event.message.finish in _CONTINUED and not event.message.calls
-                gap = gap if joins else "\n\n"
+                message = event.message
+                silent = message.role is Role.ASSISTANT and not message.text
+                if message.calls or not (silent or message.finish in _CONTINUED):
+                    gap = gap or "\n\n"
+            elif type(event) is TextWithdrawn and shown and event.text.strip():
+                gap = _WITHDRAWN
             elif type(event) is Lagged:
                 raise RunIncompleteError(
                     "The reader fell so far behind that text was lost. Read it from the result."

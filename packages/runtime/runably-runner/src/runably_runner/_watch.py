@@ -157,9 +157,8 @@ def _snapshot(
     ids = [message.id for message in messages]
     if after is not None and after not in ids:
         raise NotFoundError("message", after)
-    changing = transcript.unsettled or (
-        messages and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
-    )
+    streaming = messages and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
+    changing = streaming or transcript.unsettled or transcript.loose_text
     final = ids[:-1] if changing else ids
     start = 0 if after is None else min(ids.index(after) + 1, len(final))
     return Snapshot(conversation, tuple(messages[start:]), waits, final[-1] if final else None)

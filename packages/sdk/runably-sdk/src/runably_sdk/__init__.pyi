@@ -20,6 +20,7 @@ from runably_event import RunEnded as RunEnded
 from runably_event import RunStarted as RunStarted
 from runably_event import SessionEvent as SessionEvent
 from runably_event import StatefulSink as StatefulSink
+from runably_event import TextWithdrawn as TextWithdrawn
 from runably_event import ToolEnded as ToolEnded
 from runably_event import ToolProgress as ToolProgress
 from runably_event import ToolRunning as ToolRunning
