@@ -61,6 +61,7 @@ async def taken(says, refuses):
         "Invalid schema for function '{name}': odd.",
         "tools.{at}.custom.input_schema: JSON schema is invalid.",
         "Unknown name at 'tools[0].function_declarations[{at}].parameters'",
+        "Invalid JSON schema: odd is not supported.",
     ],
 )
 async def test_the_schema_moves_to_the_description_and_then_the_tool_goes(says):
@@ -70,6 +71,6 @@ async def test_the_schema_moves_to_the_description_and_then_the_tool_goes(says):
     assert await taken(says, lambda tool: "odd" in repr(tool)) == [OWN]
 
 
-async def test_a_refusal_that_names_no_tool_costs_none():
+async def test_a_hosts_own_tool_is_made_plain_last():
     _, own, _ = await taken("Failed to parse grammar.", lambda tool: tool == OWN)
     assert own.parameters == {"type": "object", "properties": {}}

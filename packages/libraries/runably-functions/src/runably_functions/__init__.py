@@ -6,10 +6,8 @@ from runably_functions._errors import ToolError, failure_of, raise_tool_exceptio
 from runably_functions._functions import FunctionTool, tool
 from runably_functions._json_types import JsonType, json_type
 from runably_functions._json_values import to_json_value
+from runably_functions._toolbox import ToolBox, ToolLike
 from runably_functions._validation import schema_problems
-from runably_tool import ToolBox, ToolLike
-
-ToolBox.wrap = FunctionTool
 
 __all__ = [
     "FunctionTool",

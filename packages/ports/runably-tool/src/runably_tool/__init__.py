@@ -27,7 +27,6 @@ from runably_tool._snapshots import FileChange, NoSnapshots, SnapshotPort
 from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
 from runably_tool._tool import TOOL_NAME, Presentable, Tool
-from runably_tool._toolbox import ToolBox, ToolLike
 from runably_tool._toolset import Offer, Toolset, ToolsetStatus
 
 __all__ = [
@@ -58,9 +57,7 @@ __all__ = [
     "SnapshotPort",
     "SubagentSpawner",
     "Tool",
-    "ToolBox",
     "ToolContext",
-    "ToolLike",
     "Toolset",
     "ToolsetStatus",
     "WebFetch",

@@ -1,7 +1,7 @@
 """Tools whose schemas a provider refuses, sent in a form that any provider takes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -11,16 +11,11 @@ from runably_models import JsonObject, ToolSpec
 _INDEX = re.compile(r"(?:function.?declarations|tools)[.\[](\d+)")
 
 
-def suspects(said: str, tools: Sequence[ToolSpec]) -> Iterator[frozenset[str]]:
-    """Those that the refusal points at, then all, since it may be the host's own."""
+def pointed_at(said: str, tools: Sequence[ToolSpec]) -> set[str]:
+    """The tools that a refusal gives by name or by place."""
     places = [int(number) for number in _INDEX.findall(said)[-1:]]
     words = set(re.findall(r"""['"`]([\w-]+)['"`]""", said))
-    yield frozenset(t.name for at, t in enumerate(tools) if at in places or t.name.lower() in words)
-    yield frozenset(tool.name for tool in tools)
-
-
-def is_a_servers(name: str) -> bool:
-    return name.startswith("mcp__")
+    return {t.name for at, t in enumerate(tools) if at in places or t.name.lower() in words}
 
 
 def plain(tool: ToolSpec) -> ToolSpec:

@@ -13,7 +13,7 @@ from runably_llm import LlmRequest
 from runably_llm_http._concessions import Concessions, Scope
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._omissions import is_signed, media_in
-from runably_llm_http._plain_tools import is_a_servers, suspects
+from runably_llm_http._plain_tools import pointed_at
 from runably_llm_http._preferences import other_effort, other_limit
 from runably_models import ErrorKind
 
@@ -119,9 +119,14 @@ def _tool_schemas(refusal: Refusal) -> Iterator[Concessions]:
     asked, sent = refusal.asked.tools, refusal.sent.tools
     changed = frozenset(tool.name for tool in sent if tool not in asked)
     gone = frozenset(tool.name for tool in asked) - {tool.name for tool in sent}
-    for names in suspects(refusal.said, sent):
-        yield Concessions(tool_schemas=changed | names, tools=gone)
-        yield Concessions(tool_schemas=changed, tools=gone | set(filter(is_a_servers, names)))
+    named, every = pointed_at(refusal.said, sent), {tool.name for tool in sent}
+    of_servers = {name for name in every if name.startswith("mcp__")}
+    yield Concessions(tool_schemas=changed | named, tools=gone)
+    yield Concessions(tool_schemas=changed, tools=gone | (named & of_servers))
+    # The refusal names none, and a server's tool is the likelier cause.
+    yield Concessions(tool_schemas=changed | of_servers, tools=gone)
+    yield Concessions(tool_schemas=changed | every, tools=gone)
+    yield Concessions(tools=gone | of_servers)
 
 
 def _container(refusal: Refusal) -> Iterator[Concessions]:

@@ -1,11 +1,11 @@
 """The tools that an agent has."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
+from runably_functions._functions import FunctionTool
 from runably_models import InvalidInputError
-from runably_tool._tool import Tool
-from runably_tool._toolset import Toolset
+from runably_tool import Tool, Toolset
 
 ToolLike: TypeAlias = Tool | Toolset | Callable[..., Any]
 
@@ -14,8 +14,6 @@ class ToolBox:
     """Tools by name, in the order given. It never changes, and it wraps plain functions."""
 
     __slots__ = ("_tools", "toolsets")
-    wrap: ClassVar[Callable[[Callable[..., Any]], Tool]]
-    """Makes a tool of a function. `runably_functions` supplies it."""
 
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         self._tools: dict[str, Tool] = {}
@@ -26,7 +24,7 @@ class ToolBox:
             if isinstance(source, Toolset):
                 self.toolsets += () if source in self.toolsets else (source,)
                 continue
-            tool = source if isinstance(source, Tool) else ToolBox.wrap(source)
+            tool = source if isinstance(source, Tool) else FunctionTool(source)
             # By equality, since each `instance.method` is a new object.
             if sources.setdefault(tool.name, source) != source:
                 raise InvalidInputError(
