@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from runably_models import ConversationStatus, NotFoundError, StaleRecordError
-from runably_storage import ENTRY_CODEC, Lease, check_answers
+from runably_storage import ENTRY_CODEC, Lease
 from runably_storage import conformance as suites
 from runably_storage_memory import MemoryStorage
 
@@ -37,16 +37,6 @@ class ChecksTheFenceThenWrites(MemoryStorage):
         await super().append(row.lease, entries, **changes)
 
 
-class ChecksTheWaitsThenClaims(MemoryStorage):
-    async def claim_waits(self, lease, answers):
-        row = self._fenced(lease)
-        waits = row.waits
-        check_answers(answers, dict(waits))
-        await asyncio.sleep(0)
-        row.waits = waits
-        await super().claim_waits(lease, answers)
-
-
 class ChecksTheQueueThenRemoves(MemoryStorage):
     async def dequeue(self, conversation, item):
         found = any(each.id == item for each in await self.list_queued(conversation))
@@ -63,10 +53,10 @@ class AppendsOneByOne(MemoryStorage):
         await super().append(lease, [], **changes)
 
 
-class ClaimsOneByOne(MemoryStorage):
-    async def claim_waits(self, lease, answers):
-        for answer in answers:
-            await super().claim_waits(lease, [answer])
+class WritesOneByOne(MemoryStorage):
+    async def append_all(self, writes):
+        for write in writes:
+            await super().append_all([write])
 
 
 class ReleasesAnyLease(MemoryStorage):
@@ -167,11 +157,10 @@ def failures(suite, backend, **settings):
         (ChecksTheVersionThenWrites, suites.RecordStoreSuite, "who write over one version"),
         (ChecksTheLeaseThenTakesIt, suites.LeaseStoreSuite, "who ask for a free conversation"),
         (ChecksTheFenceThenWrites, suites.JournalSuite, "checked in the same step as the write"),
-        (ChecksTheWaitsThenClaims, suites.WaitStoreSuite, "who answer one wait"),
         (ChecksTheQueueThenRemoves, suites.InputQueueSuite, "who remove one item"),
         (AppendsOneByOne, suites.JournalSuite, "A cancelled append lands whole"),
         (AppendsOneByOne, suites.JournalSuite, "split by another"),
-        (ClaimsOneByOne, suites.WaitStoreSuite, "A refusal closes no wait"),
+        (WritesOneByOne, suites.WaitStoreSuite, "A refusal closes no wait"),
         (ReleasesAnyLease, suites.LeaseStoreSuite, "expected: BusyError\n       got: no error"),
         (CountsTokensInTheConversation, suites.StorageSuite, "The old lease stays lost"),
         (RestartsVersionsAfterADelete, suites.RecordStoreSuite, "Versions only grow"),

@@ -8,7 +8,7 @@ from postgres_support import proxy as proxy
 from postgres_support import stores as stores
 
 import runably_models as m
-from runably_storage import QueuedInput
+from runably_storage import QueuedInput, Write
 from runably_storage_postgres import _thread
 
 ITEM = QueuedInput("item", "chat", "steer", ())
@@ -35,7 +35,11 @@ async def test_every_write_happens_once_when_its_request(fate, proxy, stores):
     await dropped(store.release_lease(await dropped(store.acquire_lease("chat", HOUR))))
     lease = await dropped(store.acquire_lease("chat", HOUR))
     await dropped(store.append(lease, marks(1), waits=[wait("a")]))
-    await dropped(store.claim_waits(lease, [m.Answer.allow("a")]))
+    await dropped(
+        store.append_all(
+            [Write(lease, marks(2), waits=[]), Write(lease, [], m.ConversationStatus.UNFINISHED)]
+        )
+    )
     await dropped(store.enqueue(ITEM))
     assert await dropped(store.dequeue("chat", "item"))
     version = await dropped(store.put_record("chat", "key", b"", expected=0))
@@ -47,7 +51,7 @@ async def test_every_write_happens_once_when_its_request(fate, proxy, stores):
         await link.deliver(request)
 
     entries = await dropped(store.read_entries("chat"))
-    assert entries == [*marks(1), m.CallAnswered(m.Answer.allow("a"))]
+    assert entries == marks(1, 2)
     assert await store.get_status("chat") is m.ConversationStatus.UNFINISHED
     assert await store.list_waits() == await store.list_queued("chat") == []
     assert await store.list_records("chat") == []

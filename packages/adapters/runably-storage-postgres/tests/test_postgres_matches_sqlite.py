@@ -69,7 +69,6 @@ class Dice(random.Random):
                 ("list_recent", [a], page),
                 ("search", [a, b], {"conversation": page["after"], "limit": page["limit"]}),
                 ("list_waits", [self.maybe(a)], {}),
-                ("claim_waits", [lease, self.few(m.Answer.allow)], {}),
                 ("enqueue", [QueuedInput(b, a, "steer", ())], {}),
                 ("list_queued", [a], {}),
                 ("dequeue", [a, b], {}),

@@ -1,7 +1,6 @@
 """Stores written by earlier releases open in this one. Never regenerate a fixture: add one."""
 
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from sqlite_support import TTL, marks, opened, outsider, sql, with_chat
@@ -145,10 +144,6 @@ async def test_an_old_store_ends_up_with_the_schema_of_a_new_one(version_1, tmp_
             await store.list_sessions()
         schemas.append(sql(path, "SELECT name, sql FROM sqlite_master ORDER BY name"))
     assert schemas[0] == schemas[1]
-
-
-def test_the_fixture_has_every_kind_of_entry():
-    assert set(map(type, ENTRIES)) == set(get_args(m.Entry))
 
 
 def test_every_earlier_version_has_a_fixture():

@@ -67,7 +67,6 @@ calls = st.one_of(
     call("list_recent", ids, **page),
     call("search", ids, ids, conversation=st.none() | ids, limit=st.none() | counts),
     call("list_waits", st.none() | ids),
-    call("claim_waits", leases, st.lists(ids.map(m.Answer.allow), max_size=2)),
     call("enqueue", st.builds(QueuedInput, ids, ids, st.just("steer"), st.just(()))),
     call("list_queued", ids),
     call("dequeue", ids, ids),

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from runably_models import (
     AlreadyExistsError,
-    Answer,
     BusyError,
-    CallAnswered,
     ConversationId,
     ConversationStatus,
     Entry,
@@ -23,7 +21,6 @@ from runably_storage import (
     Lease,
     QueuedInput,
     Write,
-    check_answers,
     check_count,
     check_text,
     encode_write,
@@ -116,17 +113,6 @@ class Journals(State):
             found = self._in_sessions(session, metadata)
             rows = found.values() if conversation is None else [found.get(conversation)]
             return [WAIT_CODEC.decode(body) for row in rows if row for _, body in row.waits]
-
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
-        bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
-        answered = {answer.wait for answer in answers}
-        with self._lock:
-            row = self._fenced(lease)
-            check_answers(answers, (wait for wait, _ in row.waits))
-            row.waits = [(wait, body) for wait, body in row.waits if wait not in answered]
-            row.journal += bodies
-            row.status = ConversationStatus.UNFINISHED
-        self._watchers.wake(lease.conversation)
 
     async def enqueue(self, item: QueuedInput) -> None:
         body = QUEUED_INPUT_CODEC.encode(item)

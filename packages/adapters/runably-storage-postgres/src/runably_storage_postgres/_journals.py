@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from runably_models import (
     AlreadyExistsError,
-    Answer,
-    CallAnswered,
     ConversationId,
     ConversationStatus,
     Entry,
@@ -15,7 +13,6 @@ from runably_models import (
     NotFoundError,
     SessionId,
     Wait,
-    WaitNotOpenError,
 )
 from runably_storage import (
     ENTRY_CODEC,
@@ -122,17 +119,6 @@ class Journals(PostgresRole):
             SELECT waits.body FROM waits JOIN conversations ON seq = conversation
             WHERE {condition} ORDER BY conversation, position"""
         return [WAIT_CODEC.decode(body) for body in await self._database.values(query, *arguments)]
-
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
-        bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
-        ids = [answer.wait for answer in answers]
-        outcome = await self._database.write(
-            "claim_waits", *fence(lease), [*map(utf8, ids)], bodies
-        )
-        if not outcome:
-            raise LeaseLostError(lease.conversation)
-        if outcome < 0:
-            raise WaitNotOpenError(ids[-outcome - 1])
 
     async def enqueue(self, item: QueuedInput) -> None:
         body = QUEUED_INPUT_CODEC.encode(item)

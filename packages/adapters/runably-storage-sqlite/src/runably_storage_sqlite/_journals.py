@@ -5,8 +5,6 @@ from itertools import islice
 
 from runably_models import (
     AlreadyExistsError,
-    Answer,
-    CallAnswered,
     ConversationId,
     ConversationStatus,
     Entry,
@@ -23,7 +21,6 @@ from runably_storage import (
     Lease,
     QueuedInput,
     Write,
-    check_answers,
     check_count,
     check_text,
     encode_write,
@@ -118,22 +115,6 @@ class Journals(SqliteRole):
             lambda db: [WAIT_CODEC.decode(body) for body in db.values(query, *arguments)]
         )
 
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
-        answers = tuple(answers)
-        bodies = [ENTRY_CODEC.encode(CallAnswered(answer)) for answer in answers]
-
-        def claim(db: Database) -> None:
-            seq = fenced(db, lease)
-            check_answers(answers, db.values("SELECT id FROM waits WHERE conversation = ?", seq))
-            db.run_each(
-                "DELETE FROM waits WHERE conversation = ? AND id = ?",
-                [(seq, answer.wait) for answer in answers],
-            )
-            _extend(db, seq, bodies, ConversationStatus.UNFINISHED)
-
-        await self._worker.write(claim)
-        self._worker.feed.journals.wake(lease.conversation)
-
     async def enqueue(self, item: QueuedInput) -> None:
         body = QUEUED_INPUT_CODEC.encode(item)
 
@@ -166,18 +147,6 @@ class Journals(SqliteRole):
 
 def _length(db: Database, conversation: int) -> int:
     return db.value("SELECT max(position) FROM entries WHERE conversation = ?", conversation) or 0
-
-
-def _extend(
-    db: Database, conversation: int, bodies: Sequence[bytes], status: ConversationStatus | None
-) -> None:
-    numbered = enumerate(bodies, start=_length(db, conversation) + 1)
-    db.run_each(
-        "INSERT INTO entries (conversation, position, body) VALUES (?, ?, CAST(? AS TEXT))",
-        [(conversation, position, body) for position, body in numbered],
-    )
-    if status is not None:
-        db.run("UPDATE conversations SET status = ? WHERE seq = ?", status, conversation)
 
 
 def _write(db: Database, write: EncodedWrite) -> None:

@@ -5,9 +5,7 @@ The values and errors that the roles name are here too, so a backend needs this 
 
 from runably_models import (
     AlreadyExistsError,
-    Answer,
     BusyError,
-    CallAnswered,
     Conversation,
     ConversationId,
     ConversationStatus,
@@ -21,13 +19,11 @@ from runably_models import (
     StaleRecordError,
     StorageError,
     Wait,
-    WaitNotOpenError,
     Workspace,
     WorkspaceId,
 )
 from runably_storage._attachments import NoAttachments, attachment_digest
 from runably_storage._checks import (
-    check_answers,
     check_count,
     check_parent,
     check_status,
@@ -81,11 +77,9 @@ __all__ = [
     "WAIT_CODEC",
     "WORKSPACE_CODEC",
     "AlreadyExistsError",
-    "Answer",
     "AttachmentStore",
     "Backfill",
     "BusyError",
-    "CallAnswered",
     "ChangeFeed",
     "Codec",
     "Conversation",
@@ -120,7 +114,6 @@ __all__ = [
     "UsageRow",
     "UsageTotal",
     "Wait",
-    "WaitNotOpenError",
     "WaitStore",
     "Watchers",
     "Workspace",
@@ -128,7 +121,6 @@ __all__ = [
     "WorkspaceStore",
     "Write",
     "attachment_digest",
-    "check_answers",
     "check_count",
     "check_parent",
     "check_status",

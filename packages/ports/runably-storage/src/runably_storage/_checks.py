@@ -1,13 +1,8 @@
 """The refusals that every backend makes alike."""
 
-from collections.abc import Iterable, Sequence
-
 from runably_models import (
-    Answer,
     ConversationStatus,
     InvalidInputError,
-    WaitId,
-    WaitNotOpenError,
     clean_text,
 )
 
@@ -41,11 +36,3 @@ def check_parent(what: str, stored: str | None, given: str | None) -> None:
         raise InvalidInputError(
             f"An update cannot change the {what} from {stored!r} to {given!r}. Keep the first."
         )
-
-
-def check_answers(answers: Sequence[Answer], open_waits: Iterable[WaitId]) -> None:
-    unanswered = set(open_waits)
-    for answer in answers:
-        if answer.wait not in unanswered:
-            raise WaitNotOpenError(answer.wait)
-        unanswered.remove(answer.wait)

@@ -20,7 +20,6 @@ from math import inf
 from typing import Protocol
 
 from runably_models import (
-    Answer,
     Conversation,
     ConversationId,
     ConversationStatus,
@@ -114,14 +113,6 @@ class WaitStore(Protocol):
         """The open waits of one conversation in the order given, or of each in turn.
 
         Their session must match every filter, as in `list_sessions`.
-        """
-        ...
-
-    async def claim_waits(self, lease: Lease, answers: Sequence[Answer]) -> None:
-        """Close these waits, append a `CallAnswered` for each and set the status to `UNFINISHED`.
-
-        All or nothing: raises `WaitNotOpenError` if any is not open in the leased conversation,
-        or is answered twice. Fenced as `append` is, before anything else. Other waits stay open.
         """
         ...
 

@@ -100,12 +100,6 @@ CREATE FUNCTION append(
     RETURN 1;
 END $$;
 
-CREATE OR REPLACE FUNCTION append(
-    _id bytea, _token bigint, _entries bytea[], _status text, _wait_ids bytea[], _waits bytea[]
-) RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
-    RETURN append(_id, _token, _entries, _status, NULL, NULL, NULL, NULL, NULL);
-END $$;
-
 -- Locks the conversations. Gives NULL if every lease holds, or else minus the index of a lost one.
 CREATE FUNCTION first_lost(_ids bytea[], _tokens bigint[]) RETURNS bigint
 LANGUAGE plpgsql AS $$ BEGIN

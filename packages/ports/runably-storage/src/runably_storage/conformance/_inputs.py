@@ -2,10 +2,9 @@
 
 import runably_models as m
 from runably_storage._roles import Storage
+from runably_storage._values import Write
 from runably_storage.conformance._samples import (
-    AWKWARD,
     CHAT,
-    LONG_TTL,
     LOOKALIKES,
     OTHER_CHAT,
     marks,
@@ -16,7 +15,7 @@ from runably_storage.conformance._suite import Suite, case, expect, expect_list,
 
 
 class WaitStoreSuite(Suite):
-    """Also uses `LeaseStore`, `MessageWriter` and `MessageReader`."""
+    """Also uses `LeaseStore` and `MessageWriter`."""
 
     @case
     async def test_an_append_replaces_the_waits_only_if_given(self, store: Storage) -> None:
@@ -38,52 +37,23 @@ class WaitStoreSuite(Suite):
         await store.append(lease, [], waits=[wait("both")])
         rule = "Without a filter, conversations take turns in order of creation."
         expect_list(await store.list_waits(), [wait("both"), wait("both"), wait("other")], rule)
-        foreign = store.claim_waits(lease, [m.Answer.allow("other")])
-        await expect_refusal(foreign, m.WaitNotOpenError, "A lease claims its own waits alone.")
-        await store.claim_waits(lease, [m.Answer.allow("both")])
-        rule = "A claim leaves other conversations alone."
+        await store.append(lease, [], waits=[])
+        rule = "Closing one conversation's waits leaves the others alone."
         expect_list(await store.list_waits(OTHER_CHAT), [wait("both"), wait("other")], rule)
 
     @case
-    async def test_a_claim_stores_its_answers(self, store: Storage) -> None:
-        lease = await self._leased(store)
-        await store.append(lease, marks("paused"), waits=[wait("a"), wait("b"), wait("c")])
-        answers = [m.Answer.reply("c", AWKWARD), m.Answer.allow("a", arguments={"n": 1})]
-        await store.claim_waits(lease, answers)
-        expect_list(await store.list_waits(CHAT), [wait("b")], "Unanswered waits stay open.")
-        rule = "Each answer is appended, in the order given."
-        expect_list(await store.read_entries(CHAT, 1), [m.CallAnswered(a) for a in answers], rule)
-
-    @case
-    async def test_a_refused_claim_takes_no_answer(self, store: Storage) -> None:
-        lease = await self._leased(store)
-        await store.append(lease, [], waits=[wait("a")])
-        allow = m.Answer.allow("a")
-        unknown = store.claim_waits(lease, [allow, m.Answer.allow("unknown")])
-        await expect_refusal(unknown, m.WaitNotOpenError, "Every wait of a claim must be open.")
-        twice = store.claim_waits(lease, [allow, m.Answer.deny("a")])
-        await expect_refusal(twice, m.WaitNotOpenError, "A claim answers a wait once.")
-        await store.release_lease(lease)
-        await store.acquire_lease(CHAT, LONG_TTL)
-        stale = store.claim_waits(lease, [allow])
-        await expect_refusal(stale, m.LeaseLostError, "A claim is fenced.")
-        rewrite = store.append(lease, [], waits=[])
+    async def test_a_refused_write_closes_no_wait(self, store: Storage) -> None:
+        lease, lost = await self._leased(store), await self._leased(store, OTHER_CHAT)
+        for each in (lease, lost):
+            await store.append(each, [], waits=[wait("a")])
+        await store.release_lease(lost)
+        rewrite = store.append(lost, [], waits=[])
         await expect_refusal(rewrite, m.LeaseLostError, "Replacing the waits is fenced.")
-        expect_list(await store.list_waits(CHAT), [wait("a")], "A refusal closes no wait.")
-        expect_list(await store.read_entries(CHAT), [], "A refusal stores no answer.")
-
-    @case
-    async def test_one_of_many_claims_a_wait(self, store: Storage) -> None:
-        lease = await self._leased(store)
-        await store.append(lease, [], waits=[wait("a")])
-        winners = await self._race(
-            store,
-            lambda handle, n: handle.claim_waits(lease, [m.Answer.reply("a", str(n))]),
-            m.WaitNotOpenError,
+        answers = store.append_all(
+            [Write(each, marks("answer"), waits=[]) for each in (lease, lost)]
         )
-        expect(len(winners), 1, "Of those who answer one wait, one succeeds.")
-        answers = [m.CallAnswered(m.Answer.reply("a", str(n))) for n in winners]
-        expect_list(await store.read_entries(CHAT), answers, "Only the winner's answer is stored.")
+        await expect_refusal(answers, m.LeaseLostError, "Answers are taken all or nothing.")
+        expect_list(await store.list_waits(), [wait("a")] * 2, "A refusal closes no wait.")
 
 
 class InputQueueSuite(Suite):

@@ -81,9 +81,9 @@ class StorageSuite(
         await store.update_session(await store.get_session(SESSION))
         await store.update_conversation(await store.get_conversation(CHAT))
         await expect_status(Status.WAITING, "An update leaves the status alone.")
-        await store.claim_waits(lease, [m.Answer.allow("a")])
+        await store.append(lease, [], status=Status.STOPPED)
         await store.release_lease(lease)
-        await expect_status(Status.UNFINISHED, "A claim leaves the conversation UNFINISHED.")
+        await expect_status(Status.STOPPED, "The status outlasts the lease that wrote it.")
 
     @case
     async def test_what_is_due_is_listed_while_nobody_drives_it(self, store: Storage) -> None:
@@ -115,16 +115,6 @@ class StorageSuite(
         await store.delete_record("emptied", "key", expected=version)
         rule = "Each namespace with a record is listed once, in order of code points."
         expect_list(await store.list_namespaces(), sorted(LOOKALIKES), rule)
-
-    @case
-    async def test_a_claim_wakes_watchers(self, store: Storage) -> None:
-        lease = await self._leased(store)
-        await store.append(lease, [], waits=[wait("a")])
-        async with self.open_peer(store) as peer, asyncio.TaskGroup() as group:
-            watcher = group.create_task(peer.wait_for_entries(CHAT, 0))
-            await asyncio.wait([watcher], timeout=0.1)
-            await store.claim_waits(lease, [m.Answer.allow("a")])
-        expect(watcher.result(), 1, "An answer is an entry like any other.")
 
     @case
     async def test_deleting_a_workspace_leaves_nothing(self, store: Storage) -> None:
