@@ -87,5 +87,9 @@ def every_entry() -> list[m.Entry]:
         m.CallSettled(part, m.ToolAborted("stopped", reason=m.AbortReason.OUTCOME_UNKNOWN)),
         m.UsageAdded(m.Usage(2, 1), 0.1),
         m.HistoryReplaced((m.Message(m.MessageId("summary"), m.Role.USER, segments),)),
+        m.Request(m.RunId("run"), 1.5, config=value, output=value),
+        m.ChildCounted(OTHER_CHAT, m.Tally(m.Usage(2, 1), 0.1)),
+        m.HookReported(m.HookError(AWKWARD)),
+        m.RunParked(),
         m.RunClosed(m.ExitReason.ERROR, error),
     ]
