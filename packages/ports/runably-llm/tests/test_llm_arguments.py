@@ -184,3 +184,7 @@ def test_an_empty_object_is_whole_at_once_only_for_a_tool_that_takes_nothing():
     calls = ReplyCalls([ToolSpec(name, "", schema) for name, schema in schemas.items()])
     last = [type(calls.open(None, name).feed("{}")[-1]) for name in schemas]
     assert last == [ToolCallDelta, ToolCallChunk, ToolCallChunk]
+
+
+def test_a_call_outside_a_reply_has_nowhere_to_put_a_further_object():
+    assert whole('{"a":1}{"a":2}').arguments == {"a": 1}
