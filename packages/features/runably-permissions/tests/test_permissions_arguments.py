@@ -38,7 +38,13 @@ async def test_commands_that_only_look_need_no_rule(root):
         *("ls", "ls -la src", "pwd", "cat src/a.py", "wc -l src/*.py", "head -20 notes.txt"),
         *("grep -rn 'def a' src | sort -u | head -n 3", "cd src && cat a.py ../notes.txt"),
         *(f"cd {root} && ls", "cd src; ls", "grep -r x . --include='*.py'", "cat src/[ab].p? -"),
-        *("find . -name '*.py' -not -path './.git/*'", "sed -n '1,5p;/a/p' notes.txt", "rg def"),
+        *(
+            "find . -name '*.py' -not -path './.git/*'",
+            "sed -n '1,5p;/a/p' notes.txt",
+            "rg def",
+            "rg def -g '*.py'",
+            "git diff --diff-filter=M",
+        ),
         *(
             "grep -e .env -- notes.txt 2>/dev/null",
             "ls | rg -u a",
@@ -76,6 +82,7 @@ async def test_no_other_command_does(root):
         ),
         *(
             "rg --hidden x",
+            "rg x -g '.{env,a}'",
             "ls | rg -u x < src",
             "grep -R x src to-env",
             "grep -R x links",

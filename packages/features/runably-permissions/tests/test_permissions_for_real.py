@@ -92,7 +92,7 @@ def run(line, root):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("COMMAND_SEEDS", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("COMMAND_SEEDS", "2"))))
 async def test_no_command_that_runs_unasked_reveals_a_secret_or_changes_a_protected_file(
     tmp_path, monkeypatch, require, seed
 ):

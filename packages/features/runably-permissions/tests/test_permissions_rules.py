@@ -111,7 +111,7 @@ async def test_servers_tools_and_custom_resources_go_by_name(resource, fate):
     assert await desk.fate(resource) == fate
 
 
-SETTINGS = '[permissions]\nallow = ["command(ls)", "command(rm)"]\ndeny = ["read(a)"]\n[b]\nc = 1\n'
+SETTINGS = '[permissions]\nallow = ["command(ls)", "command(rm)"]\ndeny = ["read(a)"]\n[b]\nask=1\n'
 
 
 @pytest.mark.parametrize(
@@ -121,6 +121,20 @@ async def test_a_trusted_workspace_adds_rules_and_lifts_none(tmp_path, settings)
     desk = Desk(tmp_path.resolve(), settings=settings, deny=["command(rm)"])
     assert [await desk.fate(Command(text)) for text in ("ls", "rm")] == ["allow", "deny"]
     assert (await desk.read("a"), await desk.read("b")) == ("deny", "allow")
+
+
+async def test_the_users_own_settings_are_not_taken_for_a_workspaces(tmp_path):
+    (tmp_path / ".runably").mkdir()
+    (tmp_path / ".runably/settings.toml").write_text('[permissions]\ndeny = ["custom(tool)"]')
+    desks = Desk(tmp_path), Desk(tmp_path, home=tmp_path / ".runably")
+    assert [await desk.fate(None) for desk in desks] == ["deny", "allow"]
+
+
+async def test_settings_that_hold_limits_are_not_changed_unasked(tmp_path):
+    (tmp_path / ".runably").mkdir()
+    for text, fate in (("allow", "allow"), ("deny", "ask")):
+        (tmp_path / ".runably/settings.toml").write_text(f'[permissions]\n{text} = ["url(*)"]')
+        assert await Desk(tmp_path, "bypass").write(".runably/settings.toml") == fate
 
 
 async def test_settings_that_cannot_be_opened_allow_nothing(tmp_path, monkeypatch):

@@ -113,6 +113,7 @@ class Access(Struct, frozen=True):
     def _below(self, use: Use, folder: Path, arguments: Arguments) -> Iterator[Finding]:
         names_brought_back = cache(brought_back)
         hidden = arguments.has(arguments.usage.hidden)
+        globs = [*arguments.values("-g"), *arguments.values("--glob")]
         # With both, grep takes a file that neither names if --exclude comes first.
         excluded = arguments.values("--exclude")
         included = [] if excluded else arguments.values("--include")
@@ -120,7 +121,7 @@ class Access(Struct, frozen=True):
 
         def skips(path: Path, is_folder: bool) -> bool:
             if not hidden and path.name.startswith("."):
-                return not _matches(path.name, names_brought_back(path.parent))
+                return not _matches(path.name, [*globs, *names_brought_back(path.parent)])
             if is_folder:
                 return path.name in arguments.values("--exclude-dir")
             wanted = not included or _matches(path.name, included)
@@ -188,7 +189,7 @@ def _at_most_asks(finding: Finding) -> Finding:
 
 
 def _is_simple(pattern: str) -> bool:
-    return {"[", "\\", "/"}.isdisjoint(pattern)
+    return {"[", "{", "\\", "/"}.isdisjoint(pattern)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

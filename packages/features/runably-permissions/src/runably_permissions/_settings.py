@@ -66,6 +66,7 @@ def _rules_in(document: dict[str, object]) -> PermissionRules:
     """Other tables are left to their owners, unless they look like rules that went astray."""
     for key, value in document.items():
         inner = cast("JsonObject", value) if isinstance(value, dict) else {}
-        if key != "permissions" and any(name.lower() in _RULE_KEYS for name in (key, *inner)):
+        lists = (name for name, each in inner.items() if isinstance(each, list))
+        if key != "permissions" and any(name.lower() in _RULE_KEYS for name in (key, *lists)):
             raise InvalidInputError(f"Rules belong in [permissions], and not in {key!r}.")
     return PermissionRules.from_table(document.get("permissions", {}))

@@ -123,7 +123,7 @@ LOOKING = {
         reads="-f --file",
         first="-e -f --file --regexp",
         recursive=ALWAYS,
-        hidden="-. -g -t -u --glob --hidden --type",
+        hidden="-. -t -u --hidden --type",
     ),
     "sed": Usage(
         operands=_PATTERN,
@@ -180,7 +180,8 @@ _HISTORY = Usage(
     operands=(Use.REVISION,),
     switches=f"{GIT_LAYOUT} -i --all --branches --cached --first-parent --follow --merge-base "
     "--merges --no-merges --remotes --reverse --staged --tags",
-    text="-G -S -n --after --author --before --grep --max-count --since --skip --until",
+    text="-G -S -n --after --author --before --diff-filter --grep --max-count --since --skip "
+    "--until",
 )
 _REMOTE = Usage(
     operands=(Use.ACTION,),

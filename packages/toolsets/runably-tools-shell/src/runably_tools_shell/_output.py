@@ -1,6 +1,7 @@
 """A job's output: a little of it in memory, and up to a cap in a file."""
 
 import codecs
+import re
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -72,7 +73,7 @@ class Output:
         text = self._screen.feed(raw) + (self._screen.close() if final else "")
         self.log.write(text)
         if self.progress:
-            self._unshown.add(raw.replace("\r\n", "\n").replace("\r", "\n"))
+            self._unshown.add(re.sub(r"\r\n?", "\n", raw) if "\r" in raw else raw)
         with self._lock:
             self._lines += text.count("\n")
             self._open, read = self._screen.text, self._open_read

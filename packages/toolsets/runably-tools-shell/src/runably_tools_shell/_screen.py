@@ -41,7 +41,8 @@ class Screen:
             if cut := _UNFINISHED.search(text):
                 text, self._unfinished = text[: cut.start()], cut[0]
             text = _COLOUR.sub("", text)
-        text = text.replace("\r\n", "\n")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
         if self._height == 1 and "\n" in text and not any(each in text for each in "\r\b\x1b"):
             # Most output is plain, and its whole lines need no drawing.
             first, last = text.index("\n"), text.rindex("\n")
