@@ -45,7 +45,7 @@ class HttpLlmClient:
 
     key_name: ClassVar[str | None] = None
     """The header that takes a key, if it is not sent as a bearer token."""
-    framing: ClassVar[Callable[[], Framing]] = SseParser
+    framing: ClassVar[type[Framing]] = SseParser
 
     def __init__(
         self,
