@@ -7,9 +7,9 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from runably_disk import is_live_database
 from runably_models import InvalidInputError, JsonObject, RunInfo
 from runably_permissions._rules import PermissionRules, Rulebook
-from runably_tool import is_live_database
 
 SETTINGS = ".runably/settings.toml"
 _RULE_KEYS = ("permissions", "allow", "ask", "deny")

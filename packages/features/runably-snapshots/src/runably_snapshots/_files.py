@@ -10,8 +10,8 @@ from io import BufferedReader
 from itertools import takewhile
 from pathlib import Path
 
+from runably_disk import is_live_database
 from runably_models import ConversationId, InvalidInputError, derived_id
-from runably_tool import is_live_database
 
 MAX_COPY_BYTES = 32 * 1024 * 1024
 _CAREFUL_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK"))

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from runably_disk import PROJECT_FOLDERS
+from runably_disk import PROJECT_FOLDERS, is_live_database
 from runably_models import InvalidInputError, clean_text
-from runably_tool import is_live_database
 from runably_workspace._scripts import named_scripts
 
 _FILES = (".mcp.json", ".runably/settings.toml")

@@ -2,7 +2,6 @@
 
 from runably_tool._cancellation import Cancellation, CancelReason
 from runably_tool._context import ToolContext
-from runably_tool._databases import is_live_database
 from runably_tool._permission import (
     Allow,
     AllowAll,
@@ -62,6 +61,5 @@ __all__ = [
     "ToolsetStatus",
     "WebFetch",
     "WebSearch",
-    "is_live_database",
     "run_in_thread",
 ]

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin
+from runably_disk import is_live_database
 from runably_engine import Engine, EngineBuilder, Journals, Timing, forget_checkpoint
 from runably_event import StatefulSink
 from runably_functions import ToolBox
@@ -70,7 +71,6 @@ from runably_tool import (
     SnapshotPort,
     Tool,
     Toolset,
-    is_live_database,
 )
 from runably_workspace import Trust, Workspaces
 

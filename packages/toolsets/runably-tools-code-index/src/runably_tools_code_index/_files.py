@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runably_tool import is_live_database
+from runably_disk import is_live_database
 
 _MAX_BYTES = 1024 * 1024
 _COARSEST_CLOCK_NS = 2_000_000_000

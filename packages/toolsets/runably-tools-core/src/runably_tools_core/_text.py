@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from runably_disk import is_live_database
 from runably_models import InvalidInputError
-from runably_tool import is_live_database
 from runably_tools_core._target import Target
 
 CHUNK_BYTES = 64 * 1024

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runably_disk import is_live_database
 from runably_models import InvalidInputError, clean_text
-from runably_tool import is_live_database
 from runably_tools_lsp._protocol import FileEvent
 from runably_tools_lsp._table import LanguageServer
 from runably_tools_lsp._wording import name_of

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from runably_disk import is_live_database
 from runably_models import ConfigurationError, JsonObject
-from runably_tool import is_live_database
 from runably_tools_mcp._config import McpHttpServer, McpOAuth, McpServer, McpStdioServer, Unusable
 
 _MAX_BYTES = 256 * 1024

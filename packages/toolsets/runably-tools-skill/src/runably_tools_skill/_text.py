@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runably_disk import is_live_database
 from runably_models import InvalidInputError, clean_text
-from runably_tool import is_live_database
 
 MAX_CHARACTERS = 50_000
 
