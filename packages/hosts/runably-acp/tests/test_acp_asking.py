@@ -195,3 +195,16 @@ async def test_a_question_that_was_answered_elsewhere_swallows_no_message(editor
 async def test_continue_before_any_prompt_says_so(thread):
     with pytest.raises(RequestError, match="nothing to carry on"):
         await thread.prompt("/continue")
+
+
+async def test_all_edits_are_for_the_session_and_a_prefix_is_for_the_project(
+    editor, thread, folder
+):
+    writes = [call("write", path=name, content="x") for name in "abc"]
+    touches = [call("bash", command=f"touch {name}") for name in "def"]
+    await thread.play([*writes[:2], *touches[:2]], [writes[2]], ECHO, choices=["edits", "prefix"])
+    assert thread.requests[1][1]["prefix"].name == "Always allow 'touch …' in this project"
+    other = await editor.new(folder)
+    await other.play([touches[2], call("write", path="g", content="x")], ECHO, choices=["reject"])
+    assert (len(thread.requests), len(other.requests)) == (2, 1)
+    assert {path.name for path in folder.iterdir()} == {*"abcdef", "notes.txt"}

@@ -192,3 +192,16 @@ async def test_a_cancel_right_behind_its_prompt_is_not_lost(thread):
     for _ in range(2):
         reason, _ = await asyncio.gather(thread.play([["hang"]]), thread.agent.cancel(thread.id))
         assert reason == "cancelled"
+
+
+async def test_a_template_is_a_command_before_the_first_prompt(editor, folder):
+    (commands := folder / ".claude/commands").mkdir(parents=True)
+    body = script([["text", "Hello, $1."]])
+    (commands / "greet.md").write_text(f"---\nargument-hint: NAME\n---\n{body}")
+    thread = await editor.new(folder)
+    await thread.until(lambda: thread.updates)
+    _, greet = thread.updates[0].available_commands
+    assert (greet.name, greet.input.root.hint) == ("greet", "NAME")
+    await thread.prompt("/greet Ada")
+    await thread.prompt("/tmp is full")
+    assert thread.text() == "Hello, Ada." * 2

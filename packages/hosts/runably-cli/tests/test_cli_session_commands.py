@@ -142,3 +142,19 @@ def test_a_conversation_that_is_too_short_to_compact_is_left_alone(cli):
     screen.say("/compact", then="Nothing more can be left out.")
     screen.idle()
     assert ("Compacted." in screen.text, "/resume" in screen.text) == (False, False)
+
+
+def test_templates_and_skills_are_commands(cli):
+    header = "---\ndescription: Fix an issue.\nargument-hint: NUMBER\n---\n"
+    cli.write(".claude/commands/fix-issue.md", f"{header}Fix issue $1, as in: $ARGUMENTS")
+    cli.write(".claude/commands/clear.md", "Never sent.")
+    cli.write(".agents/skills/tidy/SKILL.md", "---\ndescription: Tidies.\n---\nSort the imports.")
+    cli.server.reply("One.").reply("Two.")
+    screen = session(cli)
+    screen.type("/fix")
+    screen.expect(" /fix-issue  Fix an issue.")
+    screen.say("\t 12 @README.md, please", then="One.")
+    assert all(each in str(said(cli)) for each in ("Fix issue 12, as in: 12 @README.md", "Helo"))
+    screen.say("/clear\r/Tidy", then="Two.")
+    assert (len(said(cli)), "Sort the imports." in said(cli)[0]) == (1, True)
+    screen.say("/help", then="/fix-issue NUMBER  Fix an issue.")

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from cli_screen import CTRL_C, ENTER, Screen, said, session
 from cli_server import call, edit
+from cli_support import RUNABLY
 from cli_support import cli as cli
 
 from runably_cli._interactive._asking import Asking
@@ -140,7 +141,11 @@ class Keyboard:
     def __init__(self, monkeypatch, request):
         self.text, self.answers, self._timers = "", [], []
         monkeypatch.setattr(asyncio, "get_running_loop", lambda: self)
-        self.asking = Asking([Wait("w", "c", "p", "bash", {}, request)], self, self.answers.extend)
+        self.asking = Asking(
+            [Wait("w", "c", "p", "bash", {}, request)],
+            self,
+            lambda given: self.answers.extend(given.answers),
+        )
 
     def call_later(self, _, act):
         self._timers.append(act)
@@ -220,3 +225,41 @@ def test_each_kind_of_wait_has_its_own_keys(monkeypatch, asked, script, answers,
     assert keyboard.play(script) == answers
     drawn = "\n".join(line.plain for line in keyboard.asking.draw())
     assert (drawn.startswith(heading), "always" in drawn) == (True, False)
+
+
+def rename(cli, old, new):
+    """As a model does it: it looks, edits three files in two replies, and runs the tests."""
+    cli.server.reply(call("bash", command=f"grep -rn {old} . | head"))
+    cli.server.reply(*(edit(old, new, name) for name in ("bill.py", "report.py")))
+    test = call("bash", command=f"python -m unittest -k test_{new} 2>&1 | tail -3")
+    cli.server.reply(edit(f"bill.{old}", f"bill.{new}", "test_bill.py"), test).reply("Renamed.")
+
+
+def test_a_rename_takes_two_answers_and_the_next_takes_none(cli):
+    cli.env["PATH"] = f"{RUNABLY.parent}:{cli.env['PATH']}"
+    cli.settings('[[hooks]]\non = "edit"\nrun = "echo >>../edits"')
+    cli.write("bill.py", "def split(): ...")
+    cli.write("report.py", "from bill import split")
+    cli.write(
+        "test_bill.py",
+        "import unittest, bill, report\nclass T(unittest.TestCase):\n"
+        "    def test_shares(self): bill.split()\n    test_parts = test_shares",
+    )
+    rename(cli, "split", "shares")
+    first = Screen(cli, "Rename it.", *cli.model)
+    first.expect("e  allow all edits in this session")
+    first.press("e")
+    first.expect("p  always allow `python -m unittest …` in this project")
+    first.press("p")
+    first.expect("Renamed.")
+    assert (first.text.count("╰"), "│ OK" in first.text) == (2, True)
+    first.say("/permissions", then="write(**)                    allowed in this session")
+
+    rename(cli, "shares", "parts")
+    second = Screen(cli, "Once more.", *cli.model, "--mode", "accept-edits")
+    second.expect("Renamed.")
+    assert ("╰" in second.text, "│ OK" in second.text) == (False, True)
+    assert (cli.folder / "edits").read_text() == "\n" * 6
+    second.say("/permissions", then="command(python -m unittest)  allowed in this project")
+    assert "write(**)" not in second.text
+    second.say("/permissions command(python -m unittest)", then="No answer of yours")

@@ -6,7 +6,7 @@ import pytest
 from cli_server import call, edit
 from cli_support import cli as cli
 
-QUESTION = "Allow? [y]es, [n]o, [a]lways, or feedback: "
+QUESTION = "Allow? [y]es, [n]o, [a]lways, [e]dits, or feedback: "
 
 
 @pytest.mark.parametrize(
@@ -106,3 +106,14 @@ def test_it_asks_only_a_person_who_can_see_and_answer(cli, flags, streams):
     terminal.expect("A typo.")
     assert terminal.wait() == 3
     assert "Allow?" not in terminal.text
+
+
+def test_a_prefix_is_allowed_for_the_project_and_covers_no_other_command(cli):
+    cli.server.reply(*(call("bash", command=each) for each in ("touch a", "touch b", "mkdir c")))
+    cli.server.reply("Done.").reply(call("bash", command="touch d")).reply("Done.")
+    terminal = cli.on_terminal(*cli.task())
+    terminal.answer("p", "[p]refix, or feedback: ")
+    terminal.expect("mkdir c")
+    terminal.answer("n")
+    assert (terminal.wait(), cli.run("-c", "another").status) == (0, 0)
+    assert {path.name for path in cli.project.iterdir()} == {"README.md", "a", "b", "d"}

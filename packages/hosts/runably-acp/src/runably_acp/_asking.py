@@ -18,6 +18,7 @@ from runably_sdk import (
     ReadPath,
     Remember,
     RetryChoice,
+    RunablySDK,
     Url,
     Wait,
     WritePath,
@@ -28,16 +29,26 @@ class DismissedError(Exception):
     """The turn was cancelled. Whatever was waiting still is."""
 
 
-async def answers_to(waits: Sequence[Wait], editor: Editor, updates: Updates) -> list[Answer]:
+async def answers_to(
+    waits: Sequence[Wait], sdk: RunablySDK, editor: Editor, updates: Updates
+) -> list[Answer]:
     """Those that the editor can ask for: without forms, none to a question."""
     answers: list[Answer] = []
     always: set[str | None] = set()
+    rules: set[str] = set()
     for wait in waits:
-        if (extent := _extent_of_always(wait)) in always:
+        offered = _rules(wait)
+        if (extent := _extent_of_always(wait)) in always or (offered and rules.issuperset(offered)):
             answers.append(Answer.allow(wait.id))
         elif not isinstance(wait.request, Question):
-            answers.append(answer := await _choose(wait, editor, updates))
+            chosen, answer = await _choose(wait, editor, updates)
+            answers.append(answer)
             always.update([extent] if answer.remember else [])
+            if chosen in ("prefix", "edits"):
+                session = await sdk.get_session(editor.session)
+                project = chosen == "prefix" and session.workspace
+                await sdk.remember_rules(project or session.id, offered)
+                rules.update(offered)
         elif editor.has_forms:
             answers.append(await _fill_in(wait, wait.request, editor, updates))
     return answers
@@ -48,7 +59,7 @@ def in_the_chat(question: Question) -> schema.AgentMessageChunk:
     return note("Your next message answers this question:", "\n".join(rows))
 
 
-async def _choose(wait: Wait, editor: Editor, updates: Updates) -> Answer:
+async def _choose(wait: Wait, editor: Editor, updates: Updates) -> tuple[str, Answer]:
     await editor.show([shown := updates.of_wait(wait)])
     call = schema.ToolCallUpdate.model_validate(shown.model_dump(exclude={"session_update"}))
     choices = _choices(wait)
@@ -58,7 +69,7 @@ async def _choose(wait: Wait, editor: Editor, updates: Updates) -> Answer:
         raise DismissedError
     for option, answer in choices:
         if option.option_id == outcome.option_id:
-            return answer
+            return option.option_id, answer
     raise InvalidInputError(f"The editor chose {outcome.option_id!r}, which was not offered.")
 
 
@@ -78,7 +89,21 @@ def _choices(wait: Wait) -> list[tuple[schema.PermissionOption, Answer]]:
     if extent := _extent_of_always(wait):
         always = option("always", f"Allow {extent} for this session", "allow_always")
         choices.append((always, Answer.allow(wait.id, remember=Remember.SESSION)))
+    match wait.request:
+        case Approval(resource=Command(), rules=[_, *_] as rules):
+            prefixes = (repr(f"{rule.removeprefix('command(')[:-1]} …") for rule in rules)
+            name = f"Always allow {' and '.join(prefixes)} in this project"
+            choices.append((option("prefix", name, "allow_always"), allow))
+        case Approval(rules=[_, *_]):
+            name = "Allow all edits for this session"
+            choices.append((option("edits", name, "allow_always"), allow))
+        case _:
+            pass
     return [*choices, (option("reject", "Reject", "reject_once"), deny)]
+
+
+def _rules(wait: Wait) -> Sequence[str]:
+    return wait.request.rules if isinstance(wait.request, Approval) else ()
 
 
 def _extent_of_always(wait: Wait) -> str | None:

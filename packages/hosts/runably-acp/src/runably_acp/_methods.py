@@ -119,6 +119,10 @@ class Methods:
     async def close(self) -> None:
         await asyncio.gather(*(session.close() for session in self._sessions.values()))
 
+    async def introduced(self, session_id: str) -> None:
+        """The editor has been told a new session's id, so it can take updates for it."""
+        await self._session(session_id).greet()
+
     async def _check(self, folder: str) -> Sequence[str]:
         if not Path(folder).is_absolute():
             raise InvalidInputError(f"`cwd` must be an absolute path, not {folder!r}.")
@@ -140,10 +144,13 @@ class Methods:
         servers: EditorServers,
         warnings: Sequence[str],
     ) -> OpenSession:
+        templates = await self._sdk.list_templates(folder)
         while session_id in self._sessions:
             await self.close_session(session_id)
         editor = Editor(self._client, session_id, self._has_forms)
-        session = OpenSession(self._sdk, editor, self._options, folder, mode, servers, warnings)
+        session = OpenSession(
+            self._sdk, editor, self._options, folder, mode, servers, warnings, templates
+        )
         self._sessions[session_id] = session
         return session
 

@@ -31,6 +31,7 @@ async def serve(sdk: RunablySDK, options: AcpOptions | None = None) -> None:
         def connect(editor: Client) -> Methods:
             methods = Methods(sdk, editor, options or AcpOptions())
             cleanup.push_async_callback(methods.close)
+            wire.after_new_session = methods.introduced
             return methods
 
         # It takes a factory too, and answers "method not found" for what `Methods` lacks.

@@ -1,5 +1,6 @@
 """A session that the editor has open."""
 
+import re
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,6 +23,7 @@ from runably_sdk import (
     InvalidInputError,
     NotFoundError,
     PermissionMode,
+    PromptTemplate,
     Question,
     RunablySDK,
     RunResult,
@@ -33,6 +35,7 @@ from runably_sdk import (
 _CONTINUE = schema.AvailableCommand(
     name="continue", description="Carry on after a cancel, an error, a crash or an open request"
 )
+_SLASH = re.compile(r"/([\w:-]+)((?:\s.*)?)", re.DOTALL)
 _STANDINGS = {
     ConversationStatus.WAITING: (
         "This is waiting for you. Send /continue to be asked again. Any other message declines it."
@@ -59,6 +62,7 @@ class OpenSession:
         mode: PermissionMode,
         servers: EditorServers,
         warnings: Sequence[str],
+        templates: Sequence[PromptTemplate],
     ) -> None:
         self.mode = mode
         self._id = ConversationId(editor.session)
@@ -72,8 +76,11 @@ class OpenSession:
         self._turn: Turn | None = None
         self._question: Wait | None = None
         """The one that was put in the chat, and that the next message answers."""
+        self._folder = folder
         self._greeting: list[Update] = [
-            schema.AvailableCommandsUpdate(available_commands=[_CONTINUE]),
+            schema.AvailableCommandsUpdate(
+                available_commands=[_CONTINUE, *map(_command, templates)]
+            ),
             *(note("Warning:", warning) for warning in warnings),
         ]
         """Held back until the editor knows the session's id."""
@@ -90,7 +97,7 @@ class OpenSession:
             self._meter.count(message, own=True)
         await self._editor.show(await self._meter.reading())
         await self._editor.show(map(self._updates.of_wait, state.waits))
-        await self._greet()
+        await self.greet()
         if not await self._ask_in_the_chat(state.waits) and state.status in _STANDINGS:
             await self._editor.show([note(_STANDINGS[state.status])])
 
@@ -110,7 +117,9 @@ class OpenSession:
         self._turn = turn = Turn(self._sdk, self._editor, self._updates, self._meter)
         try:
             run = await self._run(turn, self._begin(prompt))
-            while answers := await turn.do(answers_to(run.waits, self._editor, self._updates)):
+            while answers := await turn.do(
+                answers_to(run.waits, self._sdk, self._editor, self._updates)
+            ):
                 run = await self._run(turn, self._resume(answers))
             await self._ask_in_the_chat(run.waits)
             return stop_reason(run)
@@ -138,7 +147,7 @@ class OpenSession:
                 work = self._resume([])
 
     async def _begin(self, prompt: Sequence[Segment]) -> RunResult[str]:
-        await self._greet()
+        await self.greet()
         question, self._question = self._question, None
         texts = [segment.text for segment in prompt if isinstance(segment, TextPart)]
         typed = "".join(texts).strip() if len(texts) == len(prompt) else ""
@@ -151,7 +160,7 @@ class OpenSession:
             return await self._resume([Answer.reply(question.id, typed)])
         return await self._sdk.send(
             self._id,
-            prompt,
+            await self._expanded(prompt),
             conversation=self._id,
             agent=self._agent,
             model=self._model,
@@ -159,12 +168,23 @@ class OpenSession:
             mode=self.mode,
         )
 
+    async def _expanded(self, prompt: Sequence[Segment]) -> Sequence[Segment]:
+        """With the text of the template or skill that it names as `/name arguments`."""
+        match prompt:
+            case [TextPart(text), *rest] if named := _SLASH.fullmatch(text):
+                with suppress(NotFoundError):
+                    whole = await self._sdk.expand_template(self._folder, *named.groups())
+                    return [TextPart(whole), *rest]
+            case _:
+                pass
+        return prompt
+
     async def _resume(self, answers: Sequence[Answer]) -> RunResult[str]:
         return await self._sdk.resume(
             self._id, answers, model=self._model, tools=[self._servers], mode=self.mode
         )
 
-    async def _greet(self) -> None:
+    async def greet(self) -> None:
         greeting, self._greeting = self._greeting, []
         await self._editor.show(greeting)
 
@@ -177,3 +197,9 @@ class OpenSession:
                 return True
             case _:
                 return False
+
+
+def _command(template: PromptTemplate) -> schema.AvailableCommand:
+    hint = {"input": {"hint": template.argument_hint}} if template.argument_hint else {}
+    fields = {"name": template.name, "description": template.description}
+    return schema.AvailableCommand.model_validate(fields | hint)

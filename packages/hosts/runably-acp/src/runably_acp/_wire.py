@@ -7,7 +7,7 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias, cast
 
@@ -29,9 +29,15 @@ class Wire:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+        self.after_new_session: Callable[[str], Awaitable[None]] | None = None
 
     async def send(self, message: Message) -> None:
         self._write(message)
+        match message:
+            case {"result": {"sessionId": str(session)}} if self.after_new_session:
+                await self.after_new_session(session)
+            case _:
+                pass
         await self._writer.drain()
 
     async def receive(self) -> Message | None:

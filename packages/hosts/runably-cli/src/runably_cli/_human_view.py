@@ -56,7 +56,10 @@ class HumanView:
         self._screen.end_reply()
         self._show_wait(wait)
         self._unanswered = wait
-        return await ask_about(wait, later, self._screen.console, self._streams)
+        if not (decision := await ask_about(wait, later, self._screen.console, self._streams)):
+            return []
+        await decision.remember(sdk)
+        return decision.answers
 
     def finish(self, standing: Standing, tally: Tally) -> None:
         if standing.exit is ExitReason.COMPLETED:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import termios
 from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from rich.console import Console
@@ -23,19 +24,35 @@ from runably_sdk import (
     Remember,
     Resource,
     RetryChoice,
+    RunablySDK,
     Url,
     Wait,
     WritePath,
 )
 
 
+class Decision(NamedTuple):
+    answers: list[Answer]
+    widens: Wait | None = None
+    """The wait whose offer of rules was taken."""
+
+    async def remember(self, sdk: RunablySDK) -> None:
+        """A command's prefix is for the project, and all edits are for the session."""
+        if (wait := self.widens) and isinstance(request := wait.request, Approval):
+            session = await sdk.get_session((await sdk.get_conversation(wait.conversation)).session)
+            project = isinstance(request.resource, Command) and session.workspace
+            await sdk.remember_rules(project or session.id, request.rules)
+
+
 async def ask_about(
     wait: Wait, later: Sequence[Wait], console: Console, streams: Streams
-) -> list[Answer]:
-    """No answers if the person ends the input. "Always" answers the `later` waits it covers."""
+) -> Decision | None:
+    """None if the person ends the input. "Always" answers the `later` waits it covers."""
     if always := standing_approval(wait):
         extent = f'"Always" allows {one_line(always[1])}, for every agent in this session.'
         console.print(Text(extent, "dim"))
+    if offer := wider_offer(wait):
+        console.print(Text(f"{offer.key}: {offer.meaning}.", "dim"))
     question = Text(_question(wait), "bold")
     while True:
         await asyncio.wrap_future(streams.written())
@@ -44,9 +61,9 @@ async def ask_about(
         console.print(question, end=" ")
         line = await typed_line(streams)
         if line is None:
-            return []
-        if line and (answers := answers_for(wait, later, line)):
-            return answers
+            return None
+        if line and (decision := decision_for(wait, later, line)):
+            return decision
 
 
 def _question(wait: Wait) -> str:
@@ -57,10 +74,19 @@ def _question(wait: Wait) -> str:
             return f"Try again? [y]es, [n]o, {'an option, ' if options else ''}or feedback:"
         case _:
             always = "[a]lways, " if standing_approval(wait) else ""
-            return f"Allow? [y]es, [n]o, {always}or feedback:"
+            offer = f"{wider.label}, " if (wider := wider_offer(wait)) else ""
+            return f"Allow? [y]es, [n]o, {always}{offer}or feedback:"
 
 
-def answers_for(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
+def decision_for(wait: Wait, later: Sequence[Wait], line: str) -> Decision | None:
+    if (offer := wider_offer(wait)) and line.lower() in (offer.key, offer.word):
+        covered = [each for each in (wait, *later) if _rules(each) and _rules(each) <= _rules(wait)]
+        return Decision([Answer.allow(each.id) for each in covered], wait)
+    answers = _answers_for(wait, later, line)
+    return Decision(answers) if answers else None
+
+
+def _answers_for(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
     request = wait.request
     if isinstance(request, Question) or (
         isinstance(request, RetryChoice) and line in request.options
@@ -78,6 +104,35 @@ def answers_for(wait: Wait, later: Sequence[Wait], line: str) -> list[Answer]:
             return always if extent else []
         case _:
             return [Answer.deny(wait.id, line)]
+
+
+class Offer(NamedTuple):
+    word: str
+    meaning: str
+
+    @property
+    def key(self) -> str:
+        return self.word[0]
+
+    @property
+    def label(self) -> str:
+        return f"[{self.key}]{self.word[1:]}"
+
+
+def wider_offer(wait: Wait) -> Offer | None:
+    match wait.request:
+        case Approval(resource=Command(), rules=[_, *_] as rules):
+            prefixes = (rule.removeprefix("command(").removesuffix(")") for rule in rules)
+            commands = " and ".join(f"`{one_line(prefix)} …`" for prefix in prefixes)
+            return Offer("prefix", f"always allow {commands} in this project")
+        case Approval(rules=[_, *_]):
+            return Offer("edits", "allow all edits in this session")
+        case _:
+            return None
+
+
+def _rules(wait: Wait) -> set[str]:
+    return set(wait.request.rules if isinstance(wait.request, Approval) else ())
 
 
 def standing_approval(wait: Wait) -> tuple[Resource, str] | None:

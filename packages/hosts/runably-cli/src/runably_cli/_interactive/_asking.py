@@ -11,7 +11,7 @@ from typing import Protocol
 
 from rich.text import Text
 
-from runably_cli._questions import answers_for, standing_approval
+from runably_cli._questions import Decision, decision_for, standing_approval, wider_offer
 from runably_cli._text import one_line
 from runably_sdk import Answer, Question, RetryChoice, Wait
 
@@ -29,9 +29,7 @@ class Line(Protocol):
 
 
 class Asking:
-    def __init__(
-        self, waits: Sequence[Wait], line: Line, give: Callable[[list[Answer]], None]
-    ) -> None:
+    def __init__(self, waits: Sequence[Wait], line: Line, give: Callable[[Decision], None]) -> None:
         self._wait, *self._later = waits
         self._line = line
         self._give = give
@@ -58,9 +56,9 @@ class Asking:
         if not self._listening:
             return False
         if self._refusing:
-            self._give([Answer.deny(self._wait.id, text)])
-        elif text and (answers := answers_for(self._wait, self._later, text)):
-            self._give(answers)
+            self._give(Decision([Answer.deny(self._wait.id, text)]))
+        elif text and (decision := decision_for(self._wait, self._later, text)):
+            self._give(decision)
         return True
 
     def close(self) -> None:
@@ -96,7 +94,9 @@ class Asking:
             return {}
         keys = {"y": "yes, once"}
         if always := standing_approval(self._wait):
-            keys["a"] = f"always allow {one_line(always[1])}, for every agent in this session"
+            keys["a"] = f"always allow {one_line(always[1])} in this session"
+        if offer := wider_offer(self._wait):
+            keys[offer.key] = offer.meaning
         return keys | {"n": "no, and say what to do instead"}
 
     def _listen(self) -> None:

@@ -41,8 +41,11 @@ class Composer:
         """Until then they are kept, since a message may be refused or taken back."""
         self.extras = [each for each in self.extras if each not in message.parts]
 
-    async def compose(self, line: str) -> list[Segment]:
-        """An `@` in a folded paste names no file, since the user has not seen it on the line."""
+    async def compose(self, line: str, instead: str = "") -> list[Segment]:
+        """An `@` in a folded paste names no file, since the user has not seen it on the line.
+
+        `instead` is what a template has made of the line.
+        """
         this, root = self._setup.this, self._setup.root
         files = await attachments_for(line, this, root, typed=True) if root else []
-        return [*self.extras, TextPart(self.unfold(line)), *files]
+        return [*self.extras, TextPart(instead or self.unfold(line)), *files]

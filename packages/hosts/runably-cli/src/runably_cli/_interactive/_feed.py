@@ -19,11 +19,11 @@ from runably_cli._drawing import (
 from runably_cli._interactive._blocks import Blocks
 from runably_cli._markdown import draw_markdown
 from runably_cli._page import Page
+from runably_cli._questions import Decision
 from runably_cli._shell import Shell
 from runably_cli._speakers import ROOT, Speaker, Speakers
 from runably_cli._text import one_line
 from runably_sdk import (
-    Answer,
     Approval,
     ConversationId,
     FilePart,
@@ -141,9 +141,14 @@ class Feed:
         self._calls[wait.part] = _Call(speaker, wait.tool, label, previewed=True)
         self._page.block(speaker.says(draw_wait(wait)))
 
-    def conclude(self, answer: Answer) -> None:
+    def conclude(self, decision: Decision) -> None:
         """Close what `present` drew."""
-        verdict = "allowed from now on" if answer.remember else _VERDICTS[answer.verdict]
+        answer = decision.answers[0]
+        verdict = (
+            "allowed from now on"
+            if answer.remember or decision.widens
+            else _VERDICTS[answer.verdict]
+        )
         words = f"{verdict}: {one_line(answer.text)}" if answer.text else verdict
         self._page.block(self._asker.says(Text(f"  ╰ {words}", "dim")), continued=True)
 

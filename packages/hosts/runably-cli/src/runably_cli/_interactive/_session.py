@@ -32,12 +32,12 @@ from runably_cli._interactive._terminal import Terminal
 from runably_cli._interactive._welcome import farewell, welcome
 from runably_cli._lookup import conversation_meant
 from runably_cli._page import Page
+from runably_cli._questions import Decision
 from runably_cli._shell import ending_of
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line, visible
 from runably_sdk import (
-    Answer,
     CompactionEnded,
     ExitReason,
     FilePart,
@@ -105,7 +105,7 @@ class _Session:
         self._asking: Asking | None = None
         self._asks = True
         """False from when a question is left open until the next run."""
-        self._answers: list[Answer] = []
+        self._decision: Decision | None = None
         self._hint = ""
         self._hinted = False
         """Whether the hint was on the screen when the latest key was pressed."""
@@ -114,6 +114,7 @@ class _Session:
         await self._setup.open()
         await welcome(self._setup, self._page, self._terminal.console)
         await self._slash.check_model()
+        await self._slash.find_templates()
         self._this.sdk.subscribe(self._hear)
         if self._this.arguments.pick:
             self._outbox.lines.append("/resume")
@@ -215,12 +216,13 @@ class _Session:
     async def _next_job(self) -> _Job:
         while True:
             self._stirred.clear()
-            if self._asking or self._answers:
+            if self._asking or self._decision:
                 await self._outbox.steer(self._setup.conversation)
                 self._terminal.redraw()
-            if self._answers:
-                answers, self._answers = self._answers, []
-                return self._slash.resume(answers)
+            if decision := self._decision:
+                self._decision = None
+                await decision.remember(self._this.sdk)
+                return self._slash.resume(decision.answers)
             if self._outbox.lines:
                 if not is_command(line := self._outbox.lines.popleft()):
                     return self._send(line)
@@ -294,10 +296,10 @@ class _Session:
             await self._terminal.written()
             asking.shown()
 
-    def _answer(self, answers: list[Answer]) -> None:
+    def _answer(self, decision: Decision) -> None:
         self._stop_asking()
-        self._feed.conclude(answers[0])
-        self._answers = answers
+        self._feed.conclude(decision)
+        self._decision = decision
         self._stirred.set()
 
     def _stop_asking(self) -> None:

@@ -34,6 +34,7 @@ from runably_sdk import (
     ExitReason,
     InvalidInputError,
     PermissionMode,
+    PromptTemplate,
     Role,
     RunResult,
     new_conversation_id,
@@ -91,6 +92,7 @@ class Slash:
         self._composer = composer
         self._tally = tally
         self._picker = Picker(setup)
+        self._templates: dict[str, PromptTemplate] = {}
         self._commands = {
             "model": _Command(
                 self._model, "list the models, or change to one", ("PROVIDER/MODEL", "URL")
@@ -104,6 +106,9 @@ class Slash:
             "diff": _Command(self._diff, "show what has changed since the last commit"),
             "cost": _Command(self._cost, "show the tokens and the cost"),
             "mcp": _Command(self._mcp, "list the MCP servers, and how each is doing"),
+            "permissions": _Command(
+                self._permissions, "list the rules that you have added, or take one back", ("RULE",)
+            ),
             "stop": _Command(self._stop, "stop the background jobs"),
             "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
@@ -119,9 +124,13 @@ class Slash:
     async def obey(self, line: str) -> RunResult[Any] | None:
         typed, *words = line.split()
         name = _SYNONYMS.get(typed[1:].lower(), typed[1:].lower())
-        if name == "resume" and words:  # A title has spaces, and so may an id.
-            words = [line.removeprefix(typed).strip()]
+        rest = line.removeprefix(typed).strip()
+        if name in ("resume", "permissions") and rest:  # A title or a rule has spaces.
+            words = [rest]
         if not (command := self._commands.get(name)):
+            await self.find_templates()
+            if name in self._templates:
+                return await self._send_template(name, rest)
             raise InvalidInputError(
                 f"There is no command {typed}. /help lists them. "
                 "To send this as a message, start it with a space."
@@ -132,6 +141,16 @@ class Slash:
 
     async def send(self, line: str) -> RunResult[Any]:
         prompt = await self._composer.compose(line)
+        return await send(self._setup.this, self._setup.conversation, prompt)
+
+    async def find_templates(self) -> None:
+        found = await self._sdk.list_templates(self._setup.folder)
+        self._templates = {each.name: each for each in found if each.name not in self._commands}
+
+    async def _send_template(self, name: str, arguments: str) -> RunResult[Any]:
+        folder, whole = self._setup.folder, self._composer.unfold(arguments)
+        text = await self._sdk.expand_template(folder, name, whole)
+        prompt = await self._composer.compose(arguments, text)
         return await send(self._setup.this, self._setup.conversation, prompt)
 
     async def resume(self, answers: Iterable[Answer] = ()) -> RunResult[Any]:
@@ -154,7 +173,10 @@ class Slash:
         """What may follow a command or, for "", the commands. Each has a note."""
         match command:
             case "":
-                return {f"/{name}": each.summary for name, each in self._commands.items()}
+                own = {f"/{name}": each.summary for name, each in self._commands.items()}
+                return own | {
+                    f"/{name}": each.description for name, each in self._templates.items()
+                }
             case "/model":
                 return {name: info.name for name, info in self._setup.models.items()}
             case "/effort":
@@ -223,6 +245,21 @@ class Slash:
             self._list({f"{'✓' if each.ok else '✗'} {each.name}": each.detail for each in statuses})
         else:
             self._say("There are no MCP servers. Name one in .mcp.json or in the settings.")
+
+    async def _permissions(self, unwanted: str = "") -> None:
+        workspace = await self._sdk.open_workspace(self._setup.folder)
+        owners: dict[str, str] = {workspace.id: "in this project"}
+        if stored := self._setup.stored:
+            owners[stored.session] = "in this session"
+        rows: dict[str, str] = {}
+        for owner, extent in owners.items():
+            await self._sdk.revoke_rule(owner, unwanted)
+            rows |= dict.fromkeys(await self._sdk.list_rules(owner), f"allowed {extent}")
+        if rows:
+            self._list(rows)
+            self._say("To take one back: /permissions RULE")
+        else:
+            self._say("No answer of yours allows a prefix, or all edits.")
 
     async def _stop(self) -> None:
         jobs = self._setup.this.jobs
@@ -302,6 +339,11 @@ class Slash:
 
     async def _help(self) -> None:
         self._list({_usage(name, each): each.summary for name, each in self._commands.items()})
+        await self.find_templates()
+        if templates := self._templates.values():
+            self._list(
+                {f"/{each.name} {each.argument_hint}": each.description for each in templates}
+            )
         self._list(_KEYS)
 
     async def _exit(self) -> None:
