@@ -11,12 +11,14 @@ from runably_sdk import ConfigurationError, InvalidInputError, MockLlmClient, Ru
 
 
 def test_continue_and_the_start_of_an_id(cli):
-    cli.server.replies += [("Noted.",)] * 4
+    cli.server.replies += [("Noted.",)] * 6
     assert "no conversation yet" in cli("--continue", "Go on.", *cli.model).err
     first = cli("run", "Zebras.", *cli.model, "--json").result["conversation"]
     assert cli("Elsewhere.", *cli.model, "-C", cli.folder).out == "Noted."
     assert (cli("--continue", "Owls.").out, said(cli)) == ("Noted.", ["Zebras.", "Owls."])
+    assert cli("run", "Newer.", *cli.model).status == 0
     assert cli("run", "Lions.", "-c", first[:10], "--json").result["conversation"] == first
+    assert cli("run", "--continue", "More.", "--json").result["conversation"] == first
     assert "Lions." in cli("show", first[:-1]).out
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from argparse import Namespace
 
+from runably_cli._transcripts._record import title
 from runably_sdk import (
     Conversation,
     ConversationId,
@@ -12,6 +13,7 @@ from runably_sdk import (
     RunablySDK,
 )
 
+_MOST_RECENT = 30
 _MADE_ID = re.compile("[a-z]+_[0-9a-f]{24}")
 _START_OF_ONE = re.compile("[a-z]+_[0-9a-f]{4,23}")
 
@@ -27,8 +29,8 @@ async def conversation_meant(sdk: RunablySDK, given: Namespace, named: str) -> C
     """The one that is named, unless `--continue` was given."""
     if not given.latest:
         return await whole_id(sdk, named)
-    if found := await newest_first(sdk, given.folder or os.curdir):
-        return found[0].id
+    if found := await recent(sdk, given.folder or os.curdir):
+        return next(iter(found))
     raise InvalidInputError("This workspace has no conversation yet. Leave --continue out.")
 
 
@@ -41,6 +43,16 @@ async def whole_id(sdk: RunablySDK, given: str) -> ConversationId:
     if len(found) > 1:
         raise InvalidInputError(f"{given!r} could be any of {', '.join(found)}. Give more of it.")
     return found[0] if found else ConversationId(given)
+
+
+async def recent(sdk: RunablySDK, folder: str) -> dict[ConversationId, str]:
+    """The titles of a workspace's newest conversations, the one that was used last first."""
+    found: list[tuple[float, ConversationId, str]] = []
+    for each in (await newest_first(sdk, folder))[:_MOST_RECENT]:
+        messages = (await sdk.state(each.id)).messages
+        used = messages[-1].created_at if messages else each.created_at
+        found.append((used, each.id, title(each, messages)))
+    return {conversation: words for _, conversation, words in sorted(found, reverse=True)}
 
 
 async def newest_first(sdk: RunablySDK, folder: str | None) -> list[Conversation]:
