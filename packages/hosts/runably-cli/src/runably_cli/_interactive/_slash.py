@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rich.text import Text
@@ -11,22 +10,18 @@ from runably_cli._arguments import EFFORTS
 from runably_cli._checks import check_model
 from runably_cli._findings import Health
 from runably_cli._interactive._composer import Composer
-from runably_cli._interactive._git import draw_changes
 from runably_cli._interactive._picker import Picker
+from runably_cli._interactive._reports import Reports
 from runably_cli._interactive._setup import Setup
 from runably_cli._interactive._terminal import Terminal
 from runably_cli._interactive._welcome import recall
-from runably_cli._interactive._wrapping import draw_list
 from runably_cli._models import how_to_get_a_model
 from runably_cli._next_steps import command_line
 from runably_cli._page import Page
-from runably_cli._providers import has_key
 from runably_cli._sending import agent_for, output_for, send
 from runably_cli._tally import Tally
-from runably_cli._text import as_people_write, one_line, visible
-from runably_cli._transcripts._record import load_record
+from runably_cli._text import as_people_write, visible
 from runably_sdk import (
-    PROVIDERS,
     Answer,
     Conversation,
     ConversationId,
@@ -67,7 +62,6 @@ _INIT = (
     "true of any project, and what you have not verified. Keep it under 60 lines. If an AGENTS.md "
     "or a CLAUDE.md exists, improve that file instead, and keep what it says unless it is wrong."
 )
-_MODELS_LISTED = 25
 
 
 def is_command(line: str) -> bool:
@@ -90,7 +84,7 @@ class Slash:
         self._page = page
         self._terminal = terminal
         self._composer = composer
-        self._tally = tally
+        self._reports = reports = Reports(setup, page, terminal.console, tally)
         self._picker = Picker(setup)
         self._templates: dict[str, PromptTemplate] = {}
         self._commands = {
@@ -103,13 +97,15 @@ class Slash:
                 self._effort, "show or change how hard the model reasons", ("EFFORT",)
             ),
             "init": _Command(self._init, "have the agent write the project's AGENTS.md"),
-            "diff": _Command(self._diff, "show what has changed since the last commit"),
-            "cost": _Command(self._cost, "show the tokens and the cost"),
-            "mcp": _Command(self._mcp, "list the MCP servers, and how each is doing"),
+            "diff": _Command(reports.diff, "show what has changed since the last commit"),
+            "cost": _Command(reports.cost, "show the tokens and the cost"),
+            "mcp": _Command(reports.mcp, "list the MCP servers, and how each is doing"),
             "permissions": _Command(
-                self._permissions, "list the rules that you have added, or take one back", ("RULE",)
+                reports.permissions,
+                "list the rules that you have added, or take one back",
+                ("RULE",),
             ),
-            "stop": _Command(self._stop, "stop the background jobs"),
+            "stop": _Command(reports.stop, "stop the background jobs"),
             "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
             "undo": _Command(self._undo, "put back the files that the last prompt changed"),
@@ -194,99 +190,44 @@ class Slash:
         if name:
             self._setup.choose_model(name, base_url)
         else:
-            await self._list_models()
+            await self._reports.list_models()
         if model := self._setup.model:
-            self._say(f"The model is {model}{f', at {model.base_url}' if model.base_url else ''}.")
+            self._reports.say(
+                f"The model is {model}{f', at {model.base_url}' if model.base_url else ''}."
+            )
         await self.check_model()
-
-    async def _list_models(self) -> None:
-        """Those that could be used now. The menu has all the others."""
-        await self._setup.learn_models()
-        current = self._setup.model
-        usable = {name for name, each in PROVIDERS.items() if await has_key(each)}
-        usable |= {current.provider} if current else set()
-        known = self._setup.models.items()
-        rows = [(name, info.name) for name, info in known if info.model.provider in usable]
-        if rows:
-            self._list(dict(rows[:_MODELS_LISTED]), str(current))
-        else:
-            self._say("The catalog lists no model of your providers. To fetch it: runably models")
-        if (more := len(rows) - _MODELS_LISTED) > 0:
-            self._say(f"There are {more:,} more. Type /model and part of a name to search them.")
 
     async def _effort(self, name: str = "") -> None:
         if name:
             self._setup.choose_effort(name.lower())
-        self._say(f"The effort is {self._setup.effort or 'left to the agent and the model'}.")
+        self._reports.say(
+            f"The effort is {self._setup.effort or 'left to the agent and the model'}."
+        )
         if not name:
-            self._say(f"To change it: /effort {'|'.join(EFFORTS)}")
+            self._reports.say(f"To change it: /effort {'|'.join(EFFORTS)}")
 
     async def _init(self) -> RunResult[Any]:
         return await self.send(_INIT)
-
-    async def _diff(self) -> None:
-        self._page.block(await draw_changes(self._setup.folder))
-
-    async def _cost(self) -> None:
-        rows = {"Since you started": self._tally.summary or "nothing"}
-        if stored := self._setup.stored:
-            whole = (await load_record(self._sdk, stored.id)).tally()
-            rows["This conversation"] = whole.summary or "nothing"
-        if tokens := self._setup.context_tokens:
-            window = f"{window:,}" if (window := self._setup.window) else "an unknown window"
-            rows["Context"] = f"{tokens:,} tokens of {window}"
-        self._list(rows)
-
-    async def _mcp(self) -> None:
-        this, stored, folder = self._setup.this, self._setup.stored, self._setup.folder
-        await this.mcp.load(stored and await self._sdk.get_session(stored.session))
-        statuses = await this.mcp.status(Path(folder), await self._sdk.trusted_files(folder))
-        if statuses:
-            self._list({f"{'✓' if each.ok else '✗'} {each.name}": each.detail for each in statuses})
-        else:
-            self._say("There are no MCP servers. Name one in .mcp.json or in the settings.")
-
-    async def _permissions(self, unwanted: str = "") -> None:
-        workspace = await self._sdk.open_workspace(self._setup.folder)
-        owners: dict[str, str] = {workspace.id: "in this project"}
-        if stored := self._setup.stored:
-            owners[stored.session] = "in this session"
-        rows: dict[str, str] = {}
-        for owner, extent in owners.items():
-            await self._sdk.revoke_rule(owner, unwanted)
-            rows |= dict.fromkeys(await self._sdk.list_rules(owner), f"allowed {extent}")
-        if rows:
-            self._list(rows)
-            self._say("To take one back: /permissions RULE")
-        else:
-            self._say("No answer of yours allows a prefix, or all edits.")
-
-    async def _stop(self) -> None:
-        jobs = self._setup.this.jobs
-        if not jobs.running():
-            self._say("No job is running.")
-        for job in jobs.running():
-            await jobs.stop(job.id)
 
     async def _agent(self, name: str = "") -> None:
         await self._setup.find_agents()
         if name:
             self._setup.choose_agent(name)
-            self._say(f"The agent is {name}.")
+            self._reports.say(f"The agent is {name}.")
         else:
-            self._list(self.choices("/agent"), self._setup.agent)
+            self._reports.table(self.choices("/agent"), self._setup.agent)
 
     async def _mode(self, name: str = "") -> None:
         if name:
             self._setup.choose_mode(name.lower())
-            self._say(f"The mode is {self._setup.mode}: {_MODES[self._setup.mode]}.")
+            self._reports.say(f"The mode is {self._setup.mode}: {_MODES[self._setup.mode]}.")
         else:
-            self._list(self.choices("/mode"), self._setup.mode)
+            self._reports.table(self.choices("/mode"), self._setup.mode)
 
     async def _compact(self) -> RunResult[Any]:
         result = await self._sdk.compact(self._stored().id, model=self._setup.model)
         if result.exit is ExitReason.COMPLETED:
-            self._say(
+            self._reports.say(
                 "Compacted. The model now sees a shorter form, and the whole is still stored."
             )
         return result
@@ -294,8 +235,10 @@ class Slash:
     async def _fork(self) -> None:
         original = self._stored().id
         self._setup.conversation = (await self._sdk.fork(original)).id
-        self._say(f"This is now {self._setup.conversation}, a copy. Both work on the same files.")
-        self._say(f"To go back: {command_line('runably', '-c', original)}")
+        self._reports.say(
+            f"This is now {self._setup.conversation}, a copy. Both work on the same files."
+        )
+        self._reports.say(f"To go back: {command_line('runably', '-c', original)}")
 
     async def _undo(self) -> None:
         """Each time, it goes back to the latest prompt that still has changes to its name."""
@@ -307,11 +250,11 @@ class Slash:
                 changes = {"Restored": undone.restored, "Removed": undone.removed}
                 for verb, paths in changes.items():
                     for path in paths:
-                        self._say(f"{verb} {as_people_write(path)}")
+                        self._reports.say(f"{verb} {as_people_write(path)}")
                 if any(changes.values()):
-                    self._say("What shell commands did still stands.")
+                    self._reports.say("What shell commands did still stands.")
                     return
-        self._say("There is no change to undo. What shell commands did cannot be undone.")
+        self._reports.say("There is no change to undo. What shell commands did cannot be undone.")
 
     async def _resume(self, wanted: str = "") -> RunResult[Any] | None:
         stored = self._setup.stored
@@ -321,30 +264,34 @@ class Slash:
         elif stored and (await self._sdk.state(stored.id)).status is not ConversationStatus.IDLE:
             return await self.resume()
         elif await self._picker.load():
-            self._say("Pick a conversation with Down and Enter, or type to search.")
+            self._reports.say("Pick a conversation with Down and Enter, or type to search.")
             self._terminal.offer("/resume ")
         else:
-            self._say("There is nothing to carry on, and no other conversation in this folder.")
+            self._reports.say(
+                "There is nothing to carry on, and no other conversation in this folder."
+            )
         return None
 
     async def _clear(self) -> None:
         self._leave_for(new_conversation_id())
-        self._say("This is a new conversation.")
+        self._reports.say("This is a new conversation.")
 
     def _leave_for(self, conversation: ConversationId) -> None:
         if stored := self._setup.stored:
-            self._say(f"To go back: {command_line('runably', '-c', stored.id)}")
+            self._reports.say(f"To go back: {command_line('runably', '-c', stored.id)}")
         self._setup.conversation, self._setup.context_tokens = conversation, 0
         self._composer.extras.clear()
 
     async def _help(self) -> None:
-        self._list({_usage(name, each): each.summary for name, each in self._commands.items()})
+        self._reports.table(
+            {_usage(name, each): each.summary for name, each in self._commands.items()}
+        )
         await self.find_templates()
         if templates := self._templates.values():
-            self._list(
+            self._reports.table(
                 {f"/{each.name} {each.argument_hint}": each.description for each in templates}
             )
-        self._list(_KEYS)
+        self._reports.table(_KEYS)
 
     async def _exit(self) -> None:
         self._terminal.close()
@@ -353,12 +300,6 @@ class Slash:
         if not self._setup.stored:
             raise InvalidInputError("The conversation has not begun. Send a message first.")
         return self._setup.stored
-
-    def _say(self, text: str) -> None:
-        self._page.line(Text(one_line(text)))
-
-    def _list(self, rows: Mapping[str, str], current: str = "") -> None:
-        self._page.block(draw_list(rows, current, self._terminal.console))
 
 
 def _usage(name: str, command: _Command) -> str:
