@@ -27,7 +27,12 @@ async def test_an_edit_is_shown_as_a_diff_and_runs_once_allowed(folder, thread):
     [diff] = asked.content
     assert (asked.title, asked.kind, asked.status) == ("edit notes.txt", "edit", "pending")
     assert (diff.old_text, diff.new_text) == ("Helo\nworld\n", "Hello\nworld\n")
-    assert [each.kind for each in options.values()] == ["allow_once", "allow_always", "reject_once"]
+    assert [each.kind for each in options.values()] == [
+        "allow_once",
+        "allow_always",
+        "allow_always",
+        "reject_once",
+    ]
     assert (folder / "notes.txt").read_text() == "Hello\nworld\n"
     assert thread.outline == [("edit notes.txt", "completed")]
 

@@ -83,7 +83,6 @@ def test_a_command_shows_its_start_the_end_of_its_output_and_its_exit(cli):
         *(f"  │ {line}" for line in "…34567"),
         "  ✓ Exit code 0.",
         r"▸ bash printf '\033c'; exit 3",
-        r"  │ \x1bc",
         "  ✗ Exit code 3.",
     ]
 

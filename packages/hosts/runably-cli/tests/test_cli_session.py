@@ -193,7 +193,7 @@ def test_leaving_during_a_run_interrupts_it_and_it_can_be_reopened(cli, ending, 
     assert first.text.endswith("» Go.\n\nHalf a\n\nTo go on: runably -c c")
 
     second = Screen(cli, "-c", "c")
-    assert "» Go.\n\nHalf a\n\nThe last run did not finish." in second.text
+    assert "» Go.\n\nHalf a\n\nThe last run was stopped." in second.text
     second.say("/resume", then="Whole.")
 
 

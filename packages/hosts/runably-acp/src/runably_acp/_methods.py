@@ -144,12 +144,15 @@ class Methods:
         servers: EditorServers,
         warnings: Sequence[str],
     ) -> OpenSession:
-        templates = await self._sdk.list_templates(folder)
+        commands = [
+            _command(each.name, each.description, each.argument_hint)
+            for each in await self._sdk.list_templates(folder)
+        ]
         while session_id in self._sessions:
             await self.close_session(session_id)
         editor = Editor(self._client, session_id, self._has_forms)
         session = OpenSession(
-            self._sdk, editor, self._options, folder, mode, servers, warnings, templates
+            self._sdk, editor, self._options, folder, mode, servers, warnings, commands
         )
         self._sessions[session_id] = session
         return session
@@ -162,3 +165,8 @@ class Methods:
 
 def _modes(current: PermissionMode) -> schema.SessionModeState:
     return schema.SessionModeState(current_mode_id=current.value, available_modes=_MODES)
+
+
+def _command(name: str, description: str, hint: str) -> schema.AvailableCommand:
+    fields = {"name": name, "description": description, "input": {"hint": hint} if hint else None}
+    return schema.AvailableCommand.model_validate(fields)

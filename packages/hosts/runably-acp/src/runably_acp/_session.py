@@ -23,7 +23,6 @@ from runably_sdk import (
     InvalidInputError,
     NotFoundError,
     PermissionMode,
-    PromptTemplate,
     Question,
     RunablySDK,
     RunResult,
@@ -62,7 +61,7 @@ class OpenSession:
         mode: PermissionMode,
         servers: EditorServers,
         warnings: Sequence[str],
-        templates: Sequence[PromptTemplate],
+        commands: Sequence[schema.AvailableCommand],
     ) -> None:
         self.mode = mode
         self._id = ConversationId(editor.session)
@@ -78,9 +77,7 @@ class OpenSession:
         """The one that was put in the chat, and that the next message answers."""
         self._folder = folder
         self._greeting: list[Update] = [
-            schema.AvailableCommandsUpdate(
-                available_commands=[_CONTINUE, *map(_command, templates)]
-            ),
+            schema.AvailableCommandsUpdate(available_commands=[_CONTINUE, *commands]),
             *(note("Warning:", warning) for warning in warnings),
         ]
         """Held back until the editor knows the session's id."""
@@ -197,9 +194,3 @@ class OpenSession:
                 return True
             case _:
                 return False
-
-
-def _command(template: PromptTemplate) -> schema.AvailableCommand:
-    hint = {"input": {"hint": template.argument_hint}} if template.argument_hint else {}
-    fields = {"name": template.name, "description": template.description}
-    return schema.AvailableCommand.model_validate(fields | hint)

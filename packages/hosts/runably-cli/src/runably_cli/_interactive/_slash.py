@@ -29,7 +29,6 @@ from runably_sdk import (
     ExitReason,
     InvalidInputError,
     PermissionMode,
-    PromptTemplate,
     Role,
     RunResult,
     new_conversation_id,
@@ -86,7 +85,8 @@ class Slash:
         self._composer = composer
         self._reports = reports = Reports(setup, page, terminal.console, tally)
         self._picker = Picker(setup)
-        self._templates: dict[str, PromptTemplate] = {}
+        self._templates: dict[str, tuple[str, str]] = {}
+        """The hint at its arguments and the description of each, by name."""
         self._commands = {
             "model": _Command(
                 self._model, "list the models, or change to one", ("PROVIDER/MODEL", "URL")
@@ -141,7 +141,11 @@ class Slash:
 
     async def find_templates(self) -> None:
         found = await self._sdk.list_templates(self._setup.folder)
-        self._templates = {each.name: each for each in found if each.name not in self._commands}
+        self._templates = {
+            each.name: (each.argument_hint, each.description)
+            for each in found
+            if each.name not in self._commands
+        }
 
     async def _send_template(self, name: str, arguments: str) -> RunResult[Any]:
         folder, whole = self._setup.folder, self._composer.unfold(arguments)
@@ -170,9 +174,7 @@ class Slash:
         match command:
             case "":
                 own = {f"/{name}": each.summary for name, each in self._commands.items()}
-                return own | {
-                    f"/{name}": each.description for name, each in self._templates.items()
-                }
+                return own | {f"/{name}": about for name, (_, about) in self._templates.items()}
             case "/model":
                 return {name: info.name for name, info in self._setup.models.items()}
             case "/effort":
@@ -287,10 +289,8 @@ class Slash:
             {_usage(name, each): each.summary for name, each in self._commands.items()}
         )
         await self.find_templates()
-        if templates := self._templates.values():
-            self._reports.table(
-                {f"/{each.name} {each.argument_hint}": each.description for each in templates}
-            )
+        if templates := self._templates.items():
+            self._reports.table({f"/{name} {hint}": about for name, (hint, about) in templates})
         self._reports.table(_KEYS)
 
     async def _exit(self) -> None:
