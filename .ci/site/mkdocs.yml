@@ -25,6 +25,7 @@ nav:
           - docs/provider-tools.md
           - docs/provider-faults.md
           - docs/credentials.md
+          - docs/clouds.md
       - Built-in tools:
           - docs/file-tools.md
           - docs/shell.md

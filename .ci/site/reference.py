@@ -41,7 +41,7 @@ SUBJECTS = {
         "providers",
         "routing.* provider_* catalog.* llm.* models._stream models._provider_tools",
     ),
-    "credentials": ("Credentials", "credentials", "oauth.*"),
+    "credentials": ("Credentials", "credentials", "oauth.* credentials_*"),
     "toolsets": ("Built-in tools", "file-tools", "sdk._defaults tools_*"),
     "workflows": ("Workflows", "workflows", "workflow*"),
     "storage": ("Storage", "storage", "storage_* storage.* models._journal models._transcript"),

@@ -118,3 +118,9 @@ def test_each_command_counts_what_it_spent_itself(priced):
         result = priced(*arguments, "--json").result
         assert result["usage"]["input_tokens"] == replies * 100
         assert result["cost"] == pytest.approx(replies * 0.012505)
+
+
+def test_a_default_model_that_the_catalog_has_dropped_gives_way(priced):
+    priced.env["GROQ_API_KEY"] = "a-made-up-key"
+    priced("run", "Hi", "--base-url", priced.server.url)
+    assert priced.server.requests[0]["model"] == "big"

@@ -63,8 +63,11 @@ class Checks:
     async def _check_models(self) -> list[Finding]:
         if not (usual := await usual_model(self._settings)):
             return [Finding(Health.BROKEN, how_to_get_a_model())]
-        fallbacks = [await check_model(each, "a fallback") for each in self._settings.fallbacks]
-        return [await check_model(usual, "the default"), *fallbacks]
+        fallbacks = [
+            await check_model(each, "a fallback", self._settings)
+            for each in self._settings.fallbacks
+        ]
+        return [await check_model(usual, "the default", self._settings), *fallbacks]
 
     async def _check_store(self) -> list[Finding]:
         if database_url():
@@ -144,17 +147,24 @@ async def _check_provider(provider: Provider) -> Finding | None:
     return Finding(Health.GOOD, f"{name}: a {stored}")
 
 
-async def check_model(model: ModelRef, role: str) -> Finding:
-    problem = None
+async def check_model(model: ModelRef, role: str, settings: Settings) -> Finding:
+    problem, base_url = None, model.base_url or settings.provider(model.provider).base_url
     if not (provider := PROVIDERS.get(model.provider)):
         problem = f"there is no such provider. The providers are: {', '.join(PROVIDERS)}."
-    elif model.provider == "openai-compatible" and not model.base_url:
+    elif model.provider == "openai-compatible" and not base_url:
         problem = "it has no address. Set `model` to one of that provider's, with `base_url`."
-    elif provider.key_required and not (model.base_url or await _check_provider(provider)):
+    elif provider.key_required and not (
+        base_url or _goes_without(provider) or await _check_provider(provider)
+    ):
         problem = f"it has no key. Set {provider.key_variables[0]}, or: runably login {provider.id}"
     if problem:
         return Finding(Health.BROKEN, f"{model} is {role}, but {problem}")
     return Finding(Health.GOOD, f"{model} is {role}. It has not been tried.")
+
+
+def _goes_without(provider: Provider) -> bool:
+    """Whether a cloud's own credentials, or a gateway, may stand in for a key."""
+    return bool(provider.cloud or any(map(os.environ.get, provider.base_url_variables)))
 
 
 def _judge_sandbox(problem: str | None, *, on: bool) -> Finding:

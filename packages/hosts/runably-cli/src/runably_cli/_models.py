@@ -7,12 +7,26 @@ from msgspec.structs import replace
 
 from runably_cli._providers import stored_credential
 from runably_cli._settings import Settings, base_url_for, model_named, settings_path
-from runably_sdk import PROVIDERS, ConfigurationError, ModelRef, default_model
+from runably_sdk import (
+    PROVIDERS,
+    ConfigurationError,
+    ModelRef,
+    ModelsDevCatalog,
+    default_model,
+    runably_home,
+    still_served,
+)
 
 
 async def usual_model(settings: Settings) -> ModelRef | None:
     """That of the settings, or else of the first provider with a key or a stored credential."""
-    if model := settings.model_ref or default_model(os.environ):
+    if settings.model_ref or not (model := await _default_model()):
+        return settings.model_ref
+    return await still_served(model, ModelsDevCatalog(runably_home() / "catalog"))
+
+
+async def _default_model() -> ModelRef | None:
+    if model := default_model(os.environ):
         return model
     for provider in PROVIDERS.values():
         if provider.default_model and await stored_credential(provider):

@@ -79,7 +79,7 @@ class HttpLlmClient:
         retries = 0
         for number in count(1):
             sent, wire = mending.sent, mending.wire
-            reply = ReplyReader(self._dialect.decoder(sent), type(self).framing())
+            reply = ReplyReader(self._dialect.decoder(sent), self.framing())
             attempt = Attempt(reply, self._clock, self._silence_timeout)
             try:
                 await attempt.send(await access.authorised(wire), self._http_client)

@@ -1,6 +1,9 @@
 from runably_catalog import CatalogError as CatalogError
 from runably_catalog import ModelsDevCatalog as ModelsDevCatalog
 from runably_compaction import CompactionConfig as CompactionConfig
+from runably_credentials_aws import AwsCredentials as AwsCredentials
+from runably_credentials_azure import AzureCredentials as AzureCredentials
+from runably_credentials_gcp import GoogleCredentials as GoogleCredentials
 from runably_engine import Plugin as Plugin
 from runably_engine import Registry as Registry
 from runably_event import CompactionEnded as CompactionEnded
@@ -52,7 +55,9 @@ from runably_input import UserInputPort as UserInputPort
 from runably_llm import MAX_ARGUMENT_CHARACTERS as MAX_ARGUMENT_CHARACTERS
 from runably_llm import MAX_ARGUMENT_DEPTH as MAX_ARGUMENT_DEPTH
 from runably_llm import Ability as Ability
+from runably_llm import CloudCredentials as CloudCredentials
 from runably_llm import Endpoint as Endpoint
+from runably_llm import KeyFunction as KeyFunction
 from runably_llm import LlmClient as LlmClient
 from runably_llm import LlmRequest as LlmRequest
 from runably_llm import LlmResolver as LlmResolver
@@ -64,6 +69,7 @@ from runably_llm import Price as Price
 from runably_llm import Provider as Provider
 from runably_llm import Quirk as Quirk
 from runably_llm import ReplyCalls as ReplyCalls
+from runably_llm import reply_cost as reply_cost
 from runably_log import Component as Component
 from runably_log import LogScope as LogScope
 from runably_log import get_logger as get_logger
@@ -92,6 +98,7 @@ from runably_models import CallParked as CallParked
 from runably_models import CallSettled as CallSettled
 from runably_models import CallStarted as CallStarted
 from runably_models import CaptureSnapshot as CaptureSnapshot
+from runably_models import Charges as Charges
 from runably_models import ChildCounted as ChildCounted
 from runably_models import Clock as Clock
 from runably_models import Command as Command
@@ -229,6 +236,7 @@ from runably_oauth import sign_in as sign_in
 from runably_oauth import sign_out as sign_out
 from runably_permissions import PermissionRules as PermissionRules
 from runably_provider_anthropic import AnthropicClient as AnthropicClient
+from runably_provider_bedrock import ConverseClient as ConverseClient
 from runably_provider_cohere import CohereClient as CohereClient
 from runably_provider_google import GeminiClient as GeminiClient
 from runably_provider_mock import FakeClock as FakeClock
@@ -244,8 +252,10 @@ from runably_provider_mock import verify_protocol_invariants as verify_protocol_
 from runably_provider_openai import ChatCompletionsClient as ChatCompletionsClient
 from runably_provider_openai import ResponsesClient as ResponsesClient
 from runably_routing import PROVIDERS as PROVIDERS
+from runably_routing import ProviderOptions as ProviderOptions
 from runably_routing import ProviderResolver as ProviderResolver
 from runably_routing import default_model as default_model
+from runably_routing import still_served as still_served
 from runably_runner import AgentOptions as AgentOptions
 from runably_runner import ConversationState as ConversationState
 from runably_runner import EventStream as EventStream

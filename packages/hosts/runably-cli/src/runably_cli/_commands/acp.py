@@ -33,7 +33,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
         usual = await usual_model(settings)
         chosen = chosen_model(arguments, None, usual)
         if model := chosen or usual:
-            health, problem = await check_model(model, "the model")
+            health, problem = await check_model(model, "the model", settings)
             if health is Health.BROKEN:
                 raise ConfigurationError(problem)
         return chosen or (None if usual == default else usual)

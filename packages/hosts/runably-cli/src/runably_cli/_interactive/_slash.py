@@ -166,7 +166,9 @@ class Slash:
             advice.highlight_regex(r"^.*", "yellow")
             advice.highlight_regex(r"(?<=: )[-/a-z].*", "cyan")
             self._page.block(advice)
-        elif (finding := await check_model(model, "the model")).health is Health.BROKEN:
+            return
+        finding = await check_model(model, "the model", self._setup.this.settings)
+        if finding.health is Health.BROKEN:
             self._page.block(Text(visible(finding.text), "yellow"))
 
     def choices(self, command: str) -> Mapping[str, str]:
