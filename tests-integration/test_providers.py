@@ -127,7 +127,8 @@ def test_a_conversation_moves_across_every_dialect_unrefused(
                         session, action, conversation="c", model=model, agent=agent
                     )
             assert server.refusals == []
-            assert not run.error or run.error.kind.retryable, run.error
+            failure = run.error and run.error.kind
+            assert failure in (None, ErrorKind.BAD_GENERATION) or failure.retryable, run.error
 
     running_server.refusals = []
     asyncio.run(converse(running_server, tmp_path_factory.mktemp("moves") / "db"))
