@@ -88,13 +88,27 @@ def test_undo_goes_back_one_prompt_each_time(cli):
         screen.say("Go.", then=answer)
         screen.idle()
     assert (cli.project / "new").read_text() == "xformatted\n"
+    screen.say("/redo", then="There is nothing to redo.")
     screen.say("/undo", then="Removed /")
     assert (cli.readme.read_text(), (cli.project / "new").exists()) == ("Hello\n", False)
     screen.say("/undo", then="Restored /")
-    screen.say("/undo", then="There is no change to undo.")
+    screen.say("/undo all", then="Write /undo, or /undo force.")
+    screen.say("/undo force", then="There is no change to undo.")
     screen.say("Go.", then="Four.")
     assert (cli.readme.read_text(), "The user undid" in str(said(cli))) == ("Helo\n", True)
     assert "The user undid" not in screen.text
+
+
+def test_redo_and_delete_work_on_a_stored_conversation(cli):
+    cli.server.reply(edit()).reply("One.")
+    screen = session(cli, "--mode", "accept-edits", "--conversation", "job")
+    screen.say("Go.", then="One.")
+    screen.idle()
+    screen.say("/undo", then="Restored /")
+    assert cli("redo", "job").out.startswith("Restored /")
+    assert cli.readme.read_text() == "Hello\n"
+    assert cli("delete", "job").out == "Deleted job.\n"
+    assert "job" in cli("delete", "job").err
 
 
 def test_fork_and_new_leave_the_first_conversation_as_it_was(cli):

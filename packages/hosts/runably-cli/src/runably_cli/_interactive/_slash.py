@@ -20,7 +20,8 @@ from runably_cli._next_steps import command_line
 from runably_cli._page import Page
 from runably_cli._sending import agent_for, output_for, send
 from runably_cli._tally import Tally
-from runably_cli._text import as_people_write, visible
+from runably_cli._text import visible
+from runably_cli._undone import lines_of
 from runably_sdk import (
     Answer,
     Conversation,
@@ -108,7 +109,10 @@ class Slash:
             "stop": _Command(reports.stop, "stop the background jobs"),
             "compact": _Command(self._compact, "shorten what the model sees, to make room"),
             "fork": _Command(self._fork, "go on in a copy of the conversation"),
-            "undo": _Command(self._undo, "put back the files that the last prompt changed"),
+            "undo": _Command(
+                self._undo, "put back the files that the last prompt changed", ("force",)
+            ),
+            "redo": _Command(self._redo, "take back the last undo"),
             "resume": _Command(
                 self._resume, "carry on, or reopen an earlier conversation", ("ID",)
             ),
@@ -244,21 +248,26 @@ class Slash:
         )
         self._reports.say(f"To go back: {command_line('runably', '-c', original)}")
 
-    async def _undo(self) -> None:
+    async def _undo(self, how: str = "") -> None:
         """Each time, it goes back to the latest prompt that still has changes to its name."""
+        if how not in ("", "force"):
+            raise InvalidInputError("Write /undo, or /undo force.")
         conversation, had_calls = self._stored().id, False
         for message in reversed((await self._sdk.state(conversation)).messages):
             had_calls |= any(call.started or call.child for call in message.calls)
             if had_calls and message.role is Role.USER and not message.synthetic:
-                had_calls, undone = False, await self._sdk.undo(conversation, message.id)
-                changes = {"Restored": undone.restored, "Removed": undone.removed}
-                for verb, paths in changes.items():
-                    for path in paths:
-                        self._reports.say(f"{verb} {as_people_write(path)}")
-                if any(changes.values()):
-                    self._reports.say("What shell commands did still stands.")
+                had_calls = False
+                undone = await self._sdk.undo(conversation, message.id, force=bool(how))
+                if lines := lines_of(undone):
+                    for line in (*lines, "What shell commands did still stands."):
+                        self._reports.say(line)
                     return
         self._reports.say("There is no change to undo. What shell commands did cannot be undone.")
+
+    async def _redo(self) -> None:
+        lines = lines_of(await self._sdk.redo(self._stored().id))
+        for line in lines or ["There is nothing to redo."]:
+            self._reports.say(line)
 
     async def _resume(self, wanted: str = "") -> RunResult[Any] | None:
         stored = self._setup.stored
