@@ -26,6 +26,7 @@ from runably_sdk import (
     PostgresStorage,
     RunClosed,
     RunStarted,
+    SleepTool,
     StorageError,
     WaitNotOpenError,
     WaitOpened,
@@ -398,3 +399,11 @@ async def test_a_registered_workflow_outlives_its_caller(site):
         await until(lambda: site.model.call_count == 2)
         assert (await run()).output == 2
     assert (site.effects, site.model.call_count) == (["a"], 2)
+
+
+async def test_a_timer_wakes_a_sleeping_conversation(site):
+    site.worker = lambda: site.builder().with_toolsets([SleepTool()]).build()
+    async with site.working():
+        assert (await site.send([("sleep", {"seconds": 1})], "Up.")).waits[0].kind == "time"
+        await site.handle.result()
+    assert (await site.sdk.state(site.id)).messages[-1].text == "Up."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from typing import Any, TypeAlias
 
 from acp import schema
@@ -18,6 +19,7 @@ from runably_sdk import (
     ToolData,
     ToolResult,
     ToolSuccess,
+    Until,
     Wait,
 )
 
@@ -84,6 +86,8 @@ class Call:
                 fields["content"][:0] = [_text(reason)] if reason else []
             case RetryChoice(failure=text) | Question(text=text) | Delegation(prompt=text):
                 fields["content"] = [_text(text)]
+            case Until(at):
+                fields["content"] = [_text(f"Asleep until {time.ctime(at)}.")]
         return self._update(label, status="pending", **fields)
 
     def _update(self, label: str = "", **fields: Any) -> CallUpdate:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -23,6 +24,7 @@ from runably_sdk import (
     ToolFailure,
     ToolResult,
     ToolSuccess,
+    Until,
     Wait,
     WritePath,
 )
@@ -124,6 +126,8 @@ def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
             options = () if isinstance(request, Delegation) else request.options
             prose = visible("\n".join([text, *(f"- {option}" for option in options)]))
             body = [Text(line) for line in prose.split("\n") if prose]
+        case Until(at):
+            body = [Text(f"Asleep until {time.ctime(at)}.")]
     heading = _heading("?", "yellow", wait.tool, spelled_out(label), spelled_out(detail))
     if isinstance(request, Approval) and _height([heading, *body]) > _SURE_ROWS:
         body.append(Text("This is long. Read it from its start, which may be above.", "yellow"))

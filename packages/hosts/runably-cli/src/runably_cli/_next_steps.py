@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from runably_cli._text import one_line
-from runably_sdk import Approval, Delegation, Question, RetryChoice, Wait
+from runably_sdk import Approval, Delegation, Question, RetryChoice, Until, Wait
 
 
 def can_allow(wait: Wait) -> bool:
@@ -25,7 +25,7 @@ def command_line(*words: str) -> str:
 def _choices(wait: Wait) -> list[list[str]]:
     allow, deny = ["--allow", wait.id], ["--deny", wait.id]
     match wait.request:
-        case Approval():
+        case Approval() | Until():
             return [allow, deny]
         case RetryChoice(options=options):
             return [allow, *(["--reply", wait.id, option] for option in options), deny]

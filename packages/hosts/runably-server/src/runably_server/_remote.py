@@ -15,6 +15,7 @@ from runably_sdk import (
     ForceReject,
     InvalidInputError,
     JsonObject,
+    NoHooks,
     OnStop,
     PermissionDecision,
     PermissionPort,
@@ -85,7 +86,7 @@ class ClientTool(Tool):
         return Custom(self.name, always_ask=True) if self._definition.approval else None
 
 
-class ClientHooks:
+class ClientHooks(NoHooks):
     """An error from the client is raised, which ends the run as any hook's exception does."""
 
     def __init__(self, client: Client, handled: Collection[Handler]) -> None:

@@ -72,7 +72,7 @@ class _Drives:
         try:
             progress = await self._advance(drive)
             if not progress.handed_over:
-                return Driven(list(progress.children), progress.concurrency)
+                return Driven(list(progress.children), progress.concurrency, progress.due_in)
             failure = "HandedOver"
         except BusyError:
             failure = "BusyError"

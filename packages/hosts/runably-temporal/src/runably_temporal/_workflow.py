@@ -1,11 +1,12 @@
 """The Temporal workflow of one conversation. It decides what is driven when, and knows only ids.
 
-It lives while there is work, and ends at a pause. It keeps nothing that the store could not tell
-it again, so it can always start afresh from the root, which is how its history stays bounded.
+It lives while there is work or a timer, and ends at a pause that only a person can end. It keeps
+nothing that the store could not tell it again, so it can always start afresh from the root, which
+is how its history stays bounded.
 """
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -36,6 +37,7 @@ class Drive:
 class Driven:
     children: list[str]
     concurrency: int
+    due_in: float | None = None
 
 
 # The sandbox would import the package again for every execution. A test replays histories instead.
@@ -68,22 +70,26 @@ class ConversationWorkflow:
 
         while True:
             wakes = self._wakes
-            children = await self._drive(conversation)
-            for child in children:
+            driven = await self._drive(conversation)
+            for child in driven.children:
                 if child not in branches or branches[child].done():
                     branches[child] = asyncio.create_task(self._see_through(child))
             if at_work():
                 await workflow.wait_condition(lambda w=wakes: self._wakes != w or not at_work())
+            elif driven.due_in is not None:
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(
+                        lambda w=wakes: self._wakes != w, timeout=driven.due_in
+                    )
             elif self._wakes == wakes:
                 return
 
-    async def _drive(self, conversation: str) -> list[str]:
-        """The children that are due."""
+    async def _drive(self, conversation: str) -> Driven:
         plan = self._plan
         async with self._slots if self._slots and conversation != plan.root else nullcontext():
             if workflow.info().get_current_history_length() > plan.max_events:
                 self._cut_short = True
-                return []
+                return Driven([], 1)
             driven: Driven = await workflow.execute_activity(
                 DRIVE,
                 Drive(conversation, plan.root),
@@ -94,4 +100,4 @@ class ConversationWorkflow:
             )
         if driven.children and not self._slots:
             self._slots = asyncio.Semaphore(driven.concurrency)
-        return driven.children
+        return driven

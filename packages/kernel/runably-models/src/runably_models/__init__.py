@@ -16,6 +16,7 @@ from runably_models._content import (
 )
 from runably_models._errors import (
     AlreadyExistsError,
+    BlockedError,
     BusyError,
     ConfigurationError,
     ConflictError,
@@ -29,6 +30,7 @@ from runably_models._errors import (
     RunIncompleteError,
     StaleRecordError,
     StorageError,
+    WaitingError,
     WaitNotOpenError,
 )
 from runably_models._ids import (
@@ -56,6 +58,7 @@ from runably_models._journal import (
     Entry,
     HistoryReplaced,
     HookReported,
+    InstructionsSet,
     MessageAdded,
     PartAdded,
     ReplyFinished,
@@ -142,6 +145,7 @@ from runably_models._waits import (
     Question,
     Remember,
     RetryChoice,
+    Until,
     Verdict,
     Wait,
     WaitRequest,
@@ -156,6 +160,7 @@ __all__ = [
     "AnsweredWait",
     "Approval",
     "Attachment",
+    "BlockedError",
     "BusyError",
     "CallAnswered",
     "CallInfo",
@@ -193,6 +198,7 @@ __all__ = [
     "HookReported",
     "Ignore",
     "ImagePart",
+    "InstructionsSet",
     "InvalidInputError",
     "JsonObject",
     "LeaseLostError",
@@ -271,6 +277,7 @@ __all__ = [
     "ToolSuccess",
     "ToolWait",
     "Transcript",
+    "Until",
     "Url",
     "Usage",
     "UsageAdded",
@@ -280,6 +287,7 @@ __all__ = [
     "WaitId",
     "WaitNotOpenError",
     "WaitRequest",
+    "WaitingError",
     "Workspace",
     "WorkspaceId",
     "WritePath",

@@ -1,6 +1,6 @@
 """Agent definitions and the models they are bound to."""
 
-from typing import ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -73,3 +73,18 @@ class AgentDefinition(Struct, frozen=True, omit_defaults=True):
     """The agents that it may hand work to. None means all."""
     reasoning_effort: Effort | None = None
     """For a model that the catalog says can reason, unless the run's settings give one."""
+    handoffs: tuple[AgentId, ...] = ()
+    """The agents that it may pass the conversation on to, for good."""
+
+    def __post_init__(self) -> None:
+        if callable(self.prompt):
+            raise InvalidInputError(
+                f"The prompt of agent {self.id!r} is a function. Leave it out, and give the "
+                f"function to the builder's `with_instructions({self.id!r}, function)`."
+            )
+        for field in ("handoffs", "delegates"):
+            names: Any = getattr(self, field) or ()
+            if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+                raise InvalidInputError(
+                    f"`{field}` takes agents' ids, as in `{field}=('billing',)`."
+                )

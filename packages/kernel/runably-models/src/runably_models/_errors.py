@@ -6,10 +6,12 @@ RunablyError
 ├── NotFoundError           no such session, conversation, workspace or agent
 ├── ConflictError           someone else got there first
 │   ├── AlreadyExistsError
+│   ├── WaitingError        the conversation waits for an answer, and may not be overtaken
 │   ├── BusyError           another driver holds the conversation
 │   ├── LeaseLostError      this driver no longer holds it
 │   ├── StaleRecordError    a compare-and-swap lost
 │   └── WaitNotOpenError    the wait was answered already, or never existed
+├── BlockedError            a guardrail refused a steer or a follow-up
 ├── StorageError            the store failed, or cannot be read by this version
 └── RunIncompleteError      `text` was read from a run that did not complete
 """
@@ -124,6 +126,17 @@ class WaitNotOpenError(ConflictError):
             f"Wait {self.args[0]!r} is not open: it was answered already, or never existed. "
             "No answer was taken. List the conversation's waits to see what is open."
         )
+
+
+class WaitingError(ConflictError):
+    """A prompt with `on_wait="refuse"` found the conversation waiting."""
+
+    def __str__(self) -> str:
+        return f"Conversation {self.args[0]!r} is waiting. Answer its waits, and then send again."
+
+
+class BlockedError(RunablyError):
+    """A guardrail refused a steer or a follow-up, which was not stored. Its text is the refusal."""
 
 
 class StorageError(RunablyError):

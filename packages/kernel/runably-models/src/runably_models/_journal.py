@@ -42,6 +42,8 @@ class Request(_Entry, frozen=True, tag="request"):
     """The JSON Schema of the answer."""
     typed: bool = False
     """Whether the caller expects a value of a Python type, which no store can hold."""
+    tools: tuple[str, ...] = ()
+    """The names of the tools that the caller brought, without which nobody else should drive."""
     scheduled: bool = False
     """Whether it was left to workers, so that a lack of a driver does not mean a crash."""
 
@@ -115,6 +117,13 @@ class ChildCounted(_Entry, frozen=True, tag="child_counted"):
     ended: bool = False
 
 
+class InstructionsSet(_Entry, frozen=True, tag="instructions_set"):
+    """What an agent's instructions function gave. It holds until the next prompt."""
+
+    agent: str
+    text: str
+
+
 class HookReported(_Entry, frozen=True, tag="hook_reported"):
     error: HookError
 
@@ -126,6 +135,7 @@ class RunClosed(_Entry, frozen=True, tag="run_closed"):
     """All that people must answer, if the run paused with subagents."""
     dropped_text: str = ""
     """Text that a deadline cut. It is part of the result, and not of the history."""
+    refusal: str | None = None
 
 
 class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
@@ -147,6 +157,10 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     total: Tally = Tally()
     counted: dict[ConversationId, Tally] = {}
     hook_errors: tuple[HookError, ...] = ()
+    handed_to: str | None = None
+    handoffs: int = 0
+    instructions: dict[str, str] = {}
+    instructed: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
 
 
@@ -165,6 +179,7 @@ Entry: TypeAlias = (
     | UsageAdded
     | ChildCounted
     | HookReported
+    | InstructionsSet
     | HistoryReplaced
     | RunClosed
 )

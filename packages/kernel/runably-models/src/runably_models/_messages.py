@@ -123,6 +123,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """Whether the runtime wrote this user message, to steer the model."""
     finished_at: float | None = None
     """When a reply ended, unless a crash ended it."""
+    agent: str | None = None
+    """The agent that wrote a reply."""
 
     @property
     def text(self) -> str:

@@ -22,6 +22,8 @@ class ExitReason(StrEnum):
     TIMEOUT = "timeout"
     CONTEXT_LIMIT = "context_limit"
     BUDGET = "budget"
+    BLOCKED = "blocked"
+    """A guardrail refused the prompt or the reply. The conversation can go on."""
     ERROR = "error"
 
 
@@ -42,6 +44,10 @@ class RunResult(Struct, Generic[T], frozen=True):
     """Read it through `output`."""
     id: RunId = RunId("")
     """The run's id. Whoever asks for that run gets this result."""
+    agent: str = ""
+    """The agent that has the conversation now, which a handoff changes."""
+    refusal: str | None = None
+    """What a guardrail said, if the exit is `BLOCKED`."""
     sources: tuple[Source, ...] = ()
     """The pages that its replies cite, each once, in order. A subagent's are its own."""
 
@@ -56,6 +62,8 @@ class RunResult(Struct, Generic[T], frozen=True):
         """The answer. Raises unless the run completed, so a failure never passes for one."""
         if self.exit is ExitReason.COMPLETED:
             return self.partial_text
+        if self.exit is ExitReason.BLOCKED:
+            raise RunIncompleteError("The run has no answer: it was BLOCKED. Show its `refusal`.")
         cause = f" ({self.error.kind}: {self.error.message})" if self.error else ""
         next_step = "Answer its `waits` with `resume`" if self.waits else "`resume` carries on"
         raise RunIncompleteError(

@@ -100,5 +100,7 @@ def result_of(
         transcript.hook_errors,
         transcript.used.cost,
         id=transcript.run,
+        agent=transcript.agent,
+        refusal=closed.refusal,
         sources=(*transcript.sources.values(),),
     )

@@ -17,6 +17,8 @@ class _Outcome(Struct, frozen=True, omit_defaults=True):
 
 class ToolSuccess(_Outcome, frozen=True, tag="success"):
     attachments: tuple[Attachment, ...] = ()
+    handoff: str | None = None
+    """The agent that has the conversation once this turn's calls have ended."""
 
 
 class ToolFailure(_Outcome, frozen=True, tag="error"):

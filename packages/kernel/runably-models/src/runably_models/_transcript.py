@@ -16,6 +16,7 @@ from runably_models._journal import (
     Entry,
     HistoryReplaced,
     HookReported,
+    InstructionsSet,
     MessageAdded,
     PartAdded,
     ReplyFinished,
@@ -59,6 +60,15 @@ class Transcript:
         self.hook_errors: tuple[HookError, ...] = ()
         self.sources: dict[str, Source] = {}
         """Those that the last run cites, by URL."""
+        self.handed_to: str | None = None
+        """The agent that a handoff has given the conversation, until the host names another."""
+        self.handoffs = 0
+        """How many there have been since the last prompt."""
+        self.instructions: dict[str, str] = {}
+        """What each agent's instructions function last gave."""
+        self.instructed: set[str] = set()
+        """The agents for which that was since the last prompt."""
+        self._handoff_due: str | None = None
         self.starts = 0
         """How many drivers in a row have taken the run up without getting through a turn."""
         self.parked = False
@@ -110,6 +120,17 @@ class Transcript:
         if not self._waits:
             return ()
         return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
+
+    @property
+    def agent(self) -> str:
+        """The id of the agent that has the conversation."""
+        return self.handed_to or (self.request.agent if self.request else "")
+
+    @property
+    def wakes_at(self) -> float | None:
+        """When the clock answers the first of the waits that it has paused on."""
+        waits = (self.closed.waits_below or self.waits) if self.closed else ()
+        return min((wait.until for wait in waits if wait.until is not None), default=None)
 
     @property
     def delegations(self) -> dict[ConversationId, Wait]:
@@ -171,6 +192,10 @@ class Transcript:
             total=self.total,
             counted=dict(self.children),
             hook_errors=self.hook_errors,
+            handed_to=self.handed_to,
+            handoffs=self.handoffs,
+            instructions=dict(self.instructions),
+            instructed=(*sorted(self.instructed),),
             sources=(*self.sources.values(),),
         )
 
@@ -222,6 +247,9 @@ class Transcript:
                     del self.children[child]
             case HookReported(error):
                 self.hook_errors += (error,)
+            case InstructionsSet(agent, text):
+                self.instructions[agent] = text
+                self.instructed.add(agent)
             case Request():
                 self._open(entry)
             case RunOpened(run, prompt):
@@ -241,6 +269,8 @@ class Transcript:
             self.sources = {}
         self.request, self.run, self.run_is_open = request, request.run, True
         self._prompt = request.prompt or self._prompt
+        if request.agent != self.handed_to:
+            self.handed_to = None
         if message := request.deferred:
             self.deferred = message
             self.keys.update(() if message.key is None else [message.key])
@@ -251,12 +281,12 @@ class Transcript:
             self.used, self.spent = self.used + used, self.spent.plus(used)
 
     def _start_task(self) -> None:
-        self.task_start, self.spent = len(self._messages), Spent()
+        self.task_start, self.spent, self.handoffs = len(self._messages), Spent(), 0
 
     def _add(self, message: Message) -> None:
         if message.id == self._prompt:
             self._start_task()
-            self.deferred = None
+            self.deferred, self.instructed = None, set()
         if message.key is not None:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
@@ -264,6 +294,7 @@ class Transcript:
             for call in message.calls:  # A fork copies replies whole.
                 self.call_ids.add(call.call_id)
                 self._track_doubt(call)
+                self._track_handoff(call.result)
         self.messages.append(message)
         self._parts = list(message.parts)
 
@@ -303,6 +334,8 @@ class Transcript:
                 self._open(entry.request)
             self.closed, self.run_is_open = entry.closed, bool(entry.request and not entry.closed)
             self.used, self.total, self.hook_errors = entry.used, entry.total, entry.hook_errors
+            self.handed_to, self.handoffs = entry.handed_to, entry.handoffs
+            self.instructions, self.instructed = dict(entry.instructions), set(entry.instructed)
             self.sources = {source.url: source for source in entry.sources}
             self._loaded_reply = len(entry.messages), entry.reply_text
             for call in entry.in_doubt:
@@ -321,7 +354,16 @@ class Transcript:
             del self._waits[wait.id]
         self._track_doubt(self._update(part, wait=None, result=result, ran=ran))
         del self._unsettled[part]
+        self._track_handoff(result)
         self._note_progress()
+
+    def _track_handoff(self, result: ToolResult | None) -> None:
+        """The calls of a reply all run as the agent that made them."""
+        if isinstance(result, ToolSuccess) and result.handoff:
+            self._handoff_due = result.handoff
+        if self._handoff_due and not self._unsettled:
+            self.handed_to, self._handoff_due = self._handoff_due, None
+            self.handoffs += 1
 
     def _track_doubt(self, call: ToolPart) -> None:
         result = call.result

@@ -64,10 +64,16 @@ class Delegation(_Request, frozen=True, tag="subagent"):
     prompt: str = ""
 
 
-WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation
+class Until(_Request, frozen=True, tag="time"):
+    """The call sleeps until a moment, in seconds since the epoch. `allow` wakes it early."""
+
+    at: float
 
 
-class Wait(Struct, frozen=True):
+WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation | Until
+
+
+class Wait(Struct, frozen=True, omit_defaults=True):
     """A call that cannot go on without an answer.
 
     Its id is that of the call's part, with a count added if the call waits again, so a late answer
@@ -80,10 +86,12 @@ class Wait(Struct, frozen=True):
     tool: str
     arguments: JsonObject
     request: WaitRequest
+    until: float | None = None
+    """When the clock answers, if nobody has: a sleeping call wakes, and any other is denied."""
 
     @property
     def kind(self) -> str:
-        """One of "permission", "retry", "question" and "subagent"."""
+        """One of "permission", "retry", "question", "time" and "subagent"."""
         return str(self.request.__struct_config__.tag)
 
 
@@ -108,6 +116,8 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     arguments: JsonObject | None = None
     remember: Remember | None = None
+    by: str | None = None
+    """Who answered, for the record. It is "clock" for a wait whose time came."""
     result: ToolResult | None = None
     """A subagent's end."""
     spent: Spent | None = None
@@ -115,20 +125,25 @@ class Answer(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def allow(
-        cls, wait: str, *, arguments: JsonObject | None = None, remember: Remember | None = None
+        cls,
+        wait: str,
+        *,
+        arguments: JsonObject | None = None,
+        remember: Remember | None = None,
+        by: str | None = None,
     ) -> "Answer":
         """Let the call run, with `arguments` in place of the model's if they are given."""
-        return cls(WaitId(wait), Verdict.ALLOW, arguments=arguments, remember=remember)
+        return cls(WaitId(wait), Verdict.ALLOW, arguments=arguments, remember=remember, by=by)
 
     @classmethod
-    def deny(cls, wait: str, feedback: str = "") -> "Answer":
+    def deny(cls, wait: str, feedback: str = "", *, by: str | None = None) -> "Answer":
         """Refuse the call. The model reads `feedback`."""
-        return cls(WaitId(wait), Verdict.DENY, feedback)
+        return cls(WaitId(wait), Verdict.DENY, feedback, by=by)
 
     @classmethod
-    def reply(cls, wait: str, text: str) -> "Answer":
+    def reply(cls, wait: str, text: str, *, by: str | None = None) -> "Answer":
         """Answer a question, or name the option to retry with."""
-        return cls(WaitId(wait), Verdict.REPLY, text)
+        return cls(WaitId(wait), Verdict.REPLY, text, by=by)
 
 
 class AnsweredWait(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Three moments at which a host can change what a run does.
+"""The moments at which a host can change what a run does.
 
 Every hook runs, in order, over one mutable value, so each sees what those before it decided.
 Trouble goes in `errors`. An exception counts as a fatal error, which ends the run.
@@ -8,11 +8,22 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from runably_models import CallInfo, HookError, JsonObject, RunInfo, ToolOutcome
+from runably_models import Attachment, CallInfo, HookError, JsonObject, RunInfo, ToolOutcome
 
 
 class HookState(Struct, kw_only=True):
     errors: list[HookError] = field(default_factory=list[HookError])
+
+
+class OnPrompt(HookState):
+    """A prompt, a steer or a follow-up that has not been stored, logged or shown."""
+
+    run: RunInfo
+    text: str
+    """Change it to mask something. Only what is left here goes any further."""
+    attachments: list[Attachment]
+    refusal: str | None = None
+    """Set it to turn the message away. The run's exit is `BLOCKED`, and nothing is stored."""
 
 
 class PreTool(HookState):
@@ -44,6 +55,8 @@ class OnStop(HookState):
 
 
 class LoopHooks(Protocol):
+    async def on_prompt(self, state: OnPrompt) -> None: ...
+
     async def pre_tool(self, state: PreTool) -> None: ...
 
     async def post_tool(self, state: PostTool) -> None: ...
@@ -53,6 +66,9 @@ class LoopHooks(Protocol):
 
 class NoHooks:
     """Changes nothing. Subclass it to write only the hooks that you need."""
+
+    async def on_prompt(self, state: OnPrompt) -> None:
+        pass
 
     async def pre_tool(self, state: PreTool) -> None:
         pass

@@ -1,5 +1,6 @@
 """All that a tool is told about its call."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -79,6 +80,8 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     """The conversation as the model sees it, up to this call's reply. Call it on the event loop."""
     retry_option: str | None = None
     """The option that recovery chose, if this attempt is a retry with one."""
+    now: Callable[[], float] = time.time
+    """The runtime's clock, in seconds since the epoch."""
     cancellation: Cancellation = field(default_factory=Cancellation)
     may_read: Callable[[Path], bool] = _read_anything
     """Whether this call may reveal a resolved path. Quick, and safe in any thread."""

@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from runably_engine._chains import EventFanout, HookChain
+from runably_engine._chains import HOOK_NAMES, EventFanout, HookChain
 from runably_event import EventSink
 from runably_functions import ToolBox, ToolLike
 from runably_hooks import LoopHooks
@@ -26,6 +26,11 @@ class Registry:
         self.tools += ToolBox(tools)
 
     def add_hooks(self, hooks: LoopHooks) -> None:
+        if isinstance(hooks, type) or not any(hasattr(hooks, name) for name in HOOK_NAMES):
+            raise InvalidInputError(
+                f"{hooks!r} has no hooks. Give an instance of a class with any of the methods "
+                f"{', '.join(HOOK_NAMES)}, as in `class Guard(NoHooks)` and `hooks=[Guard()]`."
+            )
         self.hooks.append(hooks)
 
     def add_sink(self, sink: EventSink) -> None:

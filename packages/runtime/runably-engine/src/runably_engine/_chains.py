@@ -1,41 +1,61 @@
 """Many hooks as one, and many sinks as one."""
 
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from inspect import isawaitable
 
 from runably_event import EventSink, SessionEvent
-from runably_hooks import HookState, LoopHooks, OnStop, PostTool, PreTool
+from runably_hooks import HookState, NoHooks, OnPrompt, OnStop, PostTool, PreTool
 from runably_log import Component, get_logger
 from runably_loop import contained
 from runably_models import HookError, clean_text
 
 _log = get_logger(Component.ENGINE)
 
+HOOK_NAMES = tuple(name for name in vars(NoHooks) if not name.startswith("_"))
+_GUARDRAILS = ("on_prompt", "on_reply")
+
 
 class HookChain:
     """Runs every hook, in order. One that raises leaves a fatal error, and the rest still run."""
 
-    def __init__(self, hooks: Iterable[LoopHooks]) -> None:
-        self._hooks = tuple(hooks)
+    def __init__(self, hooks: Sequence[object]) -> None:
+        self._methods = {name: methods_named(name, hooks) for name in HOOK_NAMES}
+
+    def has(self, name: str) -> bool:
+        return bool(self._methods[name])
+
+    async def on_prompt(self, state: OnPrompt) -> None:
+        await self._each("on_prompt", state)
 
     async def pre_tool(self, state: PreTool) -> None:
-        await self._each(state, lambda hooks: hooks.pre_tool(state))
+        await self._each("pre_tool", state)
 
     async def post_tool(self, state: PostTool) -> None:
-        await self._each(state, lambda hooks: hooks.post_tool(state))
+        await self._each("post_tool", state)
 
     async def on_stop(self, state: OnStop) -> None:
-        await self._each(state, lambda hooks: hooks.on_stop(state))
+        await self._each("on_stop", state)
 
-    async def _each(self, state: HookState, call: Callable[[LoopHooks], Awaitable[None]]) -> None:
-        for hooks in self._hooks:
+    async def _each(self, name: str, state: HookState) -> None:
+        for owner, method in self._methods[name]:
             try:
                 with contained():
-                    await call(hooks)
+                    if isawaitable(pending := method(state)):
+                        await pending
             except Exception as error:
-                message = clean_text(f"The hook {type(hooks).__name__} raised {error!r}.")
+                # A guardrail's exception may quote the very text that it was there to keep out.
+                shown = type(error).__name__ if name in _GUARDRAILS else repr(error)
+                message = clean_text(f"The hook {owner} raised {shown}.")
                 _log.exception(message)
                 state.errors.append(HookError(message, fatal=True))
+
+
+def methods_named(name: str, hooks: Iterable[object]) -> list[tuple[str, Callable[..., object]]]:
+    """Each with the name of its class. Those of `NoHooks` are left out, since they do nothing."""
+    found = ((type(each).__name__, getattr(each, name, None)) for each in hooks)
+    idle = getattr(NoHooks, name)
+    return [(owner, m) for owner, m in found if m and getattr(m, "__func__", None) is not idle]
 
 
 class EventFanout:

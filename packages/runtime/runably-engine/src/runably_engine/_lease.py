@@ -31,6 +31,7 @@ _log = get_logger(Component.STORAGE)
 
 _STATUS_AFTER = {
     ExitReason.COMPLETED: ConversationStatus.IDLE,
+    ExitReason.BLOCKED: ConversationStatus.IDLE,
     ExitReason.WAITING_FOR_INPUT: ConversationStatus.WAITING,
     ExitReason.INTERRUPTED: ConversationStatus.STOPPED,
 }
@@ -218,5 +219,5 @@ class LeasedConversation:
 def _status_of(transcript: Transcript) -> tuple[ConversationStatus, float | None]:
     """What the store lists it as should this process die, and from when it is then due."""
     if closed := transcript.closed:
-        return _STATUS_AFTER.get(closed.exit, ConversationStatus.UNFINISHED), None
+        return _STATUS_AFTER.get(closed.exit, ConversationStatus.UNFINISHED), transcript.wakes_at
     return ConversationStatus.UNFINISHED, transcript.request.at if transcript.request else 0.0

@@ -25,6 +25,7 @@ from runably_models import (
     ToolFailure,
     ToolResult,
     ToolWait,
+    Until,
     Wait,
     WaitId,
     WaitRequest,
@@ -154,14 +155,14 @@ class Call:
                 return False
         return True
 
-    async def _ask(self, request: Question | Delegation, clearance: Clearance) -> bool:
+    async def _ask(self, request: Question | Delegation | Until, clearance: Clearance) -> bool:
         """Park the call, so that a crash loses nothing. True if a person answers on the spot."""
         wait = self._park(request, clearance)
         reply = None
         if isinstance(request, Question):
             async with UntilCancelled(self._scope.cancellation):
                 reply = await self._run.ports.user_input.ask(self._scope.info, request)
-        elif spawner := self._run.spec.spawner:
+        elif isinstance(request, Delegation) and (spawner := self._run.spec.spawner):
             await self._run.flush()
             if not self._scope.cancellation.cancelled:
                 spawner.start(wait, self._scope.cancellation)
@@ -173,7 +174,8 @@ class Call:
         call = self._scope.call
         wait_id = WaitId(f"{call.id}.{len(call.answered)}" if call.answered else call.id)
         arguments = clearance.request.arguments
-        wait = Wait(wait_id, self._run.conversation, call.id, call.name, arguments, request)
+        until = request.at if isinstance(request, Until) else None
+        wait = Wait(wait_id, self._run.conversation, call.id, call.name, arguments, request, until)
         self._run.record(CallParked(storable(wait)))
         return wait
 

@@ -1,15 +1,29 @@
 """The limits of a run."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, StructMeta
+from msgspec.structs import asdict, replace
 
 from runably_llm import LlmClient
 from runably_models import InvalidInputError, ModelRef, ModelSettings
 
 
-class LoopConfig(Struct, frozen=True, kw_only=True):
-    """Times are in seconds, and a timeout is off until it is set."""
+class _NotesWhatIsSet(StructMeta):
+    if not TYPE_CHECKING:  # So that type checkers still see the fields as the parameters.
+
+        def __call__(self, **fields):
+            config = super().__call__(**fields)
+            vars(config)["set"] = fields
+            return config
+
+
+class LoopConfig(Struct, frozen=True, kw_only=True, dict=True, metaclass=_NotesWhatIsSet):
+    """A run's limits. Those that it does not set stay as the runtime, or the prompt, had them.
+
+    Times are in seconds, and a timeout is off until it is set.
+    """
 
     max_turns: int = 200
     """Model requests for one `send`, counted across its pauses."""
@@ -36,6 +50,19 @@ class LoopConfig(Struct, frozen=True, kw_only=True):
     stop_grace: float = 5.0
     """How long a cancelled tool has to stop, before the run ends without it."""
     settings: ModelSettings = ModelSettings()
+
+    def over(self, base: "LoopConfig") -> "LoopConfig":
+        """`base`, with the fields that this one sets. A copy that `replace` made sets them all."""
+        if (fields := vars(self).get("set")) is None:
+            return self
+        if settings := fields.get("settings"):
+            given: dict[str, Any] = {
+                k: v for k, v in asdict(settings).items() if v not in (None, {})
+            }
+            fields = fields | {"settings": replace(base.settings, **given)}
+        if (earlier := vars(base).get("set")) is None:
+            return replace(base, **fields)
+        return LoopConfig(**earlier | fields)
 
     def __post_init__(self) -> None:
         if isinstance(self.fallback_models, str):

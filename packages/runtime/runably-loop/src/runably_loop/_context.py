@@ -23,6 +23,7 @@ from runably_models import (
     SetDisplay,
     ToolData,
     ToolPart,
+    Until,
     WaitRequest,
     clean_text,
 )
@@ -61,7 +62,7 @@ class CallScope:
         answers = [
             given.answer
             for given in self.call.answered
-            if isinstance(given.wait.request, Question | Delegation)
+            if isinstance(given.wait.request, Question | Delegation | Until)
         ]
         may_read = partial(self.run.ports.permissions.may_read, request)
         return replace(
@@ -98,6 +99,7 @@ class CallScope:
             home=run.home,
             scratch=run.scratch,
             idempotency_key=call.idempotency_key,
+            now=ports.clock.now,
             cancellation=self.cancellation,
             record_change=partial(ports.snapshots.record, self.info),
             ask=partial(ports.user_input.ask, self.info),

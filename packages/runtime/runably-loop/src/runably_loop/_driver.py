@@ -39,6 +39,10 @@ from runably_tool import Cancellation
 
 _log = get_logger(Component.LOOP)
 
+_MAX_HANDOFFS = 8
+_PASSED_AROUND = (
+    f"The agents handed the conversation on more than {_MAX_HANDOFFS} times for one prompt."
+)
 _CYCLE = (
     "You are repeating the same tool calls and getting the same results. "
     "Try another approach, or stop and say what is in your way."
@@ -112,11 +116,14 @@ class _Loop:
                 self._break_cycle(strikes)
             elif limit := await self._limit_reached():
                 return self._end(limit)
-            elif self._run.spec.control.hand_over():
+            elif self._run.spec.control.hand_over() or self._is_another_agents_turn():
                 return Yielded()
             elif request := await self._prepare_request():
                 await self._faults.judge(await self._take_turn(request))
         return outcome
+
+    def _is_another_agents_turn(self) -> bool:
+        return self._transcript.handed_to not in (None, self._run.spec.info.agent.id)
 
     async def _limit_reached(self) -> ExitReason | None:
         if self._transcript.spent.turns >= self._config.max_turns:
@@ -124,6 +131,9 @@ class _Loop:
                 self._run.fail(overflow.kind, overflow.message)
                 return ExitReason.CONTEXT_LIMIT
             return ExitReason.MAX_TURNS
+        if self._transcript.handoffs > _MAX_HANDOFFS:
+            self._run.fail(ErrorKind.CYCLE, _PASSED_AROUND)
+            return ExitReason.ERROR
         if await self._run.over_budget():
             return ExitReason.ERROR if self._run.failure else ExitReason.BUDGET
         return None

@@ -92,7 +92,14 @@ class Reply:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._sources: dict[str, Source] = {}  # Kept to the end, so as not to split the text.
-        empty = Message(self._id, Role.ASSISTANT, (), run.ports.clock.now(), model=run.model.name)
+        empty = Message(
+            self._id,
+            Role.ASSISTANT,
+            (),
+            run.ports.clock.now(),
+            model=run.model.name,
+            agent=run.spec.info.agent.id,
+        )
         run.record(MessageAdded(empty))
         run.emit(MessageStarted(run.conversation, self._id, Role.ASSISTANT))
 

@@ -3,13 +3,16 @@
 from runably_runner._advance import MAX_STARTS, Progress
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
+from runably_runner._due import resume_due
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
+from runably_runner._guardrails import guard
 from runably_runner._lineage import open_waits
 from runably_runner._live import LiveRun, LiveRuns, Owner
 from runably_runner._local import LocalScheduler
 from runably_runner._options import (
     AgentOptions,
+    Instructions,
     Model,
     RunOptions,
     Submission,
@@ -24,7 +27,7 @@ from runably_runner._planner import Planner
 from runably_runner._prompts import Prompt, segments_of
 from runably_runner._run import Run, RunStream
 from runably_runner._scheduler import RemoteScheduler, Scheduler, Wake, advance
-from runably_runner._services import Services
+from runably_runner._services import OpenContext, Services
 from runably_runner._sessions import ConversationState, OwnSession, Sessions, validated
 from runably_runner._stop import cancel, interrupt
 from runably_runner._stop_requests import Stop, StopRequests
@@ -38,11 +41,13 @@ __all__ = [
     "Broadcaster",
     "ConversationState",
     "EventStream",
+    "Instructions",
     "Listener",
     "LiveRun",
     "LiveRuns",
     "LocalScheduler",
     "Model",
+    "OpenContext",
     "OwnSession",
     "Owner",
     "Planner",
@@ -72,9 +77,11 @@ __all__ = [
     "forget_accounts",
     "forget_subagent_count",
     "fork",
+    "guard",
     "interrupt",
     "open_waits",
     "position_of",
+    "resume_due",
     "segments_of",
     "toolsets_of",
     "validated",

@@ -66,6 +66,7 @@ from runably_models import (
     waits_for_people,
 )
 from runably_runner._events import Stretch
+from runably_runner._handoffs import plan_next_turn
 from runably_runner._live import LiveRun
 from runably_runner._planner import Plan, agent_id
 from runably_runner._stop_requests import Stop
@@ -93,6 +94,8 @@ class Progress(Struct, frozen=True):
     """How many subagents of the whole tree may be advanced at once."""
     handed_over: bool = False
     """It stopped between two turns, as it was asked to. Advance it again."""
+    due_in: float | None = None
+    """It has paused, but the clock answers a wait in so many seconds. Advance it again then."""
 
 
 class Driver:
@@ -191,7 +194,12 @@ class Driver:
             prompt = new_message_id() if self._task and not transcript.messages else None
             model = stored.model and str(stored.model)
             request = Request(
-                run, clock.now(), agent_id(stored), model, prompt, config=stored.limits
+                run,
+                clock.now(),
+                transcript.handed_to or agent_id(stored),
+                model,
+                prompt,
+                config=stored.limits,
             )
             leased.record(request)
             if prompt:
@@ -255,9 +263,9 @@ class Driver:
             if not self._plan:
                 await leased.flush()  # So that this start counts, even if it kills the process.
                 self.on_stored()
-                self._plan = await services.planner.connect(
-                    await self.tree.plan_for(self._conversation)
-                )
+            if not self._plan or transcript.handed_to not in (None, self._plan.info.agent.id):
+                first = await self.tree.plan_for(self._conversation)
+                self._plan = await plan_next_turn(services.planner, first, leased)
             await remember_approvals(self.tree, self._plan, leased)
         except (ConflictError, StorageError):
             raise

@@ -19,6 +19,7 @@ from runably_models import (
     new_id,
     result_of,
 )
+from runably_runner._handoffs import plan_next_turn
 from runably_runner._options import RunOptions
 from runably_runner._services import Services
 
@@ -43,7 +44,8 @@ async def compact_now(
                         f"{conversation!r} is empty, or in the middle of a turn. "
                         "Resume or answer it first."
                     )
-                spec = plan.spec(run, live.control, nothing_spent)
+                ready = await plan_next_turn(services.planner, plan, leased)
+                spec = ready.spec(run, live.control, nothing_spent)
                 async with services.stop_requests.listen(conversation, run, live.control):
                     stretch = services.broadcaster.begin(leased.replica, leased.stored)
                     emit(RunStarted(conversation, run, spec.info.agent.id, spec.model.name))
@@ -62,5 +64,5 @@ async def compact_now(
     with services.live.track(conversation, live):
         stored = await services.store.get_conversation(conversation)
         session = await services.store.get_session(stored.session)
-        plan = await services.planner.connect(await services.planner.plan(session, stored, options))
+        plan = await services.planner.plan(session, stored, options)
         return await run_to_end(work(), live.control.run.cancel)

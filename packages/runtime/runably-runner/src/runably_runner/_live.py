@@ -54,6 +54,8 @@ class LiveRuns:
         self._runs: dict[ConversationId, tuple[LiveRun, ...]] = {}
         self._changing = threading.Lock()
         self._draining = 0
+        self.closes = 0
+        """How often a shutdown has begun. Whoever starts run after run stops at the next."""
 
     def is_draining(self) -> bool:
         return self._draining > 0
@@ -104,6 +106,7 @@ class LiveRuns:
     async def shut_down(self, grace: float) -> None:
         """Let go of every run, after its turn if that ends within `grace` seconds."""
         self._draining += 1
+        self.closes += 1
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(grace):

@@ -86,8 +86,9 @@ class _LocalRequest:
         self._events: EventStream | None = None
 
     async def run(self) -> RunResult[Any]:
-        with self._services.live.track(self._named, self._live):
-            await self._submit.plan()
+        async with AsyncExitStack() as stack:
+            stack.enter_context(self._services.live.track(self._named, self._live))
+            await self._submit.plan(stack)
             result = await run_to_end(self._see_through(), self._live.control.run.cancel)
         return with_output(result, self._submit.planned.output)
 

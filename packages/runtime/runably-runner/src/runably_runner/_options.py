@@ -1,7 +1,7 @@
 """What a host asks of a run. Every way of starting one takes these same options."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias, TypedDict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import msgspec
 from msgspec import Struct
@@ -28,6 +28,10 @@ from runably_runner._sessions import OwnSession
 from runably_tool import Toolset
 
 Model: TypeAlias = str | ModelRef | LlmClient
+Instructions: TypeAlias = Callable[[Any], str | Awaitable[str]]
+
+BY_FUNCTION = AgentDefinition(AgentId("assistant"))
+"""The agent of a run whose `system` is a function."""
 
 
 class _Shared(TypedDict, total=False):
@@ -49,8 +53,10 @@ class AgentOptions(_Shared, total=False):
 
     agent: str | AgentDefinition | None
     """An agent's id, or a whole definition."""
-    system: str | None
-    """The instructions, in place of an `agent`."""
+    system: str | Instructions | None
+    """The instructions, in place of an `agent`: text, or a function of the context."""
+    on_wait: Literal["decline", "queue", "refuse"] | None
+    """What a prompt does if it finds open waits: decline them, wait its turn, or raise."""
     mode: PermissionMode | None
     """What runs without asking. If the session has a mode too, the stricter wins."""
     tools: Iterable[ToolLike] | None
@@ -76,6 +82,10 @@ class Submission(Struct, frozen=True, kw_only=True):
     output: type[Any] = str
     options: RunOptions
     owner: Owner | None = None
+    keeps_handoff: bool = False
+    """Whether its `agent` is only the one to begin with, which a handoff outlasts."""
+    unattended: bool = False
+    """It carries on only what is due, and holds a typed answer to its stored schema."""
 
 
 def checked(options: RunOptions) -> RunOptions:
@@ -87,7 +97,10 @@ def checked(options: RunOptions) -> RunOptions:
     if "system" in given:
         if "agent" in given:
             raise InvalidInputError("Give `system` or `agent`, not both.")
-        given["agent"] = AgentDefinition(AgentId("assistant"), given.pop("system"))
+        text = "" if callable(given["system"]) else given.pop("system")
+        given["agent"] = replace(BY_FUNCTION, prompt=text)
+    if given.get("on_wait", "decline") not in ("decline", "queue", "refuse"):
+        raise InvalidInputError('`on_wait` is "decline", "queue" or "refuse".')
     if "tools" in given:
         tools = ToolBox(given["tools"])
         given["tools"] = (*tools, *tools.toolsets)
@@ -109,9 +122,10 @@ def check_storable(options: RunOptions, default: LoopConfig) -> None:
         raise InvalidInputError(
             'A client object cannot reach another process. Name the model, as "provider/model".'
         )
-    if options.get("tools") or "context" in options:
+    if options.get("tools") or "context" in options or options.get("system"):
         raise InvalidInputError(
-            "`tools` and `context` cannot reach another process. Give them to the workers."
+            "`tools`, `context` and a function cannot reach another process. "
+            "Give them to the workers."
         )
 
 

@@ -27,7 +27,7 @@ from runably_models import (
     SystemPrompt,
     Workspace,
 )
-from runably_runner._options import Model, RunOptions
+from runably_runner._options import Instructions, Model, RunOptions
 from runably_runner._sessions import validated
 from runably_storage import WorkspaceStore
 
@@ -100,6 +100,7 @@ class Planner(Struct, frozen=True, kw_only=True):
     trusted_files: Callable[[Workspace], Awaitable[Mapping[str, bytes] | None]]
     default_model: Model | None
     default_config: LoopConfig
+    instructions: Mapping[str, Instructions]
 
     async def plan(
         self,
@@ -121,7 +122,8 @@ class Planner(Struct, frozen=True, kw_only=True):
         own_model = info.agent.model
         remembered = None if own_model and chosen != conversation.agent else conversation.model
         model = _parsed(options.get("model") or remembered or own_model or self.default_model)
-        config = options.get("config") or self.default_config
+        given = options.get("config")
+        config = given.over(self.default_config) if given else self.default_config
         for each in (model, *config.fallback_models) if config.cost_budget else ():
             await self._check_price(_parsed(each))
         named = model if isinstance(model, ModelRef) else None
@@ -148,16 +150,24 @@ class Planner(Struct, frozen=True, kw_only=True):
         settings = replace(plan.config.settings, extra={})  # It is in the root's provider's words.
         return replace(plan, config=replace(plan.config, settings=settings))
 
+    async def plan_specialist(self, first: Plan, agent: str) -> Plan:
+        """For an agent that was handed the conversation. It keeps the model unless it has one."""
+        own = (await self._agent(agent, first.info.session, first.info.trusted_files)).model
+        options = first.options | {"agent": agent, "model": own or first.model}
+        return await self.plan(first.session, first.conversation, options, first.output, first.info)
+
     async def connect(self, plan: Plan) -> Plan:
-        """With its clients and its instructions, for the process that drives it."""
+        """With its clients, for the process that drives it."""
         if plan.models:
             return plan
         names = (plan.model, *plan.config.fallback_models)
-        models = [await self.bind(each, plan.session) for each in names]
+        return replace(plan, models=[await self.bind(each, plan.session) for each in names])
+
+    async def instruct(self, plan: Plan) -> Plan:
         system = await self.system_prompt(plan.info, plan.tools)
         if plan.output:
             system = SystemPrompt((*system.sections, plan.output.instruction))
-        return replace(plan, models=models, system=system)
+        return replace(plan, system=system)
 
     async def describe(
         self,

@@ -49,7 +49,7 @@ class RemoteScheduler:
 
     async def start(self, submission: Submission) -> Run[Any]:
         submit = Submit(self._services, submission, None)
-        await submit.plan()
+        await submit.plan(AsyncExitStack())  # It opens no context, since it drives nothing.
         # A cancel is put off, or it could leave a stored request that no worker is told of.
         return await run_to_end(self._store_and_wake(submit))
 
@@ -80,17 +80,30 @@ async def advance(
     control = RunControl(lambda: hand_over() or services.live.is_draining())
 
     async def step() -> Progress:
-        stored = await services.store.get_conversation(conversation)
-        tree = Tree(services, await services.store.get_conversation(root), make_context)
-        task = await awaiting(services.store, stored) if conversation != root else None
-        if conversation != root:
-            await tree.read(root)
-            if not task:
-                await end_orphan(tree, conversation)
-                return Progress()
-        async with Driver(tree, stored, LiveRun(control), task.prompt if task else "") as driver:
-            driver.retries_faults = True
-            return await driver.advance()
+        async with AsyncExitStack() as stack:
+            stored = await services.store.get_conversation(conversation)
+            open_context = make_context or partial(services.enter_context, stack)
+            tree = Tree(services, await services.store.get_conversation(root), open_context)
+            task = await awaiting(services.store, stored) if conversation != root else None
+            if conversation != root:
+                await tree.read(root)
+                if not task:
+                    await end_orphan(tree, conversation)
+                    return Progress()
+            async with Driver(
+                tree, stored, LiveRun(control), task.prompt if task else ""
+            ) as driver:
+                driver.retries_faults = True
+                progress = await driver.advance()
+        if task or (wakes_at := tree.transcript.wakes_at) is None:
+            return progress
+        if (left := wakes_at - services.ports.clock.now()) > 0:
+            return Progress(due_in=left)
+        waking = Submit(services, Submission(conversation=root, options={}, unattended=True), None)
+        async with AsyncExitStack() as stack:
+            await waking.plan(stack)
+            await waking.store(stack)
+        return await step()
 
     try:
         return await run_to_end(step(), partial(control.run.cancel, CancelReason.SHUTDOWN))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -11,9 +11,11 @@ from runably_engine import LeasedConversation
 from runably_event import SessionEvent, WaitAnswered
 from runably_loop import Backoff, OutputFormat, Recorder, RunControl
 from runably_models import (
+    AlreadyExistsError,
     Answer,
     BusyError,
     CallAnswered,
+    ConfigurationError,
     Conversation,
     ConversationId,
     Ended,
@@ -21,6 +23,7 @@ from runably_models import (
     InvalidInputError,
     Message,
     MessageAdded,
+    MessageId,
     Paused,
     Request,
     Role,
@@ -28,8 +31,13 @@ from runably_models import (
     RunId,
     RunOpened,
     RunResult,
+    Segment,
     Transcript,
+    Until,
+    Verdict,
+    WaitingError,
     WaitNotOpenError,
+    derived_id,
     new_id,
     new_message_id,
     result_of,
@@ -37,14 +45,20 @@ from runably_models import (
 )
 from runably_runner._advance import count_child, remember_approvals
 from runably_runner._answers import check_answers, check_runnable
-from runably_runner._lineage import open_waits, root_of
+from runably_runner._guardrails import guard
+from runably_runner._handoffs import with_handoffs
+from runably_runner._lineage import open_waits, root_of, with_waits_below
 from runably_runner._options import Submission, check_storable, config_to_store
 from runably_runner._planner import Plan, agent_id
 from runably_runner._policy_names import check_policy_names
 from runably_runner._services import Services
 from runably_runner._sessions import validated
 from runably_runner._tree import Tree
+from runably_storage import QueuedInput
+from runably_tool import Tool
 
+_EXPIRED = "Nobody answered in time."
+_FINAL = (ExitReason.COMPLETED, ExitReason.BLOCKED)
 _LEASE_OUTLASTS_EXIT = 2.0
 """Seconds for which a caller that drives waits for a lease whose run has ended."""
 
@@ -62,6 +76,7 @@ class Submit:
 
     tree: Tree
     planned: Plan
+    _stack: AsyncExitStack
 
     def __init__(
         self, services: Services, submission: Submission, driving: RunControl | None
@@ -76,13 +91,26 @@ class Submit:
         self._output = None if submission.output is str else OutputFormat(submission.output)
         self._new: Plan | None = None
         self._planned_for: tuple[object, ...] | None = None
+        self._refused: RunClosed | None = None
+        self._answers = submission.answers
+        self._context: object = submission.options.get("context")
         self._message = None
         if submission.prompt:
             message = Message(new_message_id(), Role.USER, submission.prompt, self._now)
             self._message = validated(replace(message, key=submission.key))
 
-    async def plan(self) -> None:
-        """A child that its parent still waits for is resumed through its root."""
+    async def plan(self, stack: AsyncExitStack) -> None:
+        """`stack` keeps the host's context open. A subagent is resumed through its root."""
+        self._stack = stack
+        await self._plan()
+        if self._message and self._services.guards_prompts:
+            match await guard(self._services, self.planned.info, self._given.prompt):
+                case RunClosed() as refused:
+                    self._refused = refused
+                case parts:
+                    self._message = validated(replace(self._message, parts=parts))
+
+    async def _plan(self) -> None:
         services, given = self._services, self._given
         options, output = given.options, self._output
         if not self._here:
@@ -97,9 +125,14 @@ class Submit:
             session, _ = await services.sessions.locate(root.id, given.session)
             self.tree = Tree(services, root)
             self._planned_for = _stored_options(await self.tree.replica(root.id).catch_up())
-            options = options | {"config": options.get("config") or self.tree.stored_config()}
+            stored, config = self.tree.stored_config(), options.get("config")
+            options = options | {"config": replace(config.over(stored) if config else stored)}
             output = output or (self.tree.stored_output() if self._continues_a_task() else None)
+        if self._here and self._context is None:
+            self._context = await services.enter_context(self._stack, session)
+        options = options | {"context": self._context}
         plan = await services.planner.plan(session, self.tree.root, options, output)
+        await with_handoffs(services.planner, plan, plan.info.agent)  # A wrong name is refused.
         if self._message:  # An answer may come from a host that has not got the prompt's tools.
             check_policy_names(plan.info.agent, plan.tools)
         self.planned = self.tree.plan = await services.planner.connect(plan) if self._here else plan
@@ -114,7 +147,7 @@ class Submit:
             ):
                 self.tree.root = plan.conversation
                 return
-            await self.plan()  # Another first send has stored the conversation meanwhile.
+            await self._plan()  # Another first send has stored the conversation meanwhile.
 
     async def store(self, stack: AsyncExitStack) -> Accepted | RunResult[Any]:
         """A result if nothing is left to do. The root's lease, if it is free, lasts with `stack`.
@@ -123,6 +156,10 @@ class Submit:
         """
         engine, backoff = self._services.engine, Backoff()
         replica = self.tree.replica(self.tree.root.id)
+        if self._refused:  # It leaves no trace, so it overtakes no wait either.
+            nothing = Transcript([replace(self._request(), run=RunId(new_id("run")))])
+            nothing.handed_to = (await replica.catch_up()).handed_to
+            return result_of(replica.conversation, nothing, self._refused)
         while True:
             with suppress(BusyError):
                 self.leased = self.leased or await stack.enter_async_context(engine.lease(replica))
@@ -135,7 +172,7 @@ class Submit:
                     if isinstance(accepted, Accepted):
                         replica.awaited = accepted.run
                     return accepted
-            elif in_use_here or not transcript.closed:
+            elif in_use_here or self._given.unattended or not transcript.closed:
                 raise BusyError(replica.conversation)
             if backoff.waited > (_LEASE_OUTLASTS_EXIT if self._here else math.inf):
                 raise BusyError(replica.conversation)
@@ -143,14 +180,55 @@ class Submit:
 
     async def _accept(self, transcript: Transcript) -> Accepted | RunResult[Any] | None:
         """None if it must be tried again in a moment."""
-        if self._given.answers:
-            return await self._claim(transcript)
         if message := self._message:
             if message.key not in transcript.keys:
-                return await self._send(transcript, message)
+                return await self._queue(transcript, message) or await self._send(
+                    transcript, message
+                )
             if overtaken := await self._result_if_overtaken(message):
                 return overtaken
-        return await self._carry_on(transcript)
+        if self._given.unattended and not self.leased:
+            raise BusyError(self.tree.root.id)
+        self._answers = await self._with_the_clocks(transcript)
+        return await (self._claim(transcript) if self._answers else self._carry_on(transcript))
+
+    async def _with_the_clocks(self, transcript: Transcript) -> tuple[Answer, ...]:
+        """A wait that has expired takes no other answer, whether or not anyone has noticed yet."""
+        answers = {answer.wait: answer for answer in self._given.answers}
+        by_the_clock: list[Answer] = []
+        for wait in await with_waits_below(self._services.store, transcript.waits):
+            if wait.until is None or wait.until > self._services.ports.clock.now():
+                continue
+            wakes = isinstance(wait.request, Until)
+            if wait.id in answers and not wakes:
+                raise WaitNotOpenError(wait.id)
+            if wait.id not in answers and self.leased:
+                verdict, text = (Verdict.REPLY, "") if wakes else (Verdict.DENY, _EXPIRED)
+                by_the_clock.append(Answer(wait.id, verdict, text, by="clock"))
+        return (*self._given.answers, *by_the_clock)
+
+    async def _queue(self, transcript: Transcript, message: Message) -> RunResult[Any] | None:
+        """A prompt that may not decline what waits. The result is that of the run that paused."""
+        root, on_wait = self.tree.root.id, self._given.options.get("on_wait") or "decline"
+        if on_wait == "decline" or not self.leased:
+            return None
+        if message.key is not None:  # A repeat must find it, queued or delivered.
+            message = replace(message, id=MessageId(derived_id("msg", root, message.key)))
+            if (
+                any(earlier.id == message.id for earlier in transcript.messages)
+                and transcript.closed
+            ):
+                return result_of(root, transcript, transcript.closed)
+        if not transcript.waits:
+            return None
+        if not (transcript.closed and on_wait == "queue"):
+            raise WaitingError(root)
+        item = QueuedInput(
+            message.id, root, "follow_up", cast("tuple[Segment, ...]", message.parts)
+        )
+        with suppress(AlreadyExistsError):
+            await self._services.store.enqueue(item)
+        return result_of(root, transcript, transcript.closed)
 
     async def _send(self, transcript: Transcript, message: Message) -> Accepted:
         if not (leased := self.leased) or _is_scheduled(transcript):
@@ -196,7 +274,9 @@ class Submit:
         if not transcript.messages:
             raise InvalidInputError(f"{root!r} has no message yet. Send one.")
         now = standing(transcript, await tree.below(transcript))
-        completed = isinstance(now, Ended) and now.closed.exit is ExitReason.COMPLETED
+        if self._given.unattended and isinstance(now, Ended | Paused):
+            raise BusyError(root)  # Another process has carried it on since it was listed.
+        completed = isinstance(now, Ended) and now.closed.exit in _FINAL
         if transcript.closed and (
             isinstance(now, Paused)
             or (completed and not await self._services.store.list_queued(root))
@@ -255,7 +335,7 @@ class Submit:
         waits = await open_waits(self._services.store, self.tree.root.id)
         homes = {wait.id: wait.conversation for wait in waits}
         by_home: dict[ConversationId, list[Answer]] = {}
-        for answer in self._given.answers:
+        for answer in self._answers:
             if answer.wait not in homes:
                 raise WaitNotOpenError(answer.wait)
             by_home.setdefault(homes[answer.wait], []).append(answer)
@@ -277,14 +357,22 @@ class Submit:
         """A run that was cut short keeps its id, and so whoever waits for it gets its result."""
         plan, transcript = self.planned, self.tree.transcript
         typed = bool(self._output and not self._output.by_schema and not self.tree.root.workflow)
+        own = [tool.name for tool in plan.options.get("tools") or () if isinstance(tool, Tool)]
+        if self._given.unattended and (last := transcript.request):
+            typed, own = last.typed, [*last.tools]
+        given = self._given
+        chooses = "agent" in given.options and not (
+            given.keeps_handoff and plan.conversation.agent == self.tree.root.agent
+        )
         request = Request(
             transcript.run if transcript.run_is_open else RunId(new_id("run")),
             self._services.ports.clock.now(),
-            agent_id(plan.conversation),
+            (None if chooses else transcript.handed_to) or agent_id(plan.conversation),
             plan.conversation.model and str(plan.conversation.model),
             config=config_to_store(plan.config, self._services.planner.default_config),
             output=plan.output and plan.output.value_schema,
             typed=typed,
+            tools=tuple(own),
             scheduled=not self._here,
         )
         return validated(request) if request.config or request.output else request
@@ -309,7 +397,7 @@ class Submit:
 
     def _continues_a_task(self) -> bool:
         closed = self.tree.transcript.closed
-        return not (closed and closed.exit is ExitReason.COMPLETED)
+        return not (closed and closed.exit in _FINAL)
 
     def _check_live_options(self) -> None:
         """What no store can hold must be given again, before anything is spent."""
@@ -317,7 +405,13 @@ class Submit:
             self.tree.transcript.request,
             self._planned_for and self._continues_a_task(),
         )
-        if continues and request and request.typed and not self._output:
+        if self._given.unattended:
+            brought = request.tools if request and self._here else ()
+            if missing := [name for name in brought if not self.planned.tools.get(name)]:
+                raise ConfigurationError(
+                    f"Its caller had the tool {missing[0]!r}, and this runtime has not."
+                )
+        elif continues and request and request.typed and not self._output:
             raise InvalidInputError(
                 "This run was asked for a typed answer, and a type is never stored. "
                 "Pass the same `output` again."

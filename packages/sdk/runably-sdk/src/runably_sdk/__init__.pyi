@@ -47,6 +47,7 @@ from runably_functions import to_json_value as to_json_value
 from runably_functions import tool as tool
 from runably_hooks import LoopHooks as LoopHooks
 from runably_hooks import NoHooks as NoHooks
+from runably_hooks import OnPrompt as OnPrompt
 from runably_hooks import OnStop as OnStop
 from runably_hooks import PostTool as PostTool
 from runably_hooks import PreTool as PreTool
@@ -91,6 +92,7 @@ from runably_models import Answer as Answer
 from runably_models import AnsweredWait as AnsweredWait
 from runably_models import Approval as Approval
 from runably_models import Attachment as Attachment
+from runably_models import BlockedError as BlockedError
 from runably_models import BusyError as BusyError
 from runably_models import CallAnswered as CallAnswered
 from runably_models import CallInfo as CallInfo
@@ -126,6 +128,7 @@ from runably_models import HookError as HookError
 from runably_models import HookReported as HookReported
 from runably_models import Ignore as Ignore
 from runably_models import ImagePart as ImagePart
+from runably_models import InstructionsSet as InstructionsSet
 from runably_models import InvalidInputError as InvalidInputError
 from runably_models import JsonObject as JsonObject
 from runably_models import LeaseLostError as LeaseLostError
@@ -200,6 +203,7 @@ from runably_models import ToolSpec as ToolSpec
 from runably_models import ToolSuccess as ToolSuccess
 from runably_models import ToolWait as ToolWait
 from runably_models import Transcript as Transcript
+from runably_models import Until as Until
 from runably_models import Url as Url
 from runably_models import Usage as Usage
 from runably_models import UsageAdded as UsageAdded
@@ -207,6 +211,7 @@ from runably_models import UsageDelta as UsageDelta
 from runably_models import Verdict as Verdict
 from runably_models import Wait as Wait
 from runably_models import WaitId as WaitId
+from runably_models import WaitingError as WaitingError
 from runably_models import WaitNotOpenError as WaitNotOpenError
 from runably_models import WaitRequest as WaitRequest
 from runably_models import Workspace as Workspace
@@ -339,6 +344,7 @@ from runably_tools_core import EditTool as EditTool
 from runably_tools_core import ListTool as ListTool
 from runably_tools_core import ReadTool as ReadTool
 from runably_tools_core import SearchTool as SearchTool
+from runably_tools_core import SleepTool as SleepTool
 from runably_tools_core import TodoTool as TodoTool
 from runably_tools_core import WriteTool as WriteTool
 from runably_tools_core import file_tools as file_tools

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import Any, Self, TypeVar, Unpack
 
 from runably_functions import ToolBox
+from runably_hooks import LoopHooks
 from runably_llm import KeyFunction
 from runably_models import (
+    AgentDefinition,
     Answer,
     ConversationId,
     InvalidInputError,
@@ -23,6 +26,7 @@ from runably_runner import (
     ConversationState,
     Listener,
     Model,
+    OpenContext,
     Owner,
     OwnSession,
     Prompt,
@@ -52,7 +56,8 @@ class Agent:
     `model` is "provider/model" or any `LlmClient`, and the other keywords are `RunOptions`. With
     neither `system` nor `agent`, an agent in a `workspace` is the built-in `code` agent. Name a
     `conversation` in `storage` to go on with it. A new one gets a session of its own, unless
-    `session` names one to join. `runtime` is for `RunablySDK.agent`.
+    `session` names one to join. `hooks`, `agents` and `open_context` are as the builder's
+    `with_hooks`, `with_agents` and `with_context`. `runtime` is for `RunablySDK.agent`.
     """
 
     def __init__(
@@ -65,6 +70,9 @@ class Agent:
         workspace: Folder | None = None,
         storage: Storage | None = None,
         conversation: str | None = None,
+        hooks: Iterable[LoopHooks] = (),
+        agents: Iterable[AgentDefinition] = (),
+        open_context: OpenContext | None = None,
         runtime: tuple[Runtime, Scheduler] | None = None,
         **options: Unpack[AgentOptions],
     ) -> None:
@@ -78,7 +86,13 @@ class Agent:
         self._session = own if session is None else session_id(session)
         self._owns_runtime = runtime is None
         if not runtime:
-            made = Runtime(Wiring(storage=storage, providers=_providers_for(model, api_key)))
+            wiring = Wiring(
+                storage=storage, providers=_providers_for(model, api_key), agents=(*agents,)
+            )
+            wiring.open_context = open_context and checked_opener(open_context)
+            for each in hooks:
+                wiring.engine.registry.add_hooks(each)
+            made = Runtime(wiring)
             runtime = made, made.scheduler
         self._runtime, self._scheduler = runtime
         self._toolsets = Share[Toolset]()
@@ -153,11 +167,15 @@ class Agent:
 
     async def steer(self, prompt: Prompt) -> MessageId:
         """Store a message that the agent gets before its next turn."""
-        return await self._runtime.enqueue(self.conversation, "steer", prompt)
+        return await self._runtime.enqueue(
+            self.conversation, "steer", prompt, self._options.get("context")
+        )
 
     async def follow_up(self, prompt: Prompt) -> MessageId:
         """Store a message that the agent gets when it would otherwise finish."""
-        return await self._runtime.enqueue(self.conversation, "follow_up", prompt)
+        return await self._runtime.enqueue(
+            self.conversation, "follow_up", prompt, self._options.get("context")
+        )
 
     async def interrupt(self, *, wait: bool = False) -> bool:
         """End the run with `INTERRUPTED`, as `RunablySDK.interrupt` does."""
@@ -192,7 +210,11 @@ class Agent:
         await self.close()
 
     def _request(self, options: RunOptions, output: type[Any], **what: Any) -> Submission:
-        options = self._options | checked(options)
+        own, options = self._options.get("config"), checked(options)
+        keeps_handoff = "agent" not in options
+        if own and (config := options.get("config")):
+            options["config"] = config.over(own)
+        options = (self._options if keeps_handoff else self._options | {"system": None}) | options
         self._toolsets.use(*toolsets_of(options))
         return Submission(
             conversation=self.conversation,
@@ -200,11 +222,25 @@ class Agent:
             output=output,
             options=options,
             owner=self._owner,
+            keeps_handoff=keeps_handoff,
             **what,
         )
 
     async def _open(self, folder: Folder) -> WorkspaceId:
         return (await self._runtime.workspaces.open(folder)).id
+
+
+def checked_opener(open_context: OpenContext) -> OpenContext:
+    if (
+        iscoroutinefunction(open_context)
+        or isasyncgenfunction(open_context)
+        or not callable(open_context)
+    ):
+        raise InvalidInputError(
+            "A context is opened by a function of the session that gives an async context manager. "
+            "Write it with `yield`, under `@contextlib.asynccontextmanager`."
+        )
+    return open_context
 
 
 def _providers_for(model: Model | None, api_key: str | KeyFunction | None) -> ProviderWiring:

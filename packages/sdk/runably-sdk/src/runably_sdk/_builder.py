@@ -15,7 +15,8 @@ from runably_loop import LoopConfig
 from runably_models import AgentDefinition, Clock, InvalidInputError
 from runably_permissions import PermissionRules
 from runably_routing import ProviderOptions
-from runably_runner import Model
+from runably_runner import Instructions, Model, OpenContext
+from runably_sdk._agent import checked_opener
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
 from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
 from runably_sdk._sdk import RunablySDK
@@ -105,6 +106,19 @@ class SDKBuilder:
 
     def with_agents(self, *agents: AgentDefinition) -> Self:
         self._wiring.agents += agents
+        return self
+
+    def with_instructions(self, agent: str, instructions: Instructions) -> Self:
+        """Add what a function of the context gives to an agent's prompt, anew for each prompt."""
+        self._wiring.instructions[agent] = instructions
+        return self
+
+    def with_context(self, open_context: OpenContext) -> Self:
+        """Open the `context` for each stretch of a run, in any process, and close it at the exit.
+
+        `open_context(session)` is an async context manager. A call's own `context` comes first.
+        """
+        self._wiring.open_context = checked_opener(open_context)
         return self
 
     def with_storage(

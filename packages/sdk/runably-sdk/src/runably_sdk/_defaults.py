@@ -14,7 +14,7 @@ def default_tools(
     *, sandbox: bool = False, allowed_variables: Iterable[str] = (), jobs: "ShellJobs | None" = None
 ) -> list[Tool]:
     """A coding agent's tools. The options are those of `shell_tools`."""
-    from runably_tools_core import AskUserTool, TodoTool, file_tools
+    from runably_tools_core import AskUserTool, SleepTool, TodoTool, file_tools
     from runably_tools_shell import shell_tools
     from runably_tools_skill import SkillTool
     from runably_tools_subagent import AgentTool
@@ -30,5 +30,6 @@ def default_tools(
         AgentTool(),
         SkillTool(),
         AskUserTool(),
+        SleepTool(),
         TodoTool(),
     ]

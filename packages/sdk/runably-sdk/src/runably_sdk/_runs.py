@@ -30,6 +30,7 @@ from runably_runner import (
     cancel,
     checked,
     interrupt,
+    resume_due,
     segments_of,
     toolsets_of,
     watch,
@@ -132,6 +133,13 @@ class Runs:
         """`resume`, as events."""
         request = self._answers(conversation, answers, output, options)
         return RunStream(partial(self._scheduler.start, request))
+
+    async def resume_due(self, *, concurrency: int = 50) -> list[RunResult[Any]]:
+        """Carry on what a crash or a shutdown cut short and what is due, and give the results.
+
+        It never takes up what a person stopped, and every process may call it at once.
+        """
+        return await resume_due(self._runtime.services, self._scheduler, concurrency)
 
     def agent(
         self,

@@ -22,12 +22,14 @@ from runably_loop import BoundModel, LoopConfig, LoopPorts
 from runably_models import (
     AgentDefinition,
     AgentId,
+    BlockedError,
     CallInfo,
     Clock,
     Conversation,
     ConversationId,
     MessageId,
     PartId,
+    RunClosed,
     RunInfo,
     Session,
     SessionId,
@@ -39,9 +41,11 @@ from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
 from runably_runner import (
     Broadcaster,
+    Instructions,
     LiveRuns,
     LocalScheduler,
     Model,
+    OpenContext,
     Planner,
     Prompt,
     Services,
@@ -50,6 +54,7 @@ from runably_runner import (
     forget_accounts,
     forget_subagent_count,
     fork,
+    guard,
     segments_of,
     validated,
 )
@@ -109,6 +114,8 @@ class Wiring(Struct, kw_only=True):
     model: Model | None = None
     config: LoopConfig = LoopConfig()
     timing: Timing = Timing()
+    open_context: OpenContext | None = None
+    instructions: dict[str, Instructions] = {}
 
 
 class Runtime:
@@ -166,6 +173,7 @@ class Runtime:
             trusted_files=self.trust.files,
             default_model=wiring.model,
             default_config=wiring.config,
+            instructions=dict(wiring.instructions),
         )
         self.services = Services(
             store=self.storage,
@@ -177,6 +185,7 @@ class Runtime:
             live=LiveRuns(),
             stop_requests=StopRequests(self.storage, shared=wiring.storage is not None),
             remember=self.grants.remember,
+            open_context=wiring.open_context,
         )
         self.compact = compaction.compact_now
         self.scheduler = LocalScheduler(self.services)
@@ -207,9 +216,21 @@ class Runtime:
         )
 
     async def enqueue(
-        self, conversation: ConversationId, delivery: Literal["steer", "follow_up"], prompt: Prompt
+        self,
+        conversation: ConversationId,
+        delivery: Literal["steer", "follow_up"],
+        prompt: Prompt,
+        context: object = None,
     ) -> MessageId:
-        item = validated(QueuedInput(new_message_id(), conversation, delivery, segments_of(prompt)))
+        segments = segments_of(prompt)
+        if self.services.guards_prompts:
+            stored = await self.storage.get_conversation(conversation)
+            session = await self.storage.get_session(stored.session)
+            agent = stored.agent or self.agents.default_for(session)
+            run = await self._planner.describe(session, conversation, agent, stored.parent, context)
+            if isinstance(segments := await guard(self.services, run, segments), RunClosed):
+                raise BlockedError(segments.error.message if segments.error else segments.refusal)
+        item = validated(QueuedInput(new_message_id(), conversation, delivery, segments))
         await self.storage.enqueue(item)
         return item.id
 

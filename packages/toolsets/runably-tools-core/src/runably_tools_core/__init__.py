@@ -5,6 +5,7 @@ from runably_tools_core._edit import EditTool
 from runably_tools_core._list import ListTool
 from runably_tools_core._read import ReadTool
 from runably_tools_core._search import SearchTool
+from runably_tools_core._sleep import SleepTool
 from runably_tools_core._todo import TodoTool
 from runably_tools_core._toolset import file_tools
 from runably_tools_core._write import WriteTool
@@ -15,6 +16,7 @@ __all__ = [
     "ListTool",
     "ReadTool",
     "SearchTool",
+    "SleepTool",
     "TodoTool",
     "WriteTool",
     "file_tools",
