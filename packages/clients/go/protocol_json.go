@@ -890,6 +890,16 @@ func (v TurnStarted) MarshalJSON() ([]byte, error) {
 	}{"turn_started", plain(v)})
 }
 
+func (Until) isWaitRequest() {}
+
+func (v Until) MarshalJSON() ([]byte, error) {
+	type plain Until
+	return encode(struct {
+		Tag string `json:"kind"`
+		plain
+	}{"time", plain(v)})
+}
+
 func (URL) isResource() {}
 
 func (v URL) MarshalJSON() ([]byte, error) {
@@ -951,6 +961,8 @@ func decodeWaitRequest(data []byte) (WaitRequest, error) {
 		return decodeAs[Question](data)
 	case "subagent":
 		return decodeAs[Delegation](data)
+	case "time":
+		return decodeAs[Until](data)
 	}
 	return unknown(tag, data), err
 }

@@ -42,6 +42,8 @@ type AgentDefinition struct {
 	Delegates []string `json:"delegates,omitzero"`
 	// For a model that the catalog says can reason, unless the run's settings give one.
 	ReasoningEffort *Effort `json:"reasoning_effort,omitzero"`
+	// The agents that it may pass the conversation on to, for good.
+	Handoffs []string `json:"handoffs,omitzero"`
 }
 
 // The agents that the server knows.
@@ -63,6 +65,8 @@ type Answer struct {
 	// With "allow", in place of the model's.
 	Arguments map[string]any `json:"arguments,omitzero"`
 	Remember  *Remember      `json:"remember,omitzero"`
+	// Who answered, for the record. It is "clock" for a wait whose time came.
+	By *string `json:"by,omitzero"`
 	// A subagent's end. Only the runtime sets this and `spent`.
 	Result ToolResult `json:"result,omitzero"`
 	// What that subagent used, in a journal of format 1. Later ones have `ChildCounted`.
@@ -390,6 +394,7 @@ const (
 	ExitReasonTimeout         ExitReason = "timeout"
 	ExitReasonContextLimit    ExitReason = "context_limit"
 	ExitReasonBudget          ExitReason = "budget"
+	ExitReasonBlocked         ExitReason = "blocked"
 	ExitReasonError           ExitReason = "error"
 )
 
@@ -557,6 +562,8 @@ type Message struct {
 	Synthetic bool `json:"synthetic,omitzero"`
 	// When a reply ended, unless a crash ended it.
 	FinishedAt *float64 `json:"finished_at,omitzero"`
+	// The agent that wrote a reply.
+	Agent *string `json:"agent,omitzero"`
 }
 
 // The next piece of a reply. It holds one of [TextDelta], [ReasoningDelta] or [Unknown].
@@ -975,6 +982,10 @@ type RunResult struct {
 	Parsed any `json:"parsed,omitzero"`
 	// The run's id. Whoever asks for that run gets this result.
 	ID string `json:"id"`
+	// The agent that has the conversation now, which a handoff changes.
+	Agent string `json:"agent"`
+	// What a guardrail said, if the exit is `BLOCKED`.
+	Refusal *string `json:"refusal"`
 	// The pages that its replies cite, each once, in order. A subagent's are its own.
 	Sources []Source `json:"sources"`
 }
@@ -1271,6 +1282,8 @@ type ToolSuccess struct {
 	Text        string       `json:"text"`
 	Data        *ToolData    `json:"data,omitzero"`
 	Attachments []Attachment `json:"attachments,omitzero"`
+	// The agent that has the conversation once this turn's calls have ended.
+	Handoff *string `json:"handoff,omitzero"`
 }
 
 // News of a tool call that has not ended. It holds one of [ToolCallChunk],
@@ -1340,6 +1353,11 @@ type UndoResult struct {
 	Note     string   `json:"note"`
 }
 
+// The call sleeps until a moment, in seconds since the epoch. `allow` wakes it early.
+type Until struct {
+	At float64 `json:"at"`
+}
+
 // What is given is changed.
 type UpdateSessionParams struct {
 	Session  string            `json:"session"`
@@ -1393,6 +1411,8 @@ type Wait struct {
 	Tool         string         `json:"tool"`
 	Arguments    map[string]any `json:"arguments"`
 	Request      WaitRequest    `json:"request"`
+	// When the clock answers, if nobody has: a sleeping call wakes, and any other is denied.
+	Until *float64 `json:"until,omitzero"`
 }
 
 // A wait has been answered.
@@ -1413,7 +1433,7 @@ type WaitOpened struct {
 }
 
 // What a paused call waits for. It holds one of [Approval], [RetryChoice], [Question],
-// [Delegation] or [Unknown].
+// [Delegation], [Until] or [Unknown].
 type WaitRequest interface{ isWaitRequest() }
 
 // Whose waits to list.

@@ -238,6 +238,10 @@ public sealed partial record AgentDefinition
     [JsonPropertyName("reasoning_effort")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Effort? ReasoningEffort { get; init; }
+
+    /// <summary>The agents that it may pass the conversation on to, for good.</summary>
+    [JsonPropertyName("handoffs")]
+    public IReadOnlyList<string> Handoffs { get; init; } = [];
 }
 
 /// <summary>The agents that the server knows.</summary>
@@ -275,6 +279,11 @@ public sealed partial record Answer
     [JsonPropertyName("remember")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Remember? Remember { get; init; }
+
+    /// <summary>Who answered, for the record. It is "clock" for a wait whose time came.</summary>
+    [JsonPropertyName("by")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? By { get; init; }
 
     /// <summary>A subagent's end. Only the runtime sets this and `spent`.</summary>
     [JsonPropertyName("result")]
@@ -856,6 +865,7 @@ public readonly partial record struct ExitReason(string Value)
     public static ExitReason Timeout => new("timeout");
     public static ExitReason ContextLimit => new("context_limit");
     public static ExitReason Budget => new("budget");
+    public static ExitReason Blocked => new("blocked");
     public static ExitReason Error => new("error");
 
     public override string ToString() => Value;
@@ -1171,6 +1181,11 @@ public sealed partial record Message
     [JsonPropertyName("finished_at")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public double? FinishedAt { get; init; }
+
+    /// <summary>The agent that wrote a reply.</summary>
+    [JsonPropertyName("agent")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Agent { get; init; }
 }
 
 /// <summary>The next piece of a reply.</summary>
@@ -2032,6 +2047,14 @@ public sealed partial record RunResult
     [JsonPropertyName("id")]
     public required string Id { get; init; }
 
+    /// <summary>The agent that has the conversation now, which a handoff changes.</summary>
+    [JsonPropertyName("agent")]
+    public required string Agent { get; init; }
+
+    /// <summary>What a guardrail said, if the exit is `BLOCKED`.</summary>
+    [JsonPropertyName("refusal")]
+    public required string? Refusal { get; init; }
+
     /// <summary>The pages that its replies cite, each once, in order. A subagent's are its own.</summary>
     [JsonPropertyName("sources")]
     public required IReadOnlyList<Source> Sources { get; init; }
@@ -2716,6 +2739,11 @@ public sealed partial record ToolSuccess : IToolResult
 
     [JsonPropertyName("attachments")]
     public IReadOnlyList<IAttachment> Attachments { get; init; } = [];
+
+    /// <summary>The agent that has the conversation once this turn's calls have ended.</summary>
+    [JsonPropertyName("handoff")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Handoff { get; init; }
 }
 
 /// <summary>News of a tool call that has not ended.</summary>
@@ -2856,6 +2884,16 @@ public sealed partial record UndoResult
     public required string Note { get; init; }
 }
 
+/// <summary>The call sleeps until a moment, in seconds since the epoch. `allow` wakes it early.</summary>
+public sealed partial record Until : IWaitRequest
+{
+    [JsonPropertyName("kind")]
+    public string Kind => "time";
+
+    [JsonPropertyName("at")]
+    public required double At { get; init; }
+}
+
 /// <summary>What is given is changed.</summary>
 public sealed partial record UpdateSessionParams
 {
@@ -2968,6 +3006,11 @@ public sealed partial record Wait
 
     [JsonPropertyName("request")]
     public required IWaitRequest Request { get; init; }
+
+    /// <summary>When the clock answers, if nobody has: a sleeping call wakes, and any other is denied.</summary>
+    [JsonPropertyName("until")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public double? Until { get; init; }
 }
 
 /// <summary>A wait has been answered.</summary>
@@ -3016,6 +3059,7 @@ public interface IWaitRequest
             "retry" => Wire.Read<RetryChoice>(json),
             "question" => Wire.Read<Question>(json),
             "subagent" => Wire.Read<Delegation>(json),
+            "time" => Wire.Read<Until>(json),
             _ => new UnknownWaitRequest(json),
         });
 }

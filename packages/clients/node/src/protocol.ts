@@ -34,6 +34,8 @@ export interface AgentDefinition {
   delegates?: string[] | null;
   /** For a model that the catalog says can reason, unless the run's settings give one. */
   reasoning_effort?: Effort | null;
+  /** The agents that it may pass the conversation on to, for good. */
+  handoffs?: string[];
 }
 
 /** The agents that the server knows. */
@@ -55,6 +57,8 @@ export interface Answer {
   /** With "allow", in place of the model's. */
   arguments?: Record<string, unknown> | null;
   remember?: Remember | null;
+  /** Who answered, for the record. It is "clock" for a wait whose time came. */
+  by?: string | null;
   /** A subagent's end. Only the runtime sets this and `spent`. */
   result?: ToolResult | null;
   /** What that subagent used, in a journal of format 1. Later ones have `ChildCounted`. */
@@ -373,6 +377,7 @@ export type ExitReason =
   | "timeout"
   | "context_limit"
   | "budget"
+  | "blocked"
   | "error";
 
 /** A file, such as a PDF. */
@@ -538,6 +543,8 @@ export interface Message {
   synthetic?: boolean;
   /** When a reply ended, unless a crash ended it. */
   finished_at?: number | null;
+  /** The agent that wrote a reply. */
+  agent?: string | null;
 }
 
 /** The next piece of a reply. */
@@ -969,6 +976,10 @@ export interface RunResult {
   parsed?: unknown;
   /** The run's id. Whoever asks for that run gets this result. */
   id: string;
+  /** The agent that has the conversation now, which a handoff changes. */
+  agent: string;
+  /** What a guardrail said, if the exit is `BLOCKED`. */
+  refusal: string | null;
   /** The pages that its replies cite, each once, in order. A subagent's are its own. */
   sources: Source[];
 }
@@ -1304,6 +1315,8 @@ export interface ToolSuccess {
   text: string;
   data?: ToolData | null;
   attachments?: Attachment[];
+  /** The agent that has the conversation once this turn's calls have ended. */
+  handoff?: string | null;
 }
 
 /** News of a tool call that has not ended. */
@@ -1377,6 +1390,12 @@ export interface UndoResult {
   note: string;
 }
 
+/** The call sleeps until a moment, in seconds since the epoch. `allow` wakes it early. */
+export interface Until {
+  kind: "time";
+  at: number;
+}
+
 /** What is given is changed. */
 export interface UpdateSessionParams {
   session: string;
@@ -1430,6 +1449,8 @@ export interface Wait {
   tool: string;
   arguments: Record<string, unknown>;
   request: WaitRequest;
+  /** When the clock answers, if nobody has: a sleeping call wakes, and any other is denied. */
+  until?: number | null;
 }
 
 /** A wait has been answered. */
@@ -1456,7 +1477,8 @@ export type WaitRequest =
   | Approval
   | RetryChoice
   | Question
-  | Delegation;
+  | Delegation
+  | Until;
 
 /** Whose waits to list. */
 export interface WaitsParams {

@@ -12,6 +12,7 @@ import java.util.Objects;
  * @param delegates The agents that it may hand work to. Null means all. May be null.
  * @param reasoningEffort For a model that the catalog says can reason, unless the run's
  * settings give one. May be null.
+ * @param handoffs The agents that it may pass the conversation on to, for good.
  */
 public record AgentDefinition(
     @JsonProperty("id") String id,
@@ -20,16 +21,18 @@ public record AgentDefinition(
     @JsonProperty("model") @JsonInclude(JsonInclude.Include.NON_NULL) String model,
     @JsonProperty("tools") @JsonInclude(JsonInclude.Include.NON_NULL) ToolPolicy tools,
     @JsonProperty("delegates") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> delegates,
-    @JsonProperty("reasoning_effort") @JsonInclude(JsonInclude.Include.NON_NULL) Effort reasoningEffort) {
+    @JsonProperty("reasoning_effort") @JsonInclude(JsonInclude.Include.NON_NULL) Effort reasoningEffort,
+    @JsonProperty("handoffs") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> handoffs) {
 
   public AgentDefinition {
     prompt = Objects.requireNonNullElse(prompt, "");
     description = Objects.requireNonNullElse(description, "");
     tools = Objects.requireNonNullElse(tools, new ToolPolicy());
+    handoffs = Objects.requireNonNullElse(handoffs, List.of());
   }
 
   public AgentDefinition(String id) {
-    this(id, null, null, null, null, null, null);
+    this(id, null, null, null, null, null, null, null);
   }
 
   public static Builder builder(String id) {
@@ -46,6 +49,7 @@ public record AgentDefinition(
     private ToolPolicy tools;
     private List<String> delegates;
     private Effort reasoningEffort;
+    private List<String> handoffs;
 
     private Builder() {}
 
@@ -82,8 +86,14 @@ public record AgentDefinition(
       return this;
     }
 
+    /** The agents that it may pass the conversation on to, for good. */
+    public Builder handoffs(List<String> handoffs) {
+      this.handoffs = handoffs;
+      return this;
+    }
+
     public AgentDefinition build() {
-      return new AgentDefinition(id, prompt, description, model, tools, delegates, reasoningEffort);
+      return new AgentDefinition(id, prompt, description, model, tools, delegates, reasoningEffort, handoffs);
     }
   }
 }

@@ -11,6 +11,8 @@ import java.util.Objects;
  * @param text The reply, or feedback for the model with "deny".
  * @param arguments With "allow", in place of the model's. May be null.
  * @param remember May be null.
+ * @param by Who answered, for the record. It is "clock" for a wait whose time came. May be
+ * null.
  * @param result A subagent's end. Only the runtime sets this and <code>spent</code>. May be
  * null.
  * @param spent What that subagent used, in a journal of format 1. Later ones have
@@ -22,6 +24,7 @@ public record Answer(
     @JsonProperty("text") @JsonInclude(JsonInclude.Include.NON_NULL) String text,
     @JsonProperty("arguments") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, Object> arguments,
     @JsonProperty("remember") @JsonInclude(JsonInclude.Include.NON_NULL) Remember remember,
+    @JsonProperty("by") @JsonInclude(JsonInclude.Include.NON_NULL) String by,
     @JsonProperty("result") @JsonInclude(JsonInclude.Include.NON_NULL) ToolResult result,
     @JsonProperty("spent") @JsonInclude(JsonInclude.Include.NON_NULL) Spent spent) {
 
@@ -30,7 +33,7 @@ public record Answer(
   }
 
   public Answer(String waitId, Verdict verdict) {
-    this(waitId, verdict, null, null, null, null, null);
+    this(waitId, verdict, null, null, null, null, null, null);
   }
 
   public static Builder builder(String waitId, Verdict verdict) {
@@ -46,6 +49,7 @@ public record Answer(
     private String text;
     private Map<String, Object> arguments;
     private Remember remember;
+    private String by;
     private ToolResult result;
     private Spent spent;
 
@@ -68,6 +72,12 @@ public record Answer(
       return this;
     }
 
+    /** Who answered, for the record. It is "clock" for a wait whose time came. */
+    public Builder by(String by) {
+      this.by = by;
+      return this;
+    }
+
     /** A subagent's end. Only the runtime sets this and <code>spent</code>. */
     public Builder result(ToolResult result) {
       this.result = result;
@@ -84,7 +94,7 @@ public record Answer(
     }
 
     public Answer build() {
-      return new Answer(waitId, verdict, text, arguments, remember, result, spent);
+      return new Answer(waitId, verdict, text, arguments, remember, by, result, spent);
     }
   }
 }

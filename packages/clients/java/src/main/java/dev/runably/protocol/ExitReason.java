@@ -16,6 +16,7 @@ public final class ExitReason {
   public static final ExitReason TIMEOUT = new ExitReason("timeout");
   public static final ExitReason CONTEXT_LIMIT = new ExitReason("context_limit");
   public static final ExitReason BUDGET = new ExitReason("budget");
+  public static final ExitReason BLOCKED = new ExitReason("blocked");
   public static final ExitReason ERROR = new ExitReason("error");
 
   private final String value;
@@ -34,6 +35,7 @@ public final class ExitReason {
       case "timeout" -> TIMEOUT;
       case "context_limit" -> CONTEXT_LIMIT;
       case "budget" -> BUDGET;
+      case "blocked" -> BLOCKED;
       case "error" -> ERROR;
       default -> new ExitReason(value);
     };

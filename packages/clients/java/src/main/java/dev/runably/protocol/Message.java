@@ -16,6 +16,7 @@ import java.util.Objects;
  * @param key The key of the <code>send</code> that brought this message. May be null.
  * @param synthetic Whether the runtime wrote this user message, to steer the model.
  * @param finishedAt When a reply ended, unless a crash ended it. May be null.
+ * @param agent The agent that wrote a reply. May be null.
  */
 public record Message(
     @JsonProperty("id") String id,
@@ -28,7 +29,8 @@ public record Message(
     @JsonProperty("cost") @JsonInclude(JsonInclude.Include.NON_NULL) Double cost,
     @JsonProperty("key") @JsonInclude(JsonInclude.Include.NON_NULL) String key,
     @JsonProperty("synthetic") @JsonInclude(JsonInclude.Include.NON_NULL) boolean synthetic,
-    @JsonProperty("finished_at") @JsonInclude(JsonInclude.Include.NON_NULL) Double finishedAt) {
+    @JsonProperty("finished_at") @JsonInclude(JsonInclude.Include.NON_NULL) Double finishedAt,
+    @JsonProperty("agent") @JsonInclude(JsonInclude.Include.NON_NULL) String agent) {
 
   public Message {
     parts = Objects.requireNonNullElse(parts, List.of());

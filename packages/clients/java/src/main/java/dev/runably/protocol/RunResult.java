@@ -13,6 +13,8 @@ import java.util.List;
  * @param parsed The answer as JSON, if the run completed and had an
  * <code>output_schema</code>.
  * @param id The run's id. Whoever asks for that run gets this result.
+ * @param agent The agent that has the conversation now, which a handoff changes.
+ * @param refusal What a guardrail said, if the exit is <code>BLOCKED</code>. May be null.
  * @param sources The pages that its replies cite, each once, in order. A subagent's are its
  * own.
  */
@@ -27,5 +29,7 @@ public record RunResult(
     @JsonProperty("cost") Double cost,
     @JsonProperty("parsed") @JsonInclude(JsonInclude.Include.NON_NULL) Object parsed,
     @JsonProperty("id") String id,
+    @JsonProperty("agent") String agent,
+    @JsonProperty("refusal") String refusal,
     @JsonProperty("sources") List<Source> sources) {
 }

@@ -11,12 +11,15 @@ import java.util.Objects;
  * A call that succeeded. <code>text</code> is for the model and <code>data</code> is for a
  * UI.
  * @param data May be null.
+ * @param handoff The agent that has the conversation once this turn's calls have ended. May
+ * be null.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ToolSuccess(
     @JsonProperty("text") String text,
     @JsonProperty("data") @JsonInclude(JsonInclude.Include.NON_NULL) ToolData data,
-    @JsonProperty("attachments") @JsonInclude(JsonInclude.Include.NON_NULL) List<Attachment> attachments)
+    @JsonProperty("attachments") @JsonInclude(JsonInclude.Include.NON_NULL) List<Attachment> attachments,
+    @JsonProperty("handoff") @JsonInclude(JsonInclude.Include.NON_NULL) String handoff)
     implements ToolResult {
 
   public ToolSuccess {
@@ -29,7 +32,7 @@ public record ToolSuccess(
   }
 
   public ToolSuccess(String text) {
-    this(text, null, null);
+    this(text, null, null, null);
   }
 
   public static Builder builder(String text) {
@@ -42,6 +45,7 @@ public record ToolSuccess(
     private String text;
     private ToolData data;
     private List<Attachment> attachments;
+    private String handoff;
 
     private Builder() {}
 
@@ -55,8 +59,14 @@ public record ToolSuccess(
       return this;
     }
 
+    /** The agent that has the conversation once this turn's calls have ended. */
+    public Builder handoff(String handoff) {
+      this.handoff = handoff;
+      return this;
+    }
+
     public ToolSuccess build() {
-      return new ToolSuccess(text, data, attachments);
+      return new ToolSuccess(text, data, attachments, handoff);
     }
   }
 }

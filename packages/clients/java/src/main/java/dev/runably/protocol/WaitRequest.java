@@ -19,12 +19,14 @@ import com.fasterxml.jackson.databind.JsonNode;
   @JsonSubTypes.Type(name = "retry", value = RetryChoice.class),
   @JsonSubTypes.Type(name = "question", value = Question.class),
   @JsonSubTypes.Type(name = "subagent", value = Delegation.class),
+  @JsonSubTypes.Type(name = "time", value = Until.class),
 })
 public sealed interface WaitRequest
     permits Approval,
         RetryChoice,
         Question,
         Delegation,
+        Until,
         WaitRequest.Unknown {
   String kind();
 
