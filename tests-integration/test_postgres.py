@@ -107,7 +107,7 @@ async def test_another_process_interrupts(driver, here):
     process, r = driver(), here()
     assert await r.sdk.interrupt("chat")
     assert process.stdout.readline() == "INTERRUPTED\n"
-    assert (await r.state()).status is ConversationStatus.UNFINISHED
+    assert (await r.state()).status is ConversationStatus.STOPPED
 
 
 async def test_a_frozen_driver_is_taken_over_and_writes_nothing_when_it_thaws(driver, here):

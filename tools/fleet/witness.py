@@ -49,9 +49,9 @@ class Witness:
     async def families_on_several_workers(self) -> int:
         """The parents whose children were not all started by the same worker."""
         rows = await self._sql(
-            """SELECT convert_from(body, 'UTF8')::json #>> '{parent,conversation}' AS parent
+            """SELECT convert_from(body, 'UTF8')::json #>> '{parent,conversation}' AS above
             FROM witnessed JOIN runably.conversations ON id = convert_to(conversation, 'UTF8')
             WHERE position = 1 AND writer LIKE 'worker%'
-            GROUP BY parent HAVING count(DISTINCT writer) > 1"""
+            GROUP BY above HAVING count(DISTINCT writer) > 1"""
         )
         return len(rows)

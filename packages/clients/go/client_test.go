@@ -220,7 +220,7 @@ func TestTheConversationIsFreeOnceTheLoopIsLeft(t *testing.T) {
 		break
 	}
 	state := must(client.State(t.Context(), runably.ConversationParams{Conversation: "left"}))
-	equal(t, state.Status, runably.ConversationStatusUnfinished)
+	equal(t, state.Status, runably.ConversationStatusStopped)
 	equal(t, state.Messages[0].Parts, []runably.Part{runably.TextPart{Text: "hang"}})
 }
 

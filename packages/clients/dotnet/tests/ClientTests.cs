@@ -116,7 +116,7 @@ await Test("the text stream leaves out subagents, even if one's answer is the fi
 await Test("the conversation is free once the loop is left", async () =>
 {
     var delta = await Send("hang").OfType<MessageUpdated>().FirstAsync();
-    Equal(ConversationStatus.Unfinished, (await client.StateAsync(new() { Conversation = delta.Conversation })).Status);
+    Equal(ConversationStatus.Stopped, (await client.StateAsync(new() { Conversation = delta.Conversation })).Status);
 });
 
 await Test("leaving at the last event keeps the result", async () =>

@@ -99,7 +99,7 @@ test("the text stream leaves out subagents, even if one's answer is the first ev
 test("the conversation is free once the loop is left", async () => {
   const conversation = "left";
   for await (const _ of runably.send({ session, conversation, prompt: "hang" }).textStream()) break;
-  assert.equal((await runably.state({ conversation })).status, "unfinished");
+  assert.equal((await runably.state({ conversation })).status, "stopped");
 });
 
 test("leaving at the last event keeps the result", async () => {

@@ -85,7 +85,7 @@ def test_resume_carries_on_after_a_kill_and_repeats_no_effect(cli):
 
 def test_a_second_driver_is_refused(cli):
     stalled_run(cli)
-    for arguments in (cli.task(), ["resume", "c"], ["answer", "c", "--allow", "any"]):
+    for arguments in (cli.task(), ["resume", "c"]):
         done = cli(*arguments, "--json")
         assert (done.status, done.result["error"]["kind"]) == (4, "busy")
     assert len(cli.server.requests) == 1

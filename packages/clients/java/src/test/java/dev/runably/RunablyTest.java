@@ -201,7 +201,7 @@ class RunablyTest {
     try (var texts = run.textStream()) {
       assertEquals("Well", texts.findFirst().orElseThrow());
     }
-    assertSame(ConversationStatus.UNFINISHED, runably.state("left").join().status());
+    assertSame(ConversationStatus.STOPPED, runably.state("left").join().status());
     assertThrows(CancellationException.class, run::text);
   }
 
