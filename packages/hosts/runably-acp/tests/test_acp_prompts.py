@@ -11,7 +11,7 @@ from acp_support import folder as folder
 from acp_support import thread as thread
 
 from runably_acp._updates import Updates
-from runably_sdk import CompactionStarted, HookError, HookFailed
+from runably_sdk import CompactionStarted, HookError, HookFailed, TextWithdrawn
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -205,3 +205,9 @@ async def test_a_template_is_a_command_before_the_first_prompt(editor, folder):
     await thread.prompt("/greet Ada")
     await thread.prompt("/tmp is full")
     assert thread.text() == "Hello, Ada." * 2
+
+
+async def test_the_editor_is_told_of_text_that_is_withdrawn():
+    [told] = Updates("c", "/").of_event(TextWithdrawn("c", "m", "Half"))
+    assert "do not count" in told.content.text
+    assert not [*Updates("c", "/").of_event(TextWithdrawn("child", "m", "Half"))]

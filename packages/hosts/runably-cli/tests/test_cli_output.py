@@ -214,3 +214,9 @@ def test_a_result_with_nothing_to_count_still_gets_its_line(cli):
     )
     cli.server.reply(call("read", path="dot.gif")).reply("A dot.")
     assert "\n✓ read dot.gif\n" in cli.run().err
+
+
+def test_text_that_broke_off_is_withdrawn_and_is_no_part_of_the_answer(cli):
+    cli.server.reply("Half", BREAK_OFF).reply("Whole.")
+    done = cli.run()
+    assert (done.out, "Half\nThe last words broke off" in done.err) == ("Whole.", True)

@@ -29,6 +29,7 @@ from runably_sdk import (
     SetDisplay,
     Source,
     TextPart,
+    TextWithdrawn,
     ToolEnded,
     ToolPart,
     ToolProgress,
@@ -73,6 +74,8 @@ class Updates:
                 yield _of_provider(call)
             case MessageEnded(message=ended) if own:
                 yield from map(_of_provider, ended.sources)
+            case TextWithdrawn() if own:
+                yield note("The last words broke off, and do not count.")
             case ToolsMissing(reason=reason):
                 yield note("Some tools are missing.", reason)
             case HookFailed(error=error):

@@ -27,6 +27,7 @@ from runably_sdk import (
     RunStarted,
     SessionEvent,
     TextDelta,
+    TextWithdrawn,
     ToolEnded,
     ToolRunning,
     ToolsMissing,
@@ -56,7 +57,12 @@ class Activity:
         match event:
             case MessageUpdated(delta=TextDelta(text)) if self.streams_text:
                 self._screen.write(text)
-            case ToolStarted() | ToolEnded() | MessageEnded(message=Message(role=Role.USER)):
+            case (
+                ToolStarted()
+                | ToolEnded()
+                | TextWithdrawn()
+                | MessageEnded(message=Message(role=Role.USER))
+            ):
                 self._screen.end_reply()
             case RunStarted() if not self._introduced:
                 self._introduced = True
@@ -102,6 +108,8 @@ def news(event: SessionEvent, speaker: Speaker) -> Text | None:
             return Text("Compacting the conversation to fit the model's window…", "dim")
         case CompactionEnded(error=error) if error:
             return _warning(f"It was not compacted. {error.message}")
+        case TextWithdrawn() if not speaker.name:
+            return _warning("The last words broke off, and do not count.")
         case HookFailed(error=error) if not error.fatal:
             return _warning(error.message)
         case ToolsMissing(reason=reason):

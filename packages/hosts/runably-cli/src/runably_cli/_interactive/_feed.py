@@ -38,6 +38,7 @@ from runably_sdk import (
     SessionEvent,
     SetDisplay,
     TextDelta,
+    TextWithdrawn,
     ToolCallChunk,
     ToolEnded,
     ToolInputParam,
@@ -195,7 +196,7 @@ class Feed:
             case MessageEnded(message=Message(role=Role.USER) as message):
                 if not message.synthetic:
                     self._page.block(_draw_sent(message))
-            case ToolStarted() | MessageEnded():
+            case ToolStarted() | MessageEnded() | TextWithdrawn():
                 self.thinking = False
                 self.settle(ended=True)
             case _:
