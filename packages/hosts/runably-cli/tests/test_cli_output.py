@@ -166,8 +166,8 @@ def test_a_closed_pipe_interrupts_the_run_quietly(cli):
     assert process.wait() == 130
     assert b"Error" not in process.stderr.read()
 
-    cli.server.reply(" third")
-    assert cli("resume", "c", "--json").result["text"] == "First second third"
+    cli.server.reply("Whole.")
+    assert cli("resume", "c", "--json").result["text"] == "Whole."
 
 
 def test_help_into_a_closed_pipe_is_quiet(cli):

@@ -25,9 +25,9 @@ def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
     assert (done.result["exit"], done.result["text"]) == ("interrupted", "Half")
     assert done.result["usage"]["input_tokens"] == 100
 
-    cli.server.reply(" and half.")
+    cli.server.reply("Whole.")
     resumed = cli("resume", "c", "--json")
-    assert (resumed.status, resumed.result["text"]) == (0, "Half and half.")
+    assert (resumed.status, resumed.result["text"]) == (0, "Whole.")
 
 
 def test_a_run_under_nohup_outlives_its_terminal(cli):
@@ -88,4 +88,5 @@ def test_a_second_driver_is_refused(cli):
     for arguments in (cli.task(), ["resume", "c"]):
         done = cli(*arguments, "--json")
         assert (done.status, done.result["error"]["kind"]) == (4, "busy")
+    assert cli("answer", "c", "--allow", "any").status == 4
     assert len(cli.server.requests) == 1

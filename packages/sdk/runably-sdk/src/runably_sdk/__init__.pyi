@@ -363,6 +363,7 @@ from runably_tools_shell import JobInfo as JobInfo
 from runably_tools_shell import ShellJobs as ShellJobs
 from runably_tools_shell import sandbox_problem as sandbox_problem
 from runably_tools_shell import shell_tools as shell_tools
+from runably_tools_skill import PromptTemplate as PromptTemplate
 from runably_tools_skill import SkillTool as SkillTool
 from runably_tools_subagent import AgentTool as AgentTool
 from runably_tools_web import FetchTool as FetchTool
