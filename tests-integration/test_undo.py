@@ -15,7 +15,6 @@ from runably_sdk import (
     AskUserTool,
     BusyError,
     CaptureSnapshot,
-    ConflictError,
     MemoryStorage,
     MockLlmClient,
     NoSnapshots,
@@ -25,6 +24,7 @@ from runably_sdk import (
     SqliteStorage,
     UndoConflictError,
     UndoResult,
+    UndoUnsafeError,
     WriteTool,
     file_tools,
     shell_tools,
@@ -329,7 +329,7 @@ async def test_after_a_command_it_takes_force_to_remove_a_file(coder, root, turn
         r.conversation = (await r.sdk.fork(original)).id
     if where == "orphaned fork":
         await r.sdk.delete_conversation(original)
-    with pytest.raises(ConflictError, match=r"moved\.sh"):
+    with pytest.raises(UndoUnsafeError, match=r"moved\.sh"):
         await undo(r)
     await r.sdk.undo(r.conversation, (await r.state()).messages[0].id, force=True)
     assert list(tree(root)) == ["a.txt"]

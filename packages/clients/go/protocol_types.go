@@ -929,6 +929,7 @@ const (
 	ErrWaitNotOpen        Kind = "wait_not_open"
 	ErrAlreadyExists      Kind = "already_exists"
 	ErrUndoConflict       Kind = "undo_conflict"
+	ErrUndoUnsafe         Kind = "undo_unsafe"
 	ErrUndoFailed         Kind = "undo_failed"
 	ErrConflict           Kind = "conflict"
 	ErrStorage            Kind = "storage"

@@ -1920,6 +1920,7 @@ public readonly partial record struct RpcErrorKind(string Value)
     public static RpcErrorKind WaitNotOpen => new("wait_not_open");
     public static RpcErrorKind AlreadyExists => new("already_exists");
     public static RpcErrorKind UndoConflict => new("undo_conflict");
+    public static RpcErrorKind UndoUnsafe => new("undo_unsafe");
     public static RpcErrorKind UndoFailed => new("undo_failed");
     public static RpcErrorKind Conflict => new("conflict");
     public static RpcErrorKind Storage => new("storage");

@@ -923,6 +923,7 @@ export type RpcErrorKind =
   | "wait_not_open"
   | "already_exists"
   | "undo_conflict"
+  | "undo_unsafe"
   | "undo_failed"
   | "conflict"
   | "storage"

@@ -15,6 +15,7 @@ from runably_sdk import (
     StorageError,
     UndoConflictError,
     UndoFailedError,
+    UndoUnsafeError,
     WaitNotOpenError,
 )
 
@@ -54,6 +55,8 @@ class RpcErrorKind(StrEnum):
     """That id is in use."""
     UNDO_CONFLICT = "undo_conflict"
     """Someone else has changed a file too. Nothing was undone."""
+    UNDO_UNSAFE = "undo_unsafe"
+    """A command ran, and the undo would remove a file. Nothing was undone. See `force`."""
     UNDO_FAILED = "undo_failed"
     """The file system refused a step of an undo."""
     CONFLICT = "conflict"
@@ -85,6 +88,7 @@ _KINDS = (
     (WaitNotOpenError, RpcErrorKind.WAIT_NOT_OPEN),
     (AlreadyExistsError, RpcErrorKind.ALREADY_EXISTS),
     (UndoConflictError, RpcErrorKind.UNDO_CONFLICT),
+    (UndoUnsafeError, RpcErrorKind.UNDO_UNSAFE),
     (UndoFailedError, RpcErrorKind.UNDO_FAILED),
     (ConflictError, RpcErrorKind.CONFLICT),
     (StorageError, RpcErrorKind.STORAGE),

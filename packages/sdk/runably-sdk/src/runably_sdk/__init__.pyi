@@ -283,6 +283,7 @@ from runably_sdk._sdk import RunablySDK as RunablySDK
 from runably_snapshots import UndoConflictError as UndoConflictError
 from runably_snapshots import UndoFailedError as UndoFailedError
 from runably_snapshots import UndoResult as UndoResult
+from runably_snapshots import UndoUnsafeError as UndoUnsafeError
 from runably_storage import AttachmentStore as AttachmentStore
 from runably_storage import ChangeFeed as ChangeFeed
 from runably_storage import ConversationStore as ConversationStore

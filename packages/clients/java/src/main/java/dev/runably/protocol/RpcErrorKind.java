@@ -25,6 +25,7 @@ public final class RpcErrorKind {
   public static final RpcErrorKind WAIT_NOT_OPEN = new RpcErrorKind("wait_not_open");
   public static final RpcErrorKind ALREADY_EXISTS = new RpcErrorKind("already_exists");
   public static final RpcErrorKind UNDO_CONFLICT = new RpcErrorKind("undo_conflict");
+  public static final RpcErrorKind UNDO_UNSAFE = new RpcErrorKind("undo_unsafe");
   public static final RpcErrorKind UNDO_FAILED = new RpcErrorKind("undo_failed");
   public static final RpcErrorKind CONFLICT = new RpcErrorKind("conflict");
   public static final RpcErrorKind STORAGE = new RpcErrorKind("storage");
@@ -59,6 +60,7 @@ public final class RpcErrorKind {
       case "wait_not_open" -> WAIT_NOT_OPEN;
       case "already_exists" -> ALREADY_EXISTS;
       case "undo_conflict" -> UNDO_CONFLICT;
+      case "undo_unsafe" -> UNDO_UNSAFE;
       case "undo_failed" -> UNDO_FAILED;
       case "conflict" -> CONFLICT;
       case "storage" -> STORAGE;
