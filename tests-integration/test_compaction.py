@@ -426,7 +426,7 @@ async def test_a_fallback_model_is_held_to_its_own_window(compacting):
 
 @pytest.mark.parametrize("compaction", [{}, UNKNOWN], ids=["known", "unknown"])
 async def test_a_result_larger_than_the_window_is_cut_and_the_rest_kept(compacting, compaction):
-    r = compacting(Model([*talks(1, 100), *reads(1, 500_000, first=7)]), compaction=compaction)
+    r = compacting(Model([*talks(1, 100), *reads(1, 30_000, first=7)]), compaction=compaction)
     assert (await r.send()).text == "Done."
     request, talk, read = r.model.asked[-1].messages
     assert (request.text, talk.text) == ("Go.", f"step-0. {prose(100)}")
@@ -435,7 +435,7 @@ async def test_a_result_larger_than_the_window_is_cut_and_the_rest_kept(compacti
     assert "Output was cut here" in text
     assert len(text) > 1000
     assert compaction or not r.model.refused
-    assert len((await r.results())[-1].text) > 1_500_000
+    assert len((await r.results())[-1].text) > 90_000
 
 
 @pytest.mark.parametrize(
@@ -448,11 +448,12 @@ async def test_a_result_larger_than_the_window_is_cut_and_the_rest_kept(compacti
     ],
     ids=["text", "wide text", "file", "wide file"],
 )
-async def test_a_prompt_larger_than_the_window_is_cut(compacting, prompt):
+async def test_an_earlier_prompt_larger_than_the_window_is_cut(compacting, prompt):
     r = compacting(Model())
-    assert (await r.send(prompt)).text == "Done."
+    assert (await r.send(prompt)).exit is ExitReason.CONTEXT_LIMIT
+    assert (await r.send("Skim it.")).text == "Done."
     text = shown(r.model.asked[0])
-    assert (text[:5], text[-6:]) == ("Start", "finish")
+    assert (text[:5], "finish" in text) == ("Start", True)
     assert "Text was cut here" in text
 
 
@@ -464,9 +465,10 @@ async def test_a_prompt_that_only_just_fits_is_sent_whole(compacting):
     assert (r.model.refused, outcomes(r)) == ([], [None])
 
 
-async def test_an_attachment_that_cannot_fit_is_named(compacting):
+async def test_an_earlier_attachment_that_cannot_fit_is_named(compacting):
     r = compacting(Model(window=1000), compaction=UNKNOWN)
-    assert (await r.send([TextPart("Read it."), PDF])).text == "Done."
+    assert (await r.send([TextPart("Read it."), PDF])).exit is ExitReason.CONTEXT_LIMIT
+    assert (await r.send("Guess.")).text == "Done."
     assert "Dropped to fit the context window: scan.pdf" in shown(r.model.asked[0])
 
 
@@ -489,10 +491,11 @@ async def test_a_turn_of_more_calls_than_fit_is_summarised_whole(compacting):
     assert "<199>" in shown(r.model.summarised[-1])
 
 
-async def test_a_prompt_of_more_segments_than_fit_is_summarised(compacting):
+async def test_an_earlier_prompt_of_more_segments_than_fit_is_summarised(compacting):
     r = compacting(Model())
-    assert (await r.send([TextPart(f"Item {n}. {prose(60)}") for n in range(200)])).text == "Done."
-    assert r.model.asked[0].messages == summaries_in(r.model.asked[0])
+    await r.send([TextPart(f"Item {n}. {prose(60)}") for n in range(200)])
+    assert (await r.send("Skim it.")).text == "Done."
+    assert [m.synthetic for m in r.model.asked[-1].messages] == [True, False]
     assert "Item 199." in shown(r.model.summarised[-1])
 
 
@@ -515,7 +518,7 @@ async def test_an_overflow_with_nothing_to_cut_ends_the_run(compacting):
     r = compacting(Model(window=10), compaction=UNKNOWN)
     run = await r.send(prose(60))
     assert (run.exit, r.model.call_count, outcomes(r)) == (ExitReason.CONTEXT_LIMIT, 1, [])
-    assert "Nothing more can be left out" in run.error.message
+    assert "never cut to fit" in run.error.message
 
 
 async def test_a_summary_that_there_is_no_room_for_is_not_used(compacting):
@@ -528,8 +531,9 @@ async def test_a_summary_that_there_is_no_room_for_is_not_used(compacting):
 
 async def test_a_model_that_refuses_every_size_is_not_tried_for_ever(compacting):
     r = compacting(Model(window=0), compaction=UNKNOWN)
-    run = await r.send(prose(500_000))
-    assert (run.exit, r.model.call_count) == (ExitReason.CONTEXT_LIMIT, 5)
+    await r.send(prose(500_000))
+    run = await r.send("Skim it.")
+    assert (run.exit, r.model.call_count) == (ExitReason.CONTEXT_LIMIT, 1 + 5)
     assert "after 4 compactions in a row" in run.error.message
 
 

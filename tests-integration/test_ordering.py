@@ -108,11 +108,12 @@ async def test_a_call_is_classified_again_at_its_turn(rig, tmp_path):
 
 async def test_a_call_that_stops_being_safe_to_overlap_does_not_run(rig, tmp_path):
     move, write = moving_link(tmp_path)
-    write.is_concurrency_safe = lambda _: not move.invocations or not finished
-    finished = []
+    write.is_concurrency_safe = lambda _: judged.append(True) or not finished
+    judged, finished = [], []
     inner = move.action
 
     async def move_and_note(*arguments):
+        await until(lambda: judged)  # The policy's check of a path is made in a thread.
         await inner(*arguments)
         finished.append(True)
 

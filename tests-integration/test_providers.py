@@ -127,8 +127,9 @@ def test_a_conversation_moves_across_every_dialect_unrefused(
                         session, action, conversation="c", model=model, agent=agent
                     )
             assert server.refusals == []
-            failure = run.error and run.error.kind
-            assert failure in (None, ErrorKind.BAD_GENERATION) or failure.retryable, run.error
+            if run.error and "cannot be sent" not in run.error.message:  # As a PDF to Cohere.
+                failure = run.error.kind
+                assert failure is ErrorKind.BAD_GENERATION or failure.retryable, run.error
 
     running_server.refusals = []
     asyncio.run(converse(running_server, tmp_path_factory.mktemp("moves") / "db"))

@@ -83,12 +83,14 @@ async def test_progress_arrives_from_any_thread_until_the_call_settles(rig):
 async def test_a_reader_that_falls_behind_gets_merged_deltas(rig):
     words = [f"{n} " for n in range(1000)]
     turn = Turn().text(*words).tool_call("do", {"text": "x" * 1000}, chunk_size=1)
-    r = rig(turn, "", tools=[Probe("do")])
+    r = rig(turn, "Done.", tools=[Probe("do")])
     with r.sdk.events(r.conversation, buffer=100) as subscription:
         await r.send()
     events = [event async for event in subscription]
     assert len(events) <= 100
-    assert "".join(e.delta.text for e in events if isinstance(e, MessageUpdated)) == "".join(words)
+    assert "".join(e.delta.text for e in events if isinstance(e, MessageUpdated)) == "".join(
+        [*words, "Done."]
+    )
     updates = [event.update for event in events if isinstance(event, ToolUpdated)]
     chunks = [update.text for update in updates if isinstance(update, ToolCallChunk)]
     assert "".join(chunks).count("x") == 1001

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"strings"
 )
 
 // A Stream is a request that has begun. It goes on whether or not its events are read, and keeps
@@ -55,6 +56,8 @@ func (r *Run) TextStream() iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		var own string // The first run to start. Any other is a subagent's.
 		var gap error
+		var shown bool
+		var lead string // What must come before more text.
 		for event, err := range r.Events() {
 			if err != nil {
 				yield("", err)
@@ -64,9 +67,20 @@ func (r *Run) TextStream() iter.Seq2[string, error] {
 			case RunStarted:
 				own = cmp.Or(own, event.Conversation)
 			case MessageUpdated:
-				delta, ok := event.Delta.(TextDelta)
-				if ok && event.Conversation == own && !yield(delta.Text, nil) {
-					return
+				if delta, ok := event.Delta.(TextDelta); ok && event.Conversation == own {
+					if !yield(lead+delta.Text, nil) {
+						return
+					}
+					shown, lead = true, ""
+				}
+			case TextWithdrawn:
+				if shown && event.Conversation == own && strings.TrimSpace(event.Text) != "" {
+					lead = "\n\n[The unfinished text above is withdrawn.]\n\n"
+				}
+			case MessageEnded:
+				paused := event.Message.Finish != nil && *event.Message.Finish == FinishReasonPause
+				if shown && event.Conversation == own && !paused {
+					lead = cmp.Or(lead, "\n\n")
 				}
 			case Lagged:
 				gap = errorf(ErrOverloaded, "The server dropped events, so the text may have a gap. Text has it whole.")

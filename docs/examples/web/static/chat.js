@@ -40,6 +40,11 @@ function show(item) {
     case "message_updated":
       if (item.delta.type === "text_delta") row(item.message, "assistant").append(item.delta.text);
       return;
+    case "text_withdrawn": {
+      const shown = row(item.message, "assistant");
+      shown.textContent = shown.textContent.slice(0, -item.text.length);
+      return shown.textContent || shown.remove();
+    }
     case "message_ended":
       if (item.message.role === "user") showMessage(item.message);
       return;

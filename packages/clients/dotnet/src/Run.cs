@@ -18,13 +18,25 @@ public sealed class Run : Operation<RunResult>
     {
         string? own = null; // The first run to start. Any other is a subagent's.
         var lagged = false;
+        string? gap = null; // What must come before more text, once there has been any.
         await foreach (var item in this.WithCancellation(cancellationToken).ConfigureAwait(false))
         {
             own ??= (item as RunStarted)?.Conversation;
             lagged |= item is Lagged;
-            if (item is MessageUpdated { Delta: TextDelta delta } && item.Conversation == own)
+            switch (item.Conversation == own ? item : null)
             {
-                yield return delta.Text;
+                case MessageUpdated { Delta: TextDelta delta }:
+                    yield return gap + delta.Text;
+                    gap = "";
+                    break;
+                case TextWithdrawn withdrawn when gap is not null && !string.IsNullOrWhiteSpace(withdrawn.Text):
+                    gap = "\n\n[The unfinished text above is withdrawn.]\n\n";
+                    break;
+                case MessageEnded ended when gap is "" && ended.Message.Finish != FinishReason.Pause:
+                    gap = "\n\n";
+                    break;
+                default:
+                    break;
             }
         }
 

@@ -43,11 +43,19 @@ export class Run extends Stream<SessionEvent, RunResult> {
   async *textStream(): AsyncGenerator<string> {
     let own: string | undefined; // The first run to start. Any other is a subagent's.
     let lagged = false;
+    let gap: string | undefined; // What must come before more text, once there has been any.
     for await (const event of this) {
       if (event.type === "run_started") own ??= event.conversation;
       if (event.type === "lagged") lagged = true;
-      if (event.conversation !== own || event.type !== "message_updated") continue;
-      if (event.delta.type === "text_delta") yield event.delta.text;
+      if (event.conversation !== own) continue;
+      if (event.type === "message_updated" && event.delta.type === "text_delta") {
+        yield (gap ?? "") + event.delta.text;
+        gap = "";
+      } else if (event.type === "text_withdrawn" && gap !== undefined && event.text.trim()) {
+        gap = "\n\n[The unfinished text above is withdrawn.]\n\n";
+      } else if (event.type === "message_ended" && gap === "") {
+        if (event.message.finish !== "pause") gap = "\n\n";
+      }
     }
     await this.#completed();
     if (lagged) {

@@ -113,7 +113,7 @@ def test_one_cap_holds_for_all_blocks_and_the_rest_can_be_read(tmp_path):
 
 
 def test_a_file_has_a_cap_and_the_oldest_make_room(tmp_path):
-    for age, name in enumerate(["mcp-new", "mcp-old", "bash-older"]):
+    for age, name in enumerate(["result-new", "result-old", "bash-older"]):
         (tmp_path / name).touch()
         os.truncate(tmp_path / name, 100 << 20)
         os.utime(tmp_path / name, (0, 1000 - age))
@@ -121,7 +121,7 @@ def test_a_file_has_a_cap_and_the_oldest_make_room(tmp_path):
     (path,) = kept(outcome)
     assert "The first 10 MiB are in" in outcome.text
     assert 0 <= (10 << 20) - len(path.read_text().encode()) <= 1
-    assert {each.name for each in tmp_path.iterdir()} == {"mcp-new", "bash-older", path.name}
+    assert {each.name for each in tmp_path.iterdir()} == {"result-new", "bash-older", path.name}
 
 
 @pytest.mark.parametrize("folder", [None, Path(__file__) / "below a file"])

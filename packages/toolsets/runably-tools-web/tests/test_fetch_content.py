@@ -229,13 +229,12 @@ async def test_a_cut_says_where_to_read_on(tmp_path):
     whole, scratch = "".join(f"line é {n}\r\n" for n in range(100)), tmp_path / "home" / "scratch"
     web = Web(reply(whole), max_characters=55)
     result = await web.ok(root=tmp_path, scratch=scratch)
-    head, note = result.text.split("\n\n")
     path = result.data.value["path"]
-    assert note == (
-        f"[Cut after 49 of 1,090 characters. All of it is in {path}. "
-        "Use read with offset=6 to go on.]"
+    assert result.text == (
+        f"{whole[:55]}\n[1,035 characters are left out here. All of it is in {path}. "
+        "Use read with offset=6 to go on.]\n"
     )
-    assert "\n".join([head, *lines_from(path, 6)]) == whole
+    assert "\n".join(lines_from(path, 6)) == whole[50:]
     modes = [stat.S_IMODE(each.stat().st_mode) for each in (scratch.parent, *scratch.iterdir())]
     assert modes == [0o700, 0o600]
 
@@ -243,13 +242,13 @@ async def test_a_cut_says_where_to_read_on(tmp_path):
 async def test_one_enormous_line_is_kept_in_pieces_that_read_can_reach(tmp_path):
     whole = "".join(f"{n}," for n in range(20_000))
     result = await Web(reply(whole), max_characters=25_000).ok(root=tmp_path, scratch=tmp_path)
-    assert "a break after 10,000 characters of a line. Use read with offset=3 " in result.text
+    assert "with long lines broken. Use read with offset=3 " in result.text
     assert "".join(lines_from(result.data.value["path"], 3)) == whole[20_000:]
 
 
 async def test_a_cut_with_nowhere_to_keep_the_rest_says_so(tmp_path):
     (tmp_path / "file").touch()
     web = Web(reply("abcdef"), max_characters=5)
-    for context in ({}, {"scratch": tmp_path}, {"root": tmp_path, "scratch": tmp_path / "file"}):
+    for context in ({}, {"root": tmp_path, "scratch": tmp_path / "file"}):
         text = (await web.ok(**context)).text
-        assert text.startswith("abcde\n\n[Cut after 5 of 6 characters. The rest could not be kept")
+        assert text.startswith("abcde\n[1 characters are left out here. They could not be kept")

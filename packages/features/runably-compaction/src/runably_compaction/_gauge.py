@@ -8,6 +8,7 @@ from runably_models import Message
 
 _FAIR_SAMPLE = 1000
 """A shorter request is much the provider's own framing, so it counts for less in the scale."""
+_BESIDE_THE_PROMPT = 0.1
 _LEAST_WINDOW = 32_000
 _LEAST_SCALE, _MOST_SCALE = 0.5, 4.0
 
@@ -20,6 +21,8 @@ class Gauge:
         self.preamble = _sizes.of_preamble(turn)
         self.size = self.preamble
         """Of the request that is about to go out."""
+        self.prompt = 0
+        """Of the part that is never cut. It is measured only when a compaction is due."""
         self.overflows = 0
         """How many requests in a row the provider has refused for their size."""
         self._limit = limit or math.inf
@@ -47,7 +50,13 @@ class Gauge:
     @property
     def most(self) -> float:
         """The largest history that may still fit."""
-        return self.room if self.overflows else self.window - self.preamble
+        if self.overflows:
+            return max(self.room, self.prompt + self.room * _BESIDE_THE_PROMPT)
+        return self.window - self.preamble
+
+    @property
+    def prompt_too_big(self) -> bool:
+        return self.preamble + self.prompt > self._limit / self._scale
 
     @property
     def too_big(self) -> bool:
@@ -67,6 +76,9 @@ class Gauge:
         self.overflows = self.overflows + 1 if turn.overflowed else 0
         if turn.overflowed:
             self._refused = min(self._refused, self.size)
+        if self.due:
+            prompts = turn.history.prompts
+            self.prompt = _sizes.of_messages(m for m in turn.history.messages if m.id in prompts)
 
     def aim_at_half(self) -> None:
         self._wanted = (self.size - self.preamble) / 2

@@ -3,7 +3,7 @@
 A call and its result are one part of one message, so no split between messages can part them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from msgspec.structs import replace
 
@@ -28,16 +28,25 @@ _UNLOADED = "\n\n[These skills no longer fit. Load one again if you need it: {}]
 
 
 class Plan:
-    """The history should fit in `room`. To spare what the user wrote, it may take up to `most`."""
+    """The history should fit in `room`. To spare what the user wrote, it may take up to `most`.
+
+    The `prompts` are never cut or left out.
+    """
 
     def __init__(
-        self, messages: Sequence[Message], room: float, most: float, config: CompactionConfig
+        self,
+        messages: Sequence[Message],
+        prompts: Set[MessageId],
+        room: float,
+        most: float,
+        config: CompactionConfig,
     ) -> None:
         start = _start_of_recent(messages, room, config.keep_recent)
         self.old, self._recent = messages[:start], messages[start:]
         self.summary_size = max(min(config.summary_tokens, int(room * _SUMMARY)), _cuts.LEAST)
         self._size, self._room, self._most = _sizes.of_messages(messages), room, most
-        self._requests = _requests(messages, start, room)
+        self._requests = _requests(messages, prompts, start, room)
+        self._prompts = prompts
         self._skills, self._unloaded = _skills(messages, start, room * _SKILLS)
         pruned = [*map(_cuts.without_output, self.old), *self._recent]
         size = _sizes.of_messages(pruned)
@@ -62,9 +71,13 @@ class Plan:
         fitted = (
             _cuts.shrunk(messages, self._room, spare=_instructs)
             or _cuts.shrunk(messages, self._most, spare=_instructs)
-            or _cuts.shrunk(messages, self._room)
+            or _cuts.shrunk(messages, self._room, spare=self._is_prompt)
+            or _cuts.shrunk(messages, self._most, spare=self._is_prompt)
         )
         return fitted if fitted and _sizes.of_messages(fitted) < self._size else None
+
+    def _is_prompt(self, message: Message) -> bool:
+        return message.id in self._prompts
 
 
 def is_summary(message: Message) -> bool:
@@ -101,7 +114,9 @@ def _start_of_recent(messages: Sequence[Message], room: float, share: float) -> 
     return max([start, *(i + 1 for i, message in enumerate(messages) if is_summary(message))])
 
 
-def _requests(messages: Sequence[Message], start: int, room: float) -> list[Message]:
+def _requests(
+    messages: Sequence[Message], prompts: Set[MessageId], start: int, room: float
+) -> list[Message]:
     """Of what the user wrote before `start`, that which stays word for word.
 
     A steer looks like any other message. So of those since the last answer, the longest stays as
@@ -116,7 +131,10 @@ def _requests(messages: Sequence[Message], start: int, room: float) -> list[Mess
     for i in reversed(sizes):
         if i < start and i not in kept and (left := left - sizes[i]) >= 0:
             kept.add(i)
-    return [messages[i] for i in sorted(kept) if i < start and _can_stay([messages[i]], room)]
+    old = enumerate(messages[:start])
+    return [
+        each for i, each in old if each.id in prompts or (i in kept and _can_stay([each], room))
+    ]
 
 
 def _skills(

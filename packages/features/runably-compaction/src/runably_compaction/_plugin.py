@@ -49,6 +49,8 @@ class CompactionPlugin:
         _check_there_is_hope(gauge)
         if not (failure := await self._compact(turn, gauge)):
             gauge.note_success(turn.history)
+        elif gauge.too_big and failure is _NOTHING_TO_CUT and gauge.prompt > gauge.size / 2:
+            raise _prompt_too_long(gauge)
         elif gauge.too_big and not await turn.over_budget():
             raise ContextLimitError(
                 f"The request, of about {gauge.tokens(gauge.size):,} tokens, does not fit the "
@@ -81,7 +83,9 @@ class CompactionPlugin:
 
     async def _compact(self, turn: NextTurn, gauge: Gauge) -> ErrorInfo | None:
         """Replace the history in one step, or else leave it as it was and say why."""
-        plan = Plan(turn.history.messages, gauge.room, gauge.most, self._config)
+        plan = Plan(
+            turn.history.messages, turn.history.prompts, gauge.room, gauge.most, self._config
+        )
         if not (plan.needs_summary or plan.pruned):
             return _NOTHING_TO_CUT
         conversation, failure = turn.spec.info.conversation, _STOPPED
@@ -118,6 +122,14 @@ class CompactionPlugin:
             return ErrorInfo(ErrorKind.INTERNAL, clean_text(f"Summarising raised {error!r}."))
 
 
+def _prompt_too_long(gauge: Gauge) -> ContextLimitError:
+    return ContextLimitError(
+        f"The prompt, of about {gauge.tokens(gauge.prompt):,} tokens, is too long for the model's "
+        "window, and is never cut to fit. Send less, let the agent read it with a tool, or use a "
+        "model with a larger window."
+    )
+
+
 def _check_there_is_hope(gauge: Gauge) -> None:
     if gauge.preamble >= gauge.mark:
         raise ContextLimitError(
@@ -125,6 +137,8 @@ def _check_there_is_hope(gauge: Gauge) -> None:
             "which leaves too little of the model's window for the conversation. "
             "Offer fewer tools, shorten the instructions, or use a model with a larger window."
         )
+    if gauge.prompt_too_big:
+        raise _prompt_too_long(gauge)
     if gauge.overflows > _MOST_OVERFLOWS:
         raise ContextLimitError(
             f"The model still refuses the request as too long after {_MOST_OVERFLOWS} compactions "

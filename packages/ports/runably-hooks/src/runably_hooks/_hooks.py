@@ -4,7 +4,7 @@ Every hook runs, in order, over one mutable value, so each sees what those befor
 Trouble goes in `errors`. An exception counts as a fatal error, which ends the run.
 """
 
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from msgspec import Struct, field
 
@@ -13,6 +13,15 @@ from runably_models import Attachment, CallInfo, HookError, JsonObject, RunInfo,
 
 class HookState(Struct, kw_only=True):
     errors: list[HookError] = field(default_factory=list[HookError])
+    _fixed: ClassVar[tuple[str, ...]] = ()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A value that nothing would use is refused, so that it cannot seem to have been."""
+        if name in self._fixed and value != getattr(self, name):
+            raise AttributeError(f"A hook cannot change `{name}` of {type(self).__name__}")
+        if name in ("errors", "feedback") and not isinstance(value, list):
+            raise TypeError(f"`{name}` is a list, so append to it")
+        super().__setattr__(name, value)
 
 
 class OnPrompt(HookState):
@@ -34,6 +43,7 @@ class PreTool(HookState):
     """Change them to change the call. History keeps what the model wrote."""
     denial: str | None = None
     """Set it to refuse the call. The model reads it."""
+    _fixed = ("call",)
 
 
 class PostTool(HookState):
@@ -43,6 +53,7 @@ class PostTool(HookState):
     arguments: JsonObject
     outcome: ToolOutcome
     """Replace it to change the result. A wait can be neither added, changed nor removed."""
+    _fixed = ("call", "arguments")
 
 
 class OnStop(HookState):
@@ -52,6 +63,7 @@ class OnStop(HookState):
     text: str
     feedback: list[str] = field(default_factory=list[str])
     """Add to it to send the agent back to work with that message."""
+    _fixed = ("run", "text")
 
 
 class LoopHooks(Protocol):

@@ -9,6 +9,7 @@ from runably_llm._encoding import EncodingCache
 from runably_models import (
     JsonObject,
     Message,
+    MessageId,
     ModelSettings,
     ProviderToolSpec,
     StreamEvent,
@@ -25,6 +26,8 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     """
 
     messages: Sequence[Message]
+    prompts: frozenset[MessageId] = frozenset()
+    """The messages to be answered. If a part of one cannot be sent, a client gives an `Error`."""
     system: SystemPrompt = SystemPrompt()
     tools: Sequence[ToolSpec] = ()
     provider_tools: Sequence[ProviderToolSpec] = ()

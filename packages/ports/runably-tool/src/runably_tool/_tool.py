@@ -39,6 +39,8 @@ class Tool(ABC):
     """If true, nobody asked for it, so with no workspace only an agent that names it gets it."""
     requires_context: bool = False
     """If true, an answer that would run the tool is refused unless the host gives a `context`."""
+    limits_its_result: bool = False
+    """If true, the tool keeps its result to a size of its own, and none of it is set aside."""
     overlap_group: str | None = None
     """If set, calls overlap their neighbours in the same group, and nothing else."""
 

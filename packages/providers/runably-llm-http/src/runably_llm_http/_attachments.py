@@ -1,10 +1,17 @@
-"""An attachment that a provider would refuse becomes text, so that it cannot break a session."""
+"""An attachment that a provider would refuse becomes text, so that it cannot break a session.
+
+One of the current prompt is an error instead, since an answer without it would be none.
+"""
 
 import re
 from base64 import b64encode
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from runably_llm import Ability
-from runably_models import Attachment, FilePart, ImagePart, Segment, TextPart
+from runably_llm_http._errors import ProviderError
+from runably_models import Attachment, ErrorKind, FilePart, ImagePart, Segment, TextPart
 
 MAX_ATTACHMENT_BYTES = 20 * 1024 * 1024
 _FETCHABLE = re.compile(r"(?i)(https?|gs)://")  # A local server might read its own files.
@@ -17,6 +24,27 @@ _SIGNATURES = {
     "image/webp": rb"(?s)RIFF.{4}WEBP",
     _PDF: rb"(\xef\xbb\xbf)?\s*%PDF-",
 }
+_CURE = (
+    "Convert it to text or a kind and size that the model takes, or resume with another model. "
+    "A new prompt goes on without it."
+)
+_required: ContextVar[Sequence[Attachment]] = ContextVar("required", default=())
+
+
+@contextmanager
+def required(attachments: Sequence[Attachment]) -> Generator[None]:
+    """Within the block, no dialect can leave these out."""
+    token = _required.set(attachments)
+    try:
+        yield
+    finally:
+        _required.reset(token)
+
+
+def suspicion(attachments: Sequence[Attachment]) -> str:
+    """What to add to a refusal that may be about them, since many providers do not say."""
+    names = ", ".join(_described(each) for each in attachments if ability_for(each))
+    return names and f" The prompt has {names}, which may be the cause. {_CURE}"
 
 
 def sendable(
@@ -57,7 +85,23 @@ def sendable(
 
 
 def left_out(attachment: Attachment, reason: str) -> TextPart:
-    return TextPart(f"[Left out {_label(attachment)} ({attachment.media_type}): {reason}.]")
+    for each in _required.get():
+        if (each.data, each.url) == (attachment.data, attachment.url):
+            message = f"The prompt has {_described(each)}, which cannot be sent: {reason}. {_CURE}"
+            raise ProviderError(ErrorKind.INVALID_REQUEST, message)
+    return _note(attachment, reason)
+
+
+def refused_note(attachment: Attachment) -> TextPart:
+    return _note(attachment, "the provider refused it")
+
+
+def _note(attachment: Attachment, reason: str) -> TextPart:
+    return TextPart(f"[Left out {_described(attachment)}: {reason}.]")
+
+
+def _described(attachment: Attachment) -> str:
+    return f"{_label(attachment)} ({attachment.media_type})"
 
 
 def ability_for(attachment: Attachment) -> Ability | None:

@@ -21,6 +21,7 @@ from runably_llm_http._sse import SseParser
 from runably_models import (
     Clock,
     Error,
+    ErrorInfo,
     ErrorKind,
     InvalidInputError,
     Retrying,
@@ -75,7 +76,11 @@ class HttpLlmClient:
             yield Error(report(ProviderError(ErrorKind.CONFIGURATION, why), self.endpoint))
             return
         access = Access(self.endpoint, self.key_name, self._silence_timeout)
-        mending = Mending(request, self.endpoint, self._http_client, self._encode)
+        try:
+            mending = Mending(request, self.endpoint, self._http_client, self._encode)
+        except ProviderError as unsendable:
+            yield Error(ErrorInfo(unsendable.kind, unsendable.message))
+            return
         retries = 0
         for number in count(1):
             sent, wire = mending.sent, mending.wire
@@ -106,7 +111,7 @@ class HttpLlmClient:
                 yield Retrying(number, 0, error)
                 continue
             if delay is None:
-                yield Error(error)
+                yield Error(mending.explained(error, failure))
                 return
             retries += 1
             yield Retrying(number, delay, error)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from functools import reduce
+from itertools import islice
 
 from msgspec.structs import replace
 
 from runably_llm import Endpoint, LlmRequest
+from runably_llm_http._attachments import required, suspicion
 from runably_llm_http._concessions import NONE, Concessions, memories
 from runably_llm_http._dialect import WireRequest
 from runably_llm_http._errors import ProviderError
@@ -14,6 +16,7 @@ from runably_llm_http._omissions import Omissions
 from runably_llm_http._plain_tools import plain
 from runably_llm_http._preferences import within_catalog
 from runably_llm_http._refusals import KINDS, Kind, Refusal
+from runably_models import Attachment, ErrorInfo, ErrorKind
 
 _MOST_MENDS = 12
 _SEARCHED_CHARACTERS = 4000
@@ -41,8 +44,16 @@ class Mending:
         self._trials: dict[Kind, Concessions] = {}
         self._last: tuple[Kind, str] | None = None
         self._tried: set[int] = set()
-        self.sent = self._conceding(self._known)
-        self.wire = encode(self.sent)
+        self._attached = _attached(request)
+        with required(self._attached):
+            self.sent = self._conceding(self._known)
+            self.wire = encode(self.sent)
+
+    def explained(self, error: ErrorInfo, failure: ProviderError) -> ErrorInfo:
+        """The error to give up with."""
+        if error.kind is ErrorKind.INVALID_REQUEST or "image" in failure.message.lower():
+            return replace(error, message=error.message + suspicion(self._attached))
+        return error
 
     def mend(self, failure: ProviderError, *, last_resort: bool = False) -> bool:
         """Move on to another request. False if there is none that could help."""
@@ -98,3 +109,10 @@ class Mending:
             ],
             refused=concessions.refused,
         )
+
+
+def _attached(request: LlmRequest) -> list[Attachment]:
+    """To the current prompt."""
+    newest_first = (each for each in reversed(request.messages) if each.id in request.prompts)
+    prompts = islice(newest_first, len(request.prompts))
+    return [part for prompt in prompts for part in prompt.parts if isinstance(part, Attachment)]

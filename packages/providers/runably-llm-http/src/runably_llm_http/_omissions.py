@@ -10,7 +10,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from runably_llm import Ability, Endpoint, LlmRequest, Quirk
-from runably_llm_http._attachments import ability_for, left_out
+from runably_llm_http._attachments import ability_for, left_out, refused_note
 from runably_llm_http._concessions import NONE, Concessions
 from runably_models import (
     Attachment,
@@ -44,6 +44,11 @@ class Omissions:
         return request.cache.state(key, lambda: cls(endpoint))
 
     def filtered(self, request: LlmRequest, concessions: Concessions) -> LlmRequest:
+        if concessions.media:
+            media = frozenset(
+                place for place in concessions.media if place[0] not in request.prompts
+            )
+            concessions = replace(concessions, media=media)
         if not (self._lacks or concessions.media or concessions.reasoning):
             return request
         messages = list(request.messages)
@@ -77,7 +82,7 @@ class Omissions:
         if need in self._lacks:
             kind = "PDFs" if need is Ability.PDFS else "images"
             return left_out(attachment, f"this model takes no {kind}")
-        return left_out(attachment, "the provider refused it") if refused else None
+        return refused_note(attachment) if refused else None
 
 
 def media_in(message: Message) -> list[tuple[MessageId, int]]:

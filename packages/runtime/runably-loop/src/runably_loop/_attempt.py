@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from runably_event import ToolRunning
@@ -14,10 +15,12 @@ from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import Deadline, Latch
+from runably_loop._long_results import within_limit
 from runably_models import (
     CallStarted,
     ErrorKind,
     HookError,
+    JsonObject,
     Period,
     ToolOutcome,
     ToolSuccess,
@@ -90,7 +93,8 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
         outcome = _results.crashed(error, scope.info.tool)
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
-    return await _run_hooks(scope, PostTool(scope.info, request.arguments, outcome))
+    outcome = await _run_hooks(scope, request.arguments, outcome)
+    return await within_limit(outcome, clearance.tool, run)  # Last, so that hooks see all of it.
 
 
 async def _with_notes(
@@ -102,14 +106,17 @@ async def _with_notes(
     return replace(result, text=clean_text("\n\n".join([result.text, *notes])))
 
 
-async def _run_hooks(scope: CallScope, state: PostTool) -> ToolOutcome:
+async def _run_hooks(scope: CallScope, arguments: JsonObject, original: ToolOutcome) -> ToolOutcome:
     if not scope.open:  # The tool ignored every cancel, and the run has gone on without it.
-        return state.outcome
-    original = state.outcome
+        return original
+    state = PostTool(scope.info, to_builtins(arguments), original)
     try:
         await scope.run.ports.hooks.post_tool(state)
     except asyncio.CancelledError:
         return _results.WITHHELD
+    if state.arguments != arguments:
+        message = "post_tool cannot change the arguments of a call that has run. Use pre_tool."
+        state.errors.append(HookError(message, fatal=True))
     if state.outcome is not original and ToolWait in (type(original), type(state.outcome)):
         state.errors.append(HookError("post_tool may not add, change or remove a wait."))
         state.outcome = original

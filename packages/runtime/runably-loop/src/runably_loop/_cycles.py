@@ -1,12 +1,27 @@
 """Notices an agent that makes the same calls, with the same results, over and over."""
 
-from collections import deque
+import re
+from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import suppress
 
-from runably_models import Message, ToolPart, ToolSuccess
+from runably_models import Message, ToolFailure, ToolPart, ToolSuccess
+from runably_tool import Tool
 
 _LONGEST_PERIOD = 5
 _REPEATS = 5
+_INCIDENTAL = re.compile(
+    r"(?<![\w.:])(?:"
+    r"(?:\d+[hm])*\d[\d.,]* ?(?:[nµum]?s|m?secs?|(?:milli)?seconds?|m|mins?|minutes?)\b"  # 1m2.5s
+    r"|(?:[\d-]{10}T)?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?|\.\d+)"  # 12:00:07, 00:01.25
+    r"|(?i:duration|elapsed|time)\w*[:= ]+\d[\d.]*(?![\w:])"  # duration_ms: 1.5
+    r"|bash-\w+\.log|[\d,]+ characters are left out"  # The note on output that is set aside.
+    r")"
+)
+REPEATED_EFFECT = (
+    f"This call did not run: the same reply has made it {_REPEATS} times already, which looks like "
+    "a loop. Read those results, and make it again only if it is really needed."
+)
 
 
 class CycleGuard:
@@ -36,8 +51,26 @@ class CycleGuard:
         )
 
 
+class ReplyRepeats:
+    """Within one reply the model has seen no result, so only the calls are compared."""
+
+    def __init__(self) -> None:
+        self._made = Counter[bytes]()
+
+    def is_a_loop(self, call: ToolPart, tool: Tool | None) -> bool:
+        """Count a call. True if it has an effect, and has been made too often."""
+        self._made[fingerprint := call.fingerprint()] += 1
+        if not tool or self._made[fingerprint] <= _REPEATS:
+            return False
+        with suppress(Exception):  # The arguments have not been checked yet.
+            return not tool.is_read_only({**tool.defaults, **call.arguments})
+        return True
+
+
 def _signature(call: ToolPart) -> object:
     # The result is part of it, since polling whose results keep changing is progress.
     result = call.result
+    if isinstance(result, ToolFailure):  # To fail faster is no progress.
+        return call.fingerprint(), _INCIDENTAL.sub("", result.text)
     attachments = result.attachments if isinstance(result, ToolSuccess) else ()
     return call.fingerprint(), result and result.text, attachments

@@ -21,6 +21,7 @@ from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
 from runably_loop._history import History
+from runably_loop._long_results import ReadResult, needs_read_result
 from runably_loop._next_request import CONTINUE, must_be_told_to_continue, settings_for
 from runably_loop._reply import Reply
 from runably_loop._run import Run
@@ -96,6 +97,8 @@ class _Loop:
         """Deal with whatever a pause or a crash left of it."""
         run, transcript = self._run, self._transcript
         run.finish_cut_reply()
+        if not run.tools.reads_files and needs_read_result(transcript.messages):
+            run.tools.add(ReadResult())
         if calls := transcript.unsettled:
             await self._refresh_tools()
             async with self._call_batch() as batch:
@@ -215,6 +218,7 @@ class _Loop:
             output_schema=spec.output.schema if spec.output else None,
             max_retries=self._config.max_retries,
             cache=spec.cache,
+            prompts=history.prompts,
         )
 
     def _withdraw_loose_text(self) -> None:

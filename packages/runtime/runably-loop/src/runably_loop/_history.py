@@ -9,10 +9,12 @@ from runably_models import (
     ErrorPart,
     FinishReason,
     Message,
+    MessageId,
     Part,
     ProviderCall,
     ProviderResult,
     ReasoningPart,
+    Role,
     Source,
     TextPart,
     Transcript,
@@ -26,6 +28,10 @@ class History:
         self.rewrites = 0
         self._transcript = transcript
         self._record = record
+        self._prompts: list[MessageId] = []
+        stored = transcript.messages
+        before = reversed(range(min(transcript.task_start + 1, len(stored))))
+        self._searched = next((at for at in before if _is_prompt(stored[at])), 0)
         self.reload()
 
     @property
@@ -34,6 +40,20 @@ class History:
         self._view += filter(None, map(_sendable, stored[self._seen :]))
         self._seen = len(stored)
         return self._view
+
+    @property
+    def prompts(self) -> frozenset[MessageId]:
+        """What the model must see whole: the newest prompt, and any that came with it."""
+        stored, start = self._transcript.messages, self._transcript.task_start
+        for at in range(self._searched, len(stored)):
+            if stored[at].is_answer:
+                self._prompts.clear()
+            elif _is_prompt(stored[at]):
+                if at <= start or stored[at - 1].role is Role.ASSISTANT:
+                    self._prompts.clear()
+                self._prompts.append(stored[at].id)
+        self._searched = len(stored)
+        return frozenset(self._prompts)
 
     def replace(self, messages: Iterable[Message]) -> None:
         """Show the model these in place of the history so far, in this run and all later ones.
@@ -48,6 +68,10 @@ class History:
         """Read the transcript afresh."""
         view, self._seen = self._transcript.view
         self._view = list(filter(None, map(_sendable, view)))
+
+
+def _is_prompt(message: Message) -> bool:
+    return message.role is Role.USER and not message.synthetic
 
 
 def _sendable(message: Message) -> Message | None:

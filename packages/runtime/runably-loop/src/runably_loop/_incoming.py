@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from runably_event import ToolStarted, ToolUpdate, ToolUpdated
 from runably_loop import _results
 from runably_loop._batch import CallBatch
+from runably_loop._cycles import REPEATED_EFFECT, ReplyRepeats
 from runably_loop._run import Run
 from runably_models import (
     EarlyAction,
@@ -45,6 +46,7 @@ class IncomingCalls:
         self._run = run
         self._batch = batch
         self._message = message
+        self._repeats = ReplyRepeats()
         self._by_index: dict[int, _Incoming] = {}
         self._undispatched: deque[_Incoming] = deque()
 
@@ -111,6 +113,8 @@ class IncomingCalls:
                 early_actions=tuple(call.actions),
                 written_at=call.written_at,
             )
+            if self._repeats.is_a_loop(part, self._run.tools.offered.get(call.name)):
+                part = replace(part, early_actions=(*call.actions, Reject(REPEATED_EFFECT)))
             if earlier := transcript.in_doubt(part):
                 part = replace(part, repeats=PartId(earlier.idempotency_key))
             self._run.record(PartAdded(part))

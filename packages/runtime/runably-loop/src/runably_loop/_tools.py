@@ -31,7 +31,18 @@ class RunTools:
         self._info = run
         self._emit = emit
         self._reported: set[str] = set()
+        self._added: dict[str, Tool] = {}
         self._take(())
+
+    @property
+    def reads_files(self) -> bool:
+        """Whether the model has the built-in `read`, and not just a tool of that name."""
+        return "read" in self.offered and self.offered["read"].requires_workspace_root
+
+    def add(self, tool: Tool) -> None:
+        """Offer one of the loop's own for the rest of the run, whatever the agent's tools are."""
+        if tool.name not in self.known:
+            self._added[tool.name] = self.known[tool.name] = self.offered[tool.name] = tool
 
     async def refresh(self, messages: Sequence[Message]) -> None:
         if toolsets := self._tools.toolsets:
@@ -62,6 +73,8 @@ class RunTools:
             if info.agent.tools.offers(name) and (info.root or not tool.requires_workspace_root)
         }
         """Those that the model is told of."""
+        for tool in self._added.values():
+            self.add(tool)
 
     async def _offer(self, toolset: Toolset, messages: Sequence[Message]) -> Offer:
         try:

@@ -7,6 +7,8 @@ from runably_models import InvalidInputError, Segment, TextPart
 
 Prompt: TypeAlias = str | Sequence[str | Segment]
 
+_MOST_BYTES = 64 * 2**20
+
 
 def segments_of(prompt: Prompt) -> tuple[Segment, ...]:
     given: Sequence[object] = [prompt] if isinstance(prompt, str) else prompt
@@ -16,4 +18,17 @@ def segments_of(prompt: Prompt) -> tuple[Segment, ...]:
         raise InvalidInputError("A prompt is a string, or a list of strings, images and files.")
     if all(isinstance(part, TextPart) and not part.text.strip() for part in segments):
         raise InvalidInputError("The prompt is empty. To carry on without one, use `resume`.")
+    if (size := sum(map(_bytes_in, segments))) > _MOST_BYTES:
+        raise InvalidInputError(
+            f"The prompt has {size:,} bytes, and the limit is {_MOST_BYTES >> 20} MiB with its "
+            "attachments. Send less, or let the agent read it with a tool."
+        )
     return segments
+
+
+def _bytes_in(part: Segment) -> int:
+    # Whatever is of the wrong type is refused later, by name.
+    content: object = part.text if isinstance(part, TextPart) else part.data
+    if isinstance(content, str):
+        return len(content) if content.isascii() else len(content.encode(errors="replace"))
+    return len(content) if isinstance(content, bytes | bytearray) else 0

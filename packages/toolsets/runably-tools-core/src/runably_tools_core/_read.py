@@ -40,6 +40,7 @@ class ReadTool(FileTool):
     """A window of numbered lines from a text file of any size, or an image."""
 
     name = "read"
+    limits_its_result = True
     spec = ToolSpec(
         name,
         "Read a text file, or look at an image (PNG, JPEG, GIF or WebP). Each line comes as its "

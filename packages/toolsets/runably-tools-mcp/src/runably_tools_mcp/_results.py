@@ -7,8 +7,8 @@ import mimetypes
 from pathlib import Path
 from typing import Any, cast
 
+from runably_disk import keep, set_aside
 from runably_models import ImagePart, JsonObject, ToolData, ToolFailure, ToolSuccess, clean_text
-from runably_tools_mcp._scratch import capped, keep
 
 _MAX_IMAGES = 8
 _MAX_FILES = 20
@@ -29,7 +29,7 @@ def outcome_of(result: JsonObject, scratch: Path | None) -> ToolSuccess | ToolFa
             pieces.append(encoded)
         if len(encoded) <= _MAX_DATA:
             data = ToolData("mcp", {"structured": json.loads(encoded)})
-    text = capped(clean_text("\n".join(pieces)), scratch) or "The server's result is empty."
+    text = set_aside(clean_text("\n".join(pieces)), scratch)[0] or "The server's result is empty."
     return ToolFailure(text, data) if failed else ToolSuccess(text, data, tuple(binaries.images))
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from runably_disk import make_private_folder
 from runably_models import ConfigurationError, derived_id
-from runably_tools_shell._logs import make_private_folder
 
 _HOME_DEPTH = 3
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")

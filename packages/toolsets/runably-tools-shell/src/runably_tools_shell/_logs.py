@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-MAX_FILE_BYTES = 10 * 1024 * 1024
-MAX_FOLDER_BYTES = 200 * 1024 * 1024
+from runably_disk import MAX_FILE_BYTES, MAX_FOLDER_BYTES, make_private_folder, make_room
 
 _growing: set[Path] = set()
 _REDIRECT = "To see more, send the output to a file, or filter it."
@@ -71,25 +70,7 @@ class Log:
             self._shortfall = f"a file may have {MAX_FILE_BYTES:,} bytes"
 
 
-def make_private_folder(folder: Path) -> None:
-    """Every missing parent is private too, since one of them may be Runably's own folder."""
-    for each in [*reversed(folder.parents), folder]:
-        if not each.is_dir():
-            each.mkdir(0o700, exist_ok=True)
-
-
 def _make_room(folder: Path) -> None:
     """Delete the oldest logs, until all that can still grow may do so, and one more."""
-    room = MAX_FOLDER_BYTES - MAX_FILE_BYTES
-    finished: list[tuple[int, int, Path]] = []
-    for path in folder.glob("bash-*.log"):
-        if path in _growing:
-            room -= MAX_FILE_BYTES
-        else:
-            with suppress(FileNotFoundError):  # Another job is making room too.
-                status = path.stat()
-                finished.append((status.st_mtime_ns, status.st_size, path))
-    for _, size, path in sorted(finished, reverse=True):
-        room -= size
-        if room < 0:
-            path.unlink(missing_ok=True)
+    logs = set(folder.glob("bash-*.log"))
+    make_room(logs - _growing, MAX_FOLDER_BYTES - MAX_FILE_BYTES * (len(logs & _growing) + 1))

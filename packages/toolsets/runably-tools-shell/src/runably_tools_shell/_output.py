@@ -9,11 +9,10 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from runably_disk import HEAD_LENGTH, TAIL_LENGTH, gap_note
 from runably_tools_shell._logs import Log
 from runably_tools_shell._screen import Screen
 
-HEAD_LENGTH = 10_000
-TAIL_LENGTH = 20_000
 _PROGRESS_SECONDS = 0.1
 
 
@@ -42,7 +41,7 @@ class _Ends:
         self.length += len(text)
 
     def excerpt(self, advice: str = "", after: str = "") -> Excerpt:
-        gap = f"\n[{self.left_out:,} characters are left out here.{advice}]\n"
+        gap = gap_note(self.left_out, advice)
         text = self.head + (gap if self.left_out else "") + self.tail + after
         return Excerpt(text, self.left_out)
 

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from runably_disk import make_private_folder
 from runably_models import ConfigurationError
 from runably_tool import ToolContext
 from runably_tools_shell._guarded import read_only_paths, survey, without_credentials
-from runably_tools_shell._logs import make_private_folder
 
 _Mount: TypeAlias = Literal["writable", "read-only", "empty", "closed"]
 

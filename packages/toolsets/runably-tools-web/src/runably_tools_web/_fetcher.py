@@ -7,12 +7,12 @@ from typing import Any
 import httpx
 from msgspec.structs import replace
 
+from runably_disk import set_aside
 from runably_models import Question, ToolData, ToolSuccess, Url
 from runably_tool import ToolContext, run_in_thread
 from runably_tools_web._download import Downloader, Elsewhere
 from runably_tools_web._errors import FetchError
 from runably_tools_web._guard import Guard
-from runably_tools_web._overflow import shortened
 from runably_tools_web._page import Page
 from runably_tools_web._settings import Settings
 from runably_tools_web._urls import host_of, parse_url
@@ -80,8 +80,7 @@ class Fetcher:
                 raise TimeoutError
 
         whole = page.text(self._settings.max_bytes, checkpoint)
-        folder = ctx.scratch if ctx.root else None  # With no workspace there is no `read`.
-        text, path = shortened(whole, self._settings.max_characters, folder)
+        text, path = set_aside(whole, ctx.scratch, self._settings.max_characters, 0)
         return ToolSuccess(
             text if whole.strip() else "[The page has no text. It may need scripts to show any.]",
             ToolData("page", {"url": page.url, "media_type": page.media_type, "path": path}),

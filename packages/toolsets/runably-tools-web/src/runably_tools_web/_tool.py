@@ -37,6 +37,7 @@ class FetchTool(Tool):
     """
 
     name = "fetch"
+    limits_its_result = True
     spec = ToolSpec(
         name,
         "Fetch a web page and return it as Markdown. Other text, such as JSON or source code, "

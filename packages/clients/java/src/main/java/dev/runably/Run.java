@@ -1,13 +1,16 @@
 package dev.runably;
 
 import dev.runably.protocol.ExitReason;
+import dev.runably.protocol.FinishReason;
 import dev.runably.protocol.Lagged;
+import dev.runably.protocol.MessageEnded;
 import dev.runably.protocol.MessageUpdated;
 import dev.runably.protocol.RpcErrorKind;
 import dev.runably.protocol.RunResult;
 import dev.runably.protocol.RunStarted;
 import dev.runably.protocol.SessionEvent;
 import dev.runably.protocol.TextDelta;
+import dev.runably.protocol.TextWithdrawn;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
@@ -17,6 +20,9 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
   private volatile String own;
 
   private volatile boolean lagged;
+
+  /** What must come before more text. It is null until there has been any. */
+  private volatile String gap;
 
   Run(Request<RunResult> request) {
     super(request, Streamed::event);
@@ -56,7 +62,18 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
     } else if (event instanceof MessageUpdated update
         && update.conversation().equals(own)
         && update.delta() instanceof TextDelta delta) {
-      texts.accept(delta.text());
+      texts.accept(gap == null ? delta.text() : gap + delta.text());
+      gap = "";
+    } else if (event instanceof TextWithdrawn withdrawn
+        && withdrawn.conversation().equals(own)
+        && gap != null
+        && !withdrawn.text().isBlank()) {
+      gap = "\n\n[The unfinished text above is withdrawn.]\n\n";
+    } else if (event instanceof MessageEnded ended
+        && ended.conversation().equals(own)
+        && "".equals(gap)
+        && !FinishReason.PAUSE.equals(ended.message().finish())) {
+      gap = "\n\n";
     }
   }
 
