@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import httpx
+from cli_screen import session
 from cli_support import cli as cli
 from cli_support import finish
 from test_cli_toolsets import RING, SERVER, offered
@@ -42,3 +43,21 @@ def test_signing_in_to_a_server_and_out(cli, monkeypatch):
     assert "mcp__s__do" in offered(cli)
     assert cli("logout", "mcp:s").out == "Signed out of the MCP server s.\n"
     assert "runably login mcp:s" in cli("doctor").out
+
+
+def test_a_servers_prompt_is_a_command(cli):
+    (cli.folder / "prompts.py").write_text(
+        "from mcp.server.mcpserver import MCPServer\n"
+        "server = MCPServer('s')\n"
+        "server.prompt('review')(lambda path, tone='': f'Review <{path}> <{tone}>')\n"
+        "server.run()\n"
+    )
+    entry = {"command": sys.executable, "args": ["prompts.py"]}
+    (file := cli.folder / "mcp.json").write_text(json.dumps({"servers": {"s": entry}}))
+    cli.server.reply("Fine.")
+    screen = session(cli, "--mcp-config", file)
+    screen.say("/mcp", then="/mcp__s__review PATH [TONE]")
+    screen.say("/mcp__s__absent", then="There is no prompt")
+    screen.say("/mcp__s__review", then="Write: /mcp__s__review PATH")
+    screen.say('/mcp__s__review "a b.py" be kind', then="Fine.")
+    assert "Review <a b.py> <be kind>" in str(cli.server.requests[-1]["messages"])

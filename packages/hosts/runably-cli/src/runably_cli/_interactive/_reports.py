@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from runably_cli._interactive._git import draw_changes
+from runably_cli._interactive._mcp_prompts import prompt_commands
 from runably_cli._interactive._setup import Setup
 from runably_cli._interactive._wrapping import draw_list
 from runably_cli._page import Page
@@ -61,6 +62,8 @@ class Reports:
         statuses = await this.mcp.status(Path(folder), await self._sdk.trusted_files(folder))
         if statuses:
             self.table({f"{'✓' if each.ok else '✗'} {each.name}": each.detail for each in statuses})
+            if prompts := await prompt_commands(self._setup):
+                self.table(prompts)
         else:
             self.say("There are no MCP servers. Name one in .mcp.json or in the settings.")
 

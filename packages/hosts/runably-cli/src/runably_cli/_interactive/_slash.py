@@ -10,6 +10,7 @@ from runably_cli._arguments import EFFORTS
 from runably_cli._checks import check_model
 from runably_cli._findings import Health
 from runably_cli._interactive._composer import Composer
+from runably_cli._interactive._mcp_prompts import PREFIX, filled_prompt
 from runably_cli._interactive._picker import Picker
 from runably_cli._interactive._reports import Reports
 from runably_cli._interactive._setup import Setup
@@ -122,6 +123,9 @@ class Slash:
         }
 
     async def obey(self, line: str) -> RunResult[Any] | None:
+        if line.lower().startswith(PREFIX):  # Not composed: a server's `@FILE` attaches nothing.
+            prompt = await filled_prompt(self._setup, line)
+            return await send(self._setup.this, self._setup.conversation, prompt)
         typed, *words = line.split()
         name = _SYNONYMS.get(typed[1:].lower(), typed[1:].lower())
         rest = line.removeprefix(typed).strip()
