@@ -147,3 +147,19 @@ async def test_what_could_not_be_delivered_is_refused(rig):
     await r.send()
     with pytest.raises(InvalidInputError, match="empty"):
         await r.sdk.steer(r.conversation, " ")
+
+
+async def test_follow_ups_are_not_all_read_again_for_each(rig):
+    class Counting(MemoryStorage):
+        read = 0
+
+        async def list_queued(self, *arguments, **options):
+            self.read += len(queued := await super().list_queued(*arguments, **options))
+            return queued
+
+    r = rig(*["Noted."] * 41, storage=(store := Counting()))
+    await r.send()
+    ids = [await r.sdk.follow_up(r.conversation, f"Item {n}.") for n in range(40)]
+    await r.resume()
+    assert [m.id for m in (await r.state()).messages[2::2]] == ids
+    assert store.read < 6 * len(ids)

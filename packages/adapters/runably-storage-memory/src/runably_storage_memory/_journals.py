@@ -122,10 +122,20 @@ class Journals(State):
                 raise AlreadyExistsError(item.id)
             queue[item.id] = body
 
-    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]:
+    async def list_queued(
+        self,
+        conversation: ConversationId,
+        *,
+        since: MessageId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[QueuedInput]:
         with self._lock:
             row = self._conversations.find(conversation)
-            return [QUEUED_INPUT_CODEC.decode(body) for body in row.queue.values()] if row else []
+            if not row or (since is not None and since not in row.queue):
+                return []
+            ids = list(row.queue)
+            wanted = ids[0 if since is None else ids.index(since) :][:limit]
+            return [QUEUED_INPUT_CODEC.decode(row.queue[item]) for item in wanted]
 
     async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
         check_text(item)

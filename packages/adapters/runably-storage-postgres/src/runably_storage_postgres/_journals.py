@@ -130,9 +130,20 @@ class Journals(PostgresRole):
         if outcome < 0:
             raise AlreadyExistsError(item.id)
 
-    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]:
-        query = f"SELECT body FROM queue WHERE {OF_CONVERSATION} ORDER BY seq"
-        bodies = await self._database.values(query, utf8(conversation))
+    async def list_queued(
+        self,
+        conversation: ConversationId,
+        *,
+        since: MessageId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[QueuedInput]:
+        first = f"SELECT seq FROM queue WHERE {OF_CONVERSATION} AND sha256(id) = sha256($2)"
+        query = (
+            f"SELECT body FROM queue WHERE {OF_CONVERSATION} "
+            f"AND ($2::bytea IS NULL OR seq >= ({first})) ORDER BY seq LIMIT $3"
+        )
+        start = None if since is None else utf8(since)
+        bodies = await self._database.values(query, utf8(conversation), start, limit)
         return [QUEUED_INPUT_CODEC.decode(body) for body in bodies]
 
     async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:

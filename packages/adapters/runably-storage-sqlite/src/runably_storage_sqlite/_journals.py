@@ -130,11 +130,23 @@ class Journals(SqliteRole):
 
         await self._worker.write(enqueue)
 
-    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]:
-        check_text(conversation)
-        query = f"SELECT body FROM queue WHERE {_OF_CONVERSATION} ORDER BY seq"
+    async def list_queued(
+        self,
+        conversation: ConversationId,
+        *,
+        since: MessageId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[QueuedInput]:
+        check_text(conversation, since or "")
+        query = f"SELECT body FROM queue WHERE {_OF_CONVERSATION}"
+        values: list[object] = [conversation]
+        if since is not None:
+            query += f" AND seq >= (SELECT seq FROM queue WHERE {_OF_CONVERSATION} AND id = ?)"
+            values += conversation, since
+        query += " ORDER BY seq LIMIT ?"
+        values.append(-1 if limit is None else limit)
         return await self._worker.read(
-            lambda db: [QUEUED_INPUT_CODEC.decode(body) for body in db.values(query, conversation)]
+            lambda db: [QUEUED_INPUT_CODEC.decode(body) for body in db.values(query, *values)]
         )
 
     async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:

@@ -268,7 +268,15 @@ class InputQueue(Protocol):
         """Raises `AlreadyExistsError` if the id is in the conversation's queue."""
         ...
 
-    async def list_queued(self, conversation: ConversationId) -> Sequence[QueuedInput]: ...
+    async def list_queued(
+        self,
+        conversation: ConversationId,
+        *,
+        since: MessageId | None = None,
+        limit: int | None = None,
+    ) -> Sequence[QueuedInput]:
+        """Oldest first. `since` is the item to begin with, and gives nothing if that has gone."""
+        ...
 
     async def dequeue(self, conversation: ConversationId, item: MessageId) -> bool:
         """Remove an item. True for the one caller that did."""

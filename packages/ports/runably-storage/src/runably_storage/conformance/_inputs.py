@@ -65,6 +65,12 @@ class InputQueueSuite(Suite):
             await store.enqueue(item)
         await expect_refusal(store.enqueue(items[0]), m.AlreadyExistsError, "An id is queued once.")
         expect_list(await store.list_queued(CHAT), items, "A queue is in order of arrival.")
+        rule = "A list can begin with any item."
+        expect_list(await store.list_queued(CHAT, since=items[1].id), items[1:], rule)
+        expect_list(await store.list_queued(CHAT, since=items[1].id, limit=1), items[1:2], rule)
+        expect_list(await store.list_queued(CHAT, limit=2), items[:2], "The oldest come first.")
+        rule = "Nothing follows an item that is not queued."
+        expect_list(await store.list_queued(CHAT, since=m.MessageId("gone")), [], rule)
         expect(await store.dequeue(CHAT, items[1].id), True, "Removing an item says so.")
         expect(await store.dequeue(CHAT, items[1].id), False, "An item is removed once.")
         await store.enqueue(items[1])
