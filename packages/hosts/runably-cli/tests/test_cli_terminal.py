@@ -117,3 +117,10 @@ def test_a_prefix_is_allowed_for_the_project_and_covers_no_other_command(cli):
     terminal.answer("n")
     assert (terminal.wait(), cli.run("-c", "another").status) == (0, 0)
     assert {path.name for path in cli.project.iterdir()} == {"README.md", "a", "b", "d"}
+
+
+def test_an_answer_that_was_not_streamed_is_shown_and_not_obeyed(cli):
+    cli.server.reply("Done.\x1b[2J")
+    assert cli.run().status == 0
+    terminal = cli.on_terminal("resume", "c")
+    assert (terminal.wait(), "Done.\\x1b[2J\n" in terminal.text) == (0, True)
