@@ -45,6 +45,7 @@ def application(cli):
                 base_url=cli.server.url,
                 tools=[colour, download, pay],
                 storage=SqliteStorage(cli.home / "runably.db"),
+                workspace=cli.project,
                 conversation="c",
             ) as agent:
                 return await action(agent)
