@@ -163,3 +163,16 @@ async def test_follow_ups_are_not_all_read_again_for_each(rig):
     await r.resume()
     assert [m.id for m in (await r.state()).messages[2::2]] == ids
     assert store.read < 6 * len(ids)
+
+
+async def test_a_follow_up_that_the_run_has_read_can_still_be_withdrawn(rig):
+    async def change_the_queue(*_):
+        assert await r.sdk.withdraw(r.conversation, second)
+        await r.sdk.steer(r.conversation, "Steer.")
+
+    r = rig("Hi.", calls("do"), "Done.", "Noted.", tools=[Probe("do", change_the_queue)])
+    await r.send()
+    _, second = [await r.sdk.follow_up(r.conversation, text) for text in ("One.", "Two.")]
+    await r.send("More.")
+    said = [message.text for message in (await r.state()).messages[4:]]
+    assert said == ["Steer.", "Done.", "One.", "Noted."]

@@ -14,7 +14,7 @@ import pytest
 import uvicorn
 from playwright.async_api import async_playwright, expect
 
-from runably_sdk import MockLlmClient, RunablySDK, Turn
+from runably_sdk import ErrorKind, MockLlmClient, RunablySDK, Turn
 
 APP = Path(__file__).parent.parent / "docs/examples/web/app.py"
 FLAGS = [
@@ -115,6 +115,17 @@ async def test_a_run_outlives_its_page_and_a_reload_has_no_gap_and_no_repeat(pag
         await page.reload()
         await expect(page.locator("#log p")).to_have_text(whole)
     assert model.call_count == 1
+
+
+async def test_withdrawn_text_leaves_the_page(page):
+    seen = asyncio.Event()
+    garbled = Turn().text("It is 4").wait(seen).error(ErrorKind.BAD_GENERATION)
+    async with serving(MockLlmClient.from_turns(garbled, "It is 42.")) as address:
+        await page.goto(address)
+        await say(page, "What?")
+        await expect(page.locator("#log p")).to_have_text(["What?", "It is 4"])
+        seen.set()
+        await expect(page.locator("#log p")).to_have_text(["What?", "It is 42."])
 
 
 async def test_an_approval_is_answered_after_the_server_was_killed(page, tmp_path):

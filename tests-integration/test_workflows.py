@@ -176,7 +176,7 @@ async def test_a_run_that_is_stopped_keeps_what_it_has_and_carries_on(flows, how
     assert (await r.sdk.state(step)).status is (
         ConversationStatus.UNFINISHED if how == "close" else ConversationStatus.STOPPED
     )
-    assert "halfb done" in (await r.run("fanout", each("a", "b"))).output
+    assert (await r.run("fanout", each("a", "b"))).output.endswith("\n\nb done")
     assert r.model.call_count == 3
 
 

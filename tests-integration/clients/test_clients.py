@@ -48,6 +48,13 @@ def test_a_text_stream_does_not_end_quietly_without_an_answer(stage):
     assert (printed["piece"], kinds(printed)) == (["Well"], ["run_incomplete"])
 
 
+def test_a_text_stream_keeps_replies_and_withdrawn_text_apart(stage):
+    garbled = ["A co", {"type": "error", "kind": "bad_generation"}]
+    server = stage.server(["Wait.", call("weather", city="Bodø")], garbled, "A coat.")
+    mark = "[The unfinished text above is withdrawn.]"
+    assert "".join(stage.play("read", server)["piece"]) == f"Wait.  A co  {mark}  A coat."
+
+
 def test_a_text_stream_does_not_end_quietly_with_a_gap(stage):
     assert kinds(stage.play("read", stage.fake("lags"))) == ["overloaded"]
 

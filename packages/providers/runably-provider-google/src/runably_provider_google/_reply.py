@@ -59,6 +59,7 @@ class GeminiReply:
         self._continuation: str | None = None
         self._tokens: Tokens | None = None
         self._queries: set[str] = set()
+        self._seen_calls: set[bytes] = set()
 
     def feed(self, data: bytes) -> list[StreamEvent]:
         outer = _decode(data)
@@ -117,6 +118,10 @@ class GeminiReply:
         text, signature = part.get("text"), part.get(SIGNATURE)
         raw = part.get("functionCall")
         call = None if raw is None else _decode_call(encode_json(raw))
+        if call and call.id:
+            if (whole := encode_json([call.id, call.name, call.args])) in self._seen_calls:
+                return  # A gateway has sent the same call again, down to its id.
+            self._seen_calls.add(whole)
         if call and self._blank and self._fills(call, self._blank):
             events += self._feed(self._blank, call)
             return
