@@ -111,7 +111,7 @@ class Terminal:
             search,
             CompletionsMenu(max_height=10),
             Window(FormattedTextControl(lambda: self._footer), dont_extend_height=True),
-            Window(height=Dimension(preferred=0)),  # Takes the rows that a menu has left empty.
+            Window(height=Dimension(preferred=0, weight=100)),  # For the rows that a menu has left.
         ]
         self._app = Application[None](
             Layout(HSplit(rows), self._editor),
