@@ -297,6 +297,16 @@ func (v *MessageUpdated) UnmarshalJSON(data []byte) error {
 	}{(*plain)(v), one(&v.Delta, decodeMessageDelta)})
 }
 
+func (OutsideResult) isWaitRequest() {}
+
+func (v OutsideResult) MarshalJSON() ([]byte, error) {
+	type plain OutsideResult
+	return encode(struct {
+		Tag string `json:"kind"`
+		plain
+	}{"result", plain(v)})
+}
+
 func (Unknown) isPart() {}
 
 func decodePart(data []byte) (Part, error) {
@@ -963,6 +973,8 @@ func decodeWaitRequest(data []byte) (WaitRequest, error) {
 		return decodeAs[Delegation](data)
 	case "time":
 		return decodeAs[Until](data)
+	case "result":
+		return decodeAs[OutsideResult](data)
 	}
 	return unknown(tag, data), err
 }

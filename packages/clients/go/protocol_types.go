@@ -71,6 +71,8 @@ type Answer struct {
 	Result ToolResult `json:"result,omitzero"`
 	// What that subagent used, in a journal of format 1. Later ones have `ChildCounted`.
 	Spent *Spent `json:"spent,omitzero"`
+	// What a call that ran elsewhere returned. The record has it as `result`.
+	Value any `json:"value,omitzero"`
 }
 
 // A wait, and the answer that it got.
@@ -648,6 +650,12 @@ type Opaque struct {
 	Provider string         `json:"provider"`
 	Model    string         `json:"model"`
 	Data     map[string]any `json:"data"`
+}
+
+// The call runs elsewhere. Answer with `returned` or `failed`.
+type OutsideResult struct {
+	// The JSON Schema of the result, unless any will do.
+	Returns map[string]any `json:"returns,omitzero"`
 }
 
 // One page of a list, which is oldest first.
@@ -1397,9 +1405,11 @@ type Verdict string
 
 // A newer server may send other values.
 const (
-	VerdictAllow Verdict = "allow"
-	VerdictDeny  Verdict = "deny"
-	VerdictReply Verdict = "reply"
+	VerdictAllow    Verdict = "allow"
+	VerdictDeny     Verdict = "deny"
+	VerdictReply    Verdict = "reply"
+	VerdictReturned Verdict = "returned"
+	VerdictFailed   Verdict = "failed"
 )
 
 // A call that cannot go on without an answer. Its id is that of the call's part, with a
@@ -1434,7 +1444,7 @@ type WaitOpened struct {
 }
 
 // What a paused call waits for. It holds one of [Approval], [RetryChoice], [Question],
-// [Delegation], [Until] or [Unknown].
+// [Delegation], [Until], [OutsideResult] or [Unknown].
 type WaitRequest interface{ isWaitRequest() }
 
 // Whose waits to list.

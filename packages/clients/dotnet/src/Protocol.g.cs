@@ -294,6 +294,11 @@ public sealed partial record Answer
     [JsonPropertyName("spent")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Spent? Spent { get; init; }
+
+    /// <summary>What a call that ran elsewhere returned. The record has it as `result`.</summary>
+    [JsonPropertyName("value")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public JsonElement Value { get; init; }
 }
 
 /// <summary>A wait, and the answer that it got.</summary>
@@ -1366,6 +1371,18 @@ public sealed partial record Opaque
 
     [JsonPropertyName("data")]
     public required JsonElement Data { get; init; }
+}
+
+/// <summary>The call runs elsewhere. Answer with `returned` or `failed`.</summary>
+public sealed partial record OutsideResult : IWaitRequest
+{
+    [JsonPropertyName("kind")]
+    public string Kind => "result";
+
+    /// <summary>The JSON Schema of the result, unless any will do.</summary>
+    [JsonPropertyName("returns")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public JsonElement? Returns { get; init; }
 }
 
 /// <summary>One page of a list, which is oldest first.</summary>
@@ -2977,6 +2994,8 @@ public readonly partial record struct Verdict(string Value)
     public static Verdict Allow => new("allow");
     public static Verdict Deny => new("deny");
     public static Verdict Reply => new("reply");
+    public static Verdict Returned => new("returned");
+    public static Verdict Failed => new("failed");
 
     public override string ToString() => Value;
 
@@ -3061,6 +3080,7 @@ public interface IWaitRequest
             "question" => Wire.Read<Question>(json),
             "subagent" => Wire.Read<Delegation>(json),
             "time" => Wire.Read<Until>(json),
+            "result" => Wire.Read<OutsideResult>(json),
             _ => new UnknownWaitRequest(json),
         });
 }

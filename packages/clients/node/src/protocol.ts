@@ -63,6 +63,8 @@ export interface Answer {
   result?: ToolResult | null;
   /** What that subagent used, in a journal of format 1. Later ones have `ChildCounted`. */
   spent?: Spent | null;
+  /** What a call that ran elsewhere returned. The record has it as `result`. */
+  value?: unknown;
 }
 
 /** A wait, and the answer that it got. */
@@ -630,6 +632,13 @@ export interface Opaque {
   provider: string;
   model: string;
   data: Record<string, unknown>;
+}
+
+/** The call runs elsewhere. Answer with `returned` or `failed`. */
+export interface OutsideResult {
+  kind: "result";
+  /** The JSON Schema of the result, unless any will do. */
+  returns?: Record<string, unknown> | null;
 }
 
 /** One page of a list, which is oldest first. */
@@ -1436,7 +1445,9 @@ export interface UsageReported {
 export type Verdict =
   | "allow"
   | "deny"
-  | "reply";
+  | "reply"
+  | "returned"
+  | "failed";
 
 /**
  * A call that cannot go on without an answer. Its id is that of the call's part, with a
@@ -1479,7 +1490,8 @@ export type WaitRequest =
   | RetryChoice
   | Question
   | Delegation
-  | Until;
+  | Until
+  | OutsideResult;
 
 /** Whose waits to list. */
 export interface WaitsParams {

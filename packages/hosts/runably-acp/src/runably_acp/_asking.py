@@ -14,6 +14,7 @@ from runably_sdk import (
     Custom,
     InvalidInputError,
     Mcp,
+    OutsideResult,
     Question,
     ReadPath,
     Remember,
@@ -37,6 +38,8 @@ async def answers_to(
     always: set[str | None] = set()
     rules: set[str] = set()
     for wait in waits:
+        if isinstance(wait.request, OutsideResult):  # It is no person's to give.
+            continue
         offered = _rules(wait)
         if (extent := _extent_of_always(wait)) in always or (offered and rules.issuperset(offered)):
             answers.append(Answer.allow(wait.id))

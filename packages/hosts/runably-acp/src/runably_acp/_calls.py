@@ -13,6 +13,7 @@ from runably_sdk import (
     Approval,
     Delegation,
     JsonObject,
+    OutsideResult,
     Preview,
     Question,
     RetryChoice,
@@ -86,6 +87,8 @@ class Call:
                 fields["content"][:0] = [_text(reason)] if reason else []
             case RetryChoice(failure=text) | Question(text=text) | Delegation(prompt=text):
                 fields["content"] = [_text(text)]
+            case OutsideResult():
+                fields["content"] = [_text("It runs elsewhere, and its result has yet to come.")]
             case Until(at):
                 fields["content"] = [_text(f"Asleep until {time.ctime(at)}.")]
         return self._update(label, status="pending", **fields)

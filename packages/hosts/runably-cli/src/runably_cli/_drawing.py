@@ -16,6 +16,7 @@ from runably_sdk import (
     ErrorInfo,
     ExitReason,
     JsonObject,
+    OutsideResult,
     Question,
     ReadPath,
     RetryChoice,
@@ -126,6 +127,8 @@ def draw_wait(wait: Wait, *, with_id: bool = False) -> Text:
             options = () if isinstance(request, Delegation) else request.options
             prose = visible("\n".join([text, *(f"- {option}" for option in options)]))
             body = [Text(line) for line in prose.split("\n") if prose]
+        case OutsideResult():
+            body = [Text("It runs elsewhere, and its result has yet to come.")]
         case Until(at):
             body = [Text(f"Asleep until {time.ctime(at)}.")]
     heading = _heading("?", "yellow", wait.tool, spelled_out(label), spelled_out(detail))

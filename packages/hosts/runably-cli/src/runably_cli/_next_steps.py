@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from runably_cli._text import one_line
-from runably_sdk import Approval, Delegation, Question, RetryChoice, Until, Wait
+from runably_sdk import Approval, Delegation, OutsideResult, Question, RetryChoice, Until, Wait
 
 
 def can_allow(wait: Wait) -> bool:
@@ -27,6 +27,8 @@ def _choices(wait: Wait) -> list[list[str]]:
     match wait.request:
         case Approval() | Until():
             return [allow, deny]
+        case OutsideResult():
+            return [deny]
         case RetryChoice(options=options):
             return [allow, *(["--reply", wait.id, option] for option in options), deny]
         case Question() | Delegation():

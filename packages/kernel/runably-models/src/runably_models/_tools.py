@@ -7,7 +7,7 @@ from msgspec import Struct
 from runably_models._content import ToolData
 from runably_models._json import JsonObject
 from runably_models._tool_results import ToolResult
-from runably_models._waits import Delegation, Question, Until
+from runably_models._waits import Delegation, OutsideResult, Question, Until
 
 
 class ToolSpec(Struct, frozen=True):
@@ -21,7 +21,7 @@ class ToolSpec(Struct, frozen=True):
 class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
     """Returned before any effect. The tool is invoked again with the answer in its context."""
 
-    request: Question | Delegation | Until
+    request: Question | Delegation | Until | OutsideResult
     text: str = ""
     data: ToolData | None = None
 

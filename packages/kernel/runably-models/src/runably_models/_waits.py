@@ -1,7 +1,7 @@
 """What a paused call waits for, and the answers that let it go on."""
 
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -70,7 +70,14 @@ class Until(_Request, frozen=True, tag="time"):
     at: float
 
 
-WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation | Until
+class OutsideResult(_Request, frozen=True, tag="result"):
+    """The call runs elsewhere. Answer with `returned` or `failed`."""
+
+    returns: JsonObject | None = None
+    """The JSON Schema of the result, unless any will do."""
+
+
+WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation | Until | OutsideResult
 
 
 class Wait(Struct, frozen=True, omit_defaults=True):
@@ -91,7 +98,7 @@ class Wait(Struct, frozen=True, omit_defaults=True):
 
     @property
     def kind(self) -> str:
-        """One of "permission", "retry", "question", "time" and "subagent"."""
+        """One of "permission", "retry", "question", "result", "time" and "subagent"."""
         return str(self.request.__struct_config__.tag)
 
 
@@ -99,6 +106,8 @@ class Verdict(StrEnum):
     ALLOW = "allow"
     DENY = "deny"
     REPLY = "reply"
+    RETURNED = "returned"
+    FAILED = "failed"
 
 
 class Remember(StrEnum):
@@ -109,7 +118,7 @@ class Remember(StrEnum):
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):
-    """The answer to one wait. Make it with `allow`, `deny` or `reply`."""
+    """The answer to one wait. Make it with `allow`, `deny`, `reply`, `returned` or `failed`."""
 
     wait: WaitId
     verdict: Verdict
@@ -119,9 +128,11 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     by: str | None = None
     """Who answered, for the record. It is "clock" for a wait whose time came."""
     result: ToolResult | None = None
-    """A subagent's end."""
+    """A subagent's end, or what the runtime made of an outside result."""
     spent: Spent | None = None
     """What that subagent used, in a journal of format 1. Later ones have `ChildCounted`."""
+    value: Any = None
+    """What a call that ran elsewhere returned. The record has it as `result`."""
 
     @classmethod
     def allow(
@@ -144,6 +155,20 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     def reply(cls, wait: str, text: str, *, by: str | None = None) -> "Answer":
         """Answer a question, or name the option to retry with."""
         return cls(WaitId(wait), Verdict.REPLY, text, by=by)
+
+    @classmethod
+    def returned(cls, wait: str, value: object, *, by: str | None = None) -> "Answer":
+        """Give the result of a call that ran elsewhere, as JSON or as the tool's return type."""
+        return cls(WaitId(wait), Verdict.RETURNED, value=value, by=by)
+
+    @classmethod
+    def failed(cls, wait: str, text: str, *, by: str | None = None) -> "Answer":
+        """Say why a call that ran elsewhere failed. The model reads `text`."""
+        return cls(WaitId(wait), Verdict.FAILED, text, by=by)
+
+    @property
+    def by_the_clock(self) -> bool:
+        return self.by == "clock"
 
 
 class AnsweredWait(Struct, frozen=True):

@@ -3,13 +3,16 @@
 from runably_functions._arguments import checked_arguments
 from runably_functions._defaults import as_given
 from runably_functions._errors import ToolError, failure_of, raise_tool_exceptions
+from runably_functions._external import ExternalTool
 from runably_functions._functions import FunctionTool, tool
 from runably_functions._json_types import JsonType, json_type
 from runably_functions._json_values import to_json_value
+from runably_functions._outcomes import to_outcome
 from runably_functions._toolbox import ToolBox, ToolLike
 from runably_functions._validation import schema_problems
 
 __all__ = [
+    "ExternalTool",
     "FunctionTool",
     "JsonType",
     "ToolBox",
@@ -22,5 +25,6 @@ __all__ = [
     "raise_tool_exceptions",
     "schema_problems",
     "to_json_value",
+    "to_outcome",
     "tool",
 ]

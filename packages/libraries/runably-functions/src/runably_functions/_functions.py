@@ -1,24 +1,41 @@
 """Typed functions as tools."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    cast,
+    overload,
+)
 from weakref import WeakKeyDictionary
 
+from runably_functions._companions import Companion
+from runably_functions._external import ELSEWHERE, in_seconds
+from runably_functions._json_types import json_type
 from runably_functions._outcomes import to_outcome
-from runably_functions._signatures import Signature
+from runably_functions._signatures import Signature, return_type
+from runably_functions._threads import call_in_thread
 from runably_models import (
     Custom,
     InvalidInputError,
     JsonObject,
+    OutsideResult,
     Resource,
     ToolFailure,
     ToolOutcome,
     ToolSpec,
+    ToolWait,
 )
-from runably_tool import TOOL_NAME, Tool, ToolContext, run_in_thread
+from runably_tool import TOOL_NAME, Tool, ToolContext
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,29 +43,30 @@ R = TypeVar("R")
 _signatures: WeakKeyDictionary[object, dict[object, Signature]] = WeakKeyDictionary()
 
 
+class ToolOptions(TypedDict, total=False):
+    read_only: bool | None
+    approval: bool | Callable[..., object] | None
+    expires: float | timedelta | None
+    external: bool | None
+    name: str | None
+    description: str | None
+
+
 class FunctionTool(Tool, Generic[P, R]):
     """A tool that can still be called as the function that it was made from. See `tool`."""
 
-    def __init__(
-        self,
-        function: Callable[P, R],
-        *,
-        read_only: bool | None = None,
-        approval: bool | None = None,
-        name: str | None = None,
-        description: str | None = None,
-    ) -> None:
+    def __init__(self, function: Callable[P, R], **given: Unpack[ToolOptions]) -> None:
         _check_callable(function)
         layers = list(_layers(function))
         face = next(x for x in layers if hasattr(x, "__name__") or not isinstance(x, partial))
         # A partial of a tool that needs approval needs it too.
         wrapped = [x.options for x in layers if isinstance(x, FunctionTool | _Method)]
-        inner: dict[str, Any] = wrapped[0] if wrapped else {}
-        read_only = inner.get("read_only") if read_only is None else read_only
-        approval = inner.get("approval") if approval is None else approval
-        name = name or inner.get("name")
-        description = description or inner.get("description")
-        self.name = name or getattr(face, "__name__", "")
+        options = cast(
+            ToolOptions,
+            (wrapped[0] if wrapped else {}) | {k: v for k, v in given.items() if v is not None},
+        )
+        self.name = options.get("name") or getattr(face, "__name__", "")
+        self._function: Callable[..., R] = function
         try:
             if not TOOL_NAME.fullmatch(self.name):
                 raise InvalidInputError(
@@ -56,25 +74,50 @@ class FunctionTool(Tool, Generic[P, R]):
                     "Give one with `tool(function, name=...)`."
                 )
             self._signature = _signature(layers, _doc(face))
+            self._take(options, layers[-1])
         except InvalidInputError as error:
             what = self.name or type(face).__name__
             raise InvalidInputError(f"{what!r} cannot be a tool. {error}") from error
-        self.spec = ToolSpec(
-            self.name, description or self._signature.description, self._signature.schema
-        )
+        description = options.get("description") or self._signature.description
+        self.spec = ToolSpec(self.name, description, self._signature.schema)
         self.requires_context = self._signature.requires_context
         self.defaults = self._signature.unshown_defaults
-        self.read_only = bool(read_only)
-        self.approval = bool(approval)
         self.options: dict[str, Any] = {
-            "read_only": self.read_only,
-            "approval": self.approval,
+            **{key: value for key, value in options.items() if value},
             "name": self.name,
-            "description": self.spec.description,
+            "description": description,
         }
-        self._function: Callable[..., R] = function
         self._is_async = inspect.iscoroutinefunction(face)
         update_wrapper(self, function, updated=())
+
+    def _take(self, options: ToolOptions, declared: Callable[..., object]) -> None:
+        if unknown := sorted(options.keys() - ToolOptions.__optional_keys__):
+            known = ", ".join(ToolOptions.__annotations__)
+            raise InvalidInputError(f"There is no option {unknown[0]!r}. The options are: {known}.")
+        approval = options.get("approval")
+        self.read_only = bool(options.get("read_only"))
+        self.approval = bool(approval)
+        self.expires = in_seconds(options.get("expires"))
+        self.external = bool(options.get("external"))
+        self.overlap_group = ELSEWHERE if self.external and not approval else None
+        self._asks_if = self._companion("approval", approval) if callable(approval) else None
+        annotation = return_type(declared) if self.external else None
+        self._returns = None if annotation is None else json_type(annotation)
+
+    def _companion(self, option: str, function: Callable[..., object]) -> Companion:
+        return Companion(option, function, [*self._unnamed_values(), *self._signature.names])
+
+    def _unnamed_values(self) -> dict[str, Any]:
+        """What the function gets where a call says nothing: its defaults, and its instance."""
+        parameters = inspect.signature(self._function).parameters.values()
+        values = {each.name: each.default for each in parameters if each.default is not each.empty}
+        methods = filter(inspect.ismethod, _layers(self._function))
+        return values | next(({"self": method.__self__} for method in methods), {})
+
+    async def _consult(
+        self, companion: Companion, arguments: JsonObject, ctx: ToolContext[Any]
+    ) -> object:
+        return await companion(self._unnamed_values() | self._keywords(arguments, ctx), ctx)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -97,13 +140,28 @@ class FunctionTool(Tool, Generic[P, R]):
 
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         try:
-            call = partial(self._function, **self._signature.keywords(arguments, ctx))
+            call = partial(self._function, **self._keywords(arguments, ctx))
         except InvalidInputError as error:
-            return ToolFailure(f"`{self.name}` did not run. Fix this and call it again:\n{error}")
-        value = call() if self._is_async else await _call_in_thread(partial(self._run, call))
+            return ToolFailure(str(error))
+        if self.external:
+            return ToolWait(OutsideResult(self._returns and self._returns.schema))
+        value = call() if self._is_async else await call_in_thread(partial(self._run, call))
         return (
             self._outcome(await value) if inspect.isawaitable(value) else cast(ToolOutcome, value)
         )
+
+    def validate(self, arguments: JsonObject) -> None:
+        self._keywords(arguments, ToolContext(context=None))
+
+    def read_result(self, value: Any) -> object:
+        return self._returns.convert(value) if self._returns else value
+
+    def _keywords(self, arguments: JsonObject, ctx: ToolContext[Any]) -> dict[str, Any]:
+        try:
+            return self._signature.keywords(arguments, ctx)
+        except InvalidInputError as error:
+            problem = f"`{self.name}` did not run. Fix this and call it again:\n{error}"
+            raise InvalidInputError(problem) from error
 
     def _run(self, call: Callable[[], object]) -> object:
         """The result is read in the thread that made it, as a database's cursor demands."""
@@ -124,6 +182,8 @@ class FunctionTool(Tool, Generic[P, R]):
     async def permission_resource(
         self, arguments: JsonObject, ctx: ToolContext[Any]
     ) -> Resource | None:
+        if self._asks_if and not await self._consult(self._asks_if, arguments, ctx):
+            return None
         return Custom(self.name, always_ask=True) if self.approval else None
 
 
@@ -148,23 +208,9 @@ class _Decorator(Protocol):
 
 
 @overload
-def tool(
-    function: Callable[P, R],
-    /,
-    *,
-    read_only: bool | None = None,
-    approval: bool | None = None,
-    name: str | None = None,
-    description: str | None = None,
-) -> FunctionTool[P, R]: ...
+def tool(function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> FunctionTool[P, R]: ...
 @overload
-def tool(
-    *,
-    read_only: bool | None = None,
-    approval: bool | None = None,
-    name: str | None = None,
-    description: str | None = None,
-) -> _Decorator: ...
+def tool(**options: Unpack[ToolOptions]) -> _Decorator: ...
 def tool(function: Callable[..., object] | None = None, /, **options: Any) -> object:
     """Make a tool of a typed function, a method or a partial, sync or async.
 
@@ -173,7 +219,10 @@ def tool(function: Callable[..., object] | None = None, /, **options: Any) -> ob
 
     Args:
         read_only: The function has no effect, so calls overlap and read-only mode allows them.
-        approval: A person is asked before each call, in every mode.
+        approval: A person is asked before each call, in every mode. A function says for which
+            calls. It takes, by name, any of the tool's parameters and `ctx`.
+        expires: Seconds after which a call that waits for a person or a result is given up.
+        external: The function is never called. The run pauses until it is given the result.
         name: In place of the function's name.
         description: In place of the docstring's text.
     """
@@ -238,14 +287,3 @@ def _signature(layers: list[Any], doc: str) -> Signature:
     if (key := (doc, bound, given)) not in known:
         known[key] = Signature(layers[-1], *key)
     return known[key]
-
-
-async def _call_in_thread(call: Callable[[], object]) -> object:
-    """A plain decorator can hide that a function is async, and then its work has yet to begin."""
-    task = cast(asyncio.Task[object], asyncio.current_task())
-    cancels = task.cancelling()
-    value = await run_in_thread(call)
-    if inspect.iscoroutine(value) and task.cancelling() > cancels:
-        value.close()
-        raise asyncio.CancelledError
-    return value

@@ -59,6 +59,11 @@ class Signature:
             "additionalProperties": False,
         } | ({"$defs": definitions} if definitions else {})
 
+    @property
+    def names(self) -> list[str]:
+        """Of the parameters that `keywords` may give."""
+        return [*(own.name for own in self._parameters.values()), *self._contexts]
+
     def keywords(self, arguments: JsonObject, ctx: ToolContext[Any]) -> dict[str, Any]:
         """What to call the function with. Raises `InvalidInputError` with every problem."""
         keywords: dict[str, Any] = dict.fromkeys(self._contexts, ctx)
@@ -77,6 +82,15 @@ class Signature:
             if own.make_default and own.name not in keywords:
                 keywords[own.name] = own.make_default(keywords)
         return keywords
+
+
+def return_type(function: Callable[..., object]) -> object:
+    """None if it declares none."""
+    declared = inspect.signature(function).return_annotation
+    if declared is inspect.Signature.empty:
+        return None
+    result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=declared)
+    return _annotation(result, getattr(function, "__globals__", {}))
 
 
 def _open_parameters(

@@ -43,10 +43,21 @@ class Tool(ABC):
     """If true, the tool keeps its result to a size of its own, and none of it is set aside."""
     overlap_group: str | None = None
     """If set, calls overlap their neighbours in the same group, and nothing else."""
+    expires: float | None = None
+    """Seconds after which a call that waits for a person or an outside result is given up."""
+    external: bool = False
+    """If true, `invoke` has no effect: it only returns a `ToolWait` for an `OutsideResult`."""
 
     @abstractmethod
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         """Do the work. Raise `ToolError` to give the model a reason. A cancel is a task cancel."""
+
+    def validate(self, arguments: JsonObject) -> None:  # noqa: B027
+        """Raise `InvalidInputError` for what the schema lets through, before a person is asked."""
+
+    def read_result(self, value: Any) -> object:
+        """A result that is given as JSON, in the tool's own type. Raises `InvalidInputError`."""
+        return value
 
     def is_read_only(self, arguments: JsonObject) -> bool:
         """Whether the call has no effect, so that running it again after a crash is harmless."""

@@ -36,7 +36,8 @@ async def attempt(
 ) -> ToolOutcome | None:
     """None if the call was cancelled before the tool was invoked."""
     run = scope.run
-    if not (clearance.request.read_only or scope.cancellation.cancelled):
+    has_effect = not (clearance.request.read_only or clearance.tool.external)
+    if has_effect and not scope.cancellation.cancelled:
         run.record(CallStarted(scope.info.part))
         await run.flush()
     if scope.cancellation.cancelled:
@@ -93,8 +94,13 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
         outcome = _results.crashed(error, scope.info.tool)
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
-    outcome = await _run_hooks(scope, request.arguments, outcome)
-    return await within_limit(outcome, clearance.tool, run)  # Last, so that hooks see all of it.
+    return await reviewed(scope, request.arguments, outcome)
+
+
+async def reviewed(scope: CallScope, arguments: JsonObject, outcome: ToolOutcome) -> ToolOutcome:
+    """What is kept of an outcome, wherever it came from. It is cut last, so hooks see it all."""
+    outcome = await _run_hooks(scope, arguments, outcome)
+    return await within_limit(outcome, scope.run.tools.known.get(scope.info.tool), scope.run)
 
 
 async def _with_notes(

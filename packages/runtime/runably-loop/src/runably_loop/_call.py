@@ -1,10 +1,10 @@
 """The life of one call in one run: checked, admitted, approved, tried, and settled or parked."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
-from runably_loop._attempt import attempt
+from runably_loop._attempt import attempt, reviewed
 from runably_loop._checks import Checks, Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
@@ -17,6 +17,7 @@ from runably_models import (
     CaptureSnapshot,
     Delegation,
     ErrorKind,
+    OutsideResult,
     Question,
     RequestInput,
     RetryChoice,
@@ -86,6 +87,9 @@ class Call:
         scope, checks, snapshots = self._scope, Checks(self._scope), self._run.ports.snapshots
         if scope.call.wait:
             return None
+        # It has run, so no check may now say that it did not.
+        if (given := scope.last_answer(OutsideResult)) and (result := given.answer.result):
+            return cast("ToolResult", await reviewed(scope, given.wait.arguments, result))
         async with _UnlessCancelled(scope):
             clearance = await checks.clear()
         await self._place.enter(clearance.group)
@@ -155,7 +159,7 @@ class Call:
                 return False
         return True
 
-    async def _ask(self, request: Question | Delegation | Until, clearance: Clearance) -> bool:
+    async def _ask(self, request: WaitRequest, clearance: Clearance) -> bool:
         """Park the call, so that a crash loses nothing. True if a person answers on the spot."""
         wait = self._park(request, clearance)
         reply = None
@@ -175,6 +179,8 @@ class Call:
         wait_id = WaitId(f"{call.id}.{len(call.answered)}" if call.answered else call.id)
         arguments = clearance.request.arguments
         until = request.at if isinstance(request, Until) else None
+        if clearance.tool.expires and not isinstance(request, Until | Delegation):
+            until = self._run.ports.clock.now() + clearance.tool.expires
         wait = Wait(wait_id, self._run.conversation, call.id, call.name, arguments, request, until)
         self._run.record(CallParked(storable(wait)))
         return wait

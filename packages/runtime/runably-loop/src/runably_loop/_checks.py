@@ -106,6 +106,8 @@ class Checks:
             ask = Ask(_REPEAT)
         if ask is None:
             return None
+        with _bad_input_refused():
+            clearance.tool.validate(clearance.request.arguments)
         if self._run.spec.info.session.on_ask == "deny":
             raise RefusedError(_results.denied("policy", "It needs approval, and nobody is here."))
         request = clearance.request
@@ -123,7 +125,7 @@ class Checks:
                 raise RefusedError(ToolFailure(action.reason))
         for answered in call.answered:
             if answered.answer.verdict is Verdict.DENY:
-                raise RefusedError(_results.declined(answered.wait.request, answered.answer.text))
+                raise RefusedError(_results.refused(answered))
 
     def _find_tool(self) -> Tool:
         name = self._scope.call.name
@@ -199,7 +201,7 @@ class Checks:
         if shown.agent != self._run.spec.info.agent.id or approved != clearance.request.arguments:
             return False
         now = await self._classify(clearance.tool, given.wait.arguments)
-        if now.resource != shown.resource:
+        if now.resource not in (None, shown.resource):
             return False
         if not (shown.preview and shown.preview.basis):
             return True

@@ -28,11 +28,11 @@ _PAGE_CHARACTERS = 50_000
 _NO_READ = "\n[To read that file here, use read_result in place of read.]"
 
 
-async def within_limit(outcome: ToolOutcome, tool: Tool, run: "Run") -> ToolOutcome:
+async def within_limit(outcome: ToolOutcome, tool: Tool | None, run: "Run") -> ToolOutcome:
     if isinstance(outcome, ToolWait):
         return outcome
     scratch = run.spec.info.scratch
-    if len(outcome.text) > _MOST_CHARACTERS and not tool.limits_its_result:
+    if len(outcome.text) > _MOST_CHARACTERS and not (tool and tool.limits_its_result):
         text, _ = await run_in_thread(partial(set_aside, outcome.text, scratch))
         outcome = replace(outcome, text=text)
     if scratch and str(scratch) in outcome.text and not run.tools.reads_files:

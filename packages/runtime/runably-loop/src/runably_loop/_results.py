@@ -4,8 +4,10 @@ from runably_functions import failure_of
 from runably_log import Component, get_logger
 from runably_models import (
     AbortReason,
+    AnsweredWait,
     Approval,
     Delegation,
+    OutsideResult,
     RetryChoice,
     ToolAborted,
     ToolFailure,
@@ -41,6 +43,7 @@ OUTCOME_UNKNOWN = ToolAborted(
     "It may or may not have had its effect: check before repeating it.",
     reason=AbortReason.OUTCOME_UNKNOWN,
 )
+_NO_RESULT = "It may have had effects: check before repeating it."
 WITHHELD = ToolFailure("This call ran, but its result is withheld because a hook did not clear it.")
 
 
@@ -49,12 +52,29 @@ def denied(by: str, feedback: str = "") -> ToolAborted:
     return ToolAborted(clean_text(text), reason=AbortReason.DENIED)
 
 
+def refused(given: AnsweredWait) -> ToolResult:
+    """The result of a call whose wait was denied, by a person or by the clock."""
+    request = given.wait.request
+    if not given.answer.by_the_clock:
+        return declined(request, given.answer.text)
+    if isinstance(request, RetryChoice):
+        return ToolFailure(f"{request.failure}\nNobody said in time whether to retry.")
+    if isinstance(request, OutsideResult):
+        text = f"This call expired: its result did not come in time. {_NO_RESULT}"
+        return ToolAborted(text, reason=AbortReason.TIMED_OUT)
+    text = "This call expired: nobody answered in time, so it did not run."
+    return ToolAborted(text, reason=AbortReason.DENIED)
+
+
 def declined(request: WaitRequest, feedback: str = "") -> ToolResult:
     """The result of a call whose wait the user said no to."""
     if isinstance(request, RetryChoice):
         return ToolFailure(f"{request.failure}\nThe user declined to retry. {feedback}".strip())
     if isinstance(request, Delegation):
         return INTERRUPTED
+    if isinstance(request, OutsideResult):
+        text = f"This call was given up before its result came. {_NO_RESULT} {feedback}".strip()
+        return ToolAborted(text, reason=AbortReason.INTERRUPTED)
     if isinstance(request, Approval):
         return denied("the user", feedback)
     text = f"The user declined to answer. {feedback}".strip()
@@ -74,6 +94,8 @@ def not_attempted(call: ToolPart) -> ToolResult:
     waits = [answered.wait for answered in call.answered] + ([call.wait] if call.wait else [])
     if waits and isinstance(request := waits[-1].request, RetryChoice):
         return ToolFailure(request.failure)
+    if waits and isinstance(request := waits[-1].request, OutsideResult):
+        return declined(request)
     return NEVER_STARTED
 
 

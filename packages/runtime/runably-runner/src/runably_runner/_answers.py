@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from runably_event import NoEvents
+from runably_functions import schema_problems, to_json_value, to_outcome
 from runably_loop import RunControl, RunTools, UntilCancelled, argument_problems, missing_context
 from runably_models import (
     Answer,
@@ -10,9 +13,12 @@ from runably_models import (
     ConfigurationError,
     Delegation,
     InvalidInputError,
+    OutsideResult,
     Question,
     Remember,
     RetryChoice,
+    ToolFailure,
+    ToolWait,
     Transcript,
     Verdict,
     Wait,
@@ -20,6 +26,9 @@ from runably_models import (
     storable,
 )
 from runably_runner._planner import Plan
+
+_OUTSIDE = (Verdict.RETURNED, Verdict.FAILED)
+_RUN_NOTHING = (Verdict.DENY, *_OUTSIDE)
 
 
 def check_answers(plan: Plan, waits: Sequence[Wait], answers: Sequence[Answer]) -> list[Answer]:
@@ -29,13 +38,16 @@ def check_answers(plan: Plan, waits: Sequence[Wait], answers: Sequence[Answer]) 
     for answer in answers:
         if not (wait := unanswered.pop(answer.wait, None)):
             raise WaitNotOpenError(answer.wait)
-        if answer.verdict is not Verdict.DENY and not (
+        if answer.verdict not in _RUN_NOTHING and not (
             plan.tools.get(wait.tool) or plan.tools.toolsets
         ):
             raise _no_tool(wait.tool)
         try:
-            checked.append(storable(answer))
-            problem = _wrong_verdict(wait, answer) or _wrong_extras(plan, wait, checked[-1])
+            if not (problem := _wrong_verdict(wait, answer)):
+                checked.append(storable(_with_result(plan, wait, answer)))
+                problem = _wrong_extras(plan, wait, checked[-1])
+        except InvalidInputError as error:
+            problem = f"It is not what {wait.tool} returns. {error}"
         except (TypeError, ValueError) as error:
             problem = f"It must hold only JSON values ({error})."
         if problem:
@@ -47,7 +59,7 @@ async def check_runnable(
     plan: Plan, transcript: Transcript, answers: Sequence[Answer], control: RunControl
 ) -> None:
     """An answer is taken once, so it must not be spent on a call that is bound to fail here."""
-    taken = {answer.wait for answer in answers if answer.verdict is not Verdict.DENY}
+    taken = {answer.wait for answer in answers if answer.verdict not in _RUN_NOTHING}
     names = [wait.tool for wait in transcript.waits if wait.id in taken]
     tools = RunTools(plan.tools, plan.info, NoEvents().emit)
     if not all(name in tools.known for name in names):
@@ -60,6 +72,25 @@ async def check_runnable(
         raise ConfigurationError(f"No answer was taken. {problem}")
 
 
+def _with_result(plan: Plan, wait: Wait, answer: Answer) -> Answer:
+    """The wait has the schema, so even a host that lacks the tool takes no wrong result."""
+    if not isinstance(request := wait.request, OutsideResult):
+        return answer
+    result = None
+    if answer.verdict is Verdict.FAILED:
+        result = ToolFailure(answer.text or "The call failed.")
+    elif answer.verdict is Verdict.RETURNED:
+        value, tool = answer.value, plan.tools.get(wait.tool)
+        if request.returns:
+            value = to_json_value(value)
+            if found := schema_problems(request.returns, value, "result"):
+                raise InvalidInputError("; ".join(found))
+            value = tool.read_result(value) if tool else value
+        if isinstance(result := to_outcome(value), ToolWait):
+            raise InvalidInputError("A result cannot be another wait.")
+    return replace(answer, value=None, result=result)
+
+
 def _no_tool(name: str) -> ConfigurationError:
     return ConfigurationError(
         f"No answer was taken, since this runtime has no tool {name!r} to act on it. "
@@ -69,6 +100,10 @@ def _no_tool(name: str) -> ConfigurationError:
 
 def _wrong_verdict(wait: Wait, answer: Answer) -> str | None:
     match wait.request, answer.verdict:
+        case OutsideResult(), Verdict.ALLOW | Verdict.REPLY:
+            return "A call that runs elsewhere takes `returned`, `failed` or `deny`."
+        case request, verdict if verdict in _OUTSIDE and not isinstance(request, OutsideResult):
+            return f"Only a wait of kind 'result' takes `{verdict}`, and this is {wait.kind!r}."
         case Approval(), Verdict.REPLY:
             return "A request for permission takes `allow` or `deny`."
         case Question() | Delegation(), Verdict.ALLOW:
@@ -85,5 +120,5 @@ def _wrong_extras(plan: Plan, wait: Wait, answer: Answer) -> str | None:
     if answer.remember is Remember.WORKSPACE and not plan.info.session.workspace:
         return "The session has no workspace to remember it for."
     if answer.arguments is not None and (tool := plan.tools.get(wait.tool)):
-        return argument_problems(tool.spec, answer.arguments)
+        return argument_problems(tool, answer.arguments)
     return None

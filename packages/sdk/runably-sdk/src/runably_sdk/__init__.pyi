@@ -36,6 +36,7 @@ from runably_event import TurnStarted as TurnStarted
 from runably_event import UsageReported as UsageReported
 from runably_event import WaitAnswered as WaitAnswered
 from runably_event import WaitOpened as WaitOpened
+from runably_functions import ExternalTool as ExternalTool
 from runably_functions import FunctionTool as FunctionTool
 from runably_functions import JsonType as JsonType
 from runably_functions import ToolBox as ToolBox
@@ -140,6 +141,7 @@ from runably_models import ModelRef as ModelRef
 from runably_models import ModelSettings as ModelSettings
 from runably_models import NotFoundError as NotFoundError
 from runably_models import Opaque as Opaque
+from runably_models import OutsideResult as OutsideResult
 from runably_models import Parent as Parent
 from runably_models import Part as Part
 from runably_models import PartAdded as PartAdded

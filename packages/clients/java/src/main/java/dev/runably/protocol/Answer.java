@@ -17,6 +17,8 @@ import java.util.Objects;
  * null.
  * @param spent What that subagent used, in a journal of format 1. Later ones have
  * <code>ChildCounted</code>. May be null.
+ * @param value What a call that ran elsewhere returned. The record has it as
+ * <code>result</code>.
  */
 public record Answer(
     @JsonProperty("wait") String waitId,
@@ -26,14 +28,15 @@ public record Answer(
     @JsonProperty("remember") @JsonInclude(JsonInclude.Include.NON_NULL) Remember remember,
     @JsonProperty("by") @JsonInclude(JsonInclude.Include.NON_NULL) String by,
     @JsonProperty("result") @JsonInclude(JsonInclude.Include.NON_NULL) ToolResult result,
-    @JsonProperty("spent") @JsonInclude(JsonInclude.Include.NON_NULL) Spent spent) {
+    @JsonProperty("spent") @JsonInclude(JsonInclude.Include.NON_NULL) Spent spent,
+    @JsonProperty("value") @JsonInclude(JsonInclude.Include.NON_NULL) Object value) {
 
   public Answer {
     text = Objects.requireNonNullElse(text, "");
   }
 
   public Answer(String waitId, Verdict verdict) {
-    this(waitId, verdict, null, null, null, null, null, null);
+    this(waitId, verdict, null, null, null, null, null, null, null);
   }
 
   public static Builder builder(String waitId, Verdict verdict) {
@@ -52,6 +55,7 @@ public record Answer(
     private String by;
     private ToolResult result;
     private Spent spent;
+    private Object value;
 
     private Builder() {}
 
@@ -93,8 +97,14 @@ public record Answer(
       return this;
     }
 
+    /** What a call that ran elsewhere returned. The record has it as <code>result</code>. */
+    public Builder value(Object value) {
+      this.value = value;
+      return this;
+    }
+
     public Answer build() {
-      return new Answer(waitId, verdict, text, arguments, remember, by, result, spent);
+      return new Answer(waitId, verdict, text, arguments, remember, by, result, spent, value);
     }
   }
 }

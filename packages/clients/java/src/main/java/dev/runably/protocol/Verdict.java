@@ -12,6 +12,8 @@ public final class Verdict {
   public static final Verdict ALLOW = new Verdict("allow");
   public static final Verdict DENY = new Verdict("deny");
   public static final Verdict REPLY = new Verdict("reply");
+  public static final Verdict RETURNED = new Verdict("returned");
+  public static final Verdict FAILED = new Verdict("failed");
 
   private final String value;
 
@@ -25,6 +27,8 @@ public final class Verdict {
       case "allow" -> ALLOW;
       case "deny" -> DENY;
       case "reply" -> REPLY;
+      case "returned" -> RETURNED;
+      case "failed" -> FAILED;
       default -> new Verdict(value);
     };
   }

@@ -20,6 +20,7 @@ import com.fasterxml.jackson.databind.JsonNode;
   @JsonSubTypes.Type(name = "question", value = Question.class),
   @JsonSubTypes.Type(name = "subagent", value = Delegation.class),
   @JsonSubTypes.Type(name = "time", value = Until.class),
+  @JsonSubTypes.Type(name = "result", value = OutsideResult.class),
 })
 public sealed interface WaitRequest
     permits Approval,
@@ -27,6 +28,7 @@ public sealed interface WaitRequest
         Question,
         Delegation,
         Until,
+        OutsideResult,
         WaitRequest.Unknown {
   String kind();
 
