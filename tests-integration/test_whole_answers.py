@@ -7,6 +7,7 @@ from harness import Probe, calls, local_only, until
 from test_guardrails import elapse
 
 from runably_sdk import (
+    CompactionConfig,
     ErrorKind,
     ExitReason,
     FakeClock,
@@ -18,6 +19,7 @@ from runably_sdk import (
     Retry,
     RunablySDK,
     RunEnded,
+    Source,
     TextWithdrawn,
     ToolEnded,
     ToolFailure,
@@ -113,6 +115,23 @@ async def test_pieces_cut_by_the_token_limit_are_joined_exactly(rig):
     await r.resume()
     assert (await elapse(r, asyncio.create_task(r.resume()))).text == "".join(ROWS)
     assert "Continue from exactly where" in r.model.last_prompt
+
+
+@local_only
+async def test_a_piece_that_a_compaction_cut_is_still_joined_whole(rig):
+    store, long = MemoryStorage(), "row\n" * 9000
+    small = {"storage": store, "compaction": CompactionConfig(context_limit=4000)}
+    first = rig(cut(long), cut("one "), **small)
+    await first.send()
+    await first.resume()
+    assert "was cut here" in sent(first)[1]
+    assert (await rig("two", **small).take_over(first).resume()).text == f"{long}one two"
+
+
+async def test_sources_go_with_the_text_that_cited_them(rig):
+    old, new = Source("https://old.example"), Source("https://new.example")
+    r = rig(Turn().text("It").event(old).error(), Turn().text("So.").event(new))
+    assert (await elapse(r, r.start())).sources == (new,)
 
 
 @pytest.mark.parametrize("finish", [FinishReason.OTHER, FinishReason.CONTENT_FILTER])

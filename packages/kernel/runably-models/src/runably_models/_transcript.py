@@ -91,7 +91,7 @@ class Transcript:
         self.call_ids: set[ToolCallId] = set()
         self._messages: list[Message] = []
         self._loaded_reply = 0, ""
-        """The last reply's text, for as long as there are only so many messages."""
+        """The last reply's text as it was given, when there were only so many messages."""
         self._prompt: MessageId | None = None
         self._parts: list[Part] = []
         self._parts_changed = False
@@ -149,14 +149,15 @@ class Transcript:
         if count == len(self._messages):
             return text
         pieces: list[str] = []
-        for message in reversed(self.messages):
-            if message.role is Role.USER:
-                if not message.synthetic:
-                    break
-            elif not pieces or _leads_on(message):
-                pieces.append(message.text)
-            else:
+        for at in reversed(range(len(messages := self.messages))):
+            if (message := messages[at]).synthetic:
+                continue
+            if message.role is Role.USER or (pieces and not _leads_on(message)):
                 break
+            if at < count:  # A compaction may have cut it.
+                pieces.append(text)
+                break
+            pieces.append(message.text)
         return "".join(reversed(pieces))
 
     @property
@@ -311,7 +312,11 @@ class Transcript:
         reply, (view, replaced) = self.messages[-1], self.view
         self._messages[-1] = _without_loose_text(reply)
         self._parts = list(self._messages[-1].parts)
-        self._loaded_reply = 0, ""
+        if self._loaded_reply[0] == len(self._messages):
+            self._loaded_reply = 0, ""
+        for source in reply.sources:
+            if self.sources.get(source.url) is source and source not in self._parts:
+                del self.sources[source.url]
         if view and view[-1].id == reply.id:  # It was compacted while the run was stopped.
             self.view = (*view[:-1], _without_loose_text(view[-1])), replaced
 
@@ -390,5 +395,5 @@ def _without_loose_text(reply: Message) -> Message:
     """Text before a call is whole, since the model had moved on from it."""
     parts = reply.parts
     end = max((i for i, part in enumerate(parts) if isinstance(part, ToolPart)), default=0)
-    rest = (part for part in parts[end:] if not isinstance(part, TextPart))
+    rest = (part for part in parts[end:] if not isinstance(part, TextPart | Source))
     return replace(reply, parts=(*parts[:end], *rest))

@@ -1,7 +1,7 @@
 """What a host may send."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from runably_models import InvalidInputError, Segment, TextPart
 
@@ -27,8 +27,7 @@ def segments_of(prompt: Prompt) -> tuple[Segment, ...]:
 
 
 def _bytes_in(part: Segment) -> int:
-    # Whatever is of the wrong type is refused later, by name.
-    content: object = part.text if isinstance(part, TextPart) else part.data
+    content = cast("object", part.text if isinstance(part, TextPart) else part.data)
     if isinstance(content, str):
         return len(content) if content.isascii() else len(content.encode(errors="replace"))
-    return len(content) if isinstance(content, bytes | bytearray) else 0
+    return len(content) if isinstance(content, bytes | bytearray) else 0  # It is refused later.
