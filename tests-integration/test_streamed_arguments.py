@@ -6,51 +6,7 @@ from itertools import pairwise
 
 import pytest
 from scripted_provider import gemini, in_turn, serving, stream
-
-
-def chat(calls):
-    for index, pieces in enumerate(calls):
-        for at, piece in enumerate(pieces):
-            function = {"name": None if at else "put", "arguments": piece}
-            yield {"choices": [{"delta": {"tool_calls": [{"index": index, "function": function}]}}]}
-    yield {"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]}
-
-
-def messages(calls):
-    for index, pieces in enumerate(calls):
-        block = {"type": "tool_use", "id": f"c{index}", "name": "put", "input": {}}
-        yield {"type": "content_block_start", "index": index, "content_block": block}
-        for piece in pieces:
-            delta = {"type": "input_json_delta", "partial_json": piece}
-            yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    delta = {"type": "text_delta", "text": "Done."}
-    yield {"type": "content_block_delta", "index": 9, "delta": delta}
-    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}
-
-
-def responses(calls):
-    for index, pieces in enumerate(calls):
-        place = {"output_index": index}
-        item = {"type": "function_call", "call_id": f"c{index}", "name": "put"}
-        yield {"type": "response.output_item.added", **place, "item": item}
-        for piece in pieces:
-            yield {"type": "response.function_call_arguments.delta", **place, "delta": piece}
-        whole = "".join(pieces).removeprefix("{}")
-        yield {"type": "response.output_item.done", **place, "item": item | {"arguments": whole}}
-    yield {"type": "response.output_text.delta", "output_index": 9, "delta": "Done."}
-    yield {"type": "response.completed", "response": {"status": "completed"}}
-
-
-def cohere(calls):
-    for index, pieces in enumerate(calls):
-        for at, piece in enumerate(pieces):
-            message = {"tool_calls": {"function": {"name": "put", "arguments": piece}}}
-            kind = "tool-call-delta" if at else "tool-call-start"
-            yield {"type": kind, "index": index, "delta": {"message": message}}
-        yield {"type": "tool-call-end", "index": index}
-    yield {"type": "content-delta", "delta": {"message": {"content": {"text": "Done."}}}}
-    yield {"type": "message-end", "delta": {"finish_reason": "COMPLETE"}}
+from scripted_streams import DIALECTS
 
 
 def framed(meant, dice):
@@ -73,10 +29,7 @@ def whole_parts(meant, dice):
             yield {"functionCall": {"id": f"c{at}", "name": "put", "args": args}}
 
 
-DIALECTS = {"groq": chat, "anthropic": messages, "openai": responses, "cohere": cohere}
-
-
-@pytest.mark.parametrize("provider", [*DIALECTS, "google"])
+@pytest.mark.parametrize("provider", DIALECTS)
 async def test_each_call_runs_once_in_order_with_its_own_arguments(provider):
     def put(text: str = "") -> None:
         ran.append({"text": text} if text else {})
@@ -85,8 +38,9 @@ async def test_each_call_runs_once_in_order_with_its_own_arguments(provider):
     for _ in range(40):
         ran = []
         meant = [dice.choice([{"text": f'{n}{{}}"\\'}] * 3 + [{}]) for n in range(4)]
-        if dialect := DIALECTS.get(provider):
-            replies = stream(*dialect(framed(meant, dice))), stream(*dialect([]))
+        if provider != "google":
+            wanted = framed(meant, dice), []
+            replies = [stream(*DIALECTS[provider](["Done."], calls, False)) for calls in wanted]
         else:
             replies = gemini(*whole_parts(meant, dice)), gemini("Done.")
         async with serving(f"{provider}/m", in_turn(*replies), tools=[put]) as served:

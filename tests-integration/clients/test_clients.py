@@ -49,7 +49,10 @@ def test_a_text_stream_does_not_end_quietly_without_an_answer(stage):
 
 
 def test_a_text_stream_keeps_replies_and_withdrawn_text_apart(stage):
-    garbled = ["A co", {"type": "error", "kind": "bad_generation"}]
+    garbled = [
+        "A co",
+        {"type": "error", "error": {"kind": "bad_generation", "message": "Garbled."}},
+    ]
     server = stage.server(["Wait.", call("weather", city="Bodø")], garbled, "A coat.")
     mark = "[The unfinished text above is withdrawn.]"
     assert "".join(stage.play("read", server)["piece"]) == f"Wait.  A co  {mark}  A coat."
