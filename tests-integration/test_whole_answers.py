@@ -212,3 +212,14 @@ async def test_a_calls_time_spans_all_of_its_attempts(rig):
     await r.send()
     [ended] = r.seen(ToolEnded)
     assert ended.ran.end - ended.ran.start == 6
+
+
+async def test_a_script_that_goes_by_history_moves_on_from_a_broken_turn(rig):
+    turns = Turn().text("Ha").error(), "One.", Turn().text("Ha").hang(), "Two."
+    store = MemoryStorage()
+    r = rig(model=MockLlmClient.from_turns(*turns, by_history=True), storage=store)
+    assert (await elapse(r, r.start())).text == "One."
+    r.events.clear()
+    await stop_midway(r, lambda _: r.sdk.interrupt(r.conversation))
+    later = rig(model=MockLlmClient.from_turns(*turns, by_history=True), storage=store)
+    assert (await later.take_over(r).send()).text == "Two."
