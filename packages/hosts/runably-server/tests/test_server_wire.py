@@ -152,7 +152,7 @@ def test_a_file_of_requests_as_an_editor_saves_it(servers, tmp_path):
 @pytest.mark.parametrize(("how", "status"), [("end of input", 0), (signal.SIGTERM, 130)])
 async def test_runs_are_interrupted_cleanly_when_the_client_goes(servers, how, status):
     first = await servers()
-    sending = first.send(["Half", HANG], " done.", conversation="c")
+    sending = first.send(["Half", HANG], conversation="c")
     await sending.event("message_updated")
     first.process.stdin.close() if isinstance(how, str) else first.process.send_signal(how)
     with refused("cancelled"):
@@ -161,7 +161,9 @@ async def test_runs_are_interrupted_cleanly_when_the_client_goes(servers, how, s
     assert (await first.exit(), first.stderr) == (status, "")
 
     second = await servers()
-    assert (await second("resume", conversation="c"))["partial_text"] == "Half done."
+    resuming = second("resume", conversation="c", model=second.model("Done."))
+    assert (await resuming)["partial_text"] == "Done."
+    assert [event["text"] for event in resuming.events if "text" in event] == ["Half"]
 
 
 def test_a_broken_pipe_ends_the_server(servers):
