@@ -8,7 +8,7 @@ def _wheels(names: str) -> frozenset[str]:
 LAYERS = {
     "kernel": _wheels("models"),
     "ports": _wheels("llm tool storage event hooks input log"),
-    "libraries": _wheels("disk functions"),
+    "libraries": _wheels("disk functions plumbing"),
     "runtime": _wheels("loop engine runner workflow"),
     "features": _wheels(
         "workspace agents prompt permissions snapshots compaction queue routing catalog "

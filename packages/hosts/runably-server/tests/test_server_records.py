@@ -11,7 +11,9 @@ async def test_sessions_are_made_found_changed_and_deleted(server):
     assert await server("list_sessions", metadata={"owner": "x"}) == {"sessions": [made]}
     assert await server("list_sessions", after=server.session, limit=1) == {"sessions": [made]}
     changes = {"mode": "read-only", "on_ask": "deny"}
-    assert await server("update_session", session=made["id"], **changes) == made | changes
+    assert await server("update_session", session=made["id"], **changes) == (
+        made | changes | {"mode_is_set": True}
+    )
     assert await server("delete_session", session=made["id"]) == {}
     with refused("not_found", made["id"]):
         await server("get_session", session=made["id"])

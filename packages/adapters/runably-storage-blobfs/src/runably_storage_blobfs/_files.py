@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runably_models import new_id
+from runably_plumbing import replace_file
 
 _RETRIES = 100
 
@@ -46,15 +47,7 @@ def remove_folder(folder: Path) -> None:
 def _write(path: Path, data: bytes) -> None:
     if read_file(path) != data:
         _make_folders(path)
-        draft = path.with_name(new_id("draft"))
-        try:
-            with open(draft, "xb", opener=_private) as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path, data, path.with_name(new_id("draft")), 0o600)
     # Also for what was there already, since the process that made it may not have come this far.
     _flush(path.parent)
     _flush(path.parent.parent)
@@ -66,10 +59,6 @@ def _make_folders(path: Path) -> None:
             with suppress(FileExistsError):
                 folder.mkdir(mode=0o700)
             _flush(folder.parent)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _flush(folder: Path) -> None:

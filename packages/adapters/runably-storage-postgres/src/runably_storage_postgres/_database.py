@@ -14,7 +14,7 @@ from runably_storage_postgres._feed import Feed
 from runably_storage_postgres._owner import Owner
 from runably_storage_postgres._pool import Call, LooseEnds, Pool
 from runably_storage_postgres._server import Server
-from runably_storage_postgres._thread import Job, LoopThread
+from runably_storage_postgres._thread import Job, Jobs
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class _Opened:
         self.pool = pool
         self._owner = owner
         self._following: asyncio.Task[None] | None = None
-        self.thread = LoopThread(self._close)
+        self.thread = Jobs(self._close)
 
     async def follow(self, feed: Feed) -> None:
         if not self._following or self._following.done():

@@ -5,11 +5,12 @@ the store, and may end without closing it.
 """
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
+
+from runably_plumbing import LoopThread
 
 T = TypeVar("T")
 
@@ -62,36 +63,27 @@ class Job(Generic[T]):
             self._caller.call_soon_threadsafe(self._ended.set)
 
 
-class LoopThread:
+class Jobs:
     def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
-        self._loop = asyncio.new_event_loop()
         self._clean_up = clean_up
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._stopping = asyncio.Event()
-        self._ended = Future[None]()
-        threading.Thread(target=self._run, name="runably-postgres", daemon=True).start()
+        self._thread = LoopThread("runably-postgres", self._wind_down)
 
     def start(self, work: Callable[[], Awaitable[T]]) -> Job[T]:
-        job = Job(self._loop, work)
-        self._loop.call_soon_threadsafe(self._begin, job)
+        job = Job(self._thread.loop, work)
+        self._thread.loop.call_soon_threadsafe(self._begin, job)
         return job
 
     def stop(self) -> Future[None]:
         """End after the work that was started so far. No more may be started."""
-        self._loop.call_soon_threadsafe(self._stopping.set)
-        return self._ended
+        self._thread.stop()
+        return self._thread.ended
 
     def _begin(self, job: Job[Any]) -> None:
         task = job.begin()
         self._tasks.add(task)
         task.add_done_callback(self._tasks.remove)
 
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
-        self._ended.set_result(None)
-
-    async def _serve(self) -> None:
-        await self._stopping.wait()
+    async def _wind_down(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._clean_up()

@@ -1,14 +1,13 @@
 """What a user saved, kept apart from what ships so that an upgrade loses neither."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
 from runably_agents._fields import fields_of, with_fields
-from runably_models import AgentDefinition, AgentId, StaleRecordError
-from runably_storage import Record, RecordStore
+from runably_models import AgentDefinition, AgentId
+from runably_storage import Record, RecordStore, forget_record, update_record
 
 _NAMESPACE = "agents"
 
@@ -47,17 +46,7 @@ class Edits:
 
     async def put(self, edit: Edit) -> None:
         key, value = edit.agent.id, msgspec.json.encode(edit)
-        while True:
-            with suppress(StaleRecordError):
-                version = await self._version(key)
-                await self._records.put_record(_NAMESPACE, key, value, expected=version)
-                return
+        await update_record(self._records, _NAMESPACE, key, lambda _: value)
 
     async def drop(self, agent: AgentId) -> None:
-        while version := await self._version(agent):
-            with suppress(StaleRecordError):
-                await self._records.delete_record(_NAMESPACE, agent, expected=version)
-
-    async def _version(self, agent: AgentId) -> int:
-        record = await self._records.get_record(_NAMESPACE, agent)
-        return record.version if record else 0
+        await forget_record(self._records, _NAMESPACE, agent)

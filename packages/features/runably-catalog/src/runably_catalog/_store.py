@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from runably_catalog._errors import CatalogError
 from runably_llm import ModelInfo
+from runably_plumbing import replace_file
 
 T = TypeVar("T")
 
@@ -96,11 +97,7 @@ class Store:
         self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
         self._folder.mkdir(0o700, exist_ok=True)
         draft = self._path(f"{os.urandom(8).hex()}.draft")
-        try:
-            draft.write_bytes(msgspec.json.encode(value))
-            draft.replace(self._path(name))
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(self._path(name), msgspec.json.encode(value), draft)
 
     def _sweep(self, keep: set[Path]) -> None:
         """Remove providers that have left the catalog, and drafts whose writer was killed."""

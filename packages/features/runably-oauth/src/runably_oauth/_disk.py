@@ -3,11 +3,12 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Generator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from runably_models import StorageError
 from runably_oauth._uninterrupted import uninterrupted
+from runably_plumbing import replacing, sync_folder
 
 _LOCK_POLL_SECONDS = 0.05
 
@@ -26,23 +27,10 @@ def blaming(path: Path) -> Generator[None]:
 
 def replace_file(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, and the new is on disk when this returns."""
-    import tempfile
-
     _make_folder(path.parent)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    with suppress(OSError), ExitStack() as cleanup:  # Not every system can flush a folder.
-        folder = os.open(path.parent, os.O_RDONLY)
-        cleanup.callback(os.close, folder)
-        os.fsync(folder)
+    with replacing(path, data, path.with_name(f"{path.name}.{os.urandom(8).hex()}"), 0o600):
+        pass
+    sync_folder(path.parent)
 
 
 def remove_file(path: Path) -> None:

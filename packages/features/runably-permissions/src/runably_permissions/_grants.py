@@ -1,7 +1,6 @@
 """Approvals that a person asked to have remembered."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 
@@ -14,7 +13,6 @@ from runably_models import (
     Resource,
     Session,
     SessionId,
-    StaleRecordError,
     Url,
     Verdict,
     WorkspaceId,
@@ -22,7 +20,7 @@ from runably_models import (
 )
 from runably_permissions._hosts import origin_of
 from runably_permissions._rules import PermissionRules
-from runably_storage import Record, RecordStore
+from runably_storage import Record, RecordStore, forget_record, update_record
 from runably_tool import PermissionRequest
 
 _NAMESPACE = "permission-grants"
@@ -94,16 +92,11 @@ class Grants:
             await self._delete(namespace, f"{owner}/")
 
     async def _save(self, namespace: str, key: str, value: bytes) -> None:
-        record = await self._records.get_record(namespace, key)
-        if not (record and record.value == value):
-            with suppress(StaleRecordError):
-                version = record.version if record else 0
-                await self._records.put_record(namespace, key, value, expected=version)
+        await update_record(self._records, namespace, key, lambda _: value)
 
     async def _delete(self, namespace: str, prefix: str) -> None:
         for record in await self._records.list_records(namespace, prefix):
-            with suppress(StaleRecordError):
-                await self._records.delete_record(namespace, record.key, expected=record.version)
+            await forget_record(self._records, namespace, record.key)
 
 
 def _tool(resource: Resource, tool: str, fingerprint: str) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from runably_models import ConversationId, PartId, StaleRecordError, StorageError, derived_id
-from runably_storage import Record, RecordStore
+from runably_storage import Record, RecordStore, forget_record
 
 T = TypeVar("T")
 
@@ -101,8 +101,7 @@ class Ledger:
     async def clear(self, conversation: ConversationId) -> None:
         for namespace in _namespace(conversation), _undos(conversation):
             for each in await self._records.list_records(namespace):
-                with suppress(StaleRecordError):  # Another deletion got to it first.
-                    await self._records.delete_record(namespace, each.key, expected=each.version)
+                await forget_record(self._records, namespace, each.key)
 
 
 def _namespace(conversation: ConversationId) -> str:

@@ -6,13 +6,13 @@ wrote, then restoring the original loses nobody's work. That one rule also cover
 never made, and an undo that was cut short.
 """
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from runably_plumbing import run_to_end
 from runably_snapshots import _files
 from runably_snapshots._ledger import Change
 from runably_snapshots._results import UndoConflictError, UndoFailedError, UndoResult
@@ -125,9 +125,4 @@ def _remove_temporaries(histories: Sequence[_History]) -> None:
 
 async def _to_the_end(work: Callable[[], T]) -> T:
     """A cancel takes effect once `work` is over, so no file changes after the undo has ended."""
-    task = asyncio.create_task(run_in_thread(work))
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise
+    return await run_to_end(run_in_thread(work))

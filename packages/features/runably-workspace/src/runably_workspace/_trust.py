@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from runably_models import StaleRecordError, Workspace, WorkspaceId
-from runably_storage import RecordStore
+from runably_models import Workspace, WorkspaceId
+from runably_storage import RecordStore, update_record
 from runably_workspace._own_files import UnusableFileError, read_own_files
 
 _NAMESPACE = "workspace-trust"
@@ -71,16 +71,8 @@ class Trust:
 
     async def _save(self, workspace: WorkspaceId, digests: dict[str, str] | None) -> None:
         """Of two decisions that race, the one written last stands."""
-        records, value = self._records, msgspec.json.encode(digests)
-        while True:
-            record = await records.get_record(_NAMESPACE, workspace)
-            version = record.version if record else 0
-            with suppress(StaleRecordError):
-                if digests is not None:
-                    await records.put_record(_NAMESPACE, workspace, value, expected=version)
-                else:
-                    await records.delete_record(_NAMESPACE, workspace, expected=version)
-                return
+        value = None if digests is None else msgspec.json.encode(digests)
+        await update_record(self._records, _NAMESPACE, workspace, lambda _: value)
 
 
 def _status(workspace: Workspace, trusted: dict[str, str] | None) -> TrustStatus:

@@ -19,6 +19,7 @@ from runably_models import (
     clean_text,
     new_id,
 )
+from runably_plumbing import replace_file
 from runably_provider_mock._client import MockLlmClient
 from runably_provider_mock._requests import prompts_digest, replies
 from runably_provider_mock._scenario import SavedMatch, SavedRule, Scenario, parse_scenario
@@ -87,12 +88,7 @@ class RecordingClient:
         content = msgspec.to_builtins(replace(scenario, rules=tuple(rules)))
         text = clean_text(json.dumps(content, ensure_ascii=False, indent=2))
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(new_id(".scenario"))
-        try:
-            draft.write_text(f"{text}\n", encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path, f"{text}\n".encode(), path.with_name(new_id(".scenario")))
 
 
 def _has_ended(steps: list[SavedStep]) -> bool:

@@ -4,13 +4,9 @@ from runably_loop._compact import Compactor, compact
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
 from runably_loop._control import (
-    Backoff,
     Deadline,
-    Latch,
     RunControl,
     UntilCancelled,
-    ended,
-    run_to_end,
 )
 from runably_loop._driver import AwaitsChildren, Outcome, Yielded, drive
 from runably_loop._history import History
@@ -28,6 +24,7 @@ from runably_loop._spec import (
     TurnPreparer,
 )
 from runably_loop._tools import RunTools, missing_context
+from runably_plumbing import Backoff, Latch, ended, run_to_end
 
 __all__ = [
     "AwaitsChildren",

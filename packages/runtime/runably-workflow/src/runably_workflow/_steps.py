@@ -18,10 +18,9 @@ from runably_models import (
     ExitReason,
     InvalidInputError,
     SessionId,
-    StaleRecordError,
     Usage,
 )
-from runably_storage import Record, RecordStore
+from runably_storage import Record, RecordStore, forget_record, update_record
 from runably_tool import Cancellation, CancelReason
 from runably_workflow._budget import WorkflowBudget
 from runably_workflow._invoker import AgentInvocation, AgentInvoker
@@ -80,9 +79,7 @@ class Steps:
         outcome = await self._invoke(invocation, stop)
         if isinstance(outcome, StepCompleted):
             value = msgspec.json.encode(_Answer(outcome.text, outcome.usage, outcome.cost))
-            with suppress(StaleRecordError):  # Another process has stored the same answer.
-                version = record.version if record else 0
-                await self._records.put_record(_NAMESPACE, key, value, expected=version)
+            await update_record(self._records, _NAMESPACE, key, lambda _: value)
         return outcome
 
     def _recall(self, invocation: AgentInvocation[T], record: Record) -> StepCompleted[T]:
@@ -111,5 +108,4 @@ class Steps:
 async def forget_steps(records: RecordStore, session: SessionId) -> None:
     """Drop the answers of every run in a session."""
     for record in await records.list_records(_NAMESPACE, f"{session}/"):
-        with suppress(StaleRecordError):
-            await records.delete_record(_NAMESPACE, record.key, expected=record.version)
+        await forget_record(records, _NAMESPACE, record.key)

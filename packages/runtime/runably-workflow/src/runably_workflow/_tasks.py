@@ -4,17 +4,15 @@ import asyncio
 from collections.abc import Collection
 from typing import Any
 
+from runably_plumbing import run_to_end
 from runably_tool import Cancellation
 
 
 async def outlast(tasks: Collection[asyncio.Task[Any]], cancellation: Cancellation) -> None:
     """Wait for all. If the caller is cancelled, so is `cancellation`, and the wait goes on."""
-    cancels: list[asyncio.CancelledError] = []
-    while pending := [task for task in tasks if not task.done()]:
-        try:
+
+    async def drain() -> None:
+        while pending := [task for task in tasks if not task.done()]:  # More may join meanwhile.
             await asyncio.wait(pending)
-        except asyncio.CancelledError as cancel:
-            cancels.append(cancel)
-            cancellation.cancel()
-    if cancels:
-        raise cancels[0]
+
+    await run_to_end(drain(), cancellation.cancel)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runably_models import Clock, ConversationId, StaleRecordError
 from runably_prompt import describe_start
-from runably_storage import RecordStore
+from runably_storage import RecordStore, forget_record
 
 _NAMESPACE = "openings"
 
@@ -28,6 +28,4 @@ class Openings:
             await self._records.put_record(_NAMESPACE, fork, record.value, expected=0)
 
     async def forget(self, conversation: ConversationId) -> None:
-        if record := await self._records.get_record(_NAMESPACE, conversation):
-            with suppress(StaleRecordError):
-                await self._records.delete_record(_NAMESPACE, conversation, expected=record.version)
+        await forget_record(self._records, _NAMESPACE, conversation)

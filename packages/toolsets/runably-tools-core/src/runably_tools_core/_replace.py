@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from runably_models import InvalidInputError, derived_id
+from runably_plumbing import replacing, sync_folder
 from runably_tools_core._target import Target
 from runably_tools_core._text import open_file, refuse_live_database
 from runably_tools_core._wording import counted
@@ -116,26 +117,18 @@ def _swap_in(target: Target, before: Version, content: bytes) -> None:
     temporary = target.path.with_name(f"{prefix}.{os.urandom(8).hex()}.tmp")
     # A private file's new content is private from the start.
     mode = 0o600 if before.status else 0o666
-    try:
-        with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
-            if before.status:
-                _copy_owner(before.status, temporary)
-                shutil.copystat(target.path, temporary)
-                os.utime(temporary)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with replacing(target.path, content, temporary, mode):
+        if before.status:
+            _copy_owner(before.status, temporary)
+            shutil.copystat(target.path, temporary)
+            os.utime(temporary)
         target.stop_if_cancelled()
         if load(target).fingerprint() != before.fingerprint():
             raise InvalidInputError(
                 f"Something else changed {target.name} just now, so it was left as it is. "
                 "Read it again, and redo the change."
             )
-        temporary.replace(target.path)
-    except BaseException:
-        temporary.unlink(missing_ok=True)
-        raise
-    _sync_folder(target.path.parent)
+    sync_folder(target.path.parent)
 
 
 def _copy_owner(status: os.stat_result, path: Path) -> None:
@@ -144,13 +137,3 @@ def _copy_owner(status: os.stat_result, path: Path) -> None:
         with suppress(OSError):
             os.chown(path, -1, status.st_gid)
             os.chown(path, status.st_uid, -1)
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make the rename outlast a power cut. It has happened, so nothing here may fail the write."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -5,12 +5,12 @@ neither loading pygls nor parsing a huge answer holds the host up.
 """
 
 import asyncio
-import threading
 from collections.abc import AsyncGenerator, Coroutine
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from runably_plumbing import LoopThread
 from runably_tool import run_in_thread
 from runably_tools_lsp._errors import ServerError
 from runably_tools_lsp._launch import Launch
@@ -39,13 +39,10 @@ class Pool:
         self._idle_timeout = idle_timeout
         self._slots: dict[tuple[Path, str], _Slot] = {}
         self._stopping: set[asyncio.Task[None]] = set()
-        self._closing = asyncio.Event()
-        self._loop = asyncio.SelectorEventLoop()
-        self._thread = threading.Thread(target=self._run, name="runably-lsp", daemon=True)
-        self._thread.start()
+        self._thread = LoopThread("runably-lsp", self._wind_down)
 
     def submit(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+        return asyncio.wrap_future(self._thread.submit(work))
 
     def dismiss(self, root: Path) -> None:
         """Have a workspace's servers stopped."""
@@ -54,11 +51,11 @@ class Pool:
             for key in [key for key in self._slots if key[0] == root]:
                 self._retire(key)
 
-        self._loop.call_soon_threadsafe(dismiss)
+        self._thread.loop.call_soon_threadsafe(dismiss)
 
     async def aclose(self) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
-        await run_in_thread(self._thread.join)
+        self._thread.stop()
+        await run_in_thread(self._thread.thread.join)
 
     @asynccontextmanager
     async def session(self, launch: Launch, root: Path) -> "AsyncGenerator[Session]":
@@ -72,7 +69,7 @@ class Pool:
             slot.expiry.cancel()
         try:
             async with slot.turn:
-                if self._closing.is_set() or self._slots.get(key) is not slot:
+                if self._thread.is_stopping or self._slots.get(key) is not slot:
                     raise ServerError(f"The language server {launch.server.name} was stopped.")
                 if slot.session and slot.session.connection.silence > self._max_silence:
                     slot.session.connection.end("hung.")
@@ -83,14 +80,9 @@ class Pool:
         finally:
             slot.users -= 1
             if not slot.users and self._slots.get(key) is slot:
-                slot.expiry = self._loop.call_later(self._idle_timeout, self._retire, key)
+                slot.expiry = self._thread.loop.call_later(self._idle_timeout, self._retire, key)
 
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve())
-
-    async def _serve(self) -> None:
-        await self._closing.wait()
+    async def _wind_down(self) -> None:
         for key in list(self._slots):
             self._retire(key)
         # Work in progress fails as its server stops. A cancel would pass for its caller's own.

@@ -8,10 +8,10 @@ holds up the host's.
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from runably_plumbing import LoopThread
 from runably_tool import run_in_thread
 from runably_tools_mcp._errors import McpError
 
@@ -27,39 +27,24 @@ class Worker:
     def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
         self._clean_up = clean_up
         self._lock = threading.Lock()
-        self._shift: _Shift | None = None
+        self._thread: LoopThread | None = None
+        self._jobs: set[asyncio.Task[Any]] = set()
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
         with self._lock:
-            if not self._shift or self._shift.ended.done():
-                self._shift = _Shift(self._clean_up, self._shift and self._shift.thread)
-            outcome = asyncio.run_coroutine_threadsafe(self._shift.do(work), self._shift.loop)
+            if not self._thread or self._thread.is_stopping:
+                self._thread = LoopThread(THREAD_NAME, self._wind_down, after=self._thread)
+            outcome = self._thread.submit(self._do(self._thread, work))
         return await asyncio.wrap_future(outcome)
 
     async def stop(self) -> None:
         with self._lock:
-            if not (shift := self._shift):
+            if not (thread := self._thread):
                 return
-            if not shift.ended.done():
-                shift.ended.set_result(None)
-        await run_in_thread(shift.thread.join)
+            thread.stop()
+        await run_in_thread(thread.thread.join)
 
-
-class _Shift:
-    """One thread, from its start to its end. It waits for the last, so they share state safely."""
-
-    def __init__(
-        self, clean_up: Callable[[], Awaitable[None]], previous: threading.Thread | None
-    ) -> None:
-        self.loop = asyncio.new_event_loop()
-        self.ended: Future[None] = Future()
-        self._jobs: set[asyncio.Task[Any]] = set()
-        self.thread = threading.Thread(
-            target=self._main, args=(clean_up, previous), name=THREAD_NAME, daemon=True
-        )
-        self.thread.start()
-
-    async def do(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _do(self, thread: LoopThread, work: Callable[[], Awaitable[T]]) -> T:
         job = asyncio.current_task()
         assert job
         self._jobs.add(job)
@@ -67,25 +52,16 @@ class _Shift:
         try:
             return await work()
         except asyncio.CancelledError:
-            if not self.ended.done():
+            if not thread.is_stopping:
                 raise
             raise McpError("The MCP toolset was closed meanwhile.") from None
 
-    def _main(
-        self, clean_up: Callable[[], Awaitable[None]], previous: threading.Thread | None
-    ) -> None:
-        if previous:
-            previous.join()
-        with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
-            runner.run(self._serve(clean_up))
-
-    async def _serve(self, clean_up: Callable[[], Awaitable[None]]) -> None:
-        await asyncio.wrap_future(self.ended)
+    async def _wind_down(self) -> None:
         await asyncio.sleep(0)  # Work that came just before the end must get to count as a job.
         for job in self._jobs:
             job.cancel()
         await asyncio.gather(*self._jobs, return_exceptions=True)
-        await clean_up()
+        await self._clean_up()
 
 
 def on_this_loop(function: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:

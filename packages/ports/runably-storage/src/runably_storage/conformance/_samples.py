@@ -91,5 +91,7 @@ def every_entry() -> list[m.Entry]:
         m.ChildCounted(OTHER_CHAT, m.Tally(m.Usage(2, 1), 0.1)),
         m.HookReported(m.HookError(AWKWARD)),
         m.RunParked(),
+        m.InstructionsSet(AWKWARD, AWKWARD),
+        m.TextRemoved(),
         m.RunClosed(m.ExitReason.ERROR, error),
     ]
