@@ -335,8 +335,8 @@ async def test_delegating_again_and_again_is_one_run_that_reads_nothing_twice(tr
     class Counting(MemoryStorage):
         read = 0
 
-        async def read_entries(self, conversation, after=0):
-            entries = await super().read_entries(conversation, after)
+        async def read_entries(self, conversation, after=0, limit=None):
+            entries = await super().read_entries(conversation, after, limit)
             self.read += len(entries)
             return entries
 

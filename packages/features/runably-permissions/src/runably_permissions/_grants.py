@@ -20,7 +20,7 @@ from runably_models import (
 )
 from runably_permissions._hosts import origin_of
 from runably_permissions._rules import PermissionRules
-from runably_storage import Record, RecordStore, forget_record, update_record
+from runably_storage import Record, RecordStore, forget_record, key_prefix, update_record
 from runably_tool import PermissionRequest
 
 _NAMESPACE = "permission-grants"
@@ -67,7 +67,7 @@ class Grants:
             await self._save(_RULES, _rule_key(owner, rule), rule.encode())
 
     async def rules(self, owner: SessionId | WorkspaceId) -> Sequence[str]:
-        records = await self._records.list_records(_RULES, f"{owner}/")
+        records = await self._records.list_records(_RULES, key_prefix(owner))
         rules = {record.value.decode(errors="replace"): record.key for record in records}
         return sorted(rule for rule, key in rules.items() if key == _rule_key(owner, rule))
 
@@ -80,7 +80,7 @@ class Grants:
 
     async def list(self, owner: SessionId | WorkspaceId) -> Sequence[Resource]:
         """What is remembered for a session or for a workspace, by kind and then by name."""
-        records = await self._records.list_records(_NAMESPACE, f"{owner}/")
+        records = await self._records.list_records(_NAMESPACE, key_prefix(owner))
         return sorted(filter(None, {_granted(owner, record) for record in records}), key=repr)
 
     async def revoke(self, owner: SessionId | WorkspaceId, resource: Resource) -> None:
@@ -89,7 +89,7 @@ class Grants:
 
     async def forget(self, owner: SessionId | WorkspaceId) -> None:
         for namespace in (_NAMESPACE, _RULES):
-            await self._delete(namespace, f"{owner}/")
+            await self._delete(namespace, key_prefix(owner))
 
     async def _save(self, namespace: str, key: str, value: bytes) -> None:
         await update_record(self._records, namespace, key, lambda _: value)
@@ -106,7 +106,7 @@ def _tool(resource: Resource, tool: str, fingerprint: str) -> str:
 
 
 def _rule_key(owner: str, rule: str) -> str:
-    return f"{owner}/{derived_id('rule', rule)}"
+    return f"{key_prefix(owner)}{derived_id('rule', rule)}"
 
 
 def _extent(resource: Resource) -> Resource:
@@ -114,7 +114,7 @@ def _extent(resource: Resource) -> Resource:
 
 
 def _key(owner: str, resource: Resource) -> str:
-    return f"{owner}/{derived_id('grant', msgspec.json.encode(_extent(resource)).decode())}"
+    return key_prefix(owner) + derived_id("grant", msgspec.json.encode(_extent(resource)).decode())
 
 
 def _granted(owner: str, record: Record) -> Resource | None:

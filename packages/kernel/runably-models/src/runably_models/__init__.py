@@ -86,6 +86,7 @@ from runably_models._results import ExitReason, RunResult
 from runably_models._sessions import (
     Conversation,
     ConversationStatus,
+    Origin,
     Parent,
     PermissionMode,
     Session,
@@ -211,6 +212,7 @@ __all__ = [
     "ModelSettings",
     "NotFoundError",
     "Opaque",
+    "Origin",
     "OutsideResult",
     "Parent",
     "Part",

@@ -67,6 +67,14 @@ class Parent(Struct, frozen=True):
     tool: str = ""
 
 
+class Origin(Struct, frozen=True):
+    """Where a conversation came from, if not from a prompt."""
+
+    kind: Literal["fork", "workflow", "import"]
+    source: str | None = None
+    """The conversation that was forked, the workflow's run, or the import's key."""
+
+
 class Conversation(Struct, frozen=True, omit_defaults=True):
     """A conversation, and what it last ran with."""
 
@@ -83,6 +91,10 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     """Its last prompt's limits, in a store of format 1. Later ones have them in the `Request`."""
     workflow: str | None = None
     """The id of the workflow run that it is a step of."""
+    metadata: dict[str, str] = {}
+    origin: Origin | None = None
+    excerpt: str = ""
+    """The start of its first prompt."""
 
 
 class ConversationStatus(StrEnum):

@@ -40,7 +40,7 @@ from runably_storage._codecs import (
 )
 from runably_storage._format_1 import Backfill
 from runably_storage._index import JournalIndex, UsageRow, parent_of
-from runably_storage._records import forget_record, update_record
+from runably_storage._records import forget_record, key_prefix, update_record
 from runably_storage._roles import (
     AttachmentStore,
     ChangeFeed,
@@ -127,6 +127,7 @@ __all__ = [
     "check_text",
     "encode_write",
     "forget_record",
+    "key_prefix",
     "parent_of",
     "passages_of",
     "update_record",

@@ -31,3 +31,8 @@ async def update_record(
 async def forget_record(store: RecordStore, namespace: str, key: str) -> None:
     """Delete a record, whatever its version, if there is one."""
     await update_record(store, namespace, key, lambda _: None)
+
+
+def key_prefix(owner: str) -> str:
+    """What an owner's keys start with. That of "acme" is not the start of that of "acme/kim"."""
+    return owner.replace("%", "%25").replace("/", "%2F") + "/"

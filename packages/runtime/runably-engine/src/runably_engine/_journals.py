@@ -74,8 +74,10 @@ class Journals:
             [replace(w, entries=await self._set_aside(w.lease, w.entries)) for w in writes]
         )
 
-    async def read_entries(self, conversation: ConversationId, after: int = 0) -> Sequence[Entry]:
-        entries = await self._store.read_entries(conversation, after)
+    async def read_entries(
+        self, conversation: ConversationId, after: int = 0, limit: int | None = None
+    ) -> Sequence[Entry]:
+        entries = await self._store.read_entries(conversation, after, limit)
         digests = {part.digest for part in _attachments_in(entries) if part.digest}
         if not digests:
             return entries

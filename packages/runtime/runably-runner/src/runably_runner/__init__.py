@@ -29,6 +29,7 @@ from runably_runner._run import Run, RunStream
 from runably_runner._scheduler import RemoteScheduler, Scheduler, Wake, advance
 from runably_runner._services import OpenContext, Services
 from runably_runner._sessions import ConversationState, OwnSession, Sessions, validated
+from runably_runner._sidebar import RecentConversation, list_recent
 from runably_runner._stop import cancel, interrupt
 from runably_runner._stop_requests import Stop, StopRequests
 from runably_runner._subagents import forget_subagent_count
@@ -53,6 +54,7 @@ __all__ = [
     "Planner",
     "Progress",
     "Prompt",
+    "RecentConversation",
     "RemoteScheduler",
     "Run",
     "RunOptions",
@@ -79,6 +81,7 @@ __all__ = [
     "fork",
     "guard",
     "interrupt",
+    "list_recent",
     "open_waits",
     "position_of",
     "resume_due",

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from runably_models import ConversationId, SessionId, Spent, Tally
 from runably_runner._tree_state import TreeState
-from runably_storage import RecordStore, forget_record, update_record
+from runably_storage import RecordStore, forget_record, key_prefix, update_record
 
 _NAMESPACE = "workflow-budgets"
 
@@ -24,7 +24,7 @@ class _Account(msgspec.Struct, frozen=True):
 class WorkflowAccount:
     def __init__(self, store: RecordStore, session: SessionId, run_id: str) -> None:
         self._store = store
-        self._key = f"{session}/{run_id}"
+        self._key = f"{key_prefix(session)}{run_id}"
 
     async def add(self, step: ConversationId) -> None:
         await self._change(lambda it: replace(it, open=(*dict.fromkeys([*it.open, step]),)))
@@ -52,7 +52,7 @@ class WorkflowAccount:
 
 
 async def forget_accounts(store: RecordStore, session: SessionId) -> None:
-    for record in await store.list_records(_NAMESPACE, f"{session}/"):
+    for record in await store.list_records(_NAMESPACE, key_prefix(session)):
         await forget_record(store, _NAMESPACE, record.key)
 
 

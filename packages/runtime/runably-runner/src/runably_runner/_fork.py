@@ -16,17 +16,20 @@ from runably_models import (
     MessageAdded,
     MessageId,
     NotFoundError,
+    Origin,
     Part,
     Request,
     Role,
     RunClosed,
     RunId,
+    RunOpened,
     ToolPart,
     Transcript,
     new_conversation_id,
     new_id,
 )
 from runably_runner._services import Services
+from runably_runner._sidebar import excerpt_of
 from runably_storage import Write
 
 
@@ -36,18 +39,27 @@ async def fork(services: Services, source: ConversationId, at: MessageId | None)
     messages, now = transcript.messages, services.ports.clock.now()
     if at is not None:
         messages = messages[: position_of(at, messages) + 1]
-    entries: list[Entry] = [MessageAdded(_finished(message)) for message in messages]
-    if messages:
+    entries: list[Entry] = []
+    if messages := [*map(_finished, messages)]:
         config = transcript.request.config if transcript.request else original.limits
-        exit_reason = ExitReason.COMPLETED if messages[-1].is_answer else ExitReason.INTERRUPTED
-        entries = [
-            Request(RunId(new_id("run")), now, config=config),
-            *entries,
-            RunClosed(exit_reason),
-        ]
-    copy = replace(original, id=new_conversation_id(), created_at=now, parent=None, workflow=None)
+        entries = as_one_run(Request(RunId(new_id("run")), now, config=config), messages)
+    copy = replace(
+        original,
+        id=new_conversation_id(),
+        created_at=now,
+        parent=None,
+        workflow=None,
+        origin=Origin("fork", source),
+        excerpt=excerpt_of(messages),
+    )
     await run_to_end(_store_whole(services, copy, entries))
     return copy
+
+
+def as_one_run(request: Request, messages: Sequence[Message]) -> list[Entry]:
+    """Whole messages as a run that is over. Its id is near the end too, for a page to find."""
+    exit_reason = ExitReason.COMPLETED if messages[-1].is_answer else ExitReason.INTERRUPTED
+    return [request, *map(MessageAdded, messages), RunOpened(request.run), RunClosed(exit_reason)]
 
 
 def position_of(message: MessageId, messages: Sequence[Message]) -> int:

@@ -1,9 +1,9 @@
 """Finds the way up and down a tree of conversations by the store's list of open waits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from runably_models import Conversation, ConversationId, Delegation, Wait
+from runably_models import Conversation, ConversationId, Delegation, SessionId, Wait
 from runably_storage import ConversationStore, WaitStore
 
 
@@ -11,9 +11,14 @@ class LineageStore(ConversationStore, WaitStore, Protocol):
     pass
 
 
-async def open_waits(store: WaitStore, conversation: ConversationId | None) -> list[Wait]:
+async def open_waits(
+    store: WaitStore,
+    conversation: ConversationId | None,
+    session: SessionId | None = None,
+    metadata: Mapping[str, str] | None = None,
+) -> list[Wait]:
     """What people must answer, in a conversation and all below it, or anywhere."""
-    stored = await store.list_waits(conversation)
+    stored = await store.list_waits(conversation, session=session, metadata=metadata)
     if conversation:
         return await with_waits_below(store, stored)
     return [wait for wait in stored if not isinstance(wait.request, Delegation)]

@@ -17,21 +17,22 @@ from runably_models import (
     ExitReason,
     InvalidInputError,
     Message,
+    MessageId,
     NotFoundError,
     Paused,
     RunId,
     Running,
     Session,
     SessionId,
-    Transcript,
     Wait,
     WorkspaceId,
     new_id,
     storable,
 )
 from runably_runner._lineage import open_waits
+from runably_runner._pages import read_page
 from runably_runner._tree_state import TreeState
-from runably_storage import ConversationStore, SessionStore, WaitStore
+from runably_storage import ConversationStore, MessageReader, SessionStore, WaitStore, check_count
 
 S = TypeVar("S", bound=Struct)
 
@@ -42,7 +43,7 @@ _STATUS: dict[type, ConversationStatus] = {
 }
 
 
-class SessionsStore(SessionStore, ConversationStore, WaitStore, Protocol):
+class SessionsStore(SessionStore, ConversationStore, WaitStore, MessageReader, Protocol):
     pass
 
 
@@ -70,11 +71,18 @@ class Sessions:
         self._store = store
         self._clock = clock
 
-    async def create(self, **fields: Any) -> Session:
+    async def create(self, id: str | None, *, exist_ok: bool, **fields: Any) -> Session:
+        if id == "" or (exist_ok and id is None):
+            raise InvalidInputError('Give the session an `id` of your own, such as "acme/kim".')
         session = validated(
-            Session(SessionId(new_id("ses")), created_at=self._clock.now(), **fields)
+            Session(SessionId(id or new_id("ses")), created_at=self._clock.now(), **fields)
         )
-        await self._store.create_session(session)
+        try:
+            await self._store.create_session(session)
+        except AlreadyExistsError:
+            if not exist_ok:
+                raise
+            return await self._store.get_session(session.id)
         return session
 
     async def update(self, session: SessionId, **changes: object) -> Session:
@@ -129,10 +137,13 @@ class Sessions:
         await self._store.update_conversation(changed)
         return changed
 
-    async def state(self, conversation: ConversationId) -> ConversationState:
-        status = await self.status(conversation)
-        transcript = Transcript(await self._engine.journals.read_entries(conversation))
-        messages = (*transcript.messages, *filter(None, [transcript.deferred]))
+    async def state(
+        self, conversation: ConversationId, last: int | None = None, before: str | None = None
+    ) -> ConversationState:
+        check_count("last", last)
+        status, end = await self.status(conversation), MessageId(before) if before else None
+        journals = self._engine.journals
+        transcript, messages = await read_page(self._store, journals, conversation, last, end)
         waits = tuple(await open_waits(self._store, conversation))
         exit_reason = transcript.closed and transcript.closed.exit
         return ConversationState(status, messages, waits, transcript.run or None, exit_reason)

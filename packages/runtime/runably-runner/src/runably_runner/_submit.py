@@ -53,6 +53,7 @@ from runably_runner._planner import Plan, agent_id
 from runably_runner._policy_names import check_policy_names
 from runably_runner._services import Services
 from runably_runner._sessions import validated
+from runably_runner._sidebar import excerpt_of
 from runably_runner._tree import Tree
 from runably_storage import QueuedInput
 from runably_tool import Tool
@@ -142,12 +143,14 @@ class Submit:
 
     async def create(self) -> None:
         while plan := self._new:
-            if await self._services.sessions.begin(
-                plan.conversation, plan.session, self._given.session
-            ):
+            titled = replace(plan.conversation, excerpt=self._excerpt())
+            if await self._services.sessions.begin(titled, plan.session, self._given.session):
                 self.tree.root = plan.conversation
                 return
             await self._plan()  # Another first send has stored the conversation meanwhile.
+
+    def _excerpt(self) -> str:
+        return excerpt_of([self._message] if self._message and not self._refused else [])
 
     async def store(self, stack: AsyncExitStack) -> Accepted | RunResult[Any]:
         """A result if nothing is left to do. The root's lease, if it is free, lasts with `stack`.
@@ -236,6 +239,8 @@ class Submit:
         self._check_live_options()
         await remember_approvals(self.tree, self.planned, leased)
         await self._prepare()
+        if not (self._new or transcript.messages):
+            await self._services.sessions.change(self.tree.root.id, excerpt=self._excerpt())
         events: list[SessionEvent] = []
         recorder, position = (
             Recorder(self.tree.root.id, leased, events.append),
@@ -392,8 +397,10 @@ class Submit:
         leased.record(request)
 
     async def _remember_options(self) -> None:
-        if self.planned.conversation != self.tree.root:
-            await self._services.store.update_conversation(self.planned.conversation)
+        """Only those, since its name or its metadata may have changed meanwhile."""
+        if (new := self.planned.conversation) != self.tree.root:
+            sessions = self._services.sessions
+            await sessions.change(new.id, agent=new.agent, model=new.model, mode=new.mode)
 
     def _continues_a_task(self) -> bool:
         closed = self.tree.transcript.closed

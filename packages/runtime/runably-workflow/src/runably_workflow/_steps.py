@@ -20,7 +20,7 @@ from runably_models import (
     SessionId,
     Usage,
 )
-from runably_storage import Record, RecordStore, forget_record, update_record
+from runably_storage import Record, RecordStore, forget_record, key_prefix, update_record
 from runably_tool import Cancellation, CancelReason
 from runably_workflow._budget import WorkflowBudget
 from runably_workflow._invoker import AgentInvocation, AgentInvoker
@@ -72,7 +72,7 @@ class Steps:
     async def _reuse_or_invoke(
         self, invocation: AgentInvocation[T], stop: Cancellation
     ) -> StepOutcome[T]:
-        key = f"{invocation.session}/{invocation.run_id}/{invocation.conversation}"
+        key = f"{key_prefix(invocation.session)}{invocation.run_id}/{invocation.conversation}"
         if record := await self._records.get_record(_NAMESPACE, key):
             with suppress(InvalidInputError):  # A validator has changed, which no schema shows.
                 return self._recall(invocation, record)
@@ -107,5 +107,5 @@ class Steps:
 
 async def forget_steps(records: RecordStore, session: SessionId) -> None:
     """Drop the answers of every run in a session."""
-    for record in await records.list_records(_NAMESPACE, f"{session}/"):
+    for record in await records.list_records(_NAMESPACE, key_prefix(session)):
         await forget_record(records, _NAMESPACE, record.key)

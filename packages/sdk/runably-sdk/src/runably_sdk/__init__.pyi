@@ -141,6 +141,7 @@ from runably_models import ModelRef as ModelRef
 from runably_models import ModelSettings as ModelSettings
 from runably_models import NotFoundError as NotFoundError
 from runably_models import Opaque as Opaque
+from runably_models import Origin as Origin
 from runably_models import OutsideResult as OutsideResult
 from runably_models import Parent as Parent
 from runably_models import Part as Part
@@ -270,6 +271,7 @@ from runably_runner import Listener as Listener
 from runably_runner import Model as Model
 from runably_runner import Progress as Progress
 from runably_runner import Prompt as Prompt
+from runably_runner import RecentConversation as RecentConversation
 from runably_runner import Run as Run
 from runably_runner import RunOptions as RunOptions
 from runably_runner import RunStream as RunStream
@@ -289,17 +291,21 @@ from runably_snapshots import UndoUnsafeError as UndoUnsafeError
 from runably_storage import AttachmentStore as AttachmentStore
 from runably_storage import ChangeFeed as ChangeFeed
 from runably_storage import ConversationStore as ConversationStore
+from runably_storage import ConversationSummary as ConversationSummary
 from runably_storage import InputQueue as InputQueue
 from runably_storage import Lease as Lease
 from runably_storage import LeaseStore as LeaseStore
 from runably_storage import MessageReader as MessageReader
 from runably_storage import MessageWriter as MessageWriter
 from runably_storage import NoAttachments as NoAttachments
+from runably_storage import Passage as Passage
 from runably_storage import QueuedInput as QueuedInput
 from runably_storage import Record as Record
 from runably_storage import RecordStore as RecordStore
+from runably_storage import Reports as Reports
 from runably_storage import SessionStore as SessionStore
 from runably_storage import Storage as Storage
+from runably_storage import UsageTotal as UsageTotal
 from runably_storage import WaitStore as WaitStore
 from runably_storage import WorkspaceStore as WorkspaceStore
 from runably_storage import Write as Write

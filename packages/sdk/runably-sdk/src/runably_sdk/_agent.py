@@ -185,10 +185,12 @@ class Agent:
         """Call `listener`, which must not block, with each event. Returns how to stop."""
         return self._runtime.broadcaster.subscribe(listener, self.conversation)
 
-    async def state(self) -> ConversationState:
-        """The conversation's status, messages and open waits."""
+    async def state(
+        self, *, last: int | None = None, before: str | None = None
+    ) -> ConversationState:
+        """The conversation's status, messages and open waits, as `RunablySDK.state` has them."""
         try:
-            return await self._runtime.sessions.state(self.conversation)
+            return await self._runtime.sessions.state(self.conversation, last, before)
         except NotFoundError:
             return ConversationState()
 

@@ -1,8 +1,10 @@
 """The part of the SDK that manages what is stored. None of it needs a model."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from math import inf
 from pathlib import Path
-from typing import Literal
+from typing import Literal, overload
 
 from runably_llm import ModelInfo
 from runably_models import (
@@ -10,6 +12,7 @@ from runably_models import (
     AgentId,
     Conversation,
     ConversationId,
+    InvalidInputError,
     MessageId,
     PermissionMode,
     Resource,
@@ -20,9 +23,10 @@ from runably_models import (
     WorkspaceId,
 )
 from runably_prompt import instruction_problems
-from runably_runner import ConversationState, open_waits
+from runably_runner import ConversationState, RecentConversation, list_recent, open_waits
 from runably_sdk._runtime import Folder, Runtime
 from runably_snapshots import UndoResult
+from runably_storage import UsageTotal
 from runably_tools_skill import PromptTemplate, expand_template, find_skills, find_templates
 from runably_workspace import TrustStatus
 
@@ -36,13 +40,44 @@ class Records:
 
     # Conversations
 
-    async def state(self, conversation: str) -> ConversationState:
-        """A conversation's status, messages and open waits, as stored."""
-        return await self._runtime.sessions.state(ConversationId(conversation))
+    async def state(
+        self, conversation: str, *, last: int | None = None, before: str | None = None
+    ) -> ConversationState:
+        """A conversation's status, messages and open waits, as stored.
 
-    async def waits(self, conversation: str | None = None) -> Sequence[Wait]:
-        """What people must answer for one conversation and its subagents, or for any."""
-        return await open_waits(self._store, optional(conversation))
+        `last` keeps to so many messages. For the page before, give its first one's id as `before`.
+        """
+        return await self._runtime.sessions.state(ConversationId(conversation), last, before)
+
+    async def waits(
+        self,
+        conversation: str | None = None,
+        *,
+        session: Session | str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> Sequence[Wait]:
+        """What people must answer for one conversation and its subagents, or for any.
+
+        Only waits in `session`, and in sessions that have every pair of `metadata`, are given.
+        """
+        owner = None if session is None else session_id(session)
+        return await open_waits(self._store, optional(conversation), owner, metadata)
+
+    async def usage(
+        self,
+        session: Session | str | None = None,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        since: datetime | float = -inf,
+        until: datetime | float = inf,
+    ) -> UsageTotal:
+        """What a session used, or all that have every pair of `metadata`, up to before `until`.
+
+        Subagents and compaction count. Messages that were forked or imported do not count again.
+        """
+        owner = None if session is None else session_id(session)
+        start, end = (at.timestamp() if isinstance(at, datetime) else at for at in (since, until))
+        return await self._store.sum_usage(session=owner, metadata=metadata, since=start, until=end)
 
     async def unfinished(self) -> Sequence[Conversation]:
         """The conversations that a crash, a shutdown, a limit or an error cut short."""
@@ -51,20 +86,51 @@ class Records:
     async def get_conversation(self, conversation: str) -> Conversation:
         return await self._store.get_conversation(ConversationId(conversation))
 
+    @overload
+    async def list_conversations(
+        self,
+        session: Session | str,
+        *,
+        order: Literal["recent"],
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Sequence[RecentConversation]: ...
+
+    @overload
     async def list_conversations(
         self,
         session: Session | str | None = None,
         *,
+        order: Literal["created", "recent"] = "created",
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> Sequence[Conversation]: ...
+
+    async def list_conversations(
+        self,
+        session: Session | str | None = None,
+        *,
+        order: Literal["created", "recent"] = "created",
         after: str | None = None,
         limit: int | None = None,
     ) -> Sequence[Conversation]:
+        """`order="recent"` is a session's sidebar: the latest used first, and no subagents."""
         owner = None if session is None else session_id(session)
+        if order == "recent" and owner is not None:
+            return await list_recent(self._runtime.services, owner, optional(after), limit)
+        if order != "created":
+            raise InvalidInputError('`order` is "created" or, with a session, "recent".')
         return await self._store.list_conversations(
             session=owner, after=optional(after), limit=limit
         )
 
     async def rename_conversation(self, conversation: str, name: str) -> Conversation:
         return await self._runtime.sessions.change(ConversationId(conversation), name=name)
+
+    async def set_metadata(self, conversation: str, metadata: Mapping[str, str]) -> Conversation:
+        """Replace the host's own notes on a conversation."""
+        sessions = self._runtime.sessions
+        return await sessions.change(ConversationId(conversation), metadata=dict(metadata))
 
     async def set_mode(self, conversation: str, mode: PermissionMode | None) -> Conversation:
         """Give a conversation a mode of its own for later runs or, with None, its session's."""
@@ -96,6 +162,8 @@ class Records:
         self,
         workspace: Folder | None = None,
         *,
+        id: str | None = None,
+        exist_ok: bool = False,
         name: str = "",
         mode: PermissionMode | None = None,
         on_ask: Literal["pause", "deny"] = "pause",
@@ -107,8 +175,11 @@ class Records:
 
         A `mode` is also the loosest that its conversations can have.
         `credential` names a stored one for its runs, and `agents` are the only ones it may use.
+        With `exist_ok`, a session that has this `id` already is given as it is, whoever made it.
         """
         return await self._runtime.sessions.create(
+            id,
+            exist_ok=exist_ok,
             workspace=None if workspace is None else (await self.open_workspace(workspace)).id,
             name=name,
             mode=mode or PermissionMode.DEFAULT,

@@ -44,7 +44,7 @@ from runably_runner import (
 )
 from runably_sdk._runtime import Runtime
 from runably_sdk._workflows import ConversationInvoker, registry_of, run_workflow
-from runably_storage import forget_record, update_record
+from runably_storage import forget_record, key_prefix, update_record
 from runably_tool import CancelReason
 from runably_workflow import (
     StepFailed,
@@ -96,7 +96,7 @@ class WorkflowJob:
         self._store = runtime.storage
         self._session = session
         self._run_id = run_id
-        self._key = f"{session}/{run_id}"
+        self._key = f"{key_prefix(session)}{run_id}"
 
     @property
     def id(self) -> str:
@@ -250,8 +250,8 @@ async def interrupt_job(runtime: Runtime, run_id: str) -> bool:
 
 
 async def forget_jobs(runtime: Runtime, session: SessionId) -> None:
-    for record in await runtime.storage.list_records(_JOBS, f"{session}/"):
-        run_id = record.key.removeprefix(f"{session}/")
+    for record in await runtime.storage.list_records(_JOBS, key_prefix(session)):
+        run_id = record.key.removeprefix(key_prefix(session))
         await WorkflowJob(runtime, session, run_id).interrupt()
         await runtime.services.stop_requests.forget(ConversationId(run_id))
         await forget_record(runtime.storage, _SESSIONS, run_id)

@@ -19,6 +19,7 @@ from runably_models import (
     ExitReason,
     ModelRef,
     NotFoundError,
+    Origin,
     RunClosed,
     RunResult,
     SessionId,
@@ -153,11 +154,15 @@ class ConversationInvoker(Struct, frozen=True):
 
     async def _create(self, step: AgentInvocation[Any]) -> None:
         """It is marked as a step, so that whoever drives it keeps to the whole run's budget."""
-        now = self.runtime.clock.now()
+        conversation = Conversation(
+            step.conversation,
+            step.session,
+            created_at=self.runtime.clock.now(),
+            workflow=step.run_id,
+            origin=Origin("workflow", step.run_id),
+        )
         with suppress(AlreadyExistsError):
-            await self.runtime.storage.create_conversation(
-                Conversation(step.conversation, step.session, created_at=now, workflow=step.run_id)
-            )
+            await self.runtime.storage.create_conversation(conversation)
 
     async def _drive(self, invocation: AgentInvocation[T]) -> RunResult[T]:
         """Another process may have had only the schema, so the answer may need asking for again."""
