@@ -34,7 +34,11 @@ SUBJECTS = {
         "sessions",
         "models._sessions models._agents runner.* snapshots.* tool._snapshots models._ids",
     ),
-    "messages": ("Messages", "sessions", "models._messages models._content models._json"),
+    "messages": (
+        "Messages",
+        "sessions",
+        "models._messages models._content models._json sdk._*_openai",
+    ),
     "events": ("Events, logs and traces", "traces", "event.* log.* log_otel.*"),
     "providers": (
         "Models and providers",

@@ -1,6 +1,7 @@
 """Runs for Runably: store a request, advance it until nothing is due, and read its result."""
 
 from runably_runner._advance import MAX_STARTS, Progress
+from runably_runner._append import append
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
 from runably_runner._due import resume_due
@@ -70,6 +71,7 @@ __all__ = [
     "WorkflowAccount",
     "WorkflowOptions",
     "advance",
+    "append",
     "cancel",
     "check_storable",
     "checked",

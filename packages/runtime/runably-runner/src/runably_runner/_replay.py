@@ -75,7 +75,7 @@ class EventReplay:
                 yield RunEnded(here, result.id, result)
             case MessageAdded(message):
                 yield MessageStarted(here, message.id, message.role)
-                if message.role is Role.USER:
+                if message.role is Role.USER or message.finish:
                     yield MessageEnded(here, message)
             case PartAdded(part):
                 yield from self._events_of_part(part)

@@ -280,10 +280,12 @@ from runably_runner import WorkflowOptions as WorkflowOptions
 from runably_sdk._agent import Agent as Agent
 from runably_sdk._builder import SDKBuilder as SDKBuilder
 from runably_sdk._defaults import default_tools as default_tools
+from runably_sdk._from_openai import from_openai as from_openai
 from runably_sdk._home import runably_home as runably_home
 from runably_sdk._relay import Relay as Relay
 from runably_sdk._relay import RemoteRuns as RemoteRuns
 from runably_sdk._sdk import RunablySDK as RunablySDK
+from runably_sdk._to_openai import to_openai as to_openai
 from runably_snapshots import UndoConflictError as UndoConflictError
 from runably_snapshots import UndoFailedError as UndoFailedError
 from runably_snapshots import UndoResult as UndoResult

@@ -13,6 +13,7 @@ from runably_models import (
     Conversation,
     ConversationId,
     InvalidInputError,
+    Message,
     MessageId,
     PermissionMode,
     Resource,
@@ -23,7 +24,7 @@ from runably_models import (
     WorkspaceId,
 )
 from runably_prompt import instruction_problems
-from runably_runner import ConversationState, RecentConversation, list_recent, open_waits
+from runably_runner import ConversationState, RecentConversation, append, list_recent, open_waits
 from runably_sdk._runtime import Folder, Runtime
 from runably_snapshots import UndoResult
 from runably_storage import UsageTotal
@@ -140,6 +141,23 @@ class Records:
         """A new conversation with a copy of the messages up to and including `at`, or of all."""
         message = None if at is None else MessageId(at)
         return await self._runtime.fork(ConversationId(conversation), message)
+
+    async def append(
+        self,
+        session: Session | str,
+        messages: Iterable[Message],
+        *,
+        conversation: str | None = None,
+        key: str | None = None,
+    ) -> Conversation:
+        """Add messages from elsewhere, all or none, to a conversation that is new or at rest.
+
+        No model is asked, no hook sees them, and their calls never run. A repeat with the same
+        `key` adds nothing.
+        """
+        return await append(
+            self._runtime.services, session_id(session), messages, conversation, key
+        )
 
     async def undo(self, conversation: str, to: str, *, force: bool = False) -> UndoResult:
         """Restore the files that `write` and `edit` changed after a message. History stays.
