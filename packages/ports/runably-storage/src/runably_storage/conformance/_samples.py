@@ -66,6 +66,7 @@ def every_entry() -> list[m.Entry]:
         m.Approval(m.AgentId("agent"), m.WritePath("/a"), preview=m.Preview("diff", data, "basis")),
         m.RetryChoice("failure", ("again",)),
         m.Question(AWKWARD),
+        m.Until(1.5),
         m.Delegation(OTHER_CHAT, AWKWARD),
     )
     return [
