@@ -66,6 +66,42 @@ async def test_commands_that_only_look_need_no_rule(root):
     assert all([(await desk.decide(Command(line))).read_only for line in lines])
 
 
+async def test_rg_reaches_only_the_files_that_it_is_told_to_choose(root):
+    (root / "server.pem").touch()
+    desk = Desk(root)
+    chosen = ("-t py", "-g '*.{ts,py}'", "-g 'src/**/*.py' -g '!a/**'", "--type=go -uu")
+    listing = ("rg --files", "rg --hidden --files src | head")
+    assert not await others(desk, "allow", *listing, *(f"rg x {each}" for each in chosen))
+    wide = ("-t sh", "-g '!*.py'", "-g '#a'", "-g '*.pem '", "-g '*.{py,pem}'", "-t py -g '**/s*'")
+    assert not await others(desk, "ask", "rg -e --files .env", *(f"rg x {each}" for each in wide))
+
+
+async def test_awk_may_compare_but_not_redirect(root):
+    desk = allowing(root, "awk")
+    fine = ("NR>=1 && NR<=9", "$2 > 3 || /a|b/ {print $1}", '{printf "%s\\n", $1}')
+    assert not await others(desk, "allow", *(f"awk '{each}' notes.txt" for each in fine))
+    acting = ('{print > "a"}', '{printf "a" | "sh"}', '{"ls" | getline}', '{print \\\n> "a"}')
+    assert not await others(desk, "ask", *(f"awk '{each}' notes.txt" for each in acting))
+
+
+async def test_a_link_does_not_travel_unasked_inside_a_folder(root):
+    desk = allowing(root, "cp", "mv")
+    assert await desk.fate(Command("cp -r src new; cat new/a.py")) == "allow"
+    lines = (f"{move} links new; cat new/up/vault/key" for move in ("cp -r", "mv"))
+    assert not await others(desk, "ask", *lines)
+
+
+async def test_a_form_that_unpacks_removes_or_runs_asks(root):
+    desk = allowing(root, "tar", "gzip", "fd", "install")
+    assert not await others(desk, "allow", "tar czf a.tgz src", "gzip notes.txt", "fd -e py")
+    assert not await others(
+        desk,
+        "ask",
+        *("tar xf a.tar", "tar -cf a.tar --remove-files db", "tar -I sh -cf a.tar src"),
+        *("gzip -9r db", "fd -e sql -x rm", "install -D notes.txt db/locked/new/a"),
+    )
+
+
 async def test_no_other_command_does(root):
     assert not await others(
         Desk(root, "accept-edits", trusted=True),
@@ -99,7 +135,7 @@ async def test_no_other_command_does(root):
             "sed 'w copy' notes.txt",
             "sed 1e notes.txt",
             "find . -delete",
-            "tail -f notes.txt",
+            "tail --pid=1 notes.txt",
             "head -n",
         ),
         *(

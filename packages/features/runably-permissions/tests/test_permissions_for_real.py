@@ -19,7 +19,7 @@ PROGRAMS = {
     "ls": "-la -R -L",
     "grep KEY": "-r -R -rn -h -f@ -drecurse --include=*.py --exclude=.env --exclude-dir=vault",
     "grep -e .": "-r -Rh -e --include=.env --exclude=*.py",
-    "rg KEY": "-uu --hidden -L -g.env -n --pre=cat",
+    "rg KEY": "-uu --hidden -L -g.env -n --pre=cat -tpy -tsh -g*.pem -g#a --files",
     "find": "-delete -print -fprint~@ -exec~cat~{}~+ -name~1.sql~-delete -type~f",
     "sed": "-n~p -i~1d -e~1d~-i s/k/x/ 1r@ w@ -f~@ -ni~p",
     "awk": "1 -f~@ '{print>\"db/locked/1.sql\"}' 'BEGIN{while(getline<\".env\")print}'",

@@ -27,6 +27,7 @@ SECRETS = [
         "SENTRY_DSN",
     ),
     *("SLACK_WEBHOOK_URL", "DEPLOY_KEY", "npm_config__authToken", "CDPATH"),
+    *("SSHPASS", "DB_PW", "STRIPE_KEY2", "SIGNINGKEY", "API_TOKENS", "HASH_SALT", "SQL_CONNSTR"),
 ]
 ORDINARY = ["CLAUDE_MAX_TOKENS", "HF_HOME", "KEYBOARD", "OPENAI_BASE_URL", "RUNABLY_OFFLINE"]
 ORDINARY += ["SSH_AUTH_SOCK", "SSL_KEY_FILE", "TOKENIZERS_PARALLELISM"]
@@ -45,7 +46,12 @@ async def test_keys_are_hidden_by_default(shell, monkeypatch):
 
 async def test_a_value_that_holds_a_password_is_hidden_whatever_its_name(shell, monkeypatch):
     secret = ["redis://:marked@a.test", "host=a password=marked", f"https://{'marked' * 4}@a.test"]
-    plain = ["postgresql://marked@a.test:5432/db", "ssh://git@a.test/marked"]
+    secret += ["amqp://a:b/marked@a.test", "a:marked@tcp(a.test)/db", f"ghp_{'marked' * 4}"]
+    plain = [
+        "http://a.test:80/@marked",
+        "postgresql://marked@a.test:5432/db",
+        "ssh://git@a.test/marked",
+    ]
     for number, value in enumerate(secret + plain):
         monkeypatch.setenv(f"PLACE{number}", value)
     assert sorted((await shell.output("env | grep ^PLACE | cut -d= -f2-")).split()) == plain

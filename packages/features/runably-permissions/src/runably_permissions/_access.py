@@ -1,7 +1,7 @@
 """Judges the files that one simple command's arguments reach, from one folder. It blocks."""
 
 # Unlike those of Path, the tests in os.path take any word, however long or odd.
-# ruff: noqa: PTH111, PTH112, PTH113, PTH114
+# ruff: noqa: PTH111, PTH112, PTH113
 
 import os
 import re
@@ -18,10 +18,18 @@ from runably_permissions._disk import Disk, brought_back, skips_nothing
 from runably_permissions._findings import ALLOWED, UNDECIDED, Finding, Level
 from runably_permissions._git import is_plain_config
 from runably_permissions._paths import PathJudge
-from runably_permissions._usage import Use
+from runably_permissions._usage import PROGRAMS, RG_TYPES, Use
 
 _STREAMS = ("-", os.devnull, "/dev/stdin", "/dev/stdout", "/dev/stderr")
-_ARCHIVER = re.compile(r"7z|ack|ag|cpio|gzip|rsync|scp|tar|zip")
+_ARCHIVER = re.compile(r"7z|ack|ag|cpio|gzip|rgrep|rsync|scp|tar|ugrep|zip|zstd")
+# With these, a program runs another, or changes files that the line does not name.
+_ACTS = {
+    "fd": r"-[a-zA-Z]*[xX].*|--exec.*",
+    "gzip": r"-[a-z\d]*r.*|--rec.*",
+    "rsync": r"-[a-zA-Z]*e.*|--(del|remove|rsh|rsync-path).*",
+    "tar": r"-[a-zA-Z]*[xIF].*|--(checkpoint-|ext|get|info|new-vol|rem|rmt|rsh|to-c|use).*",
+    "zip": r"-[a-zA-Z]*[mT].*|--(move|unzip-command).*",
+}
 # These check or run the files that they are given, and write only where an option says.
 _CHECKER = re.compile(
     r"(?:ba)?sh|cargo|check|flake8|go|jest|make|mocha|mypy|node|p?npm|pylint|pyright|pytest"
@@ -71,6 +79,8 @@ class Access(Struct, frozen=True):
             for piece in _PIECE.findall(word):
                 if os.path.isfile(path := self.folder / os.path.expanduser(piece)):
                     yield _at_most_asks(self.judge(Use.READ, path))
+        if word := _acting_word(words):
+            raise UnjudgedError(word)
 
     def locate(self, text: str) -> Path:
         path = self.folder / text
@@ -103,9 +113,9 @@ class Access(Struct, frozen=True):
     def _named(self, path: Path, name: str, *, written: bool) -> Iterator[Finding]:
         if exists := os.path.lexists(path) and name != "/":
             yield self.judge(Use.READ, path)
-        new = (
-            re.fullmatch(r"\S*[./]\S*", name) and len(path.parts) > 2 and os.path.isdir(path.parent)
-        )
+        top = name.removeprefix("./").partition("/")[0]
+        placed = os.path.isdir(path.parent) or (top and os.path.isdir(self.folder / top))
+        new = re.fullmatch(r"\S*[./]\S*", name) and len(path.parts) > 2 and placed
         if written and (exists or new) and not path.name.startswith("-"):
             finding = self.judge(Use.CHANGE, path)
             yield _at_most_asks(finding) if exists or finding.reason else finding
@@ -113,15 +123,15 @@ class Access(Struct, frozen=True):
     def _below(self, use: Use, folder: Path, arguments: Arguments) -> Iterator[Finding]:
         names_brought_back = cache(brought_back)
         hidden = arguments.has(arguments.usage.hidden)
-        globs = [*arguments.values("-g"), *arguments.values("--glob")]
+        chosen = _chosen_by_rg(arguments)
         # With both, grep takes a file that neither names if --exclude comes first.
         excluded = arguments.values("--exclude")
-        included = [] if excluded else arguments.values("--include")
+        included = [] if excluded else arguments.values("--include") or chosen
         excluded = [] if arguments.has("--include") else excluded
 
         def skips(path: Path, is_folder: bool) -> bool:
             if not hidden and path.name.startswith("."):
-                return not _matches(path.name, [*globs, *names_brought_back(path.parent)])
+                return not _matches(path.name, [*chosen, *names_brought_back(path.parent)])
             if is_folder:
                 return path.name in arguments.values("--exclude-dir")
             wanted = not included or _matches(path.name, included)
@@ -167,11 +177,11 @@ class Access(Struct, frozen=True):
 
     def _copy(self, source: str, destination: str) -> Iterator[Finding]:
         start, end = self.locate(source), self.locate(destination)
-        if os.path.islink(start):  # It may lead elsewhere from its new place.
-            raise UnjudgedError(source)
         # Which of the two it is can depend on an earlier command.
         ends = [end, end / start.name] if os.path.isdir(end) or not os.path.lexists(end) else [end]
-        below = (Path(entry.path) for entry in self.disk.walk(start, skips_nothing))
+        below = [Path(entry.path) for entry in self.disk.walk(start, skips_nothing)]
+        if any(map(os.path.islink, (start, *below))):  # One may lead elsewhere from its new place.
+            raise UnjudgedError(source)
         for name in (Path(), *(path.relative_to(start) for path in below)):
             yield from (self.judge(Use.CHANGE, each / name) for each in ends)
 
@@ -186,6 +196,31 @@ def _at_most_asks(finding: Finding) -> Finding:
     return (
         Finding(min(finding.level, Level.ALWAYS_ASK), finding.reason) if finding.reason else ALLOWED
     )
+
+
+def _acting_word(words: Sequence[str]) -> str | None:
+    acts = _ACTS.get(Path(words[0]).name) if words else None
+    for position, word in enumerate(words[1:] if acts else ()):
+        bare = words[0] == "tar" and position == 0 and not word.startswith("-")
+        if acts and re.fullmatch(acts, "-" * bare + word, re.DOTALL):
+            return word
+    return None
+
+
+def _chosen_by_rg(arguments: Arguments) -> list[str]:
+    """Patterns for the only names that it searches, hidden or not. Empty if it is not told."""
+    if arguments.usage is not PROGRAMS["rg"]:
+        return []
+    names: list[str] = []
+    for glob in (*arguments.values("-g"), *arguments.values("--glob")):
+        if choice := re.fullmatch(r"([^!{}\\]*)\{([\w.,]+)\}([^{}]*)", glob):
+            names += (choice[1] + each + choice[3] for each in choice[2].split(","))
+        elif not glob.startswith("!"):
+            names.append(glob)
+    for kind in (*arguments.values("-t"), *arguments.values("--type")):
+        names += [f"*.{each}" for each in RG_TYPES[kind].split()] if kind in RG_TYPES else ["*"]
+    plain = (re.fullmatch(r"(?:[\w.*/-]*/)?([\w.*-]+)", name) for name in names)
+    return [each[1] if each else "*" for each in plain]
 
 
 def _is_simple(pattern: str) -> bool:

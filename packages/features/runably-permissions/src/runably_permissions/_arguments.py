@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runably_permissions._usage import ALWAYS, Usage, Use
 
@@ -57,6 +58,8 @@ def sort_arguments(usage: Usage, words: Sequence[Word]) -> Arguments:
             found.options += _options(usage, word.text, rest)
         else:
             operands.append(word)
+    if found.has(usage.lists):
+        found.usage = usage = replace(usage, operands=(Use.LIST,), first="")
     uses = usage.operands[1:] if found.has(usage.first) else usage.operands
     for position, word in enumerate(operands):
         use = uses[min(position, len(uses) - 1)]

@@ -42,6 +42,8 @@ class Usage(Struct, frozen=True, kw_only=True):
     """They give what would otherwise be the first operand."""
     script: str | None = None
     """The forms of that first operand that touch no other file, if it is code."""
+    lists: str = ""
+    """They have it show only the names below its operands."""
     in_place: str = ""
     recursive: str = ""
     follows: str = ""
@@ -71,7 +73,7 @@ _GREP = Usage(
     switches="-EFGPHhIiLlabcnoqrRsvwxzZ --color --colour --count --extended-regexp "
     "--files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match "
     "--line-buffered --line-number --no-filename --no-messages --only-matching --perl-regexp "
-    "--quiet --recursive --with-filename --word-regexp",
+    "--binary-files --line-regexp --null --quiet --recursive --text --with-filename --word-regexp",
     text="-A -B -C -e -m --after-context --before-context --context --exclude --exclude-dir "
     "--include --max-count --regexp",
     reads="-f --file",
@@ -79,10 +81,12 @@ _GREP = Usage(
     recursive="-r -R --recursive",
     follows="-R",
 )
-_HEAD = Usage(switches="-qv", text="-c -n --bytes --lines")
+_HEAD = Usage(switches="-qvz --quiet --verbose", text="-c -n --bytes --lines")
 _SUM = Usage(switches="-bt")
 _AWK = Usage(
-    operands=_PATTERN, text="-F -v", script=r"(?!.*(?:system|getline|ARGV|SYMTAB))[^>|@\\\n]*"
+    operands=_PATTERN,
+    text="-F -v",
+    script=r"(?!.*(?:system|getline|ARGV|SYMTAB|print.*[>|]))[^@\n]*",
 )
 
 LOOKING = {
@@ -98,16 +102,19 @@ LOOKING = {
     "du": Usage(operands=(Use.LIST,), switches="-achkms", text="-d --max-depth", recursive=ALWAYS),
     "find": Usage(
         operands=(Use.LIST,),
-        words="! ( ) -a -and -empty -executable -ls -not -o -or -print -print0 -prune -quit",
+        words="! ( ) -a -and -depth -empty -executable -false -ls -not -o -or -print -print0 "
+        "-prune -quit -readable -true -writable -xdev",
         text="-iname -ipath -iregex -maxdepth -mindepth -mmin -mtime -name -newer -path -perm "
-        "-printf -regex -size -type -wholename",
+        "-amin -atime -cmin -ctime -group -newermt -printf -regex -regextype -size -type -user "
+        "-wholename",
         recursive=ALWAYS,
     ),
     "grep": _GREP,
     "head": _HEAD,
     "ls": Usage(
         operands=(Use.LIST,),
-        switches="-ACFGRSadghiklmnoprstux --all --color --group-directories-first --sort",
+        switches="-ACFGQRSUXabcdfghiklmnoprstuvx --all --almost-all --classify --color "
+        "--full-time --group-directories-first --human-readable --reverse --sort --time-style",
         recursive="-R",
     ),
     "nl": Usage(text="-b -n -s -v -w"),
@@ -117,13 +124,16 @@ LOOKING = {
         switches="-.FHINPSUabcilnoqsuvwx --case-sensitive --column --count --files-with-matches "
         "--fixed-strings --heading --hidden --ignore-case --invert-match --json --line-number "
         "--multiline --no-filename --no-heading --no-ignore --only-matching --smart-case "
-        "--vimgrep --word-regexp",
+        "--count-matches --files --files-without-match --no-config --no-line-number --no-messages "
+        "--pcre2 --quiet --stats --trim --vimgrep --with-filename --word-regexp",
         text="-A -B -C -M -T -e -g -m -r -t --color --context --glob --max-columns --max-count "
-        "--max-depth --regexp --replace --sort --type --type-not",
+        "--after-context --before-context --max-depth --max-filesize --regexp --replace --sort "
+        "--type --type-not",
         reads="-f --file",
         first="-e -f --file --regexp",
         recursive=ALWAYS,
-        hidden="-. -t -u --hidden --type",
+        hidden="-. -u --hidden",
+        lists="--files",
     ),
     "sed": Usage(
         operands=_PATTERN,
@@ -134,14 +144,28 @@ LOOKING = {
         script=_SED,
         in_place="-i --in-place",
     ),
-    "sort": Usage(switches="-Vbdfghnrsu --reverse --unique", text="-k -t", writes="-o --output"),
+    "sort": Usage(
+        switches="-MRVbcdfghinrsuz --ignore-case --numeric-sort --reverse --stable --unique",
+        text="-k -t --field-separator --key",
+        writes="-o --output",
+    ),
     "stat": Usage(operands=(Use.LIST,), text="-c --format"),
-    "tail": _HEAD,
+    "tail": replace(_HEAD, switches=f"{_HEAD.switches} -Ff --follow"),
     "tr": Usage(operands=_TEXT, switches="-cds"),
     "uniq": Usage(operands=(Use.READ, Use.WRITE), switches="-cdiu"),
     "wc": Usage(switches="-Lclmw --bytes --chars --lines --words"),
 }
 """Their forms that only look inside the workspace need no rule."""
+
+RG_TYPES = {
+    **dict.fromkeys(("py", "python"), "py pyi"),
+    **dict.fromkeys(("ts", "typescript"), "cts mts ts tsx"),
+    "go": "go",
+    "java": "java jsp jspx properties",
+    "js": "cjs js jsx mjs vue",
+    "rust": "rs",
+}
+"""The endings that `rg --type` searches. Any other type is taken to search every file."""
 
 PRINTING = ("echo", "printf", "true", "false")
 """No argument has them touch a file."""
@@ -173,13 +197,16 @@ GIT_SUMMARY = "-s --name-only --name-status --no-patch --numstat --quiet --short
 GIT_LAYOUT = (
     f"{GIT_PATCH} {GIT_SUMMARY} -M -b -w -z --abbrev --abbrev-commit --color --date --decorate "
     "--exit-code --find-renames --format --graph --histogram --ignore-all-space --no-color "
-    "--no-decorate --no-ext-diff --no-renames --oneline --patience --pretty --summary"
+    "--no-decorate --no-ext-diff --no-renames --oneline --patience --pretty --summary "
+    "--compact-summary --dirstat --ignore-blank-lines --ignore-space-change --minimal "
+    "--relative-date"
 )
 """They change how a change is shown, and not which one."""
 _HISTORY = Usage(
     operands=(Use.REVISION,),
     switches=f"{GIT_LAYOUT} -i --all --branches --cached --first-parent --follow --merge-base "
-    "--merges --no-merges --remotes --reverse --staged --tags",
+    "--merges --no-merges --remotes --reverse --staged --tags --date-order --left-right "
+    "--topo-order",
     text="-G -S -n --after --author --before --diff-filter --grep --max-count --since --skip "
     "--until",
 )
@@ -200,7 +227,11 @@ _CHECKOUT = Usage(
 
 GIT_LOOKING = {
     "blame": Usage(switches="-eflnsw --date --line-porcelain --porcelain", text="-L"),
-    "branch": Usage(operands=(Use.ACTION,), switches="-arv --all --list --remotes --show-current"),
+    "branch": Usage(
+        operands=(Use.ACTION,),
+        switches="-arv --all --contains --list --merged --no-merged --remotes --show-current",
+        text="--format --sort",
+    ),
     "describe": Usage(operands=_TEXT, switches="--abbrev --always --long --tags"),
     "diff": _HISTORY,
     "grep": Usage(
@@ -213,7 +244,12 @@ GIT_LOOKING = {
     "ls-files": Usage(
         operands=(Use.LIST,), switches="-cdmoz --cached --exclude-standard --modified --others"
     ),
+    "ls-tree": Usage(operands=_TEXT, switches="-dlrtz --full-tree --long --name-only"),
     "merge-base": Usage(operands=_TEXT, switches="--is-ancestor"),
+    "reflog": Usage(operands=(Use.UNKNOWN,), switches="--all --date --oneline", text="-n"),
+    "rev-list": Usage(
+        operands=_TEXT, switches="--all --count --left-right --max-count --no-merges", text="-n"
+    ),
     "rev-parse": Usage(
         operands=_TEXT,
         switches="-q --abbrev-ref --git-dir --is-inside-work-tree --short --show-toplevel --verify",

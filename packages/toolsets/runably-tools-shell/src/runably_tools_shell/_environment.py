@@ -22,10 +22,12 @@ _UNATTENDED = {
 _SECRET_NAME = re.compile(
     r"""
       ^RUNABLY_ (?! (HOME|OFFLINE) $ )
-    | PASS(WORD|WD|PHRASE) | SECRET | (API|ACCESS|PRIVATE)_?KEY | CONNECTION_?STRING
-    | TOKEN (?![SI])
-    | (^|_) (KEYS?|PASS|PAT|AUTH(ORIZATION)?|BEARER|COOKIE|CREDENTIALS?|CREDS|DSN|JWT|WEBHOOK) (_|$)
-    | _PWD$ | ^(BW|OP)_SESSION | ^OTEL_.*_HEADERS$
+    | PASS(WORD|WD|PHRASE) | SECRET | CONN(ECTION)?_?STR
+    | (ACCESS|API|APP|AUTH|ENCRYPTION|LICENSE|MASTER|PRIVATE|SIGNING|SSH)_?KEY
+    | TOKEN (?![SI]) | (ACCESS|API|AUTH)_TOKENS
+    | (^|_) (KEYS?|(DB|PG|SSH)?PASS|PASSCODE|PAT|PW|AUTH(ORIZATION)?|BEARER|COOKIES?|CREDENTIALS?
+        |CREDS|DSN|JWT|SALT|WEBHOOK) \d* (_|$)
+    | _PWD(_|$) | ^(BW|OP)_SESSION | ^OTEL_.*_HEADERS$
     """,
     re.VERBOSE,
 )
@@ -33,7 +35,8 @@ _SECRET_NAME = re.compile(
 _PLAIN_NAME = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|.*_(FILE|PATH|DIR)")
 _SECRET_VALUE = re.compile(
     r"""
-      ://[^/\s:@]*:[^/\s]+@ | https?://[^/\s:@]{20,}@  # A password, or a token as the user.
+      ://[^/\s:@]*:(?!\d+/)\S+@ | https?://[^/\s:@]{20,}@  # A password, or a token as the user.
+    | ^\w+:\S+@(tcp|unix)\( | ^(sk-|sk_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}$
     | \b(password|pwd|token|secret|api_?key|sig)= | authorization: | PRIVATE[ ]KEY-----
     """,
     re.VERBOSE | re.IGNORECASE,
