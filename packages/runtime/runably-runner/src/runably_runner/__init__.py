@@ -4,6 +4,7 @@ from runably_runner._advance import MAX_STARTS, Progress
 from runably_runner._append import append
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
+from runably_runner._drafts import forget_draft
 from runably_runner._due import resume_due
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
@@ -79,6 +80,7 @@ __all__ = [
     "config_from_store",
     "config_to_store",
     "forget_accounts",
+    "forget_draft",
     "forget_subagent_count",
     "fork",
     "guard",

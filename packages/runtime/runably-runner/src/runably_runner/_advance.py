@@ -65,6 +65,7 @@ from runably_models import (
     standing,
     waits_for_people,
 )
+from runably_runner._drafts import DraftWriter
 from runably_runner._events import Stretch
 from runably_runner._handoffs import plan_next_turn
 from runably_runner._live import LiveRun
@@ -209,7 +210,13 @@ class Driver:
             self.announce(leased, position, events)
         if not self._heeds_limits:
             self._heeds_limits, stack, node = True, self._stack, self.control.run
-            listening = self._services.stop_requests.listen(self.id, transcript.run, self.control)
+            assert self._stretch
+            services = self._services
+            drafts = DraftWriter(services.store, services.broadcaster, self._stretch)
+            stack.push_async_callback(drafts.aclose)
+            listening = services.stop_requests.listen(
+                self.id, transcript.run, self.control, drafts.on_ask
+            )
             await stack.enter_async_context(listening)
             if (request := self.tree.transcript.request) and (
                 limit := self.tree.config.total_deadline

@@ -18,6 +18,7 @@ from runably_event import (
 from runably_models import (
     CallAnswered,
     CallSettled,
+    ChildCounted,
     ConversationId,
     Entry,
     MessageAdded,
@@ -30,6 +31,7 @@ from runably_models import (
     Request,
     Role,
     RunClosed,
+    Tally,
     TextDelta,
     TextPart,
     TextRemoved,
@@ -38,6 +40,7 @@ from runably_models import (
     WaitId,
     result_of,
 )
+from runably_runner._drafts import Draft
 
 
 class EventReplay:
@@ -46,8 +49,32 @@ class EventReplay:
         self._conversation = conversation
         self._parent = parent
         self._announced: set[WaitId] = set()
+        self._ahead: TextDelta | ReasoningDelta | None = None
+        """What drafts have shown of a part that the journal does not have yet."""
+
+    @property
+    def in_a_reply(self) -> bool:
+        messages = self.transcript.messages
+        return bool(messages) and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
+
+    def events_of_draft(self, draft: Draft) -> Iterator[SessionEvent]:
+        """None unless it is of the very next part, and joins on to what has been shown."""
+        reply, shown = self.transcript.messages[-1], self._ahead.text if self._ahead else ""
+        fits = (draft.message, draft.part) == (reply.id, len(reply.parts))
+        if fits and draft.offset <= len(shown) < draft.offset + len(draft.delta.text):
+            new, kind = draft.delta.text[len(shown) - draft.offset :], type(draft.delta)
+            self._ahead = kind(shown + new)
+            yield MessageUpdated(self._conversation, reply.id, kind(new))
+
+    def withdraw_draft(self) -> Iterator[SessionEvent]:
+        """The part will never be stored: it was void, or its driver died."""
+        ahead, self._ahead = self._ahead, None
+        if isinstance(ahead, TextDelta):
+            yield TextWithdrawn(self._conversation, self.transcript.messages[-1].id, ahead.text)
 
     def skip(self, entry: Entry) -> None:
+        if isinstance(entry, ChildCounted):  # It may have been started before the first entry read.
+            self.transcript.children.setdefault(entry.child, Tally())
         self.transcript.apply(entry)
         if isinstance(entry, RunClosed):
             self._announced = {wait.id for wait in entry.waits_below or self.transcript.waits}
@@ -59,6 +86,8 @@ class EventReplay:
             yield ToolEnded(here, call.id, call.name, call.label, entry.result, entry.ran)
         elif isinstance(entry, TextRemoved):
             yield TextWithdrawn(here, transcript.messages[-1].id, transcript.loose_text)
+        elif isinstance(entry, Request | ReplyFinished):
+            yield from self.withdraw_draft()
         announced, at_rest = self._announced, transcript.parked
         self.skip(entry)
         match entry:
@@ -87,11 +116,15 @@ class EventReplay:
     def _events_of_part(self, part: Part) -> Iterator[SessionEvent]:
         here, message = self._conversation, self.transcript.messages[-1].id
         match part:
-            case TextPart(text):
-                yield MessageUpdated(here, message, TextDelta(text))
-            case ReasoningPart(text) if text:
-                yield MessageUpdated(here, message, ReasoningDelta(text))
+            case TextPart(text) | ReasoningPart(text):
+                kind = TextDelta if isinstance(part, TextPart) else ReasoningDelta
+                if isinstance(self._ahead, kind) and text.startswith(self._ahead.text):
+                    text, self._ahead = text[len(self._ahead.text) :], None
+                yield from self.withdraw_draft()
+                if text:
+                    yield MessageUpdated(here, message, kind(text))
             case ToolPart():
+                yield from self.withdraw_draft()
                 yield ToolStarted(here, part.id, part.name, message)
             case _:
                 pass

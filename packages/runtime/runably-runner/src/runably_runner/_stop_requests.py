@@ -2,10 +2,12 @@
 
 One for a run names that run. So it outlives a driver that dies, and stops no later run. One for a
 turn or a call counts only if it comes while the driver listens.
+
+A watcher asks for drafts in the same record, so a run that nobody watches waits on no other.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal, Protocol
 
@@ -13,7 +15,7 @@ import msgspec
 
 from runably_log import Component, get_logger
 from runably_loop import RunControl, ended
-from runably_models import ConversationId, PartId, RunId
+from runably_models import ConversationId, PartId, RunId, new_id
 from runably_storage import ChangeFeed, RecordStore, forget_record, update_record
 from runably_tool import Cancellation
 
@@ -28,9 +30,11 @@ class StopStore(RecordStore, ChangeFeed, Protocol):
 
 
 class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
-    scope: Literal["run", "turn", "call"]
+    scope: Literal["run", "turn", "call", "nothing"]
     part: PartId = PartId("")
     run: RunId | None = None
+    ask: str = ""
+    """With the scope "nothing": the latest ask for the run's drafts."""
 
     def node(self, control: RunControl) -> Cancellation | None:
         match self.scope:
@@ -40,6 +44,8 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
                 return control.turn
             case "call":
                 return control.calls.get(self.part)
+            case "nothing":
+                return None
 
 
 class StopRequests:
@@ -56,22 +62,45 @@ class StopRequests:
 
         await update_record(self._store, _NAMESPACE, conversation, add)
 
+    async def ask_for_drafts(self, conversation: ConversationId, run: RunId) -> None:
+        """It takes the place of the last ask, since a listener counts what it has seen."""
+        ask = Stop("nothing", run=run, ask=new_id("ask"))
+
+        def renew(value: bytes | None) -> bytes:
+            stops = [ask if stop.ask else stop for stop in _decode(value)]
+            return msgspec.json.encode(stops if ask in stops else [*stops, ask])
+
+        await update_record(self._store, _NAMESPACE, conversation, renew)
+
     async def forget(self, conversation: ConversationId) -> None:
         await forget_record(self._store, _NAMESPACE, conversation)
 
     @asynccontextmanager
     async def listen(
-        self, conversation: ConversationId, run: RunId, control: RunControl
+        self,
+        conversation: ConversationId,
+        run: RunId,
+        control: RunControl,
+        on_ask: Callable[[], None] = lambda: None,
     ) -> AsyncGenerator[None]:
+        def heed(stops: Sequence[Stop]) -> None:
+            nonlocal seen
+            for stop in stops[seen:]:
+                if stop.run in (None, run) and (node := stop.node(control)):
+                    node.cancel()
+            seen = len(stops)
+            if any(stop.ask and stop.run == run for stop in stops):
+                on_ask()
+
         version, earlier = await self._read(conversation)
         if Stop("run", run=run) in earlier:
             control.run.cancel()
         if not self._shared:
             yield
             return
-        listener = asyncio.create_task(
-            self._listen(conversation, run, control, version, len(earlier))
-        )
+        seen = len(earlier)
+        heed(earlier)
+        listener = asyncio.create_task(self._listen(conversation, version, heed))
         try:
             yield
         finally:
@@ -79,7 +108,7 @@ class StopRequests:
             await ended(listener)
 
     async def _listen(
-        self, conversation: ConversationId, run: RunId, control: RunControl, version: int, seen: int
+        self, conversation: ConversationId, version: int, heed: Callable[[Sequence[Stop]], None]
     ) -> None:
         while True:
             try:
@@ -90,10 +119,7 @@ class StopRequests:
                 version = 0
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            for stop in stops[seen:]:
-                if stop.run in (None, run) and (node := stop.node(control)):
-                    node.cancel()
-            seen = len(stops)
+            heed(stops)
 
     async def _read(self, conversation: ConversationId) -> tuple[int, Sequence[Stop]]:
         record = await self._store.get_record(_NAMESPACE, conversation)

@@ -52,6 +52,7 @@ from runably_runner import (
     Sessions,
     StopRequests,
     forget_accounts,
+    forget_draft,
     forget_subagent_count,
     fork,
     guard,
@@ -203,6 +204,7 @@ class Runtime:
             of_conversation=[
                 self.stop,
                 self.services.stop_requests.forget,
+                partial(forget_draft, self.storage),
                 partial(forget_subagent_count, self.storage),
                 self.home.clear_scratch,
                 self._openings.forget,
