@@ -21,7 +21,8 @@ _SDK = LAYERS["sdk"]
 _BESIDE_THE_SDK = {
     # An adapter is written against its port.
     Path("docs/adapters.md"): LAYERS["kernel"] | LAYERS["ports"],
-    # This host is a library with no command.
+    # These hosts are libraries too.
+    Path("docs/web.md"): {"runably-http"},
     Path("docs/fleet.md"): {"runably-temporal"},
     Path("tests-integration/test_temporal.py"): {"runably-temporal"},
 }

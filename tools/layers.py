@@ -27,7 +27,7 @@ LAYERS = {
         "credentials-aws credentials-azure credentials-gcp"
     ),
     "sdk": _wheels("sdk"),
-    "hosts": _wheels("cli server acp temporal"),
+    "hosts": _wheels("cli server acp temporal http"),
 }
 
 LAYER_OF = {wheel: layer for layer, wheels in LAYERS.items() for wheel in wheels}

@@ -52,7 +52,12 @@ SUBJECTS = {
     "testing": ("Testing and time", "testing", "provider_mock.* models._clock"),
     "errors": ("Errors", "start", "models._errors"),
 }
-HOSTS = {"runably_server": "protocol", "runably_acp": "editors", "runably_temporal": "fleet"}
+HOSTS = {
+    "runably_server": "protocol",
+    "runably_acp": "editors",
+    "runably_temporal": "fleet",
+    "runably_http": "web",
+}
 
 
 def on_config(config: MkDocsConfig) -> None:

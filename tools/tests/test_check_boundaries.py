@@ -61,7 +61,7 @@ def test_the_wrong_folder_is_no_pass(monkeypatch):
         ("adapters/log-otel", "log event"),
         ("sdk/sdk", "models tool engine runner tools-core provider-mock storage-postgres"),
         ("hosts/server", "sdk"),
-        ("hosts/cli", "sdk server acp temporal"),
+        ("hosts/cli", "sdk server acp temporal http"),
     ],
 )
 def test_what_the_table_allows(place, siblings):

@@ -65,7 +65,7 @@ def _build_parser() -> ArgumentParser:
     add("redo", "bring back what a conversation's last undo took away", _one_id)
     add("delete", "delete a conversation and all that is kept for it", _one_id)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
-    add("serve", "serve the runtime as JSON-RPC on stdio, for a host in any language", _host)
+    add("serve", "serve the runtime as JSON-RPC on stdio, or to web front ends over HTTP", _serve)
     add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _acp)
     add("copy", "copy a SQLite store into the PostgreSQL at RUNABLY_DATABASE_URL", _copy)
     add("login", "store a provider's key, or sign in to a subscription", _login)
@@ -149,6 +149,21 @@ def _host(parser: ArgumentParser) -> None:
     _model(parser)
     _limits(parser)
     _mcp_config(parser)
+
+
+def _serve(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    _host(parser)
+    option("--http", metavar="HOST:PORT", type=_address, help="listen there, with RUNABLY_TOKEN")
+    option("-C", dest="folder", metavar="DIR", type=_filled, help="its workspace (default: here)")
+    option("--origin", action="append", default=[], metavar="URL", help="a site that may call it")
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ArgumentTypeError("give a host and a port, as in 127.0.0.1:8000")
+    return host.strip("[]"), int(port)
 
 
 def _acp(parser: ArgumentParser) -> None:

@@ -52,6 +52,10 @@ class RunablySDK(Runs, Records):
         """
         await self._runtime.close(grace)
 
+    async def drain(self, *, grace: float = 0.0) -> None:
+        """Let go of the runs in progress as `close` does, and keep everything open."""
+        await self._runtime.services.live.shut_down(grace)
+
     async def compact(self, conversation: str, *, model: Model | None = None) -> RunResult[str]:
         """Cut what the model sees to half or less. Unless that completes, nothing has changed."""
         runtime, options = self._runtime, RunOptions(model=model)

@@ -1,4 +1,4 @@
-"""`runably serve`: the runtime that `run` uses, for a host in another language."""
+"""`runably serve`: the runtime that `run` uses, for a host in another language or a browser."""
 
 from argparse import Namespace
 
@@ -8,10 +8,13 @@ from runably_cli._runtime import for_runs
 from runably_cli._settings import load_settings
 from runably_cli._status import Status
 from runably_cli._streams import Streams
+from runably_sdk import InvalidInputError
 from runably_server import serve
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
+    if not arguments.http and (arguments.folder or arguments.origin):
+        raise InvalidInputError("-C and --origin are only for --http.")
     settings = load_settings()
     builder = await for_runs(settings, arguments)
     builder.with_toolsets(await mcp_toolset(settings, arguments.mcp_config))
@@ -22,5 +25,10 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
         # The key is meant for that base URL, whichever of the provider's models a request names.
         settings.provider(model.provider).enable(builder, model.provider, model.base_url)
         builder.with_model(model)
-    await serve(builder)
+    if arguments.http:
+        from runably_cli._http import serve_http
+
+        await serve_http(builder, arguments, streams)
+    else:
+        await serve(builder)
     return Status.COMPLETED
