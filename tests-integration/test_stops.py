@@ -44,7 +44,7 @@ async def test_an_interrupt_reaches_the_driver_and_no_later_run(rig, handle):
 
     await other.sdk.delete_conversation(driver.conversation)
     store = handle()
-    assert await store.list_namespaces() == []
+    assert set(await store.list_namespaces()) <= {"scratch"}  # That one is the store's own.
     await store.aclose()
 
 

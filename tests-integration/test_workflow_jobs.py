@@ -17,6 +17,7 @@ from runably_sdk import (
     NotFoundError,
     Progress,
     RemoteRuns,
+    StorageError,
     Usage,
     WorkflowInterrupted,
 )
@@ -97,7 +98,7 @@ async def test_one_budget_covers_every_step_and_its_subagents(office):
     failed = await office.finish(*prompts, config=LoopConfig(token_budget=50))
     assert (failed.cause.exit, failed.usage) == (ExitReason.BUDGET, Usage(45, 5))
     await office.sdk.delete_session(office.session)
-    assert await office.storage.list_namespaces() == []
+    assert set(await office.storage.list_namespaces()) <= {"scratch"}  # The store's own.
     assert await office.advance() == Progress()
 
 
@@ -142,7 +143,8 @@ async def test_an_interrupt_ends_the_job_and_its_steps(office):
     working = asyncio.create_task(office.advance())
     await until(lambda: office.blocked["a"])
     assert await office.fleet.interrupt("job")
-    assert isinstance(await caller, WorkflowInterrupted)
+    assert not office.blocked["a"]
+    assert await caller == WorkflowInterrupted(run_id="job", usage=Usage(9, 1), cost=None)
     assert (await working, office.effects) == (Progress(), [])
     assert not await office.fleet.interrupt("job")
 
@@ -152,11 +154,68 @@ async def test_a_job_that_no_worker_gets_through_is_given_up(office):
         raise ConnectionError
 
     caller = await office.start(script("One."))
-    for _ in range(5):
+    for _ in range(4):
         with pytest.raises(ConnectionError):
             await office.advance(context=broken)
     await office.advance(context=broken)
+    assert "ConnectionError" in (await caller).message
+
+
+async def test_a_job_that_keeps_killing_its_worker_is_given_up(office):
+    class Killed(BaseException):
+        pass
+
+    async def fatal(session):
+        raise Killed
+
+    caller = await office.start(script("One."))
+    for _ in range(5):
+        with pytest.raises(Killed):
+            await office.advance(context=fatal)
+    await office.advance()
     assert "5 times" in (await caller).message
+
+
+async def test_an_interrupt_ends_the_steps_of_a_job_whose_worker_died(office):
+    caller = await office.start(script("One."), script([agent([("block", "a")])]))
+    working = asyncio.create_task(office.advance())
+    await until(lambda: office.blocked["a"])
+    working.cancel()
+    await asyncio.wait([working])
+    assert await office.fleet.interrupt("job")
+    assert (await caller).usage == Usage(27, 3)
+    assert await office.worker().resume_due() == []
+
+
+async def test_a_job_outlasts_an_outage_in_one_of_its_steps(office, monkeypatch):
+    async def down(*_, **__):
+        raise StorageError("Down.")
+
+    caller = await office.start(script([("block", "a")], "Done."))
+    working = asyncio.create_task(office.advance())
+    await until(lambda: office.blocked["a"])
+    with monkeypatch.context() as outage:
+        outage.setattr(office.storage, "append", down)
+        office.gates["a"].set()
+        with pytest.raises(StorageError):
+            await working
+    await office.advance()
+    assert ((await caller).output, office.effects) == (Report(["Done."]), ["a"])
+
+
+async def test_deleting_a_session_spares_a_job_of_the_same_id_in_another(office):
+    await office.finish(script("One."))
+    first, office.session = office.session, await office.sdk.create_session()
+    caller = await office.start(script("Two."))
+    await office.sdk.delete_session(first)
+    assert await office.fleet.interrupt("job")
+    assert isinstance(await caller, WorkflowInterrupted)
+
+
+async def test_a_conversation_whose_id_looks_like_a_jobs_is_advanced(office):
+    run = await office.fleet.start(office.session, script("One."), conversation="workflow:42")
+    await office.advance()
+    assert (await run.result()).text == "One."
 
 
 async def test_nobody_waits_for_a_job_whose_session_was_deleted(office):

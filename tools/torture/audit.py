@@ -94,8 +94,13 @@ def audit(snapshot: Snapshot, truth: Truth) -> None:
 
 def _check_history(state: ConversationState) -> None:
     expect(state.status is not ConversationStatus.RUNNING, "A dead process still holds a lease.")
-    idle = state.status is ConversationStatus.IDLE
-    verify_protocol_invariants(state.messages if idle else state.messages[:-1])
+    messages = state.messages
+    if state.status is not ConversationStatus.IDLE:
+        # The last reply may be open, and a prompt may be waiting for its approved calls to end.
+        waiting = messages and messages[-1].role is Role.USER
+        still_open = waiting and not all(call.result for call in calls_in(messages[-2:]))
+        messages = messages[: -2 if still_open else -1]
+    verify_protocol_invariants(messages)
     keys = Counter(message.key for message in state.messages if message.key)
     expect(set(keys.values()) <= {1}, f"A prompt is stored twice: {keys}.")
 

@@ -53,7 +53,8 @@ class _Store(SqliteStorage):
         self._parent = parent
 
     async def put_record(self, namespace: str, key: str, value: bytes, *, expected: int) -> int:
-        self._parent.tell(_SavedRule(key))
+        if namespace == "permission-grants":
+            self._parent.tell(_SavedRule(key))
         return await super().put_record(namespace, key, value, expected=expected)
 
 

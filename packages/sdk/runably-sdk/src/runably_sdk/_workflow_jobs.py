@@ -19,6 +19,7 @@ from runably_models import (
     BusyError,
     ConfigurationError,
     ConversationId,
+    ErrorKind,
     ExitReason,
     InvalidInputError,
     JsonObject,
@@ -27,8 +28,11 @@ from runably_models import (
     RunId,
     Session,
     SessionId,
+    StorageError,
+    Tally,
     Usage,
     Wait,
+    clean_text,
     new_id,
 )
 from runably_runner import (
@@ -41,6 +45,7 @@ from runably_runner import (
     check_storable,
     config_from_store,
     config_to_store,
+    interrupt,
 )
 from runably_sdk._runtime import Runtime
 from runably_sdk._workflows import ConversationInvoker, registry_of, run_workflow
@@ -167,6 +172,8 @@ class WorkflowJob:
             if ending.exit is ExitReason.INTERRUPTED and left and not run.control.exit:
                 await self._change(lambda now: now and replace(now, starts=0))
                 return Progress(handed_over=True)
+            if ending.cause and ending.cause.kind is ErrorKind.STORAGE and job.starts < MAX_STARTS:
+                raise StorageError(ending.message)  # So that it is advanced again.
             await self._end(job.attempt, ending)
             return Progress()
 
@@ -184,7 +191,12 @@ class WorkflowJob:
         if job.starts > MAX_STARTS:
             return _Ending(ExitReason.ERROR, message=_GIVEN_UP)
         session = await self._store.get_session(self._session)
-        context = await make_context(session) if make_context else None
+        try:
+            context = await make_context(session) if make_context else None
+        except Exception as error:
+            if job.starts < MAX_STARTS:
+                raise
+            return _Ending(ExitReason.ERROR, message=clean_text(f"The run failed with {error!r}."))
         config = config_from_store(job.config, runtime.config)
         options = RunOptions(model=job.model, config=config, context=context)
         invoker = ConversationInvoker(runtime, runtime.scheduler, options, owner=run.owner)
@@ -221,22 +233,30 @@ class WorkflowJob:
         return (await self._read())[1]
 
     async def interrupt(self) -> bool:
-        """Its outcome is stored at once, and a worker that has it stops its steps."""
+        """Its steps are ended from here, since it may have no worker to do that."""
         _, job = await self._read()
         if job.ending:
             return False
         stop = Stop("run", run=job.attempt)
         await self._runtime.services.stop_requests.post(ConversationId(self._run_id), stop)
-        await self._end(job.attempt, _Ending(ExitReason.INTERRUPTED))
+        in_session = await self._store.list_conversations(session=self._session)
+        steps = (each.id for each in in_session if each.workflow == self._run_id)
+        used = sum(await asyncio.gather(*map(self._end_step, steps)), Tally())
+        await self._end(job.attempt, _Ending(ExitReason.INTERRUPTED, used.usage, used.cost))
         return True
+
+    async def _end_step(self, step: ConversationId) -> Tally:
+        await interrupt(self._runtime.services, step, wait=True)
+        return (await self._runtime.services.engine.replica(step).catch_up()).total
 
 
 def job_with_id(runtime: Runtime, job_id: str) -> WorkflowJob | None:
-    """None for the id of a conversation."""
-    if not job_id.startswith(_PREFIX):
-        return None
-    session, run_id = msgspec.json.decode(job_id.removeprefix(_PREFIX), type=tuple[SessionId, str])
-    return WorkflowJob(runtime, session, run_id)
+    """None for the id of a conversation, which a host may begin with the same word."""
+    if job_id.startswith(_PREFIX):
+        with suppress(msgspec.DecodeError):
+            names = msgspec.json.decode(job_id.removeprefix(_PREFIX), type=tuple[SessionId, str])
+            return WorkflowJob(runtime, *names)
+    return None
 
 
 async def interrupt_job(runtime: Runtime, run_id: str) -> bool:
@@ -253,8 +273,10 @@ async def forget_jobs(runtime: Runtime, session: SessionId) -> None:
     for record in await runtime.storage.list_records(_JOBS, key_prefix(session)):
         run_id = record.key.removeprefix(key_prefix(session))
         await WorkflowJob(runtime, session, run_id).interrupt()
-        await runtime.services.stop_requests.forget(ConversationId(run_id))
-        await forget_record(runtime.storage, _SESSIONS, run_id)
+        last_user = await runtime.storage.get_record(_SESSIONS, run_id)
+        if not last_user or last_user.value.decode() == session:  # Another may have the same id.
+            await runtime.services.stop_requests.forget(ConversationId(run_id))
+            await forget_record(runtime.storage, _SESSIONS, run_id)
         await forget_record(runtime.storage, _JOBS, record.key)
 
 
