@@ -5,6 +5,7 @@ What is checked after every step is in `machine_forest.py`. To search for longer
     RUNABLY_TREE_EXAMPLES=2000 uv run pytest tests-integration/test_tree_machine.py
 """
 
+import asyncio
 import logging
 import os
 import sys
@@ -30,6 +31,7 @@ from machine_world import LEASE_TTL, World
 
 from runably_sdk import (
     Answer,
+    BusyError,
     ConversationStatus,
     ExitReason,
     WorkflowCompleted,
@@ -137,7 +139,10 @@ class Host(RuleBasedStateMachine):
         wait = _pick(self.referee.questions, pick)
         answers = [Answer.allow(wait.id) if allow else Answer.deny(wait.id)]
         through = self.door_to(wait, pick)
-        return self.world.start(worker, lambda sdk: sdk.resume(through, answers))
+        return self.request(worker, lambda runs: runs.resume(through, answers))
+
+    def request(self, worker, make):
+        return self.world.start(worker, make)
 
     def suffer(self, job, trouble):
         match trouble:
@@ -224,10 +229,10 @@ class Trees(Host):
 
     def carry_on(self, worker, pick):
         if not pick % 2:
-            return self.world.start(worker, lambda sdk: sdk.resume(ROOT))
+            return self.request(worker, lambda runs: runs.resume(ROOT))
         prompt = self.prompt
-        return self.world.start(
-            worker, lambda sdk: sdk.send(self.session, prompt, conversation=ROOT, key=prompt)
+        return self.request(
+            worker, lambda runs: runs.send(self.session, prompt, conversation=ROOT, key=prompt)
         )
 
     def door_to(self, wait, pick):
@@ -235,6 +240,36 @@ class Trees(Host):
 
     def is_done(self, run):
         return run.exit is ExitReason.COMPLETED
+
+
+class RelayedTrees(Trees):
+    """Each request is stored, and then advanced step by step, as a fleet does it."""
+
+    def request(self, worker, make):
+        async def serve(sdk):
+            try:
+                run = await make(sdk.relay)
+            except BusyError:  # An earlier request may have lost the worker that had it.
+                await _see_through(sdk.relay, ROOT)
+                run = await make(sdk.relay)
+            await _see_through(sdk.relay, ROOT)
+            return await run.result()
+
+        return self.world.start(worker, serve)
+
+
+async def _see_through(relay, conversation):
+    while True:
+        try:
+            progress = await relay.advance(conversation, root=ROOT)
+        except BusyError:
+            await asyncio.sleep(1)
+            continue
+        if not progress.children:
+            return
+        below = (_see_through(relay, child) for child in progress.children)
+        for failure in filter(None, await asyncio.gather(*below, return_exceptions=True)):
+            raise failure
 
 
 class _Report:
@@ -280,7 +315,7 @@ def search(machine, **options):
     run_state_machine_as_test(machine, settings=limits)
 
 
-@pytest.mark.parametrize("machine", [Trees, Workflows])
+@pytest.mark.parametrize("machine", [Trees, RelayedTrees, Workflows])
 def test_no_order_of_events_strands_orphans_or_repeats_anything(machine):
     search(machine)
 
