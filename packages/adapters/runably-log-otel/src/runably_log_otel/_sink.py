@@ -4,7 +4,7 @@ from opentelemetry import metrics, trace
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from runably_event import MessageUpdated, RunEnded, RunStarted, SessionEvent
+from runably_event import MessageUpdated, PromptBlocked, RunEnded, RunStarted, SessionEvent
 from runably_log_otel._content import Content, NoContent
 from runably_log_otel._conversation import ConversationSpans
 from runably_log_otel._metrics import Metrics
@@ -42,6 +42,8 @@ class OtelSink:
         spans = self._open.get(event.conversation)
         if type(event) is RunStarted:
             self._start(event, spans)
+        elif type(event) is PromptBlocked:
+            self._note_block(event)
         elif spans is None:  # Between runs, or in one that began before the sink was subscribed.
             return
         elif type(event) is MessageUpdated:
@@ -62,6 +64,15 @@ class OtelSink:
         """Delete what `storage` holds for a conversation's next run."""
         if self._pauses:
             await self._pauses.forget(conversation)
+
+    def _note_block(self, event: PromptBlocked) -> None:
+        """No run holds it, so it is a span of its own, under whatever the host has open."""
+        exit_reason = ExitReason.ERROR if event.refusal is None else ExitReason.BLOCKED
+        details = {
+            "gen_ai.conversation.id": event.conversation,
+            "runably.run.exit": exit_reason.value,
+        }
+        self._tracer.start_span("prompt_blocked", attributes=details).end()
 
     def _start(self, event: RunStarted, spans: ConversationSpans | None) -> None:
         here, parent = event.conversation, None

@@ -176,6 +176,13 @@ class UsageReported(_Event, frozen=True, tag="usage_reported"):
     """Both in US dollars, if known."""
 
 
+class PromptBlocked(_Event, frozen=True, tag="prompt_blocked"):
+    """A guardrail turned away a prompt, a steer or a follow-up. No run begins or ends for it."""
+
+    refusal: str | None
+    """None if the hook failed."""
+
+
 class HookFailed(_Event, frozen=True, tag="hook_failed"):
     error: HookError
 
@@ -224,6 +231,7 @@ SessionEvent: TypeAlias = (
     | WaitAnswered
     | RetryScheduled
     | UsageReported
+    | PromptBlocked
     | HookFailed
     | ToolsMissing
     | CompactionStarted

@@ -1,5 +1,25 @@
 """The port through which a host influences Runably's runs."""
 
-from runably_hooks._hooks import HookState, LoopHooks, NoHooks, OnPrompt, OnStop, PostTool, PreTool
+from runably_hooks._hooks import (
+    HookState,
+    LoopHooks,
+    NoHooks,
+    OnPrompt,
+    OnReply,
+    OnStop,
+    PostTool,
+    PreTool,
+    ReplyCall,
+)
 
-__all__ = ["HookState", "LoopHooks", "NoHooks", "OnPrompt", "OnStop", "PostTool", "PreTool"]
+__all__ = [
+    "HookState",
+    "LoopHooks",
+    "NoHooks",
+    "OnPrompt",
+    "OnReply",
+    "OnStop",
+    "PostTool",
+    "PreTool",
+    "ReplyCall",
+]

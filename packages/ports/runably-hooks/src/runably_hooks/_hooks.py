@@ -35,6 +35,26 @@ class OnPrompt(HookState):
     """Set it to turn the message away. The run's exit is `BLOCKED`, and nothing is stored."""
 
 
+class ReplyCall(Struct, frozen=True):
+    """A call in a reply that is held back. Change what is in `arguments` to mask it."""
+
+    name: str
+    arguments: JsonObject
+
+
+class OnReply(HookState):
+    """A whole reply that has not been stored or shown, and whose calls have not run."""
+
+    run: RunInfo
+    text: str
+    """Change it to mask something. Only what is left here goes any further."""
+    calls: tuple[ReplyCall, ...] = ()
+    is_reasoning: bool = False
+    """A reply's reasoning comes here too, by itself. A refusal of that only leaves it out."""
+    refusal: str | None = None
+    """Set it to throw the reply away. No call runs, and the run's exit is `BLOCKED`."""
+
+
 class PreTool(HookState):
     """A call that has not run. It comes here again whenever it is resumed."""
 
@@ -69,6 +89,8 @@ class OnStop(HookState):
 class LoopHooks(Protocol):
     async def on_prompt(self, state: OnPrompt) -> None: ...
 
+    async def on_reply(self, state: OnReply) -> None: ...
+
     async def pre_tool(self, state: PreTool) -> None: ...
 
     async def post_tool(self, state: PostTool) -> None: ...
@@ -80,6 +102,9 @@ class NoHooks:
     """Changes nothing. Subclass it to write only the hooks that you need."""
 
     async def on_prompt(self, state: OnPrompt) -> None:
+        pass
+
+    async def on_reply(self, state: OnReply) -> None:
         pass
 
     async def pre_tool(self, state: PreTool) -> None:

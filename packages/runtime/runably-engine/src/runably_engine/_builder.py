@@ -67,9 +67,11 @@ class EngineBuilder:
         `last` are the preparers that must see the request as all the others have left it.
         """
         registry = self.registry
+        hooks = HookChain([ports.hooks, *registry.hooks])
         return replace(
             ports,
-            hooks=HookChain([ports.hooks, *registry.hooks]),
+            hooks=hooks,
+            guards_replies=hooks.has("on_reply"),
             sink=EventFanout([ports.sink, *registry.sinks]),
             preparers=(*ports.preparers, *registry.preparers, *last),
         )

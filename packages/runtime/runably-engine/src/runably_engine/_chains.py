@@ -3,9 +3,10 @@
 from asyncio import CancelledError
 from collections.abc import Callable, Iterable, Sequence
 from inspect import isawaitable
+from traceback import format_tb
 
 from runably_event import EventSink, SessionEvent
-from runably_hooks import HookState, NoHooks, OnPrompt, OnStop, PostTool, PreTool
+from runably_hooks import HookState, NoHooks, OnPrompt, OnReply, OnStop, PostTool, PreTool
 from runably_log import Component, get_logger
 from runably_loop import contained
 from runably_models import HookError, clean_text
@@ -28,6 +29,9 @@ class HookChain:
     async def on_prompt(self, state: OnPrompt) -> None:
         await self._each("on_prompt", state)
 
+    async def on_reply(self, state: OnReply) -> None:
+        await self._each("on_reply", state)
+
     async def pre_tool(self, state: PreTool) -> None:
         await self._each("pre_tool", state)
 
@@ -47,7 +51,10 @@ class HookChain:
                 # A guardrail's exception may quote the very text that it was there to keep out.
                 shown = type(error).__name__ if name in _GUARDRAILS else repr(error)
                 message = clean_text(f"The hook {owner} raised {shown}.")
-                _log.exception(message)
+                if name in _GUARDRAILS:
+                    _log.error("%s\n%s", message, "".join(format_tb(error.__traceback__)))
+                else:
+                    _log.exception(message)
                 state.errors.append(HookError(message, fatal=True))
 
 

@@ -150,6 +150,8 @@ class _Loop:
         if failure := self._run.failure:
             overflow = failure.kind is ErrorKind.CONTEXT_OVERFLOW
             return self._end(ExitReason.CONTEXT_LIMIT if overflow else ExitReason.ERROR)
+        if (refusal := self._run.refusal) is not None:
+            return Ended(RunClosed(ExitReason.BLOCKED, refusal=refusal))
         if waits := transcript.waits:
             return AwaitsChildren() if transcript.delegations else Paused(waits)
         return None

@@ -19,6 +19,7 @@ from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._for_provider import for_provider
+from runably_loop._held_reply import HeldReply
 from runably_loop._incoming import IncomingCalls
 from runably_loop._reply_size import ReplySize, ReplyTooLargeError
 from runably_loop._run import Run
@@ -76,7 +77,7 @@ class Reply:
     def __init__(self, run: Run, batch: CallBatch) -> None:
         self.completed: Completed | None = None
         self.error: ErrorInfo | None = None
-        """Both are None if the turn was cancelled first."""
+        """Both are None if the turn was cancelled first, or a hook threw the reply away."""
         self.client_could_retry = True
         """False once there is content, and for a fault that only the loop can see."""
         self.retry_after: float | None = None
@@ -87,6 +88,7 @@ class Reply:
         self._cancellation = batch.cancellation
         self._calls = IncomingCalls(run, batch, self._id)
         self._size = ReplySize()
+        self._held = HeldReply(run) if run.ports.guards_replies else None
         self._usage: Usage | None = None
         self._metered: UsageDelta | None = None
         self._text: list[str] = []
@@ -108,6 +110,8 @@ class Reply:
             with contained():
                 async with UntilCancelled(self._cancellation):
                     await self._consume(request)
+                    if self._held and self.completed:
+                        await self._release(self._held, self.completed)
         except SilentStreamError as error:
             self._break_off(ErrorKind.NETWORK, str(error))
         except ReplyTooLargeError as error:
@@ -134,8 +138,18 @@ class Reply:
                     self._learn_window(event.context_limit)
                     return
                 self._size.count(event)
-                self._take(event)
+                if self._held and self._held.holds(event):
+                    self.client_could_retry = False
+                else:
+                    self._take(event)
         self._break_off(ErrorKind.NETWORK, "The reply ended before the model had finished.")
+
+    async def _release(self, held: HeldReply, completed: Completed) -> None:
+        self.completed = None  # For as long as a cancel may come first.
+        if (events := await held.release(completed.finish)) is not None:
+            for event in events:
+                self._take(event)
+            self.completed = completed
 
     def _learn_window(self, limit: int | None) -> None:
         model = self._run.model
@@ -224,6 +238,8 @@ class Reply:
             self._break_off(EMPTY.kind, EMPTY.message)
         if self.completed:
             finish = self.completed.finish
+        elif run.refusal is not None:
+            finish = FinishReason.CONTENT_FILTER
         elif self.error and self.error.kind in _VOID:
             self._drop_text()
         elif self._cancellation.reason is CancelReason.TIMEOUT:

@@ -31,6 +31,8 @@ class Run(Recorder):
         self.model = spec.model
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
+        self.refusal: str | None = None
+        """Once set, the run ends as `BLOCKED`."""
         self.tools = RunTools(spec.tools, spec.info, self.emit)
 
     @property

@@ -99,6 +99,8 @@ class LoopPorts(Struct, frozen=True, kw_only=True):
     snapshots: SnapshotPort = field(default_factory=NoSnapshots)
     user_input: UserInputPort = field(default_factory=NoInput)
     hooks: LoopHooks = field(default_factory=NoHooks)
+    guards_replies: bool = False
+    """Whether each reply is held back for `hooks.on_reply`."""
     sink: EventSink = field(default_factory=NoEvents)
     preparers: Sequence[TurnPreparer] = ()
     clock: Clock = field(default_factory=SystemClock)

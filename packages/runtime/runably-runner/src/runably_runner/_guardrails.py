@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 
 from msgspec.structs import replace
 
+from runably_event import PromptBlocked
 from runably_hooks import OnPrompt
 from runably_models import (
     ErrorInfo,
@@ -31,9 +32,12 @@ async def guard(
         state = OnPrompt(run, text, [*attachments])
         await services.ports.hooks.on_prompt(state)
     if fatal := next((error for error in state.errors if error.fatal), None):
+        services.ports.sink.emit(PromptBlocked(run.conversation, None))
         return RunClosed(ExitReason.ERROR, ErrorInfo(ErrorKind.HOOK, fatal.message))
     if state.refusal is not None:
-        return RunClosed(ExitReason.BLOCKED, refusal=clean_text(state.refusal))
+        refusal = clean_text(state.refusal)
+        services.ports.sink.emit(PromptBlocked(run.conversation, refusal))
+        return RunClosed(ExitReason.BLOCKED, refusal=refusal)
     if (state.text, state.attachments) == (text, attachments):
         return prompt
     return segments_of([state.text, *state.attachments])

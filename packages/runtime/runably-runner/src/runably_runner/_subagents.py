@@ -125,6 +125,8 @@ def as_tool_result(run: RunResult[Any]) -> ToolResult:
     data = ToolData("subagent", {"conversation": run.conversation, "exit": run.exit})
     if run.exit is ExitReason.COMPLETED:
         return ToolSuccess(run.text or "The agent finished without a word.", data)
+    if run.exit is ExitReason.BLOCKED:
+        return ToolFailure(f"A guardrail refused the agent's reply. {run.refusal}".strip(), data)
     so_far = "It may have had effects. " + (
         f"Its last words were:\n{run.partial_text}" if run.partial_text else ""
     )

@@ -15,6 +15,7 @@ from runably_event import MessageEnded as MessageEnded
 from runably_event import MessageStarted as MessageStarted
 from runably_event import MessageUpdated as MessageUpdated
 from runably_event import NoEvents as NoEvents
+from runably_event import PromptBlocked as PromptBlocked
 from runably_event import ProviderToolCalled as ProviderToolCalled
 from runably_event import ProviderToolReturned as ProviderToolReturned
 from runably_event import QueueDelivered as QueueDelivered
@@ -49,9 +50,11 @@ from runably_functions import tool as tool
 from runably_hooks import LoopHooks as LoopHooks
 from runably_hooks import NoHooks as NoHooks
 from runably_hooks import OnPrompt as OnPrompt
+from runably_hooks import OnReply as OnReply
 from runably_hooks import OnStop as OnStop
 from runably_hooks import PostTool as PostTool
 from runably_hooks import PreTool as PreTool
+from runably_hooks import ReplyCall as ReplyCall
 from runably_input import NoInput as NoInput
 from runably_input import UserInputPort as UserInputPort
 from runably_llm import MAX_ARGUMENT_CHARACTERS as MAX_ARGUMENT_CHARACTERS
