@@ -46,6 +46,8 @@ class Request(_Entry, frozen=True, tag="request"):
     """The names of the tools that the caller brought, without which nobody else should drive."""
     scheduled: bool = False
     """Whether it was left to workers, so that a lack of a driver does not mean a crash."""
+    checked: bool = False
+    """Whether the caller has a `check`, without which no answer may count."""
 
 
 class RunOpened(_Entry, frozen=True, tag="run_opened"):

@@ -10,7 +10,7 @@ from runably_loop._control import (
 )
 from runably_loop._driver import AwaitsChildren, Outcome, Yielded, drive
 from runably_loop._history import History
-from runably_loop._output import OutputFormat, schema_type
+from runably_loop._output import Check, OutputFormat, TryAgain, schema_type
 from runably_loop._recorder import Recorder
 from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
@@ -30,6 +30,7 @@ __all__ = [
     "AwaitsChildren",
     "Backoff",
     "BoundModel",
+    "Check",
     "Compactor",
     "ContextLimitError",
     "Deadline",
@@ -45,6 +46,7 @@ __all__ = [
     "RunControl",
     "RunSpec",
     "RunTools",
+    "TryAgain",
     "TurnPreparer",
     "UntilCancelled",
     "Yielded",

@@ -15,6 +15,7 @@ from runably_event import (
 from runably_hooks import OnStop
 from runably_llm import LlmRequest
 from runably_log import Component, LogScope, get_logger, log_scope
+from runably_loop._answers import AnswerJudge
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
@@ -31,7 +32,6 @@ from runably_models import (
     Ended,
     ErrorKind,
     ExitReason,
-    InvalidInputError,
     Paused,
     RunClosed,
     StorageError,
@@ -78,7 +78,7 @@ class _Loop:
         self._config = run.spec.config
         self._history = History(run.transcript, run.record)
         self._faults = Faults(run)
-        self._wrong_answers = 0
+        self._answers = AnswerJudge(run)
         self._dropped_text = ""
 
     async def run(self) -> Outcome:
@@ -113,7 +113,7 @@ class _Loop:
         cycles = CycleGuard(transcript.task_start)
         while not (outcome := self._reason_to_stop()):
             if transcript.messages[-1].is_answer:
-                if self._answer_fits() and await self._may_stop():
+                if await self._answers.accepts() and await self._may_stop():
                     return self._end(ExitReason.COMPLETED)
             elif strikes := cycles.review(transcript.messages):
                 self._break_cycle(strikes)
@@ -159,20 +159,6 @@ class _Loop:
     def _end(self, exit_reason: ExitReason) -> Ended:
         self._run.abandon_calls()
         return Ended(RunClosed(exit_reason, self._run.failure, dropped_text=self._dropped_text))
-
-    def _answer_fits(self) -> bool:
-        run = self._run
-        try:
-            if run.spec.output:
-                run.spec.output.parse(self._transcript.reply_text)
-        except InvalidInputError as problem:
-            self._wrong_answers += 1
-            if self._wrong_answers > self._config.max_output_retries:
-                run.fail(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
-            else:
-                run.steer(f"That answer does not fit the schema. {problem}. Give it again.")
-            return False
-        return True
 
     async def _may_stop(self) -> bool:
         run = self._run

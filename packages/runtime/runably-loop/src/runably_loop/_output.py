@@ -1,7 +1,8 @@
 """An answer as a value of the host's own type."""
 
 import re
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 
 import msgspec
 
@@ -12,6 +13,13 @@ T = TypeVar("T")
 
 _AT_ROOT = ("$defs", "$schema", "definitions")
 _FENCED = re.compile(r"^```[a-zA-Z]*[ \t\r]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+Check: TypeAlias = Callable[[Any, Any], object]
+
+
+class TryAgain(Exception):  # noqa: N818
+    """Raise it in a `check` to send the answer back. The model reads its text."""
 
 
 class _BySchema:
@@ -39,6 +47,11 @@ class OutputFormat(Generic[T]):
     """Providers want an object at a schema's root, so any other type goes in one, as `value`."""
 
     def __init__(self, annotation: type[T]) -> None:
+        if isinstance(annotation, list | tuple | set):
+            raise InvalidInputError(
+                "`output` is one type. For either of two, write `output=A | B`, "
+                "and for a list of them, `output=list[A]`."
+            )
         self.by_schema = _BySchema in getattr(annotation, "__bases__", ())
         self._type = (
             cast("type[_BySchema]", annotation) if self.by_schema else json_type(annotation)

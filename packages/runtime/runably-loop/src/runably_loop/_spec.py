@@ -13,7 +13,7 @@ from runably_llm import EncodingCache, LlmClient, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
-from runably_loop._output import OutputFormat
+from runably_loop._output import Check, OutputFormat
 from runably_models import (
     Clock,
     Entry,
@@ -51,6 +51,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     model: BoundModel
     fallbacks: Sequence[BoundModel] = ()
     output: OutputFormat[Any] | None = None
+    check: Check | None = None
     system: SystemPrompt = SystemPrompt()
     tools: ToolBox = field(default_factory=ToolBox)
     config: LoopConfig = LoopConfig()

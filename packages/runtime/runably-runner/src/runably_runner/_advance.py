@@ -31,6 +31,7 @@ from runably_models import (
     BusyError,
     CallAnswered,
     ChildCounted,
+    ConfigurationError,
     ConflictError,
     Conversation,
     ConversationId,
@@ -69,6 +70,7 @@ from runably_runner._drafts import DraftWriter
 from runably_runner._events import Stretch
 from runably_runner._handoffs import plan_next_turn
 from runably_runner._live import LiveRun
+from runably_runner._outputs import with_output
 from runably_runner._planner import Plan, agent_id
 from runably_runner._stop_requests import Stop
 from runably_runner._subagents import Spawner, StartChild, as_tool_result, still_on_its_task
@@ -273,6 +275,12 @@ class Driver:
             if not self._plan or transcript.handed_to not in (None, self._plan.info.agent.id):
                 first = await self.tree.plan_for(self._conversation)
                 self._plan = await plan_next_turn(services.planner, first, leased)
+            if (
+                transcript.request
+                and transcript.request.checked
+                and not self._plan.options.get("check")
+            ):
+                raise ConfigurationError("Its answer has a `check`. Resume it with the same one.")
             await remember_approvals(self.tree, self._plan, leased)
         except (ConflictError, StorageError):
             raise
@@ -350,7 +358,9 @@ class Driver:
             closed = RunClosed(
                 ExitReason.WAITING_FOR_INPUT if on_its_way else ExitReason.INTERRUPTED
             )
-        self.result = result_of(self.id, transcript, closed)
+        self.result = with_output(
+            result_of(self.id, transcript, closed), self._plan and self._plan.output
+        )
         stretch.end, stretch.ends_run = leased.stored, bool(transcript.closed or self.start_child)
         for wait in self.result.waits if closed is transcript.closed else ():
             if wait.conversation == self.id and wait not in self._announced:

@@ -31,7 +31,8 @@ from runably_runner._advance import Driver, Progress
 from runably_runner._events import EventStream
 from runably_runner._live import LiveRun
 from runably_runner._options import Submission
-from runably_runner._run import Run, reported, run_events, with_output
+from runably_runner._outputs import with_output
+from runably_runner._run import Run, reported, run_events
 from runably_runner._services import Services
 from runably_runner._stop import interrupt
 from runably_runner._submit import Accepted, Submit
@@ -95,11 +96,13 @@ class _LocalRequest:
     def as_run(self, task: asyncio.Task[RunResult[Any]]) -> Run[Any]:
         assert self.accepted
         root, run, events = self._tree.root.id, self.accepted.run, self._events
+        output = self._submit.planned.output
         return Run(
             run,
             root,
             result=partial(asyncio.shield, task),
-            events=events or run_events(self._services, root, run, self.accepted.position),
+            events=events or run_events(self._services, root, run, self.accepted.position, output),
+            output=output,
             interrupt=partial(interrupt, self._services, root, run),
         )
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from runably_functions import ToolBox, ToolLike
 from runably_llm import LlmClient
-from runably_loop import LoopConfig
+from runably_loop import Check, LoopConfig
 from runably_models import (
     AgentDefinition,
     AgentId,
@@ -55,6 +55,8 @@ class AgentOptions(_Shared, total=False):
     """An agent's id, or a whole definition."""
     system: str | Instructions | None
     """The instructions, in place of an `agent`: text, or a function of the context."""
+    check: Check | None
+    """`check(output, context)`, sync or async, may raise `TryAgain` to send an answer back."""
     on_wait: Literal["decline", "queue", "refuse"] | None
     """What a prompt does if it finds open waits: decline them, wait its turn, or raise."""
     mode: PermissionMode | None
@@ -66,8 +68,8 @@ class AgentOptions(_Shared, total=False):
 class RunOptions(AgentOptions, WorkflowOptions, total=False):
     """The keywords of `send`, `resume` and their like. Each may be left out, or be None.
 
-    `tools`, `context` and a client object are live: they stay in this process, and each call takes
-    them anew. The rest are stored, so a later call, and any other process, goes on with them.
+    `tools`, `context`, `check` and a client object are live: they stay in this process, and each
+    call takes them anew. The rest are stored, so a later call, in any process, goes on with them.
     """
 
 
@@ -121,6 +123,11 @@ def check_storable(options: RunOptions, default: LoopConfig) -> None:
     if not _all_named(models):
         raise InvalidInputError(
             'A client object cannot reach another process. Name the model, as "provider/model".'
+        )
+    if "check" in options:
+        raise InvalidInputError(
+            "A `check` cannot reach another process. Give the workers an `on_stop` hook, whose "
+            "`feedback` sends an answer back."
         )
     if options.get("tools") or "context" in options or options.get("system"):
         raise InvalidInputError(

@@ -81,6 +81,7 @@ class Plan(Struct, frozen=True, kw_only=True):
             model=self.models[0],
             fallbacks=self.models[1:],
             output=self.output,
+            check=self.options.get("check"),
             system=self.system,
             tools=self.tools,
             config=_for_agent(self.config, self.info.agent, self.models),
@@ -142,7 +143,7 @@ class Planner(Struct, frozen=True, kw_only=True):
     async def plan_child(self, root: Plan, child: Conversation) -> Plan:
         """It keeps the root's workspace settings, even if those have changed since."""
         model = child.model or root.options.get("model")
-        options = root.options | {"agent": None, "mode": None, "model": model}
+        options = root.options | {"agent": None, "mode": None, "check": None, "model": model}
         plan = await self.plan(root.info.session, child, options, below=root.info)
         own, first = (getattr(each.model, "provider", None) for each in (plan, root))
         if own == first:

@@ -4,14 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from runably_engine import Replica
 from runably_event import (
     Lagged,
     MessageEnded,
+    MessageStarted,
     MessageUpdated,
     RunEnded,
     RunStarted,
@@ -22,11 +24,7 @@ from runably_log import Component, get_logger
 from runably_loop import OutputFormat, run_to_end
 from runably_models import (
     ConversationId,
-    ErrorInfo,
-    ErrorKind,
-    ExitReason,
     FinishReason,
-    InvalidInputError,
     Role,
     RunablyError,
     RunId,
@@ -35,6 +33,7 @@ from runably_models import (
     StorageError,
     TextDelta,
 )
+from runably_runner._outputs import GrowingOutput, with_output
 from runably_runner._services import Services
 from runably_runner._stop import interrupt
 from runably_runner._watch import Follower
@@ -59,6 +58,7 @@ class Run(Generic[T]):
         events: AsyncIterator[SessionEvent],
         interrupt: Callable[[], Awaitable[bool]],
         due: bool = True,
+        output: OutputFormat[T] | None = None,
     ) -> None:
         self.id = run
         self.conversation = conversation
@@ -66,6 +66,7 @@ class Run(Generic[T]):
         self.due = due
         """False if the store had the result already, so that nothing runs."""
         self._result = result
+        self._output = output
         self._events = events
         self._interrupt = interrupt
 
@@ -109,6 +110,27 @@ class Run(Generic[T]):
         result = await self.result()
         if not result.waits and (answer := result.text) and not shown:
             yield answer  # It was given before this caller came.
+
+    async def partial(self) -> AsyncIterator[T]:
+        """The output as it grows. Each value is of the type, and the last is `result.output`.
+
+        Only the last has passed the `check`. It ends quietly at a pause, and raises as `text` does.
+        """
+        growing, last = GrowingOutput(self._output), cast("Any", UNSET)
+        async for event in self._events:
+            if type(event) is Lagged:  # Pieces are lost, so only the last value can be trusted.
+                break
+            if event.conversation != self.conversation:
+                continue
+            if type(event) is MessageStarted:
+                growing = GrowingOutput(self._output)
+            elif type(event) is MessageUpdated and type(event.delta) is TextDelta:
+                value = growing.add(event.delta.text)
+                if value is not UNSET and value != last:
+                    yield (last := value)
+        result = await self.result()
+        if not result.waits and result.output != last:
+            yield result.output
 
 
 class RunStream(Generic[T]):
@@ -160,6 +182,10 @@ class RunStream(Generic[T]):
         """As `Run.text`."""
         return self._to_the_result(self.run.text())
 
+    def partial(self) -> AsyncIterator[T]:
+        """As `Run.partial`."""
+        return self._to_the_result(self.run.partial())
+
     async def _to_the_result(self, items: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async for item in items:
             yield item
@@ -202,13 +228,17 @@ def followed(
                 await asyncio.sleep(_READ_AGAIN)
         return with_output(replica.result, output)
 
-    events = run_events(services, conversation, run, position)
+    events = run_events(services, conversation, run, position, output)
     stop = partial(interrupt, services, conversation, run)
-    return Run(run, conversation, result=result, events=events, interrupt=stop)
+    return Run(run, conversation, result=result, events=events, interrupt=stop, output=output)
 
 
 async def run_events(
-    services: Services, conversation: ConversationId, run: RunId, position: int
+    services: Services,
+    conversation: ConversationId,
+    run: RunId,
+    position: int,
+    output: OutputFormat[Any] | None,
 ) -> AsyncIterator[SessionEvent]:
     """As a watcher has them, from a position in the journal on."""
     with Follower(services, conversation) as follower:
@@ -217,16 +247,7 @@ async def run_events(
             async for event in events:
                 if isinstance(event, RunStarted) and event.run != run:  # After a crash.
                     return
-                yield event
                 if isinstance(event, RunEnded) and event.run == run:
+                    yield replace(event, result=with_output(event.result, output))
                     return
-
-
-def with_output(result: RunResult[Any], output: OutputFormat[Any] | None) -> RunResult[Any]:
-    if not output or result.exit is not ExitReason.COMPLETED:
-        return result
-    try:
-        return replace(result, parsed=output.parse(result.text))
-    except InvalidInputError as problem:  # Its driver had no such type, or only its schema.
-        error = ErrorInfo(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
-        return replace(result, exit=ExitReason.ERROR, error=error)
+                yield event

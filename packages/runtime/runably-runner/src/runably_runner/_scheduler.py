@@ -17,7 +17,8 @@ from runably_runner._advance import Driver, Progress, end_orphan
 from runably_runner._lineage import awaiting
 from runably_runner._live import LiveRun
 from runably_runner._options import Submission
-from runably_runner._run import Run, followed, reported, with_output
+from runably_runner._outputs import with_output
+from runably_runner._run import Run, followed, reported
 from runably_runner._services import Services
 from runably_runner._submit import Accepted, Submit
 from runably_runner._tree import Tree

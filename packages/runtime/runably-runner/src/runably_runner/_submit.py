@@ -289,6 +289,7 @@ class Submit:
             await self._remember_options()
             return result_of(root, transcript, transcript.closed)
         self._check_live_options()
+        self._require_check()
         await self._prepare()
         position = leased.replica.length
         self._open(leased, request := self._request())
@@ -301,6 +302,7 @@ class Submit:
         if not root and tree.root.id in by_home:
             raise BusyError(tree.root.id)
         self._check_live_options()
+        self._require_check()
         async with AsyncExitStack() as stack:
             claims: list[tuple[LeasedConversation, Plan, list[Answer]]] = []
             for home, answers in by_home.items():
@@ -379,6 +381,7 @@ class Submit:
             typed=typed,
             tools=tuple(own),
             scheduled=not self._here,
+            checked="check" in given.options,
         )
         return validated(request) if request.config or request.output else request
 
@@ -425,6 +428,15 @@ class Submit:
             )
         if self._here:
             self.planned.check_context()
+
+    def _require_check(self) -> None:
+        request = self.tree.transcript.request
+        needed = request and request.checked and self._continues_a_task()
+        if needed and "check" not in self._given.options:
+            raise InvalidInputError(
+                "This run's answer has a `check`, and a function is never stored. "
+                "Pass the same `check` again."
+            )
 
     async def _result_if_overtaken(self, repeat: Message) -> RunResult[Any] | None:
         """What came of the prompt with this key, if a later one has been sent since."""

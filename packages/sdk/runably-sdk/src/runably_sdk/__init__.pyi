@@ -86,6 +86,7 @@ from runably_loop import History as History
 from runably_loop import LoopConfig as LoopConfig
 from runably_loop import NextTurn as NextTurn
 from runably_loop import RunSpec as RunSpec
+from runably_loop import TryAgain as TryAgain
 from runably_loop import TurnPreparer as TurnPreparer
 from runably_loop import schema_type as schema_type
 from runably_models import AbortReason as AbortReason

@@ -1,0 +1,55 @@
+"""Decides whether an answer counts, and sends back one that does not."""
+
+from inspect import isawaitable
+
+from runably_log import Component, get_logger
+from runably_loop._contained import contained
+from runably_loop._control import UntilCancelled
+from runably_loop._output import TryAgain
+from runably_loop._run import Run
+from runably_models import ErrorKind, InvalidInputError
+
+_log = get_logger(Component.LOOP)
+
+
+class AnswerJudge:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._wrong = 0
+
+    async def accepts(self) -> bool:
+        """If not, the model has been told why, or the run is stopping."""
+        run = self._run
+        text, spec = run.transcript.reply_text, run.spec
+        try:
+            value = spec.output.parse(text) if spec.output else text
+        except InvalidInputError as problem:
+            return self._send_back(
+                f"That answer does not fit the schema. {problem}. Give it again.",
+                f"The answer has the wrong shape. {problem}.",
+            )
+        if not spec.check:
+            return True
+        try:
+            with contained():
+                async with UntilCancelled(run.cancellation):
+                    verdict = spec.check(value, spec.info.context)
+                    if (await verdict if isawaitable(verdict) else verdict) is False:
+                        raise TryAgain
+        except TryAgain as why:
+            return self._send_back(
+                f"That answer was not accepted. Give another. {why}".strip(),
+                f"The answer did not pass its check. {why}".strip(),
+            )
+        except Exception as error:
+            _log.exception("A check raised")
+            run.fail(ErrorKind.HOOK, f"The check raised {error!r}. Only `TryAgain` asks again.")
+        return not run.stopping
+
+    def _send_back(self, to_the_model: str, to_the_host: str) -> bool:
+        self._wrong += 1
+        if self._wrong > self._run.spec.config.max_output_retries:
+            self._run.fail(ErrorKind.INVALID_OUTPUT, to_the_host)
+        else:
+            self._run.steer(to_the_model)
+        return False
