@@ -160,6 +160,7 @@ async def test_waits_and_usage_go_by_a_sessions_metadata(rig):
     r.clock.advance(60)
     await r.resume(allow_all(paused))
     await r.sdk.fork(r.conversation)
+    await r.sdk.delete_conversation(r.conversation)
     assert (await r.sdk.usage(metadata=ours)).usage == Usage(30, 3)
     since = datetime.fromtimestamp(r.clock.now() - 1, UTC)
     assert (await r.sdk.usage(r.session, since=since)).usage == Usage(20, 2)

@@ -104,6 +104,7 @@ class Hierarchy(State):
         )
         with self._lock:
             parent = self._sessions.get(conversation.session)
+            row.usage = parent.usage
             self._conversations.add(conversation.id, row, parent.conversations)
 
     async def get_conversation(self, conversation: ConversationId) -> Conversation:

@@ -11,6 +11,7 @@ from runably_models import (
 from runably_storage import (
     CONVERSATION_CODEC,
     ENTRY_CODEC,
+    SESSION_CODEC,
     ConversationSummary,
     Passage,
     UsageTotal,
@@ -50,10 +51,17 @@ class Reports(State):
         since: float = -inf,
         until: float = inf,
     ) -> UsageTotal:
+        pairs = dict(metadata or {})
+        check_text(session, *pairs, *pairs.values())
         with self._lock:
-            rows = self._in_sessions(session, metadata).values()
+            rows = [
+                row
+                for key, row in self._sessions.rows.items()
+                if session in (None, key)
+                and pairs.items() <= SESSION_CODEC.decode(row.body).metadata.items()
+            ]
             used = [each for row in rows for each in row.usage if since <= each.at < until]
-        tokens = sum((Usage(*each[2:7]) for each in used), Usage())
+        tokens = sum((Usage(*each[1:6]) for each in used), Usage())
         return UsageTotal(tokens, sum((each.cost for each in used), 0.0))
 
     async def search(

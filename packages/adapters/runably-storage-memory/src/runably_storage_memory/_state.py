@@ -47,6 +47,7 @@ class ConversationRow(Row):
     journal: list[bytes] = field(default_factory=list[bytes])
     messages: list[tuple[int, MessageId]] = field(default_factory=list[tuple[int, MessageId]])
     usage: list[UsageRow] = field(default_factory=list[UsageRow])
+    """Its session's list, which outlasts it."""
     waits: list[tuple[WaitId, bytes]] = field(default_factory=list[tuple[WaitId, bytes]])
     queue: dict[MessageId, bytes] = field(default_factory=dict[MessageId, bytes])
     attachments: dict[str, Content] = field(default_factory=dict[str, Content])
@@ -58,6 +59,7 @@ class ConversationRow(Row):
 @dataclass(slots=True)
 class SessionRow(Row):
     workspace: WorkspaceId | None
+    usage: list[UsageRow] = field(default_factory=list[UsageRow])
     conversations: dict[ConversationId, ConversationRow] = field(
         default_factory=dict[ConversationId, ConversationRow]
     )

@@ -65,8 +65,7 @@ class Reports(PostgresRole):
         condition, arguments = scope(None, session, metadata, since, until)
         query = f"""
             SELECT sum(input), sum(output), sum(cache_read), sum(cache_write), sum(reasoning),
-            sum(cost) FROM usage JOIN conversations ON seq = conversation
-            WHERE at >= $1 AND at < $2 AND {condition}"""
+            sum(cost) FROM usage WHERE at >= $1 AND at < $2 AND {condition}"""
         [(*tokens, cost)] = await self._database.rows(query, *arguments)
         return UsageTotal(Usage(*(int(count or 0) for count in tokens)), cost or 0.0)
 

@@ -54,7 +54,10 @@ class Table(Enum):
     )
     ENTRIES = f"INSERT INTO entries VALUES ({_CONVERSATION}, $2, $3)"
     MESSAGES = f"INSERT INTO messages VALUES ({_CONVERSATION}, $2, $3)"
-    USAGE = f"INSERT INTO usage VALUES ({_CONVERSATION}, $2, $3, $4, $5, $6, $7, $8, $9)"
+    USAGE = (
+        "INSERT INTO usage"
+        " VALUES ((SELECT session FROM conversations WHERE id = $1), $2, $3, $4, $5, $6, $7, $8)"
+    )
     WAITS = f"INSERT INTO waits VALUES ({_CONVERSATION}, $2, $3, $4)"
     QUEUE = f"INSERT INTO queue (conversation, id, body) VALUES ({_CONVERSATION}, $2, $3)"
     ATTACHMENTS = "SELECT put_attachment($1, $2, $3)"

@@ -63,7 +63,10 @@ async def _backfill(connection: Connection) -> None:
     journal = "SELECT body FROM entries WHERE conversation = $1 ORDER BY position"
     fill = """
         WITH messages_added AS (INSERT INTO messages SELECT * FROM unnest($5::messages[])),
-        usage_added AS (INSERT INTO usage SELECT * FROM unnest($6::usage[]))
+        usage_added AS (
+            INSERT INTO usage
+            SELECT its.session, at, input, output, cache_read, cache_write, reasoning, cost
+            FROM unnest($6::usage[]), conversations its WHERE seq = $1)
         UPDATE conversations SET parent = $2, updated_at = $3, due_at = $4 WHERE seq = $1"""
     seq = 0
     while conversations := await connection.rows(page, seq):

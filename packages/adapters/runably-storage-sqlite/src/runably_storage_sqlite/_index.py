@@ -11,9 +11,9 @@ def add_index(connection: Connection, conversation: int, start: int, index: Jour
         statement = "INSERT INTO messages VALUES (?, ?, ?)"
         connection.executemany(statement, [(conversation, start + n, m) for n, m in index.messages])
     if index.usage:
-        statement = "INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        rows = [(conversation, start + row.number, *row[1:]) for row in index.usage]
-        connection.executemany(statement, rows)
+        statement = """INSERT INTO usage
+            SELECT session, ?, ?, ?, ?, ?, ?, ? FROM conversations WHERE seq = ?"""
+        connection.executemany(statement, [(*row, conversation) for row in index.usage])
 
 
 def backfill(connection: Connection) -> None:

@@ -71,7 +71,7 @@ class Reports(SqliteRole):
         since: float = -inf,
         until: float = inf,
     ) -> UsageTotal:
-        condition, arguments = scope(None, session, metadata)
+        condition, arguments = _filters(None, session, metadata)
         query = f"""
             SELECT sum(input), sum(output), sum(cache_read), sum(cache_write), sum(reasoning),
             total(cost) FROM usage WHERE {condition} AND at >= ? AND at < ?"""
@@ -130,15 +130,23 @@ def scope(
     metadata: Mapping[str, str] | None,
 ) -> tuple[str, list[str]]:
     """A condition on a row's `conversation`, and its arguments."""
+    conditions, arguments = _filters(conversation, session, metadata)
+    inside = f"conversation IN (SELECT seq FROM conversations WHERE {conditions})"
+    return inside if arguments else "1", arguments
+
+
+def _filters(
+    conversation: ConversationId | None,
+    session: SessionId | None,
+    metadata: Mapping[str, str] | None,
+) -> tuple[str, list[str]]:
     filters: list[tuple[str, ...]] = [(_HAS_PAIR, *pair) for pair in (metadata or {}).items()]
     for column, value in (("id", conversation), ("session", session)):
         if value is not None:
             filters.append((f"{column} = ?", value))
     arguments = [argument for _, *given in filters for argument in given]
     check_text(*arguments)
-    conditions = " AND ".join(condition for condition, *_ in filters)
-    inside = f"conversation IN (SELECT seq FROM conversations WHERE {conditions})"
-    return inside if filters else "1", arguments
+    return " AND ".join(condition for condition, *_ in filters) or "1", arguments
 
 
 def _seq(db: Database, table: str, key: str) -> int:

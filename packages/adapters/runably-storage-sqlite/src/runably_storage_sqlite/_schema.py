@@ -98,17 +98,16 @@ _VERSION_2 = (
         PRIMARY KEY (conversation, position)
     ) WITHOUT ROWID""",
     """CREATE TABLE usage (
-        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-        position INTEGER NOT NULL,
+        session TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
         at REAL NOT NULL,
         input INTEGER NOT NULL,
         output INTEGER NOT NULL,
         cache_read INTEGER NOT NULL,
         cache_write INTEGER NOT NULL,
         reasoning INTEGER NOT NULL,
-        cost REAL NOT NULL,
-        PRIMARY KEY (conversation, position)
-    ) WITHOUT ROWID""",
+        cost REAL NOT NULL
+    )""",
+    "CREATE INDEX usage_by_session ON usage (session, at)",
     backfill,
     "CREATE INDEX conversations_by_parent ON conversations (parent) WHERE parent IS NOT NULL",
     """CREATE INDEX conversations_by_recency ON conversations (session, updated_at)

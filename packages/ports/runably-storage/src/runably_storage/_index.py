@@ -18,7 +18,6 @@ from runably_models import (
 
 
 class UsageRow(NamedTuple):
-    number: int
     at: float
     input_tokens: int
     output_tokens: int
@@ -44,22 +43,22 @@ class JournalIndex:
                     if message.finish or (message.role is Role.USER and not message.synthetic):
                         self._touch(message.created_at)
                 case ReplyFinished(finish=finish, usage=usage, cost=cost, at=at):
-                    self._spend(number, at or now, usage, cost)
+                    self._spend(at or now, usage, cost)
                     if at and finish is not FinishReason.TOOL_CALLS:
                         self._touch(at)
                 case UsageAdded(usage=usage, cost=cost):
-                    self._spend(number, now, usage, cost)
+                    self._spend(now, usage, cost)
                 case _:
                     pass
 
     def _touch(self, at: float) -> None:
         self.updated_at = max(at, self.updated_at or at)
 
-    def _spend(self, number: int, at: float, usage: Usage | None, cost: float | None) -> None:
+    def _spend(self, at: float, usage: Usage | None, cost: float | None) -> None:
         if usage:
             cache = usage.cache_read_tokens, usage.cache_write_tokens
             tokens = usage.input_tokens, usage.output_tokens, *cache, usage.reasoning_tokens
-            self.usage.append(UsageRow(number, at, *tokens, cost or 0.0))
+            self.usage.append(UsageRow(at, *tokens, cost or 0.0))
 
 
 def parent_of(conversation: Conversation) -> ConversationId | None:

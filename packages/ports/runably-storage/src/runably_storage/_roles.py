@@ -245,6 +245,7 @@ class Reports(Protocol):
         """What the sessions that match every filter used, from `since` to just before `until`.
 
         It adds up `ReplyFinished` and `UsageAdded`, so the messages that a fork copied count once.
+        What a deleted conversation used still counts, for as long as its session is there.
         """
         ...
 

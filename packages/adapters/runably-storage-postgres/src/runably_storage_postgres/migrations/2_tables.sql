@@ -20,18 +20,24 @@ CREATE TABLE messages (
     PRIMARY KEY (conversation, position)
 );
 
+-- It has no foreign key, whose lock on the session could deadlock an append with a deletion.
 CREATE TABLE usage (
-    conversation bigint REFERENCES conversations ON DELETE CASCADE,
-    position bigint,
+    session bigint NOT NULL,
     at double precision NOT NULL,
     input bigint NOT NULL,
     output bigint NOT NULL,
     cache_read bigint NOT NULL,
     cache_write bigint NOT NULL,
     reasoning bigint NOT NULL,
-    cost double precision NOT NULL,
-    PRIMARY KEY (conversation, position)
+    cost double precision NOT NULL
 );
+CREATE INDEX ON usage (session, at);
+CREATE FUNCTION drop_usage() RETURNS trigger
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
+    DELETE FROM usage WHERE session = old.seq;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER drop_usage AFTER DELETE ON sessions FOR EACH ROW EXECUTE FUNCTION drop_usage();
 
 CREATE TABLE passages (
     conversation bigint REFERENCES conversations ON DELETE CASCADE,

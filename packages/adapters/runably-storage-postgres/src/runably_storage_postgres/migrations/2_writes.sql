@@ -90,8 +90,8 @@ CREATE FUNCTION append(
     END IF;
     IF cardinality(_usage) > 0 THEN
         INSERT INTO usage
-        SELECT _seq, _start + position, at, input, output, cache_read, cache_write, reasoning, cost
-        FROM unnest(_usage);
+        SELECT conversations.session, at, input, output, cache_read, cache_write, reasoning, cost
+        FROM unnest(_usage), conversations WHERE seq = _seq;
     END IF;
     IF _waits IS NOT NULL THEN
         DELETE FROM waits WHERE conversation = _seq;

@@ -110,8 +110,11 @@ class ReportsSuite(Suite):
         expect(await store.sum_usage(since=100, until=200), UsageTotal(one + one, 2.5), rule)
         rule = "Usage with no time of its own is dated when it is appended."
         expect(await store.sum_usage(since=201), UsageTotal(one, 0.25), rule)
+        await store.delete_conversation(CHAT)
+        expect(await store.sum_usage(session=SESSION), ours, "A bill outlasts a conversation.")
         await store.delete_session(SESSION)
         expect(await store.sum_usage(session=SESSION), UsageTotal(), "Nothing used nothing.")
+        expect(await store.sum_usage(), UsageTotal(one, 2), "It goes with its session.")
 
     @case
     async def test_a_search_finds_every_word_in_any_case(self, store: Storage) -> None:
