@@ -15,6 +15,7 @@ nav:
           - docs/tools.md
           - docs/durability.md
           - docs/sessions.md
+          - docs/customers.md
           - docs/agents.md
           - docs/subagents.md
           - docs/workflows.md

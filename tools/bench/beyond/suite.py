@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from verdicts import verdict_table
 
-from beyond import dialects, growth, residue, search
+from beyond import dialects, growth, residue, search, sidebar
 from beyond.rig import Options, WrongWorkError
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "paused": residue.paused,
     "runs": residue.runs,
     "search": search.run,
+    "sidebar": sidebar.run,
 }
 
 

@@ -53,6 +53,7 @@ class OnReply(HookState):
     """A reply's reasoning comes here too, by itself. A refusal of that only leaves it out."""
     refusal: str | None = None
     """Set it to throw the reply away. No call runs, and the run's exit is `BLOCKED`."""
+    _fixed = ("run", "calls", "is_reasoning")
 
 
 class PreTool(HookState):

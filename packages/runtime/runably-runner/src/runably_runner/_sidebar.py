@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runably_models import (
     Conversation,
@@ -53,5 +53,5 @@ async def _line(services: Services, summary: ConversationSummary) -> RecentConve
         first = await services.store.read_entries(stored.id, limit=2)
         title = excerpt_of(entry.message for entry in first if isinstance(entry, MessageAdded))
     origin = Origin("workflow", stored.workflow) if stored.workflow else stored.origin
-    fields = asdict(stored) | {"agent": agent_id(stored) or None, "origin": origin}
+    fields = asdict(replace(stored, agent=agent_id(stored) or None, origin=origin))
     return RecentConversation(**fields, title=title, status=status, updated_at=summary.updated_at)
