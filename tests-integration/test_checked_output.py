@@ -53,7 +53,7 @@ async def start(r, **options):
 
 
 async def test_every_partial_value_is_of_the_type_and_true_so_far():
-    agent = Agent(MockLlmClient.from_turns(Turn().text(*f"```json\n{ANSWER}\n```")))
+    agent = Agent(MockLlmClient.from_turns("[1]", Turn().text(*f"```json\n{ANSWER}\n```")))
     async with agent.stream("List them.", output=list[Row]) as stream:
         seen = [rows async for rows in stream.partial()]
     assert (seen[0], seen[-1], stream.result.output) == ([], ROWS, ROWS)

@@ -12,6 +12,7 @@ from runably_sdk import (
     AgentDefinition,
     AgentTool,
     AlreadyExistsError,
+    CallAnswered,
     Conversation,
     ConversationStatus,
     Custom,
@@ -123,6 +124,21 @@ async def test_pages_add_up_to_the_whole_conversation(rig, size):
     assert tuple(pages) == whole.messages
     assert (await r.sdk.state(r.conversation, before=pages[3].id)).messages == whole.messages[:3]
     assert (await r.sdk.state(r.conversation, last=0)).messages == ()
+
+
+async def test_a_prompt_that_is_stored_behind_an_approved_call_is_on_the_last_page(rig):
+    r = rig(
+        calls("refund"),
+        tools=[Probe("refund", resource=Custom("refund"))],
+        storage=(store := MemoryStorage()),
+    )
+    [answer] = allow_all(await r.send())
+    lease = await store.acquire_lease(r.conversation, 0)
+    await store.append(lease, [CallAnswered(answer)], waits=[])
+    await r.sdk.relay.send(r.session, "Any news?", conversation=r.conversation)
+    [last] = (await r.sdk.state(r.conversation, last=1)).messages
+    [reply] = (await r.sdk.state(r.conversation, last=1, before=last.id)).messages
+    assert (last.text, reply.calls[0].name) == ("Any news?", "refund")
 
 
 async def test_a_page_reads_no_old_entries(rig):

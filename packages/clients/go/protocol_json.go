@@ -350,6 +350,16 @@ func (v *PostToolResult) UnmarshalJSON(data []byte) error {
 	}{(*plain)(v), one(&v.Result, decodeToolResult)})
 }
 
+func (PromptBlocked) isSessionEvent() {}
+
+func (v PromptBlocked) MarshalJSON() ([]byte, error) {
+	type plain PromptBlocked
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"prompt_blocked", plain(v)})
+}
+
 func (ProviderCall) isPart() {}
 
 func (v ProviderCall) MarshalJSON() ([]byte, error) {
@@ -599,6 +609,8 @@ func decodeSessionEvent(data []byte) (SessionEvent, error) {
 		return decodeAs[RetryScheduled](data)
 	case "usage_reported":
 		return decodeAs[UsageReported](data)
+	case "prompt_blocked":
+		return decodeAs[PromptBlocked](data)
 	case "hook_failed":
 		return decodeAs[HookFailed](data)
 	case "tools_missing":

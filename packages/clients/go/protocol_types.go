@@ -749,6 +749,13 @@ type ProgressParams struct {
 	Data *ToolData `json:"data,omitzero"`
 }
 
+// A guardrail turned away a prompt, a steer or a follow-up. No run begins or ends for it.
+type PromptBlocked struct {
+	Conversation string `json:"conversation"`
+	// None if the hook failed.
+	Refusal *string `json:"refusal"`
+}
+
 // A call that the provider runs itself. Its result may come in the next reply.
 type ProviderCall struct {
 	CallID    string         `json:"call_id"`
@@ -1085,9 +1092,9 @@ type Session struct {
 // Something that happened in a run. It holds one of [RunStarted], [RunEnded], [TurnStarted],
 // [TurnEnded], [MessageStarted], [MessageUpdated], [MessageEnded], [TextWithdrawn],
 // [ToolStarted], [ToolUpdated], [ToolEnded], [ProviderToolCalled], [ProviderToolReturned],
-// [WaitOpened], [WaitAnswered], [RetryScheduled], [UsageReported], [HookFailed],
-// [ToolsMissing], [CompactionStarted], [CompactionEnded], [QueueDelivered], [Lagged],
-// [Snapshot] or [Unknown].
+// [WaitOpened], [WaitAnswered], [RetryScheduled], [UsageReported], [PromptBlocked],
+// [HookFailed], [ToolsMissing], [CompactionStarted], [CompactionEnded], [QueueDelivered],
+// [Lagged], [Snapshot] or [Unknown].
 type SessionEvent interface{ isSessionEvent() }
 
 // Sessions, oldest first.

@@ -1568,6 +1568,20 @@ public sealed partial record ProgressParams
     public ToolData? Data { get; init; }
 }
 
+/// <summary>A guardrail turned away a prompt, a steer or a follow-up. No run begins or ends for it.</summary>
+public sealed partial record PromptBlocked : ISessionEvent
+{
+    [JsonPropertyName("type")]
+    public string Type => "prompt_blocked";
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    /// <summary>None if the hook failed.</summary>
+    [JsonPropertyName("refusal")]
+    public required string? Refusal { get; init; }
+}
+
 /// <summary>A call that the provider runs itself. Its result may come in the next reply.</summary>
 public sealed partial record ProviderCall : IPart
 {
@@ -2303,6 +2317,7 @@ public interface ISessionEvent
             "wait_answered" => Wire.Read<WaitAnswered>(json),
             "retry_scheduled" => Wire.Read<RetryScheduled>(json),
             "usage_reported" => Wire.Read<UsageReported>(json),
+            "prompt_blocked" => Wire.Read<PromptBlocked>(json),
             "hook_failed" => Wire.Read<HookFailed>(json),
             "tools_missing" => Wire.Read<ToolsMissing>(json),
             "compaction_started" => Wire.Read<CompactionStarted>(json),

@@ -737,6 +737,14 @@ export interface ProgressParams {
   data?: ToolData | null;
 }
 
+/** A guardrail turned away a prompt, a steer or a follow-up. No run begins or ends for it. */
+export interface PromptBlocked {
+  type: "prompt_blocked";
+  conversation: string;
+  /** None if the hook failed. */
+  refusal: string | null;
+}
+
 /** A call that the provider runs itself. Its result may come in the next reply. */
 export interface ProviderCall {
   type: "provider_call";
@@ -1100,6 +1108,7 @@ export type SessionEvent =
   | WaitAnswered
   | RetryScheduled
   | UsageReported
+  | PromptBlocked
   | HookFailed
   | ToolsMissing
   | CompactionStarted

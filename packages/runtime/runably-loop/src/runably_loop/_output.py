@@ -47,7 +47,7 @@ class OutputFormat(Generic[T]):
     """Providers want an object at a schema's root, so any other type goes in one, as `value`."""
 
     def __init__(self, annotation: type[T]) -> None:
-        if isinstance(annotation, list | tuple | set):
+        if type(annotation) in (list, tuple, set):
             raise InvalidInputError(
                 "`output` is one type. For either of two, write `output=A | B`, "
                 "and for a list of them, `output=list[A]`."

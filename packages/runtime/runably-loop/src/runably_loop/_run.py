@@ -29,10 +29,10 @@ class Run(Recorder):
         self.ports = ports
         self.cancellation = spec.control.run
         self.model = spec.model
-        self.failure: ErrorInfo | None = None
-        """Once set, the run ends with this error at the end of the turn."""
         self.refusal: str | None = None
         """Once set, the run ends as `BLOCKED`."""
+        self.failure: ErrorInfo | None = None
+        """Once set, the run ends with this error at the end of the turn."""
         self.tools = RunTools(spec.tools, spec.info, self.emit)
 
     @property
