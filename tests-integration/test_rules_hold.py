@@ -120,13 +120,14 @@ async def test_all_edits_can_be_allowed_for_a_session(bench):
         (ToolPolicy(deny=("Bash",)), "Did you mean 'bash'"),
         (ToolPolicy(allow=("raed",)), "Did you mean 'read'"),
         (ToolPolicy(deny=("shell",)), "The tools are agent, ask_user, bash"),
+        (ToolPolicy(allow=("read", "pay_back")), "'pay_back', which is no tool"),
     ],
 )
 async def test_a_misspelt_name_in_a_tool_policy_is_an_error(bench, policy, cure):
     b = bench()
     with pytest.raises(ConfigurationError, match=cure):
         await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=policy))
-    absent = ToolPolicy(allow=("refund", "weather"), deny=("lsp_hover", "mcp__db__drop"))
+    absent = ToolPolicy(allow=("refund", "code_search"), deny=("lsp_hover", "mcp__db__drop"))
     assert (
         await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=absent))
         == "paid"

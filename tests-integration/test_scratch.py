@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import time
 
 import pytest
@@ -54,6 +55,19 @@ async def test_a_conversation_in_memory_leaves_no_file(storage, own_home):
     assert (await folder_in(storage())).startswith(str(own_home))
     gc.collect()
     assert files_in(own_home) == []
+
+
+async def test_what_a_killed_process_had_in_memory_goes_with_the_next_run(tmp_path, monkeypatch):
+    store, machine, living = (await folder_in(None)).split("/")[-2].split(".")
+    with subprocess.Popen(["true"]) as dead:
+        dead.wait()
+    kept = {f"{store}.{machine}.{living}", f"{store}.elsewhere.{dead.pid}", store}
+    top = tmp_path / "home/scratch"
+    for name in (*kept, f"{store}.{machine}.{dead.pid}"):
+        (top / name / "conversation").mkdir(parents=True)
+    monkeypatch.setenv("RUNABLY_HOME", str(top.parent))
+    await folder_in(None)
+    assert {path.name for path in top.iterdir()} == kept
 
 
 async def test_a_folder_of_format_1_stays_with_its_conversation_alone(tmp_path, monkeypatch):

@@ -92,6 +92,16 @@ async def test_deleted_text_is_in_no_file(path):
             assert name.encode() not in bytes_of(path)
 
 
+async def test_a_large_file_is_rewritten_once_the_store_closes(path, monkeypatch):
+    monkeypatch.setattr("runably_storage_sqlite._log._LARGEST_TO_REWRITE", 0)
+    async with opened(path) as store:
+        await with_chat(store)
+        await store.put_attachment("chat", b"text" * 50_000)
+        await store.delete_conversation("chat")
+        assert sql(path, "PRAGMA freelist_count") != [(0,)]
+    assert sql(path, "PRAGMA freelist_count") == [(0,)]
+
+
 async def test_another_programs_long_read_does_not_fail_a_deletion(path):
     async with opened(path, busy_timeout=0.05) as store:
         await with_chat(store)

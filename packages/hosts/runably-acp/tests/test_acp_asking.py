@@ -213,3 +213,9 @@ async def test_all_edits_are_for_the_session_and_a_prefix_is_for_the_project(
     await other.play([touches[2], call("write", path="g", content="x")], ECHO, choices=["reject"])
     assert (len(thread.requests), len(other.requests)) == (2, 1)
     assert {path.name for path in folder.iterdir()} == {*"abcdef", "notes.txt"}
+
+
+async def test_all_edits_approves_no_unseen_diff_that_replaces_a_file(thread, folder):
+    writes = [call("write", path=name, content="x") for name in ("a", "notes.txt")]
+    await thread.play(writes, ECHO, choices=["edits", "reject"])
+    assert (len(thread.requests), (folder / "notes.txt").read_text()) == (2, "Helo\nworld\n")

@@ -7,7 +7,7 @@ from cli_support import finish, read_until
 
 from runably_cli._activity import Activity
 from runably_cli._drawing import draw_call
-from runably_cli._questions import standing_approval
+from runably_cli._questions import decision_for, standing_approval
 from runably_cli._screen import Screen
 from runably_cli._speakers import Speaker
 from runably_cli._streams import Streams
@@ -15,11 +15,13 @@ from runably_sdk import (
     Approval,
     Custom,
     Mcp,
+    Preview,
     ReadPath,
     ToolData,
     ToolsMissing,
     ToolSuccess,
     Wait,
+    WritePath,
 )
 
 
@@ -123,6 +125,19 @@ def test_always_says_what_it_covers_and_covers_that(cli):
 def test_the_extent_of_always(resource, reason, words):
     wait = Wait("w", "c", "p", "tool", {}, Approval("code", resource, reason=reason))
     assert standing_approval(wait) == (words and (resource, words))
+
+
+@pytest.mark.parametrize("line", ["always", "edits"])
+def test_a_wide_answer_approves_no_unseen_diff_that_replaces_a_file(line):
+    def waiting(name, tool, basis):
+        preview = Preview("", basis=basis)
+        request = Approval("code", WritePath("/a"), preview=preview, rules=("write(**)",))
+        return Wait(name, "c", "p", tool, {}, request)
+
+    later = [waiting("new", "write", "absent"), waiting("old", "write", "1")]
+    later.append(waiting("part", "edit", "1"))
+    decision = decision_for(waiting("shown", "write", "1"), later, line)
+    assert [answer.wait for answer in decision.answers] == ["shown", "new", "part"]
 
 
 def test_a_question_and_its_answer(cli):

@@ -222,7 +222,7 @@ def test_a_folder_that_is_not_trusted_is_mentioned_once(cli):
     cli.server.reply("Done.")
     screen = session(cli, "Go.")
     screen.expect("Done.")
-    assert screen.text.count("Ignoring this folder's own settings") == 1
+    assert screen.text.count("only ask and deny rules count") == 1
 
 
 @pytest.mark.parametrize(

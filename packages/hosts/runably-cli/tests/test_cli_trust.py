@@ -20,8 +20,8 @@ def test_a_repositorys_rules_count_only_while_they_are_trusted_and_unchanged(cli
     ignored = writing(cli)
     assert (ignored.status, ignored.err.splitlines()[0]) == (
         3,
-        "Ignoring this folder's own settings: you have not trusted .runably/agents/mine.md "
-        "and 1 more. To use them: runably trust",
+        "Of this folder's own settings, only ask and deny rules count: you have not trusted "
+        ".runably/agents/mine.md and 1 more. To use them: runably trust",
     )
 
     assert cli("trust", "project", cwd=cli.folder).out.splitlines() == [

@@ -35,6 +35,7 @@ class Database:
         self._turn = turn
         self._log: Log | None = None
         self._must_scrub = False
+        self._holds_copies = False
         self._path = path
         self._busy_timeout = busy_timeout
         self._connection: sqlite3.Connection | None = None
@@ -70,7 +71,7 @@ class Database:
         if self._must_scrub:
             self._must_scrub = False
             with suppress(sqlite3.Error, OSError, StorageError):  # What was committed stands.
-                self.log.scrub()
+                self._holds_copies = not self.log.scrub()
 
     def scrub_after_commit(self) -> None:
         """Have what this transaction deletes be gone from every file when it returns."""
@@ -172,6 +173,10 @@ class Database:
             if self._connection and self._owner and not self.value(held, self._owner.name):
                 owner, self._owner = self._owner, None
                 owner.leave()
+        if self._holds_copies:
+            self._holds_copies = False
+            with suppress(sqlite3.Error, OSError, StorageError):
+                self.log.scrub(closing=True)
         self.disconnect()
 
     def disconnect(self) -> None:

@@ -16,6 +16,7 @@ from runably_storage_sqlite._connect import LOG_BYTES, connect
 _SCRUB_SECONDS = 5.0  # Every write waits meanwhile.
 _RETRY_SECONDS = 0.01
 _LARGEST_TO_REWRITE = 32 << 20  # That takes about a tenth of a second.
+_LARGEST_AT_CLOSE = 1 << 30  # It must end well within the time that others' writes will wait.
 
 
 class Log:
@@ -34,17 +35,20 @@ class Log:
         """Call this while another connection holds the write lock."""
         self._run("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def scrub(self) -> None:
-        """Remove the copies of what was deleted. This takes the write lock itself."""
+    def scrub(self, *, closing: bool = False) -> bool:
+        """Remove the copies of what was deleted, and say if all are gone. It takes the lock."""
         # `secure_delete` misses those that SQLite leaves behind when it moves a row between pages.
         pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        if self._run(pages) <= _LARGEST_TO_REWRITE:
+        rewritten = False
+        if self._run(pages) <= (_LARGEST_AT_CLOSE if closing else _LARGEST_TO_REWRITE):
             with suppress(sqlite3.OperationalError):  # The log can be emptied even on a full disk.
                 self._run("VACUUM")
+                rewritten = True
         deadline = time.monotonic() + self._patience + _RETRY_SECONDS
         # It says whether it was busy. It waits for readers and writers, but not for a checkpoint.
         while time.monotonic() < deadline and self._run("PRAGMA wal_checkpoint(TRUNCATE)"):
             time.sleep(_RETRY_SECONDS)
+        return rewritten
 
     def close(self) -> None:
         if self._connection:

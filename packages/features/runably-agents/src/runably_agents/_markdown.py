@@ -157,8 +157,11 @@ class _Reading:
 
     def _allow(self, names: tuple[str, ...]) -> None:
         tools = self._respelt(names)
-        self.fields["allow"] = tuple(t for t in tools if t.lower() not in _foreign.ABSENT_TOOLS)
-        if absent := [tool for tool in tools if not self._exists(tool)]:
+        absent = [tool for tool in tools if not self._exists(tool)]
+        # A capital marks another client's tool. Any other may come with a run, which checks it.
+        foreign = [t for t in absent if t[:1].isupper() or t in _foreign.ABSENT_TOOLS]
+        self.fields["allow"] = tuple(tool for tool in tools if tool not in foreign)
+        if absent:
             self.notes.append(f"names tools that Runably lacks: {', '.join(absent)}")
 
     def _deny(self, written: str, value: str | list[str]) -> None:

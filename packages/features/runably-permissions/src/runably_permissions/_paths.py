@@ -45,6 +45,9 @@ _SECRETS = _Guard(
         | /(?:\.?credentials|secrets?|[^/]*_credentials)
           (?:\.tfrc)?\.(?:ini|json|toml|ya?ml)(?:~|\.bak)?/$
         | /(?:client_secret|service[_-]?account)[^/]*\.json/$
+        | (?:/(?:local\.settings|token)|\.tfvars|-firebase-adminsdk-[^/]*)\.json/$
+        | /(?:\.authinfo\.gpg|\.msmtprc|\.sentryclirc|ssh_host_\w+_key|wp-config\.php)/$
+        | /(?:\.bundle/config|\.?pip/pip\.conf)/$
         | /kubeconfig(?:\.ya?ml)?/$
         | /\.(?:aws|azure|gnupg|kube|oci|password-store|ssh)/
         | /\.(?:cargo|gem|config/git)/credentials/$
@@ -69,6 +72,7 @@ _SETTINGS = _Guard(
         | /\.(?:bash(?:rc|_aliases|_login|_logout|_profile)|bashrc\.d|t?cshrc|kshrc|login|profile)/
         | /\.(?:zlogin|zlogout|zprofile|zshenv|zshrc|oh-my-zsh|direnvrc|xprofile|xinitrc)/
         | /\.config/(?:autostart|direnv|environment\.d|fish|git|nushell|powershell|systemd|zsh)/
+        | /\.(?:bash_completion|pam_environment|xsession(?:rc)?|(?:ba|z)shrc\.local)/
         | /library/launchagents/
         | /\.(?:claude/settings[^/]*|(?:cursor|vscode)/mcp|vscode/tasks)\.json/
         """,

@@ -41,7 +41,9 @@ async def answers_to(
         if isinstance(wait.request, OutsideResult):  # It is no person's to give.
             continue
         offered = _rules(wait)
-        if (extent := _extent_of_always(wait)) in always or (offered and rules.issuperset(offered)):
+        extent = _extent_of_always(wait)
+        covered = extent in always or (offered and rules.issuperset(offered))
+        if covered and not wait.replaces_a_file:
             answers.append(Answer.allow(wait.id))
         elif not isinstance(wait.request, Question):
             chosen, answer = await _choose(wait, editor, updates)

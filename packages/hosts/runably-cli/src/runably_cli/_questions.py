@@ -79,6 +79,7 @@ def _question(wait: Wait) -> str:
 
 
 def decision_for(wait: Wait, later: Sequence[Wait], line: str) -> Decision | None:
+    later = [each for each in later if not each.replaces_a_file]
     if (offer := wider_offer(wait)) and line.lower() in (offer.key, offer.word):
         covered = [each for each in (wait, *later) if _rules(each) and _rules(each) <= _rules(wait)]
         return Decision([Answer.allow(each.id) for each in covered], wait)

@@ -34,7 +34,7 @@ def distrust_notice(status: TrustStatus, folder: str) -> str | None:
     changed = status.state is TrustState.CHANGED
     why = f"{files} changed since you trusted them" if changed else f"you have not trusted {files}"
     remedy = status.problem or f"To use them: {trust_command(folder)}"
-    return f"Ignoring this folder's own settings: {why}. {remedy}"
+    return f"Of this folder's own settings, only ask and deny rules count: {why}. {remedy}"
 
 
 def trust_command(folder: str, *options: str) -> str:

@@ -101,6 +101,12 @@ class Wait(Struct, frozen=True, omit_defaults=True):
         """One of "permission", "retry", "question", "result", "time" and "subagent"."""
         return str(self.request.__struct_config__.tag)
 
+    @property
+    def replaces_a_file(self) -> bool:
+        """If so, allowing it says that a person saw its diff. Show each such wait by itself."""
+        preview = self.request.preview if isinstance(self.request, Approval) else None
+        return self.tool == "write" and preview is not None and preview.basis != "absent"
+
 
 class Verdict(StrEnum):
     ALLOW = "allow"

@@ -9,7 +9,7 @@ _ALIKE = 0.82
 
 
 def check_policy_names(agent: AgentDefinition, tools: ToolBox) -> None:
-    """A policy may name a built-in or an MCP tool that this run lacks, and allow any other."""
+    """A policy may name a built-in or an MCP tool that this run lacks."""
     policy = agent.tools
     names = [name for name in (*policy.deny, *(policy.allow or ())) if not tools.get(name)]
     for name in names:
@@ -18,7 +18,7 @@ def check_policy_names(agent: AgentDefinition, tools: ToolBox) -> None:
         known = sorted(tool.name for tool in tools)
         meant = _nearest(name, [*known, *ToolPolicy.BUILT_IN_TOOLS])
         # A toolset's tools are not known until the run.
-        if meant or (name in policy.deny and known and not tools.toolsets):
+        if meant or (known and not tools.toolsets):
             cure = f"Did you mean {meant!r}?" if meant else f"The tools are {', '.join(known)}."
             raise ConfigurationError(
                 f"The tool policy of {agent.id!r} names {name!r}, which is no tool. {cure}"

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import re
 import weakref
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from runably_models import ConversationId, NotFoundError, StaleRecordError, derived_id, new_id
@@ -28,7 +30,7 @@ class Scratch:
         name = derived_id("conv", conversation)  # A host may choose any text as an id.
         own = await self._own_folder()
         if self._top not in _from_format_1:
-            _from_format_1[self._top] = await asyncio.to_thread(_conversations_in, self._top)
+            _from_format_1[self._top] = await asyncio.to_thread(_survey, self._top)
         if name in _from_format_1[self._top]:
             with suppress(NotFoundError):
                 since = (await self._store.get_conversation(conversation)).created_at
@@ -50,16 +52,38 @@ class Scratch:
                 self._name = record.value.decode()
                 break
             name = new_id("store")
+            if in_memory := isinstance(self._store, MemoryStorage):
+                name = f"{name}.{_machine()}.{os.getpid()}"
             with suppress(StaleRecordError):
                 await self._store.put_record(_NAMESPACE, _KEY, name.encode(), expected=0)
                 self._name = name
-                if isinstance(self._store, MemoryStorage):
+                if in_memory:
                     weakref.finalize(self._store, _remove_if_ours, self._top / name, os.getpid())
         return self._top / self._name
 
 
-def _conversations_in(top: Path) -> frozenset[str]:
-    return frozenset(path.name for path in top.glob("conv_*"))
+def _survey(top: Path) -> frozenset[str]:
+    """The folders of format 1. What a killed process's store in memory left is removed."""
+    names = [path.name for path in top.glob("*")]
+    for name in names:
+        owned = re.fullmatch(rf"store_\w+\.{_machine()}\.(\d{{1,9}})", name)
+        if owned and os.name == "posix":  # On Windows, any signal would end the process.
+            try:
+                with suppress(PermissionError):
+                    os.kill(int(owned[1]), 0)
+            except ProcessLookupError:
+                _remove(top / name)
+    return frozenset(name for name in names if name.startswith("conv_"))
+
+
+@cache
+def _machine() -> str:
+    """Where a process's id has a meaning. Containers and hosts may share the folder."""
+    import platform
+
+    return derived_id(
+        "host", platform.node(), os.path.realpath("/proc/self/ns/pid").split(":")[-1]
+    )[-8:]
 
 
 def _claim(folder: Path, store: str, created_at: float) -> bool:
