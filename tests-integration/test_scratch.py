@@ -1,8 +1,8 @@
 """What is kept on disk beside the store: saved output."""
 
+import asyncio
 import gc
 import os
-import subprocess
 import time
 
 import pytest
@@ -31,7 +31,7 @@ async def folder_in(storage):
     model = MockLlmClient.from_turns(Turn().tool_call("save", {}), "Done.")
     async with Agent(model, tools=[save], storage=storage, conversation="ticket-1") as agent:
         await agent.prompt("Go.")
-        return (await agent.state()).messages[-2].calls[0].result.text
+        return (await agent.state()).messages[-2].calls[0].result.text.splitlines()[0]
 
 
 def files_in(home):
@@ -59,8 +59,8 @@ async def test_a_conversation_in_memory_leaves_no_file(storage, own_home):
 
 async def test_what_a_killed_process_had_in_memory_goes_with_the_next_run(tmp_path, monkeypatch):
     store, machine, living = (await folder_in(None)).split("/")[-2].split(".")
-    with subprocess.Popen(["true"]) as dead:
-        dead.wait()
+    dead = await asyncio.create_subprocess_exec("true")
+    await dead.wait()
     kept = {f"{store}.{machine}.{living}", f"{store}.elsewhere.{dead.pid}", store}
     top = tmp_path / "home/scratch"
     for name in (*kept, f"{store}.{machine}.{dead.pid}"):

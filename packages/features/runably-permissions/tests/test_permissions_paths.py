@@ -107,6 +107,7 @@ async def test_no_path_makes_a_glob_backtrack(root):
         *(".env", ".ENV", "app/.env.local", ".env.production.local", "prod.env", ".envrc"),
         *(".env.example.bak", "tls/a.pem", "a.KEY", "id_rsa", "id_ed25519_work", ".ssh/x"),
         *(".netrc", ".aws/credentials", ".git/config", ".git/modules/a/b/config"),
+        *("token.json", "prod.tfvars.json", "site/wp-config.php", ".bundle/config"),
         f"blobs/{'a' * 64}/{'0' * 64}",
     ],
 )
@@ -156,7 +157,15 @@ async def test_a_rule_that_names_a_secret_opens_it_alone(root):
 
 
 @pytest.mark.parametrize(
-    "name", [".git", ".git/hooks/a", "a/.Git/config", ".runably/settings.toml", ".mcp.json"]
+    "name",
+    [
+        ".git",
+        ".git/hooks/a",
+        "a/.Git/config",
+        ".runably/settings.toml",
+        ".mcp.json",
+        ".zshrc.local",
+    ],
 )
 async def test_writing_settings_asks_in_accept_edits(root, name):
     assert await Desk(root, "accept-edits").write(name) == "ask"

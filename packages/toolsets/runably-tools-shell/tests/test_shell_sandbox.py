@@ -107,6 +107,15 @@ async def test_the_settings_of_inner_repositories_and_those_that_git_is_sent_to_
     )
 
 
+async def test_the_users_own_git_settings_stay_in_a_folder_of_dotfiles(box, outside, monkeypatch):
+    monkeypatch.setenv("HOME", str(outside))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(box.root / "xdg"))
+    (box.root / "gitconfig").write_text("[include]\npath = local.ini\n")
+    (outside / ".gitconfig").symlink_to(box.root / "gitconfig")
+    for path in ("gitconfig", "local.ini", "xdg/git/config"):
+        assert "Read-only" in await box.failure(f"echo >> {path}")
+
+
 async def test_what_may_not_be_read_cannot_be_opened_moved_or_replaced(box, outside, monkeypatch):
     monkeypatch.setenv("HOME", str(outside))
     files = [outside / "vault/key", box.root / "a/b/vault", box.root / "vault/.git/x"]

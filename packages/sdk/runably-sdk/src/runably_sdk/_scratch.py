@@ -81,9 +81,8 @@ def _machine() -> str:
     """Where a process's id has a meaning. Containers and hosts may share the folder."""
     import platform
 
-    return derived_id(
-        "host", platform.node(), os.path.realpath("/proc/self/ns/pid").split(":")[-1]
-    )[-8:]
+    namespace = Path(os.path.realpath("/proc/self/ns/pid")).name
+    return derived_id("host", platform.node(), namespace)[-8:]
 
 
 def _claim(folder: Path, store: str, created_at: float) -> bool:

@@ -71,6 +71,9 @@ def read_only_paths(root: Path, repositories: Iterable[Path]) -> list[Path]:
             paths += _git_settings(git, git.parent, root)
         else:  # A worktree's or a submodule's pointer to its repository.
             paths.append(git)
+    for config in _users_git_settings():
+        paths += [_pinned(config, "")] if root in config.parents else []
+        paths += _named_in(config, root, root) if config.is_file() else []
     # The next command's warden is run from these.
     paths += map(Path, (sys.prefix, sys.base_prefix, Path(__file__).parent))
     resolved = (Path(os.path.realpath(path)) for path in paths)
@@ -99,13 +102,26 @@ def _git_settings(git: Path, tree: Path, root: Path) -> Iterator[Path]:
     for folder in (git, *git.glob("worktrees/*/")):
         yield _pinned(folder / "config.worktree", "")
         yield folder / "commondir"
-    for key, value in _NAMED_PATH.findall(config.read_text(errors="replace")):
-        hooks = key.lower() == "hookspath"
-        path = Path(os.path.realpath((tree if hooks else git) / os.path.expanduser(value.strip())))  # noqa: PTH111
-        if root in path.parents:
-            yield _pinned(path, None if hooks else "")
+    yield from _named_in(config, tree, root)
     for module in _modules(git / "modules"):
         yield from _git_settings(module, tree, root)
+
+
+def _users_git_settings() -> Iterator[Path]:
+    """They are in the workspace if that is the user's home, or a repository of dotfiles."""
+    shared = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/config")
+    names = (os.environ.get("GIT_CONFIG_GLOBAL"), Path.home() / ".gitconfig", shared)
+    return (Path(os.path.realpath(name)) for name in names if name)
+
+
+def _named_in(config: Path, tree: Path, root: Path) -> Iterator[Path]:
+    """The folder of hooks, and the files that it includes."""
+    for key, value in _NAMED_PATH.findall(config.read_text(errors="replace")):
+        hooks = key.lower() == "hookspath"
+        start = tree if hooks else config.parent
+        path = Path(os.path.realpath(start / os.path.expanduser(value.strip())))  # noqa: PTH111
+        if root in path.parents:
+            yield _pinned(path, None if hooks else "")
 
 
 def _modules(folder: Path) -> Iterator[Path]:
