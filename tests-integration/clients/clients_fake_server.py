@@ -55,6 +55,15 @@ def send_as_newer(request):
     write(id=request["id"], result=run_result("completed"), **NEW)
 
 
+def flood(request):
+    write_event(request, "run_started", run="r", agent="a", model=None, parent=None)
+    for n in range(10_000):
+        delta = {"type": "text_delta", "text": f"{n},"}
+        message = f"m{n}" if BEHAVIOUR == "floods" else "m"
+        write_event(request, "message_updated", message=message, delta=delta)
+    write(id=request["id"], result=run_result("completed"))
+
+
 def die_within_a_result(request):
     names = dict.fromkeys(["session", "conversation", "run", "part"], "x")
     params = {
@@ -97,6 +106,8 @@ def send(request):
         case "lags":
             write_event(request, "lagged", missed=3)
             write(id=request["id"], result=run_result("completed"))
+        case "floods" | "floods_with_deltas":
+            flood(request)
         case "late":
             unanswered.append(request)
 

@@ -9,13 +9,14 @@ import signal
 import subprocess
 import sys
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
 PACKAGES = HERE.parent.parent / "packages" / "clients"
 LANGUAGES = sorted(module.parent.name for module in HERE.glob("*/toolchain.py"))
 BIN = Path(sys.executable).parent
+TOKEN = "a/b+c=token"
 
 # The toolchains keep their caches in the real home folder, which a test does not have.
 _CACHES = {"HOME": os.path.expanduser("~")}  # noqa: PTH111
@@ -105,6 +106,35 @@ class Stage:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
         return dict(printed)
+
+
+class RemoteStage(Stage):
+    """Its server is one that is already running, and reads the script for each connection."""
+
+    def __init__(self, program, folder, url, script):
+        super().__init__(program, folder)
+        self.url, self.script = url, script
+
+    def server(self, *turns, rules=()):
+        self.script.write_text(json.dumps({"turns": turns, "rules": rules}))
+        return [self.url, TOKEN]
+
+
+@contextmanager
+def serving_rpc(home):
+    """The real server, and the URL of its WebSocket."""
+    (script := home / "script.json").write_text("{}")
+    with subprocess.Popen(
+        [BIN / "runably", "serve", "--http", "127.0.0.1:0", "-m", f"test/{script}"],
+        cwd=home,
+        env=os.environ | {"RUNABLY_HOME": str(home), "RUNABLY_TOKEN": TOKEN},
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process, re.search(r"http(://\S+)", process.stderr.readline()).expand(r"ws\1/rpc")
+        finally:
+            process.kill()
 
 
 def call(tool, **arguments):

@@ -1,11 +1,25 @@
 """Every client, installed outside the checkout, against the real server. See README.md."""
 
+import asyncio
 import os
 import shutil
 import signal
 
 import pytest
-from clients_support import BIN, LANGUAGES, Stage, build, call, install, kinds
+from clients_support import (
+    BIN,
+    LANGUAGES,
+    TOKEN,
+    RemoteStage,
+    Stage,
+    build,
+    call,
+    install,
+    kinds,
+    serving_rpc,
+)
+
+from runably_sdk import RunablySDK, SqliteStorage
 
 # The first test of each language waits for its build.
 pytestmark = pytest.mark.timeout(600)
@@ -18,9 +32,31 @@ def programs(request, tmp_path_factory, require):
     return install(request.param, tmp_path_factory.mktemp(request.param), require)
 
 
+@pytest.fixture(scope="session")
+def running_server(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with serving_rpc(home) as (_, url):
+        yield url, home
+
+
 @pytest.fixture
-def stage(programs, tmp_path):
-    return Stage(programs["scenarios"], tmp_path)
+def stage(request, programs, tmp_path):
+    if getattr(request, "param", "stdio") == "stdio":
+        return Stage(programs["scenarios"], tmp_path)
+    url, home = request.getfixturevalue("running_server")
+    asyncio.run(forget_conversations(home))
+    return RemoteStage(programs["scenarios"], tmp_path, url, home / "script.json")
+
+
+async def forget_conversations(home):
+    builder = RunablySDK.builder().with_home(home).with_storage(SqliteStorage(home / "runably.db"))
+    async with builder.build() as sdk:
+        for session in await sdk.list_sessions():
+            await sdk.delete_session(session)
+
+
+on_both = pytest.mark.parametrize("stage", ["stdio", "rpc"], indirect=True)
+on_rpc = pytest.mark.parametrize("stage", ["rpc"], indirect=True)
 
 
 def run_with_runably_on_path(command, folder):
@@ -35,6 +71,7 @@ def test_the_packages_own_tests_pass(programs, tmp_path):
     run_with_runably_on_path(programs["tests"], tmp_path)
 
 
+@on_both
 def test_text_streams_whatever_its_characters(stage):
     # Some line readers split at the middle three. The last is longer than any one read of a pipe.
     pieces = ["Blåbær ", "日本語 😀", "\u2028", "\u0085", "\r", '"\\', "é😀" * 100_000]
@@ -43,11 +80,13 @@ def test_text_streams_whatever_its_characters(stage):
     assert (printed["exit"], printed["text"]) == (["completed"], ["".join(pieces)])
 
 
+@on_both
 def test_a_text_stream_does_not_end_quietly_without_an_answer(stage):
     printed = stage.play("read", stage.server(["Well", call("refund", order="A-17")]))
     assert (printed["piece"], kinds(printed)) == (["Well"], ["run_incomplete"])
 
 
+@on_both
 def test_a_text_stream_keeps_replies_and_withdrawn_text_apart(stage):
     garbled = [
         "A co",
@@ -62,6 +101,7 @@ def test_a_text_stream_does_not_end_quietly_with_a_gap(stage):
     assert kinds(stage.play("read", stage.fake("lags"))) == ["overloaded"]
 
 
+@on_both
 def test_a_tool_runs_in_the_client(stage):
     printed = stage.play("chat", stage.server([call("weather", city="Tromsø")], "A coat."))
     assert printed == {
@@ -73,6 +113,7 @@ def test_a_tool_runs_in_the_client(stage):
     }
 
 
+@on_both
 def test_a_tool_that_throws_fails_its_call_alone(stage):
     printed = stage.play("chat", stage.server([call("fail")], "Sorry."))
     [ended] = printed["tool"]
@@ -81,18 +122,21 @@ def test_a_tool_that_throws_fails_its_call_alone(stage):
     assert printed["text"] == ["Sorry."]
 
 
+@on_both
 def test_an_error_that_cannot_be_read_fails_its_call_alone(stage):
     printed = stage.play("chat", stage.server([call("mumble")], "Sorry."))
     assert printed["tool"][0].startswith("mumble error ")
     assert printed["text"] == ["Sorry."]
 
 
+@on_both
 def test_a_result_cut_inside_a_character_arrives(stage):
     printed = stage.play("chat", stage.server([call("cut")], "Done."))
     assert printed["tool"][0].startswith("cut success a")
     assert printed["text"] == ["Done."]
 
 
+@on_both
 def test_a_result_of_10_mb_arrives_whole(stage):
     line = "Blåbærsyltetøy er godt."
     times = 10_000_000 // len(line)
@@ -102,6 +146,7 @@ def test_a_result_of_10_mb_arrives_whole(stage):
     assert printed["text"] == ["Done."]
 
 
+@on_both
 def test_a_result_above_the_limit_fails_its_call_alone(stage):
     huge = call("repeat", text="0123456789", times=7_000_000)
     printed = stage.play("chat", stage.server([huge], "Sorry."))
@@ -114,6 +159,7 @@ def test_a_request_above_the_limit_is_not_sent(stage):
     assert kinds(stage.play("chat", stage.fake("small_limit"))) == ["too_large"]
 
 
+@on_both
 def test_an_approval_is_answered_after_a_restart(stage):
     server = stage.server([call("refund", order="A-17")], "Refunded it.")
     asked = stage.play("chat", server)
@@ -125,6 +171,7 @@ def test_an_approval_is_answered_after_a_restart(stage):
     assert (answered["refunded"], answered["text"]) == (["A-17"], ["Refunded it."])
 
 
+@on_both
 def test_the_client_decides_on_permissions(stage):
     printed = stage.play("guard", stage.server([call("refund", order="A-17")], "I may not."))
     assert printed["tool"][0].startswith("refund aborted ")
@@ -132,6 +179,7 @@ def test_the_client_decides_on_permissions(stage):
     assert "refunded" not in printed
 
 
+@on_both
 def test_a_question_a_compaction_and_a_workflow(stage):
     asking = {"last_user_contains": "Go", "turn_index": 0}
     rules = [
@@ -144,12 +192,14 @@ def test_a_question_a_compaction_and_a_workflow(stage):
     assert printed["delta"] == ["Done."] * 3
 
 
+@on_both
 def test_an_interrupt_ends_the_run_and_cancels_its_tool(stage):
     printed = stage.play("interrupt", stage.server(HOLD))
     assert (printed["exit"], printed["hold"]) == (["interrupted"], ["cancelled"])
     assert kinds(printed) == ["run_incomplete"]
 
 
+@on_both
 def test_the_languages_own_cancellation_stops_the_run(stage):
     printed = stage.play("cancel", stage.server(HOLD))
     assert (printed["cancelled"], printed["hold"]) == ([""], ["cancelled"])
@@ -159,16 +209,19 @@ def test_a_cancelled_call_gives_up_on_a_silent_server_and_ignores_its_late_respo
     assert stage.play("impatient", stage.fake("late")) == {"cancelled": [""], "session": ["s"]}
 
 
+@on_both
 def test_leaving_the_events_early_stops_the_run(stage):
     assert stage.play("leave", stage.server(HOLD)) == {"hold": ["cancelled"], "left": [""]}
 
 
+@on_both
 def test_steering_reaches_the_model(stage):
     brief = {"when": {"last_user_contains": "Be brief"}, "reply": "Short."}
     printed = stage.play("steer", stage.server(HOLD, "Long.", rules=[brief]))
     assert (printed["tool"], printed["text"]) == (["hold success Released"], ["Short."])
 
 
+@on_both
 def test_a_slow_tool_stalls_nothing(stage):
     other = {"last_user_contains": "Meanwhile"}
     rules = [
@@ -180,6 +233,7 @@ def test_a_slow_tool_stalls_nothing(stage):
     assert printed["tool"] == ["weather success Snow in Oslo", "hold success Released"]
 
 
+@on_both
 def test_50_conversations_run_at_once(stage):
     rules = [
         {"when": {"last_user_contains": f"Customer {n}.", "turn_index": 1}, "reply": ["No", f"{n}"]}
@@ -189,6 +243,7 @@ def test_50_conversations_run_at_once(stage):
     assert sorted(printed["reply"]) == sorted(f"{n} No{n}" for n in range(50))
 
 
+@on_both
 def test_errors_have_kinds_and_leave_the_client_usable(stage):
     printed = stage.play("errors", stage.server(HOLD, "Done."))
     assert kinds(printed) == ["busy", "not_found", "invalid_input"]
@@ -281,3 +336,33 @@ def test_closing_stops_the_server_and_its_runs(stage):
 def test_closing_kills_a_server_that_will_not_stop(stage):
     printed = stage.play("stubborn", stage.fake("stubborn"), at_pause=stage.server_is_running)
     assert printed == {"pause": [False]}
+
+
+def test_unread_deltas_are_merged_and_none_is_lost(stage):
+    printed = stage.play("tardy", stage.fake("floods_with_deltas"))
+    assert "".join(printed["piece"]) == "".join(f"{n}," for n in range(10_000))
+    assert (len(printed["piece"]) <= 4096, "error" in printed) == (True, False)
+
+
+def test_unread_events_past_the_cap_are_dropped_and_the_reader_is_told(stage):
+    assert kinds(stage.play("tardy", stage.fake("floods"))) == ["overloaded"]
+
+
+@on_rpc
+def test_a_wrong_token_is_refused_and_not_shown(stage):
+    [error] = stage.play("chat", [stage.url, "mistyped"])["error"]
+    assert error.startswith("server_missing ")
+    assert (stage.url in error, "token" in error, "mistyped" in error) == (True, True, False)
+
+
+@on_rpc
+def test_closing_a_connection_fails_its_calls(stage):
+    printed = stage.play("close", stage.server(HOLD), at_pause=lambda: None)
+    assert (printed["hold"], "closed" in kinds(printed)) == (["cancelled"], True)
+
+
+def test_a_server_that_dies_behind_its_url_fails_every_call(stage):
+    with serving_rpc(stage.folder) as (server, url):
+        stage.server(HOLD)
+        printed = stage.play("killed", [url, TOKEN], at_pause=server.kill)
+    assert (kinds(printed), printed["hold"]) == (["server_failed"] * 3, ["cancelled"])

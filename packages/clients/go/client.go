@@ -1,4 +1,4 @@
-// Package runably embeds the Runably agent runtime, which it starts as a child process.
+// Package runably embeds the Runably agent runtime, which it starts as a child process or connects to.
 //
 // [Start] a [Client] and share it. [Client.Send] begins a [Run], whose tools come from [NewTool].
 // The other methods and the types are generated from the protocol's schema. A field that may be
@@ -21,6 +21,10 @@ const matchReleases = "Install the same release of this module and of runably-cl
 
 // Options say how to start the server. All may be left out.
 type Options struct {
+	// URL is that of a running server, as in "ws://127.0.0.1:8000/rpc". With it, none is started.
+	URL string
+	// Token is that server's token.
+	Token string
 	// Command is the server's whole command. By default, "runably", "serve".
 	Command []string
 	// Dir is the server's working folder.
@@ -37,13 +41,13 @@ type Options struct {
 	StopTimeout time.Duration
 }
 
-// A Client is the runtime, in a child process. It serves many goroutines at once.
+// A Client is the runtime, in a child process or at a URL. It serves many goroutines at once.
 //
 // Cancelling a call's context stops the call in the server. It then fails with the context's
 // error, unless it had finished. Any other failure is an [*Error].
 type Client struct{ connection *connection }
 
-// Start starts the server, and checks that it speaks this version of the protocol.
+// Start starts or connects to the server, and checks that it speaks this version of the protocol.
 // The context limits the start alone. The server runs until [Client.Close].
 func Start(ctx context.Context, options Options) (*Client, error) {
 	params := InitializeParams{ProtocolVersion: protocolVersion, Tools: options.Tools}
@@ -56,17 +60,19 @@ func Start(ctx context.Context, options Options) (*Client, error) {
 	handlers := options.Handlers.byName()
 	params.Handles = slices.Sorted(maps.Keys(handlers))
 
-	server, err := launch(options)
+	stopTimeout := cmp.Or(options.StopTimeout, 10*time.Second)
+	server, err := reach(ctx, options, stopTimeout)
 	if err != nil {
 		return nil, err
 	}
 	client := &Client{&connection{
-		server:   server,
-		tools:    slices.Clone(options.Tools),
-		handlers: handlers,
-		pending:  map[int]*request{},
-		serving:  map[int]context.CancelFunc{},
-		ended:    make(chan struct{}),
+		server:      server,
+		stopTimeout: stopTimeout,
+		tools:       slices.Clone(options.Tools),
+		handlers:    handlers,
+		pending:     map[int]*request{},
+		serving:     map[int]context.CancelFunc{},
+		ended:       make(chan struct{}),
 	}}
 	go client.connection.run()
 
@@ -82,7 +88,10 @@ func Start(ctx context.Context, options Options) (*Client, error) {
 	return client, nil
 }
 
-func launch(options Options) (*server, error) {
+func reach(ctx context.Context, options Options, stopTimeout time.Duration) (transport, error) {
+	if options.URL != "" {
+		return dial(ctx, options.URL, options.Token, stopTimeout)
+	}
 	command := options.Command
 	if len(command) == 0 {
 		command = []string{"runably", "serve"}
@@ -90,7 +99,7 @@ func launch(options Options) (*server, error) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = options.Dir
 	cmd.Env = append(cmd.Environ(), options.Env...)
-	server, err := startServer(cmd, cmp.Or(options.StopTimeout, 10*time.Second))
+	server, err := startServer(cmd, stopTimeout)
 	if err != nil {
 		const advice = "Install runably-cli so that `runably` is on PATH, or set Command."
 		return nil, errorf(ErrServerMissing, "Cannot start %q (%w). %s", command[0], err, advice)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A message is a line in either direction. The server wants the id and the method first.
@@ -35,7 +36,8 @@ type (
 
 // A connection is JSON-RPC in both directions. Every request ends, whatever becomes of the server.
 type connection struct {
-	server          *server
+	server          transport
+	stopTimeout     time.Duration
 	tools           []Tool
 	handlers        map[Handler]handler
 	maxMessageBytes atomic.Int64
@@ -76,7 +78,7 @@ func (c *connection) cancel(id int) {
 	if r == nil {
 		return
 	}
-	patience, release := context.WithTimeout(context.Background(), c.server.stopTimeout)
+	patience, release := context.WithTimeout(context.Background(), c.stopTimeout)
 	defer release()
 	c.write(patience, outgoing{Method: "cancel", Params: CancelParams{Request: id}})
 	select {
@@ -166,15 +168,14 @@ func (c *connection) notice(method string, data json.RawMessage) error {
 
 // run lasts as long as the server, and then ends all that depended on it.
 func (c *connection) run() {
-	c.server.run(c.receive)
+	end := c.server.run(c.receive)
 
-	state := c.server.cmd.ProcessState
-	problem := "The server " + cmp.Or(c.fault, "ended with "+state.String()) + ". Start another client."
-	if lastWords := c.server.stderr.String(); lastWords != "" {
-		problem += "\nIts standard error ends:\n" + lastWords
+	problem := "The server " + cmp.Or(c.fault, "ended with "+end.how) + ". Start another client."
+	if end.lastWords != "" {
+		problem += "\nIts standard error ends:\n" + end.lastWords
 	}
 	failed := errorf(ErrServerFailed, "%s", problem)
-	if c.fault != "" || state == nil || !state.Success() {
+	if c.fault != "" || !end.clean {
 		c.exit = failed
 	}
 

@@ -7,7 +7,7 @@ import (
 
 // The client's own kinds of error, beside the protocol's.
 const (
-	// ErrServerMissing says that the command cannot be started.
+	// ErrServerMissing says that the command cannot be started, or the URL not reached.
 	ErrServerMissing Kind = "server_missing"
 	// ErrServerFailed says that the server has ended, or wrote what is not the protocol.
 	ErrServerFailed Kind = "server_failed"

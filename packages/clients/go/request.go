@@ -15,7 +15,7 @@ type request struct {
 	tools  []Tool
 
 	mu      sync.Mutex
-	unread  []json.RawMessage
+	unread  backlog
 	changed sync.Cond
 	ended   bool
 
@@ -34,7 +34,7 @@ func newRequest(ctx context.Context, tools []Tool) *request {
 func (r *request) push(event json.RawMessage) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.unread = append(r.unread, event)
+	r.unread.push(event)
 	r.changed.Signal()
 }
 
@@ -42,15 +42,13 @@ func (r *request) push(event json.RawMessage) {
 func (r *request) next() (json.RawMessage, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for len(r.unread) == 0 {
+	for len(r.unread.events) == 0 {
 		if r.ended {
 			return nil, false
 		}
 		r.changed.Wait()
 	}
-	event := r.unread[0]
-	r.unread[0], r.unread = nil, r.unread[1:]
-	return event, true
+	return r.unread.take(), true
 }
 
 func (r *request) finish(result json.RawMessage, err error) {

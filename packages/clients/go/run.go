@@ -9,7 +9,7 @@ import (
 )
 
 // A Stream is a request that has begun. It goes on whether or not its events are read, and keeps
-// them until they are.
+// up to 4,096 until they are.
 type Stream[R any] struct{ request *request }
 
 // Result waits for the request to end.
@@ -50,7 +50,7 @@ func (r *Run) Result() (RunResult, error) { return r.stream.Result() }
 func (r *Run) Events() iter.Seq2[SessionEvent, error] { return r.stream.Events() }
 
 // TextStream reads the events, and yields the agent's own text piece by piece. If the run does not
-// complete, it ends with the error of [Run.Text], and if the server dropped events, with
+// complete, it ends with the error of [Run.Text], and if events were dropped, with
 // [ErrOverloaded].
 func (r *Run) TextStream() iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
@@ -83,7 +83,7 @@ func (r *Run) TextStream() iter.Seq2[string, error] {
 					lead = cmp.Or(lead, "\n\n")
 				}
 			case Lagged:
-				gap = errorf(ErrOverloaded, "The server dropped events, so the text may have a gap. Text has it whole.")
+				gap = errorf(ErrOverloaded, "Events were dropped, so the text may have a gap. Text has it whole.")
 			}
 		}
 		if _, err := r.completed(); err != nil || gap != nil {

@@ -2,7 +2,6 @@ package runably
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -19,21 +18,15 @@ const (
 
 // A server is the child process: lines in, lines out, and how it ended.
 type server struct {
+	outbox
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
 	stdout *os.File
 	stderr tail
-	lines  chan []byte
-
-	// stop ends the server's input, which tells it to interrupt its runs and exit.
-	stop        func()
-	stopping    chan struct{}
-	stopTimeout time.Duration
 }
 
 func startServer(cmd *exec.Cmd, stopTimeout time.Duration) (*server, error) {
-	s := &server{cmd: cmd, lines: make(chan []byte), stopping: make(chan struct{}), stopTimeout: stopTimeout}
-	s.stop = sync.OnceFunc(func() { close(s.stopping) })
+	s := &server{outbox: newOutbox(stopTimeout), cmd: cmd}
 
 	// Unlike cmd.StdoutPipe, this one can be read to its end after the exit.
 	stdout, childEnd, err := os.Pipe()
@@ -53,10 +46,10 @@ func startServer(cmd *exec.Cmd, stopTimeout time.Duration) (*server, error) {
 }
 
 // run gives receive each line of output, and returns once the server and these goroutines have ended.
-func (s *server) run(receive func(line []byte)) {
+func (s *server) run(receive func(line []byte)) ending {
 	exited := make(chan struct{})
 	var tasks sync.WaitGroup
-	tasks.Go(s.feed)
+	tasks.Go(s.writeLines)
 	tasks.Go(func() { s.read(receive) })
 	tasks.Go(func() {
 		<-s.stopping
@@ -74,33 +67,19 @@ func (s *server) run(receive func(line []byte)) {
 	tasks.Wait()
 	giveUp.Stop()
 	s.stdout.Close()
-}
-
-// write waits for the line's turn. A server that is stopping gets no more, and its end says why.
-func (s *server) write(ctx context.Context, line []byte) error {
-	select {
-	case s.lines <- line:
-	case <-s.stopping:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
+	state := s.cmd.ProcessState
+	return ending{state.String(), s.stderr.String(), state != nil && state.Success()}
 }
 
 func (s *server) kill() { s.cmd.Process.Kill() }
 
-func (s *server) feed() {
+// writeLines ends the server's input once it is stopping, which tells it to exit.
+func (s *server) writeLines() {
 	defer s.stdin.Close()
-	for {
-		select {
-		case line := <-s.lines:
-			if _, err := s.stdin.Write(append(line, '\n')); err != nil {
-				s.stop()
-			}
-		case <-s.stopping:
-			return
-		}
-	}
+	s.feed(func(line []byte) error {
+		_, err := s.stdin.Write(append(line, '\n'))
+		return err
+	})
 }
 
 // read drops a last line that was cut short.

@@ -25,7 +25,12 @@ Tool[] tools =
     Tool.Create("refund", "refund", Refund) with { Approval = true },
 ];
 
-var options = args is [_, _, ..] ? new RunablyOptions { Command = args[1..] } : new();
+var options = args switch
+{
+    [_, ['w', 's', ':', ..] url, var token] => new RunablyOptions { Url = new(url), Token = token },
+    [_, _, ..] => new RunablyOptions { Command = args[1..] },
+    _ => new RunablyOptions(),
+};
 options = verb switch
 {
     "stubborn" or "impatient" => options with { CloseTimeout = TimeSpan.FromSeconds(0.1) },
@@ -48,8 +53,10 @@ async Task Play(RunablyClient client, string session)
         case "chat" or "guard":
             await Follow(Send());
             break;
-        case "read":
-            await foreach (var text in Send().StreamTextAsync())
+        case "read" or "tardy":
+            var unread = Send();
+            await (verb is "tardy" ? unread.Completion : Task.CompletedTask);
+            await foreach (var text in unread.StreamTextAsync())
             {
                 Print("piece", text);
             }

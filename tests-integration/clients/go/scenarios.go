@@ -176,8 +176,12 @@ func play(ctx context.Context, client *runably.Client, verb string) error {
 	switch verb {
 	case "chat", "guard":
 		return follow(send("Go", "main"))
-	case "read":
-		for text, err := range send("Go", "main").TextStream() {
+	case "read", "tardy":
+		run := send("Go", "main")
+		if verb == "tardy" {
+			run.Result()
+		}
+		for text, err := range run.TextStream() {
 			if err != nil {
 				return err
 			}
@@ -283,6 +287,9 @@ func play(ctx context.Context, client *runably.Client, verb string) error {
 func main() {
 	ctx, verb := context.Background(), os.Args[1]
 	options := runably.Options{Command: os.Args[2:]}
+	if len(os.Args) == 4 && strings.HasPrefix(os.Args[2], "ws:") {
+		options = runably.Options{URL: os.Args[2], Token: os.Args[3]}
+	}
 	switch verb {
 	case "stubborn", "impatient":
 		options.StopTimeout = 100 * time.Millisecond

@@ -27,7 +27,7 @@ def install(package, project, example):
     proxy, programs = project.with_name("proxy"), project / "bin"
     _publish(package, proxy)
     env = {
-        "GOPROXY": proxy.as_uri(),
+        "GOPROXY": f"{proxy.as_uri()},{build('go', 'env', 'GOPROXY', cwd=project).strip()}",
         "GONOSUMDB": _MODULE,
         "GOMODCACHE": str(project.with_name("modules")),
         "GOFLAGS": "-modcacherw -buildvcs=false",

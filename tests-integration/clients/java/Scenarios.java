@@ -75,7 +75,9 @@ public final class Scenarios {
 
   public static void main(String[] args) throws Exception {
     var builder = Runably.builder();
-    if (args.length > 1) {
+    if (args.length == 3 && args[1].startsWith("ws:")) {
+      builder.url(args[1], args[2]);
+    } else if (args.length > 1) {
       builder.command(Arrays.copyOfRange(args, 1, args.length));
     }
     if (args[0].equals("stubborn") || args[0].equals("impatient")) {
@@ -99,6 +101,11 @@ public final class Scenarios {
     switch (verb) {
       case "chat", "guard" -> follow(send("Go", MAIN));
       case "read" -> send("Go", MAIN).textStream().forEach(text -> print("piece", text));
+      case "tardy" -> {
+        var run = send("Go", MAIN);
+        run.result().join();
+        run.textStream().forEach(text -> print("piece", text));
+      }
       case "tour" -> {
         follow(send("Go", MAIN));
         print("compacted", client.compact(new CompactParams(MAIN)).result().join().conversation());

@@ -125,6 +125,12 @@ async function play(client: Runably): Promise<unknown> {
     case "read":
       for await (const text of send().textStream()) print("piece", text);
       return;
+    case "tardy": {
+      const run = send();
+      await run.result;
+      for await (const text of run.textStream()) print("piece", text);
+      return;
+    }
     case "tour": {
       await follow(send());
       print("compacted", (await client.compact({ conversation }).result).conversation);
@@ -203,6 +209,7 @@ async function play(client: Runably): Promise<unknown> {
 
 await report(async () => {
   await using client = await Runably.start({
+    ...(command[0]?.startsWith("ws:") && { url: command[0], token: command[1] }),
     command: command.length ? command : undefined,
     closeTimeout: verb === "stubborn" || verb === "impatient" ? 100 : undefined,
     handlers: handlers[verb],

@@ -25,7 +25,12 @@ def install(package, project, example):
     types = ["--typeRoots", tools / "@types", "--types", "node"]
     build(tools / ".bin/tsc", *options, *types, "scenarios.ts", cwd=project)
     return {
-        "scenarios": ["node", project / "scenarios.js"],
+        "scenarios": [
+            "node",
+            "--experimental-websocket",
+            "--no-warnings",
+            project / "scenarios.js",
+        ],
         "example": ["node", project / "example.js"],
         "tests": ["node", shutil.copy(package / "test/client.test.js", project)],
     }

@@ -1,12 +1,11 @@
 using System.Collections.Concurrent;
 using System.Diagnostics;
 using System.Text.Json;
-using System.Threading.Channels;
 
 namespace Runably;
 
 /// <summary>What the server's messages about one request need.</summary>
-internal sealed record Listener(ChannelWriter<ISessionEvent> Events, IReadOnlyList<Tool> Tools);
+internal sealed record Listener(Backlog Events, IReadOnlyList<Tool> Tools);
 
 /// <summary>
 /// JSON-RPC in both directions. Every request ends, whatever becomes of the server. The reader runs
@@ -16,7 +15,7 @@ internal sealed class Connection : IAsyncDisposable
 {
     private const int MethodNotFound = -32601, CallFailed = -32000;
 
-    private readonly ServerProcess _server;
+    private readonly Transport _server;
     private readonly IReadOnlyDictionary<string, Callback> _callbacks;
     private readonly ConcurrentDictionary<long, Pending> _pending = new();
     private readonly ConcurrentDictionary<long, CancellationTokenSource> _serving = new();
@@ -30,7 +29,7 @@ internal sealed class Connection : IAsyncDisposable
     // The first line that was not the protocol.
     private string? _fault;
 
-    public Connection(ServerProcess server, IReadOnlyDictionary<string, Callback> callbacks)
+    public Connection(Transport server, IReadOnlyDictionary<string, Callback> callbacks)
     {
         (_server, _callbacks) = (server, callbacks);
 
@@ -154,11 +153,11 @@ internal sealed class Connection : IAsyncDisposable
                 break;
             case { Method: "event" }:
                 var happened = Wire.Read<EventParams>(message.Params);
-                ListenerOf(happened.Request)?.Events.TryWrite(happened.Event);
+                ListenerOf(happened.Request)?.Events.Add(happened.Event);
                 break;
             case { Method: "snapshot" }:
                 var stored = Wire.Read<SnapshotParams>(message.Params);
-                ListenerOf(stored.Request)?.Events.TryWrite(stored.Snapshot);
+                ListenerOf(stored.Request)?.Events.Add(stored.Snapshot);
                 break;
             case { Method: "cancel" }:
                 _serving.GetValueOrDefault(Wire.Read<CancelParams>(message.Params).Request)?.CancelAsync();

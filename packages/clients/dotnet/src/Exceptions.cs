@@ -8,11 +8,22 @@ public class RunablyException(RpcErrorKind kind, string message, Exception? inne
     public RpcErrorKind Kind { get; } = kind;
 }
 
-/// <summary>The server's command cannot be started.</summary>
-public sealed class ServerMissingException(string program, string reason, Exception? innerException = null)
-    : RunablyException(RpcErrorKind.ServerMissing, $"Cannot start \"{program}\": {reason}. {Advice}", innerException)
+/// <summary>The server's command cannot be started, or its URL not reached.</summary>
+public sealed class ServerMissingException : RunablyException
 {
-    private const string Advice = "Install runably-cli so that `runably` is on PATH, or set the option Command.";
+    private const string Install = "Install runably-cli so that `runably` is on PATH, or set the option Command.";
+    private const string Check = "Check that `runably serve --http` listens there, and that the token is its own.";
+
+    /// <summary>For a command.</summary>
+    public ServerMissingException(string program, string reason, Exception? innerException = null)
+        : base(RpcErrorKind.ServerMissing, $"Cannot start \"{program}\": {reason}. {Install}", innerException)
+    {
+    }
+
+    internal ServerMissingException(Uri url, Exception cause)
+        : base(RpcErrorKind.ServerMissing, $"Cannot connect to {url} ({cause.Message}). {Check}", cause)
+    {
+    }
 }
 
 /// <summary>The server has ended. Every pending and later call gets this.</summary>
@@ -21,7 +32,7 @@ public sealed class ServerFailedException(string message, int exitCode, string s
         RpcErrorKind.ServerFailed,
         standardError is "" ? message : $"{message}\nIts standard error ends:\n{standardError}")
 {
-    /// <summary>The status with which it ended.</summary>
+    /// <summary>The status with which it ended, or its WebSocket's close code.</summary>
     public int ExitCode { get; } = exitCode;
 
     /// <summary>The end of what it wrote to its standard error.</summary>

@@ -1,15 +1,14 @@
 using System.Diagnostics.CodeAnalysis;
-using System.Threading.Channels;
 
 namespace Runably;
 
-internal delegate Task<T> Begin<T>(ChannelWriter<ISessionEvent> events, CancellationToken cancellationToken);
+internal delegate Task<T> Begin<T>(Backlog events, CancellationToken cancellationToken);
 
-/// <summary>A request that has begun. Its events are kept until they are read, which can be done once.</summary>
+/// <summary>A request that has begun. Up to 4,096 of its events wait to be read, which can be done once.</summary>
 [SuppressMessage("Design", "CA1001", Justification = "A token source with no timer holds nothing to dispose of.")]
 public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
 {
-    private readonly Channel<ISessionEvent> _events = Channel.CreateUnbounded<ISessionEvent>();
+    private readonly Backlog _events = new();
     private readonly CancellationTokenSource _stop = new();
     private bool _isRead;
 
@@ -29,7 +28,7 @@ public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
 
         try
         {
-            await foreach (var item in _events.Reader.ReadAllAsync(cancellationToken).ConfigureAwait(false))
+            await foreach (var item in _events.ReadAllAsync(cancellationToken).ConfigureAwait(false))
             {
                 yield return item;
             }
@@ -48,7 +47,7 @@ public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
         using var link = cancellationToken.Register(_stop.Cancel);
         try
         {
-            return await begin(_events.Writer, _stop.Token).ConfigureAwait(false);
+            return await begin(_events, _stop.Token).ConfigureAwait(false);
         }
         catch (OperationCanceledException error) when (cancellationToken.IsCancellationRequested)
         {
@@ -56,7 +55,7 @@ public class Operation<TResult> : IAsyncEnumerable<ISessionEvent>
         }
         finally
         {
-            _events.Writer.Complete();
+            _events.End();
         }
     }
 }

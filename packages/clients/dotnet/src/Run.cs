@@ -13,7 +13,7 @@ public sealed class Run : Operation<RunResult>
 
     /// <summary>The agent's own text, piece by piece. This reads the events.</summary>
     /// <exception cref="RunIncompleteException">At the end, if the run did not complete.</exception>
-    /// <exception cref="RunablyException">At the end, if the server dropped events.</exception>
+    /// <exception cref="RunablyException">At the end, if events were dropped.</exception>
     public async IAsyncEnumerable<string> StreamTextAsync([EnumeratorCancellation] CancellationToken cancellationToken = default)
     {
         string? own = null; // The first run to start. Any other is a subagent's.
@@ -44,7 +44,7 @@ public sealed class Run : Operation<RunResult>
         if (lagged)
         {
             throw new RunablyException(
-                RpcErrorKind.Overloaded, "The server dropped events, so the text may have a gap. GetTextAsync has it whole.");
+                RpcErrorKind.Overloaded, "Events were dropped, so the text may have a gap. GetTextAsync has it whole.");
         }
     }
 

@@ -2,27 +2,30 @@ using System.Runtime.CompilerServices;
 
 namespace Runably;
 
-/// <summary>The runtime, in a child process. Start one and share it: any thread may call it at any time.</summary>
+/// <summary>The runtime, in a child process or at a URL. Share one: any thread may call it at any time.</summary>
 public sealed partial class RunablyClient : IAsyncDisposable
 {
     private readonly Connection _connection;
     private readonly IReadOnlyList<Tool> _tools;
 
-    private RunablyClient(RunablyOptions options)
+    private RunablyClient(Transport server, RunablyOptions options)
     {
         var callbacks = options.Handlers.Given().ToDictionary(each => each.Name.Value, each => each.Serve);
         callbacks["call_tool"] = Wire.Serve<CallToolParams, CallToolResult>(CallToolAsync);
         _tools = [.. options.Tools];
-        _connection = new(ServerProcess.Start(options), callbacks);
+        _connection = new(server, callbacks);
     }
 
-    /// <summary>Starts the server, and checks that it speaks this version of the protocol.</summary>
+    /// <summary>Starts or connects to the server, and checks that it speaks this version of the protocol.</summary>
     public static async Task<RunablyClient> StartAsync(
         RunablyOptions? options = null, CancellationToken cancellationToken = default)
     {
         cancellationToken.ThrowIfCancellationRequested();
         options ??= new();
-        var client = new RunablyClient(options);
+        var server = options.Url is { } url
+            ? await ServerSocket.ConnectAsync(url, options, cancellationToken).ConfigureAwait(false)
+            : ServerProcess.Start(options);
+        var client = new RunablyClient(server, options);
         try
         {
             await client.InitializeAsync(options).WaitAsync(cancellationToken).ConfigureAwait(false);

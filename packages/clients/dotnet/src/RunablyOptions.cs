@@ -13,6 +13,12 @@ public sealed record RunablyOptions
         init => field = value is [_, ..] ? value : throw new ArgumentException("It is empty.", nameof(Command));
     } = ["runably", "serve"];
 
+    /// <summary>That of a running server, as in <c>ws://127.0.0.1:8000/rpc</c>. With it, none is started.</summary>
+    public Uri? Url { get; init; }
+
+    /// <summary>That server's token.</summary>
+    public string Token { get; init; } = "";
+
     /// <summary>The server's folder. By default, this process's.</summary>
     public string? WorkingDirectory { get; init; }
 

@@ -1,21 +1,16 @@
 using System.ComponentModel;
 using System.Diagnostics;
 using System.Text;
-using System.Threading.Channels;
 
 namespace Runably;
 
 /// <summary>The child process: lines in, lines out, and how it ended.</summary>
-internal sealed class ServerProcess(Process process, TimeSpan closeTimeout)
+internal sealed class ServerProcess(Process process, TimeSpan closeTimeout) : Transport(closeTimeout)
 {
     private const int ErrorBytesKept = 4000;
     private static readonly TimeSpan PipeGrace = TimeSpan.FromSeconds(1);
 
-    private readonly Channel<byte[]> _outbox = Channel.CreateUnbounded<byte[]>();
-    private readonly TaskCompletionSource _stopping = new(TaskCreationOptions.RunContinuationsAsynchronously);
     private byte[] _lastErrors = [];
-
-    public TimeSpan CloseTimeout => closeTimeout;
 
     public static ServerProcess Start(RunablyOptions options)
     {
@@ -47,18 +42,7 @@ internal sealed class ServerProcess(Process process, TimeSpan closeTimeout)
         }
     }
 
-    /// <summary>Queues a line, so that no caller waits for the pipe. Once the server is stopping, it is dropped.</summary>
-    public void Write(byte[] line) => _outbox.Writer.TryWrite(line);
-
-    /// <summary>The end of its input tells the server to interrupt its runs and exit.</summary>
-    public void Stop()
-    {
-        _outbox.Writer.TryComplete();
-        _stopping.TrySetResult();
-    }
-
-    /// <summary>Gives out each line, and returns when the server has ended and no more will come.</summary>
-    public async Task<(int ExitCode, string StandardError)> RunAsync(Action<string> receive)
+    public override async Task<(int ExitCode, string StandardError)> RunAsync(Action<string> receive)
     {
         using var owned = process;
         using var abandon = new CancellationTokenSource();
@@ -69,9 +53,9 @@ internal sealed class ServerProcess(Process process, TimeSpan closeTimeout)
             ReadLinesAsync(output, receive, abandon.Token));
 
         var exit = process.WaitForExitAsync();
-        await Task.WhenAny(exit, _stopping.Task).ConfigureAwait(false);
+        await Task.WhenAny(exit, Stopping).ConfigureAwait(false);
         Stop();
-        await exit.WaitAsync(closeTimeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        await exit.WaitAsync(CloseTimeout).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
         Kill();
         await exit.ConfigureAwait(false);
 
@@ -112,7 +96,7 @@ internal sealed class ServerProcess(Process process, TimeSpan closeTimeout)
     private async Task WriteLinesAsync(Stream input, CancellationToken abandon)
     {
         using var owned = input;
-        await foreach (var line in _outbox.Reader.ReadAllAsync(abandon).ConfigureAwait(false))
+        await foreach (var line in Outbox.ReadAllAsync(abandon).ConfigureAwait(false))
         {
             await input.WriteAsync((byte[])[.. line, (byte)'\n'], abandon).ConfigureAwait(false);
             await input.FlushAsync(abandon).ConfigureAwait(false);

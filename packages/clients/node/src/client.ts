@@ -2,7 +2,8 @@ import { type Callback, Connection, type Method, type Params, type Result } from
 import { RunablyError } from "./errors.js";
 import type * as wire from "./protocol.js";
 import { type CallOptions, PlainCalls, PROTOCOL_VERSION } from "./protocol.js";
-import { Server, type ServerOptions } from "./server.js";
+import { Server, type ServerOptions, type Transport } from "./server.js";
+import { Socket } from "./socket.js";
 import { type Begin, Run, Stream } from "./streams.js";
 import { definitionOf, resultOf, type Tool } from "./tools.js";
 
@@ -32,15 +33,17 @@ interface Listener {
   tools: readonly Tool[];
 }
 
-/** The runtime, in a child process. Start one and share it: it serves many calls at once. */
+/** The runtime, in a child process or at a URL. Share one: it serves many calls at once. */
 export class Runably extends PlainCalls implements AsyncDisposable {
   readonly #connection: Connection;
   readonly #tools: readonly Tool[];
   readonly #listeners = new Map<number, Listener>();
 
-  /** Starts the server, and checks that it speaks this version of the protocol. */
+  /** Starts or connects to the server, and checks that it speaks this version of the protocol. */
   static async start(options: StartOptions = {}): Promise<Runably> {
-    const client = new Runably(await Server.start(options), options.tools ?? []);
+    const { url, signal } = options;
+    const server = await (url ? Socket.connect(url, options, signal) : Server.start(options));
+    const client = new Runably(server, options.tools ?? []);
     const giveUp = () => client.close();
     options.signal?.addEventListener("abort", giveUp);
     try {
@@ -55,7 +58,7 @@ export class Runably extends PlainCalls implements AsyncDisposable {
     }
   }
 
-  private constructor(server: Server, tools: readonly Tool[]) {
+  private constructor(server: Transport, tools: readonly Tool[]) {
     super();
     this.#tools = tools;
     this.#connection = new Connection(server);

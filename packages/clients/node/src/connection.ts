@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { RunablyError } from "./errors.js";
 import type { CancelParams, RpcError, ServerMethods } from "./protocol.js";
-import type { Server } from "./server.js";
+import type { Transport } from "./server.js";
 
 export type Method = keyof ServerMethods;
 export type Params<M extends Method> = ServerMethods[M]["params"];
@@ -34,7 +34,7 @@ interface Pending {
 export class Connection {
   readonly callbacks = new Map<string, Callback>();
   maxMessageBytes = Number.POSITIVE_INFINITY;
-  readonly #server: Server;
+  readonly #server: Transport;
   readonly #pending = new Map<Message["id"], Pending>();
   readonly #serving = new Map<Message["id"], AbortController>();
   #lastId = 0;
@@ -43,7 +43,7 @@ export class Connection {
   /** What the server did to be stopped. */
   #fault?: string;
 
-  constructor(server: Server) {
+  constructor(server: Transport) {
     this.#server = server;
     this.callbacks.set("cancel", ({ request }: CancelParams) => {
       this.#serving.get(request)?.abort();

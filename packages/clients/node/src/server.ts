@@ -9,6 +9,10 @@ const STDERR_KEPT = 4000;
 const PIPE_GRACE_MS = 500;
 
 export interface ServerOptions {
+  /** Connects to a running server, as in `ws://127.0.0.1:8000/rpc`, and starts none. */
+  url?: string;
+  /** That server's token. */
+  token?: string;
   /** The server's whole command. By default, `["runably", "serve"]`. */
   command?: readonly string[];
   cwd?: string;
@@ -21,9 +25,19 @@ export interface ServerOptions {
   closeTimeout?: number;
 }
 
+/** Carries lines to a server and back. */
+export interface Transport {
+  /** Resolves to how the server ended, once the last line has been given out. */
+  readonly ended: Promise<string>;
+  readonly closeTimeout: number;
+  readonly stderr: string;
+  read(onLine: (line: string) => void): void;
+  write(line: string): void;
+  stop(): Promise<void>;
+}
+
 /** The child process: lines in, lines out, and how it ended. */
-export class Server {
-  /** Resolves to the exit status or the signal, once the last line has been given out. */
+export class Server implements Transport {
   readonly ended: Promise<string>;
   readonly closeTimeout: number;
   readonly #child: ChildProcessWithoutNullStreams;

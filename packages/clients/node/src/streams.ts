@@ -1,4 +1,4 @@
-import { Readable } from "node:stream";
+import { Backlog, type Item as AnyItem } from "./backlog.js";
 import type { Call } from "./connection.js";
 import { RunablyError } from "./errors.js";
 import type { RunResult, SessionEvent } from "./protocol.js";
@@ -6,17 +6,17 @@ import type { RunResult, SessionEvent } from "./protocol.js";
 /** Makes the request, whose items go to `push`. */
 export type Begin<Item, R> = (push: (item: Item) => void) => Call<R>;
 
-/** A request that has begun. Its items are kept until they are read, which can be done once. */
-export class Stream<Item, R> implements AsyncIterable<Item> {
+/** A request that has begun. Its items wait to be read, up to a limit, and are read once. */
+export class Stream<Item extends AnyItem, R> implements AsyncIterable<Item> {
   /** It settles whether or not the items are read. */
   readonly result: Promise<R>;
-  readonly #items = new Readable({ objectMode: true, read() {} });
+  readonly #items = new Backlog();
   readonly #cancel: () => void;
   readonly #settled: Promise<unknown>;
 
   constructor(begin: Begin<Item, R>) {
     const { response, cancel } = begin((item) => this.#items.push(item));
-    const end = () => this.#items.push(null);
+    const end = () => this.#items.end();
     this.result = response;
     this.#cancel = cancel;
     this.#settled = response.then(end, end);
@@ -25,7 +25,7 @@ export class Stream<Item, R> implements AsyncIterable<Item> {
   /** Throws if the request fails. Leaving early cancels it, and waits until it has stopped. */
   async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
     try {
-      yield* this.#items;
+      yield* this.#items as AsyncIterable<Item>;
       await this.result;
     } finally {
       this.#cancel();
@@ -38,7 +38,7 @@ export class Stream<Item, R> implements AsyncIterable<Item> {
 export class Run extends Stream<SessionEvent, RunResult> {
   /**
    * The agent's own text, piece by piece. This reads the events. At their end it throws as `text`
-   * does, or with `overloaded` if the server dropped some.
+   * does, or with `overloaded` if some were dropped.
    */
   async *textStream(): AsyncGenerator<string> {
     let own: string | undefined; // The first run to start. Any other is a subagent's.
@@ -59,7 +59,7 @@ export class Run extends Stream<SessionEvent, RunResult> {
     }
     await this.#completed();
     if (lagged) {
-      const problem = "The server dropped events, so the text may have a gap.";
+      const problem = "Events were dropped, so the text may have a gap.";
       throw new RunablyError("overloaded", `${problem} \`text\` has it whole.`);
     }
   }

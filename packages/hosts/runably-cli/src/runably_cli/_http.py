@@ -5,27 +5,30 @@ import os
 import secrets
 import socket
 from argparse import Namespace
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager
 from ipaddress import ip_address
 
 import uvicorn
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runably_cli._streams import Streams
 from runably_http import Limits, Visible, create_app
 from runably_sdk import ConfigurationError, SDKBuilder, Session
+from runably_server import MAX_MESSAGE_BYTES, WebSocketServer
 
 TOKEN_VARIABLE = "RUNABLY_TOKEN"
 _TO_CLOSE = 25
 
 
-async def serve_http(builder: SDKBuilder, arguments: Namespace, streams: Streams) -> None:
+async def serve_http(
+    new_builder: Callable[[], Awaitable[SDKBuilder]], arguments: Namespace, streams: Streams
+) -> None:
     given = os.environ.pop(TOKEN_VARIABLE, "").strip()  # So that no child process inherits it.
     token = given or secrets.token_urlsafe(32)
     with listen(*arguments.http) as listener:
-        async with builder.build() as sdk:
+        async with (await new_builder()).build() as sdk:
             workspace = await sdk.open_workspace(arguments.folder or ".")
             session = await sdk.create_session(
                 workspace.root, id=f"http-{workspace.id}", exist_ok=True
@@ -45,7 +48,17 @@ async def serve_http(builder: SDKBuilder, arguments: Namespace, streams: Streams
             streams.err.write(f"Serving {workspace.root} at {url_of(listener)}\n")
             if not given:
                 streams.err.write(f"Token: {token}\n")
-            await run_until_stopped(app, listener)
+            await run_until_stopped(
+                with_rpc(app, WebSocketServer(new_builder, token=token)), listener
+            )
+
+
+def with_rpc(app: ASGIApp, rpc: ASGIApp) -> ASGIApp:
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        is_rpc = scope["type"] == "websocket" and scope["path"] == "/rpc"
+        await (rpc if is_rpc else app)(scope, receive, send)
+
+    return route
 
 
 def holds(request: HTTPConnection, token: str) -> bool:
@@ -76,8 +89,15 @@ def _hosts(given: str, listener: socket.socket) -> list[str]:
     return ["*"] if everywhere else [given, _name_of(listener), "localhost"]
 
 
-async def run_until_stopped(app: ASGIApp, listener: socket.socket) -> None:
-    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=_TO_CLOSE)
+async def run_until_stopped(app: ASGIApp, listener: socket.socket, grace: int = _TO_CLOSE) -> None:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        timeout_graceful_shutdown=grace,
+        ws="websockets-sansio",
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+    )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Generator
 from contextlib import contextmanager
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from runably_sdk import RunablyError
 from runably_server._callbacks import CANCEL, Method
 from runably_server._messages import BadResponse, Response, convert, encode
+from runably_server._outbox import Outbox
 from runably_server._params import CancelParams, RequestId
-from runably_server._pipes import Outbox
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -35,6 +35,7 @@ class Client:
         self._ids = count(1)
         self._replies: dict[RequestId | None, _Reply] = {}
         self._gone: asyncio.Future[None] = asyncio.Future()
+        self._needed: asyncio.Future[None] | None = None
 
     def notify(self, method: Method[P, None], params: P) -> None:
         self.outbox.add(encode(method=method.name, params=params))
@@ -65,6 +66,12 @@ class Client:
         if (reply := self._replies.get(response.id)) and not reply.done():
             reply.set_result(response)
 
+    async def until_needed(self, work: asyncio.Future[Any]) -> None:
+        """Wait for `work`, but not while a request to the client is open."""
+        if not self._replies:
+            self._needed = needed = asyncio.Future[None]()
+            await asyncio.wait([work, needed], return_when=asyncio.FIRST_COMPLETED)
+
     def give_up(self) -> None:
         """No more responses will come."""
         self._gone.set_result(None)
@@ -72,6 +79,8 @@ class Client:
     @contextmanager
     def _request(self, method: Method[P, R], params: P) -> Generator[tuple[int, _Reply]]:
         request = next(self._ids)
+        if self._needed and not self._needed.done():
+            self._needed.set_result(None)
         self.outbox.add(encode(id=request, method=method.name, params=params))
         self._replies[request] = reply = _Reply()
         try:

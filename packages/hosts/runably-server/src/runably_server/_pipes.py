@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -42,52 +41,13 @@ async def read_lines(descriptor: int, limit: int) -> AsyncIterator[bytearray]:
     yield line
 
 
-class Outbox:
-    """Lines on their way out, in order. Adding one never waits, so senders check `backlog`."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.backlog = 0
-        """How many bytes have not been written yet."""
-        self._descriptor = descriptor
-        self._lines: deque[bytes] = deque()
-        self._added = asyncio.Event()
-        self._written = asyncio.Event()
-
-    def add(self, line: bytes) -> None:
-        self._lines.append(line)
-        self.backlog += len(line)
-        self._added.set()
-
-    async def drain_to(self, backlog: int) -> None:
-        while self.backlog > backlog:
-            self._written.clear()
-            await self._written.wait()
-
-    async def write_until_broken(self) -> None:
-        with suppress(ConnectionError):
-            while await self._added.wait():
-                await self._write(self._take_batch())
-
-    def _take_batch(self) -> bytes:
-        batch, size = list[bytes](), 0
-        while self._lines and size < _CHUNK:
-            batch.append(self._lines.popleft())
-            size += len(batch[-1])
-        if not self._lines:
-            self._added.clear()
-        return b"".join(batch)
-
-    async def _write(self, data: bytes) -> None:
-        loop, rest = asyncio.get_running_loop(), memoryview(data)
-        while rest:
-            try:
-                count = os.write(self._descriptor, rest)
-            except BlockingIOError:
-                await _until_ready(self._descriptor, loop.add_writer, loop.remove_writer)
-            else:
-                rest = rest[count:]
-                self.backlog -= count
-                self._written.set()
+async def write_lines(descriptor: int, lines: list[bytes]) -> None:
+    loop, rest = asyncio.get_running_loop(), memoryview(b"".join(lines))
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            await _until_ready(descriptor, loop.add_writer, loop.remove_writer)
 
 
 async def _read(descriptor: int) -> bytes:

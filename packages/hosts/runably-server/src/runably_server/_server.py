@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -27,8 +27,9 @@ from runably_server._messages import (
     parse,
 )
 from runably_server._methods import METHODS, OPEN_ENDED, Methods
+from runably_server._outbox import Outbox
 from runably_server._params import CancelParams, ProgressParams, RequestId
-from runably_server._pipes import Outbox, private_stdio, read_lines
+from runably_server._pipes import private_stdio, read_lines, write_lines
 from runably_server._remote import Reporters
 
 MAX_REQUESTS = 10_000
@@ -57,16 +58,25 @@ async def serve(builder: SDKBuilder) -> None:
     rest of the process finds standard input empty, and what it prints goes to standard error.
     """
     with private_stdio() as (incoming, outgoing):
-        outbox = Outbox(outgoing)
-        connection = _Connection(builder, outbox)
-        reading = asyncio.create_task(connection.read(incoming))
-        writing = asyncio.create_task(outbox.write_until_broken())
-        async with AsyncExitStack() as cleanup:
-            cleanup.push_async_callback(_stop, writing)
-            cleanup.push_async_callback(_flush, outbox, writing)
-            cleanup.push_async_callback(connection.close)
-            cleanup.push_async_callback(_stop, reading)
-            await asyncio.wait([reading, writing], return_when=asyncio.FIRST_COMPLETED)
+        lines = read_lines(incoming, MAX_MESSAGE_BYTES)
+        await converse(builder, lines, Outbox(partial(write_lines, outgoing)))
+
+
+async def converse(
+    builder: SDKBuilder, lines: AsyncIterator[bytearray], outbox: Outbox, *, detach: bool = False
+) -> None:
+    """With `detach`, the runs of a client that has gone are seen through to their next exit."""
+    connection = _Connection(builder, outbox)
+    reading = asyncio.create_task(connection.read(lines))
+    writing = asyncio.create_task(outbox.write_until_broken())
+    async with AsyncExitStack() as cleanup:
+        cleanup.push_async_callback(_stop, writing)
+        cleanup.push_async_callback(_flush, outbox, writing)
+        cleanup.push_async_callback(connection.close)
+        cleanup.push_async_callback(_stop, reading)
+        await asyncio.wait([reading, writing], return_when=asyncio.FIRST_COMPLETED)
+        if detach:
+            await connection.finish_runs()
 
 
 async def _flush(outbox: Outbox, writing: asyncio.Task[None]) -> None:
@@ -94,8 +104,8 @@ class _Connection:
         self._runtime = AsyncExitStack()
         self._methods: Methods | None = None
 
-    async def read(self, descriptor: int) -> None:
-        async for line in read_lines(descriptor, MAX_MESSAGE_BYTES):
+    async def read(self, lines: AsyncIterator[bytearray]) -> None:
+        async for line in lines:
             if not line or line.isspace():
                 continue
             match message := parse(line):
@@ -106,6 +116,12 @@ class _Connection:
                 case Response() | BadResponse():
                     self._client.settle(message)
             await self._outbox.drain_to(_MAX_BACKLOG)
+
+    async def finish_runs(self) -> None:
+        """Unless one needs the client, which could never respond."""
+        if runs := [task for task in self._requests.values() if task.get_name() != "watch"]:
+            finished = asyncio.gather(*runs, return_exceptions=True)
+            await self._client.until_needed(finished)
 
     async def close(self) -> None:
         """A brief request is seen through, since one that is cut may have had its effect."""

@@ -26,7 +26,7 @@ final class Connection {
   final Map<String, Callback<JsonNode, ?>> callbacks = new ConcurrentHashMap<>();
   volatile long maxMessageBytes = Long.MAX_VALUE;
 
-  private final Server server;
+  private final Transport server;
   private final AtomicLong lastId = new AtomicLong();
   private final Map<Long, Request<?>> pending = new ConcurrentHashMap<>();
   private final Map<JsonNode, Job> serving = new ConcurrentHashMap<>();
@@ -50,7 +50,7 @@ final class Connection {
   /** Why no more can be sent. */
   private String failure;
 
-  Connection(Server server) {
+  Connection(Transport server) {
     this.server = server;
     server.listen(this::receive, this::end);
   }
@@ -202,8 +202,8 @@ final class Connection {
     server.write(encode(responseTo(id).putPOJO("error", Map.of("code", code, "message", text))));
   }
 
-  private synchronized void end(int status) {
-    var how = fault == null ? "ended with status " + status : fault;
+  private synchronized void end(String ending) {
+    var how = fault == null ? "ended with " + ending : fault;
     var lastWords = server.stderr().isEmpty() ? "" : "\nIts standard error ends:\n";
     failure = "The Runably server " + how + ". Start another." + lastWords + server.stderr();
     pending.keySet().forEach(id -> fail(id, refusal()));

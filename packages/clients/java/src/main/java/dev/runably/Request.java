@@ -1,18 +1,15 @@
 package dev.runably;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.runably.protocol.RpcErrorKind;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
@@ -26,7 +23,7 @@ final class Request<R> {
   private final Class<R> type;
   private final Executor workers;
   private final Runnable sendCancel;
-  private final BlockingQueue<JsonNode> items = new LinkedBlockingQueue<>();
+  private final Backlog items = new Backlog();
   private final CountDownLatch unanswered = new CountDownLatch(1);
   private volatile boolean cancelled;
 
@@ -66,12 +63,7 @@ final class Request<R> {
   /** The next item, or null after the last. */
   JsonNode take() {
     try {
-      var item = items.take();
-      if (!item.isMissingNode()) {
-        return item;
-      }
-      items.add(item);
-      return null;
+      return items.take();
     } catch (InterruptedException e) {
       throw interrupted();
     }
@@ -108,7 +100,7 @@ final class Request<R> {
 
   private void settle(Supplier<R> outcome) {
     unanswered.countDown();
-    items.add(MissingNode.getInstance());
+    items.end();
     workers.execute(
         () -> {
           try {

@@ -30,7 +30,7 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
 
   /**
    * The agent's own text, piece by piece. This reads the events. At their end it throws as text
-   * does, or with the kind {@code OVERLOADED} if the server dropped some.
+   * does, or with the kind {@code OVERLOADED} if some were dropped.
    */
   public Stream<String> textStream() {
     return stream(this::checkText).mapMulti(this::pickText);
@@ -80,7 +80,7 @@ public final class Run extends Streamed<SessionEvent, RunResult> {
   private void checkText() {
     completed();
     if (lagged) {
-      var problem = "The server dropped events, so the text may have a gap. text() has it whole.";
+      var problem = "Events were dropped, so the text may have a gap. text() has it whole.";
       throw new RunablyException(RpcErrorKind.OVERLOADED, problem);
     }
   }

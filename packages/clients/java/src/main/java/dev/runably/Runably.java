@@ -26,7 +26,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
 /**
- * The runtime, in a child process. Start one and share it among threads: it serves many calls at
+ * The runtime, in a child process or at a URL. Share one among threads: it serves many calls at
  * once. A call that is refused fails with a {@link RunablyException}, and cancelling a call's
  * future cancels the call.
  */
@@ -34,7 +34,7 @@ public final class Runably extends PlainCalls implements AutoCloseable {
   private final Connection connection;
   private final List<Tool> sharedTools;
 
-  Runably(Server server, List<Tool> sharedTools) {
+  Runably(Transport server, List<Tool> sharedTools) {
     this.connection = new Connection(server);
     this.sharedTools = sharedTools;
   }

@@ -12,6 +12,7 @@ import dev.runably.protocol.PostToolParams;
 import dev.runably.protocol.PostToolResult;
 import dev.runably.protocol.PreToolParams;
 import dev.runably.protocol.PreToolResult;
+import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -25,6 +26,8 @@ public final class RunablyBuilder {
   private final List<Tool> tools = new ArrayList<>();
   private final Map<Handler, Callback<JsonNode, ?>> handlers = new HashMap<>();
   private List<String> command = List.of("runably", "serve");
+  private URI url;
+  private String token;
   private Map<String, Object> scenario;
   private Duration startTimeout = Duration.ofMinutes(1);
   private Duration closeTimeout = Duration.ofSeconds(10);
@@ -34,6 +37,13 @@ public final class RunablyBuilder {
   /** The server's whole command. By default, {@code runably serve}. */
   public RunablyBuilder command(String... command) {
     this.command = List.of(command);
+    return this;
+  }
+
+  /** Connects to a running server, as at {@code ws://127.0.0.1:8000/rpc}, and starts none. */
+  public RunablyBuilder url(String url, String token) {
+    this.url = URI.create(url);
+    this.token = token;
     return this;
   }
 
@@ -103,12 +113,16 @@ public final class RunablyBuilder {
   }
 
   /**
-   * Starts the server, and checks that it speaks this version of the protocol.
+   * Starts or connects to the server, and checks that it speaks this version of the protocol.
    *
    * @throws ServerException if it is missing, or ends or stays silent
    */
   public Runably start() {
-    var client = new Runably(new Server(command, process, closeTimeout), List.copyOf(tools));
+    var server =
+        url == null
+            ? new Server(command, process, closeTimeout)
+            : new Socket(url, token, startTimeout, closeTimeout);
+    var client = new Runably(server, List.copyOf(tools));
     try {
       client.initialize(handlers, scenario, startTimeout);
       return client;

@@ -10,24 +10,20 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.Consumer;
-import java.util.function.IntConsumer;
 
 /** The child process: lines in, lines out, and how it ended. */
-final class Server {
+final class Server extends Transport {
   private static final int STDERR_KEPT = 4000;
   private static final int PIPE_GRACE_MILLIS = 1000;
 
   private final Process process;
-  private final Duration closeTimeout;
   private final CountDownLatch openPipes = new CountDownLatch(2);
-  private final CompletableFuture<Void> ended = new CompletableFuture<>();
   private volatile String stderr = "";
 
   /** A full pipe blocks this thread, and no caller. Once the server has ended it drops lines. */
@@ -46,7 +42,7 @@ final class Server {
   }
 
   Server(List<String> command, ProcessBuilder setting, Duration closeTimeout) {
-    this.closeTimeout = closeTimeout;
+    super(closeTimeout);
     try {
       var path = setting.environment().getOrDefault("PATH", System.getenv("PATH"));
       var located = new ArrayList<>(command);
@@ -66,13 +62,14 @@ final class Server {
     };
   }
 
-  /** Gives out each line, and then the exit status. */
-  void listen(Consumer<byte[]> onLine, IntConsumer onExit) {
+  @Override
+  void listen(Consumer<byte[]> onLine, Consumer<String> onExit) {
     daemons("reader").newThread(quietly(() -> readLines(onLine))).start();
     daemons("stderr").newThread(quietly(this::readStderr)).start();
     daemons("exit").newThread(() -> awaitExit(onExit)).start();
   }
 
+  @Override
   void write(byte[] line) {
     var input = process.getOutputStream();
     writer.execute(
@@ -84,26 +81,17 @@ final class Server {
             }));
   }
 
-  /** The end of what the server has written to its standard error. */
+  @Override
   String stderr() {
     return stderr.strip();
   }
 
   /** The end of its input tells the server to interrupt its runs and exit. */
+  @Override
   void stop() {
     writer.execute(quietly(process.getOutputStream()::close));
     // Process.destroyForcibly would also close the input, and so wait for a blocked writer.
     afterTimeout(process.toHandle()::destroyForcibly);
-  }
-
-  /** Does something brief once the server has had its time to stop. */
-  void afterTimeout(Runnable action) {
-    CompletableFuture.delayedExecutor(closeTimeout.toMillis(), MILLISECONDS, Runnable::run)
-        .execute(action);
-  }
-
-  void join() {
-    ended.join();
   }
 
   /** ProcessBuilder may look in the current folder too, which may be a stranger's checkout. */
@@ -157,7 +145,7 @@ final class Server {
     }
   }
 
-  private void awaitExit(IntConsumer onExit) {
+  private void awaitExit(Consumer<String> onExit) {
     int status = -1;
     try {
       status = process.waitFor();
@@ -167,7 +155,7 @@ final class Server {
       process.toHandle().destroyForcibly();
     }
     writer.shutdownNow();
-    onExit.accept(status);
+    onExit.accept("status " + status);
     ended.complete(null);
   }
 
