@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from clients_support import (
@@ -141,7 +143,8 @@ def test_a_result_of_10_mb_arrives_whole(stage):
     line = "Blåbærsyltetøy er godt."
     times = 10_000_000 // len(line)
     printed = stage.play("chat", stage.server([call("repeat", text=line, times=times)], "Done."))
-    is_whole = printed["tool"] == [f"repeat success {line * times}"]  # Too long for a diff.
+    set_aside = Path(re.search(r"/\S+\.txt", printed["tool"][0])[0])
+    is_whole = set_aside.read_text("utf-8").replace("\n", "") == line * times  # Too long to diff.
     assert is_whole
     assert printed["text"] == ["Done."]
 

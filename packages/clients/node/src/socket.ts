@@ -31,7 +31,8 @@ export class Socket implements Transport {
     signal?.removeEventListener("abort", abort);
     if (isOpen) return new Socket(socket, closeTimeout);
     signal?.throwIfAborted();
-    const advice = "Check that `runably serve --http` listens there, and that the token is its own.";
+    const advice =
+      "Check that `runably serve --http` listens there, and that the token is its own.";
     throw new RunablyError("server_missing", `Cannot connect to ${url}. ${advice}`);
   }
 

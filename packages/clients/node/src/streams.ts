@@ -1,4 +1,4 @@
-import { Backlog, type Item as AnyItem } from "./backlog.js";
+import { type Item as AnyItem, Backlog } from "./backlog.js";
 import type { Call } from "./connection.js";
 import { RunablyError } from "./errors.js";
 import type { RunResult, SessionEvent } from "./protocol.js";

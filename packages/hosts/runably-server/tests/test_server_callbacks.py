@@ -1,6 +1,9 @@
 """Tools, hooks, permission decisions and user input that live in the client."""
 
+import asyncio
+import re
 import signal
+from pathlib import Path
 
 import pytest
 from server_support import call, refused, tool
@@ -64,7 +67,8 @@ async def test_a_result_of_ten_megabytes_arrives_whole(server):
     sending = server.send([call("dump")], "Read.", tools=[tool("dump")])
     (await server.callback("call_tool")).respond(text=text)
     assert (await sending)["exit"] == "completed"
-    assert sending.results[0]["text"] == text
+    set_aside = Path(re.search(r"/\S+\.txt", sending.results[0]["text"])[0])
+    assert (await asyncio.to_thread(set_aside.read_bytes)).replace(b"\n", b"") == text.encode()
 
 
 async def test_arguments_and_modes_are_checked_before_the_client_is_called(server):

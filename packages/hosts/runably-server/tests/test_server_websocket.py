@@ -19,7 +19,7 @@ AS_A_BROWSER = {"subprotocols": ["runably", f"bearer.{TOKEN.encode().hex()}"]}
 
 @asynccontextmanager
 async def serving(*turns, token=TOKEN):
-    """Gives a way to connect, a runtime on the same store, and a queue of connections that ended."""
+    """A way to connect, a runtime on the same store, and a queue of connections that ended."""
     storage, model, ended = MemoryStorage(), MockLlmClient.from_turns(*turns), asyncio.Queue()
 
     async def new_builder():

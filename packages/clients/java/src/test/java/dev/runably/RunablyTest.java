@@ -11,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.runably.protocol.CreateSessionParams;
 import dev.runably.protocol.AgentDefinition;
 import dev.runably.protocol.Answer;
 import dev.runably.protocol.Approval;
@@ -146,7 +147,8 @@ class RunablyTest {
 
   @Test
   void aStringMayBeLongerThanJacksonsDefaultLimit() {
-    assertEquals(21_000_000, returning("long ".repeat(4_200_000)).text().length());
+    var params = CreateSessionParams.builder().name("long!".repeat(4_200_000)).build();
+    assertEquals(21_000_000, runably.createSession(params).join().name().length());
   }
 
   @Test
