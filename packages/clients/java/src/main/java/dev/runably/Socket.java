@@ -32,7 +32,8 @@ final class Socket extends Transport {
     try {
       socket = sending.join();
     } catch (CompletionException e) {
-      var advice = "Check that `runably serve --http` listens there, and that the token is its own.";
+      var advice =
+          "Check that `runably serve --http` listens there, and that the token is its own.";
       var problem = "Cannot connect to %s (%s). %s".formatted(url, e.getCause(), advice);
       throw new ServerException(RpcErrorKind.SERVER_MISSING, problem, e.getCause());
     }

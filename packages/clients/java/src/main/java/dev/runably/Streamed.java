@@ -14,8 +14,8 @@ import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 
 /**
- * A request that has begun, and sends items before its result. Up to 4,096 wait to be read,
- * and each is read once. Reading blocks, and after the last item throws if the request failed.
+ * A request that has begun, and sends items before its result. Up to 4,096 wait to be read, and
+ * each is read once. Reading blocks, and after the last item throws if the request failed.
  *
  * @param <E> an item
  * @param <R> the result

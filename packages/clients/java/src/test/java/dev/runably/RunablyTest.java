@@ -11,7 +11,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.runably.protocol.CreateSessionParams;
 import dev.runably.protocol.AgentDefinition;
 import dev.runably.protocol.Answer;
 import dev.runably.protocol.Approval;
@@ -19,6 +18,7 @@ import dev.runably.protocol.AskUserResult;
 import dev.runably.protocol.CallToolResult;
 import dev.runably.protocol.CompactParams;
 import dev.runably.protocol.ConversationStatus;
+import dev.runably.protocol.CreateSessionParams;
 import dev.runably.protocol.ExitReason;
 import dev.runably.protocol.FilePart;
 import dev.runably.protocol.OnStopResult;
