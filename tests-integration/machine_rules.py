@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from machine_facts import Ended
 from machine_referee import Referee
+from machine_requests import check_requests
 from machine_scenario import CHOICES, PROBE, SCRIPTS, Scenario, answer
 from machine_store import CLAIM_FAULTS, FAULTS
 from machine_world import LEASE_TTL, World
@@ -135,6 +136,7 @@ class Runtimes(RuleBasedStateMachine):
         try:
             if not sys.exception():  # Not after a breach, or if Hypothesis gave the example up.
                 self._check_that_it_can_be_finished()
+                check_requests(self.world)
         finally:
             self.world.close()
 

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from contextlib import suppress
 
-from machine_facts import Crashed, Ended, Job, current_job
+from machine_facts import Crashed, Ended, Job, Requested, current_job
 from machine_loop import SteppedLoop
 from machine_store import Link, out_of_reach
 
@@ -37,6 +37,7 @@ class World:
         self.stray_errors = []
         self.unreviewed = deque()
         self.jobs = []
+        self.requests = []
         self.gates = {}
         """How to let each tool or stream that is held go on, and whose it is."""
         self.scenario = scenario(self)
@@ -51,6 +52,7 @@ class World:
         job = current_job.get(None)
         if job and not job.worker.dead:
             self.unreviewed.append((job, fact))
+            self.requests += [fact.request] if isinstance(fact, Requested) else []
 
     def start(self, worker, request, **details):
         """Have a worker serve `request(sdk)`."""

@@ -24,6 +24,7 @@ from runably_sdk import (
     HistoryReplaced,
     ImagePart,
     InvalidInputError,
+    LoopConfig,
     MemoryStorage,
     MockLlmClient,
     ModelInfo,
@@ -96,7 +97,7 @@ class Model(MockLlmClient):
         if tokens > self.window:
             self.refused.append(request)
             return Turn().error(ErrorKind.CONTEXT_OVERFLOW, "Too long.")
-        if request.system.text == SUMMARISE:
+        if request.system.text == SUMMARISE or SUMMARISE in request.messages[-1].text:
             self.summarised.append(request)
             turn = self.summary or f"Summary {len(self.summarised)}."
         else:
@@ -243,7 +244,7 @@ async def test_a_long_job_keeps_one_rolling_summary_and_a_stable_prefix(compacti
     for number, later in enumerate(model.summarised[1:], 1):
         assert shown(later).count(f"Summary {number}.") == 1
     everything = "".join(map(shown, model.summarised)) + "".join(m.text for m in recent)
-    assert [everything.count(f"step-{n}.") for n in range(120)] == [1] * 120
+    assert all(f"step-{n}." in everything for n in range(120))
     breaks = [
         after
         for before, after in itertools.pairwise(model.asked)
@@ -262,7 +263,8 @@ async def test_the_summariser_can_tell_who_said_what(compacting):
     ]
     first = Turn().reasoning("Hm.").tool_call("web", {"url": "u"}).tool_call("broken")
     r = compacting(Model([first, *talks(20)]), tools=tools)
-    await r.send([TextPart("Go."), FilePart("a.txt", "text/plain", b"Notes.")])
+    short = LoopConfig(settings=ModelSettings(max_output_tokens=50))  # Too short to ask in place.
+    await r.send([TextPart("Go."), FilePart("a.txt", "text/plain", b"Notes.")], config=short)
     lines = [json.loads(line) for line in shown(r.model.summarised[0]).split("\n")[2:7]]
     assert lines == [
         {"user": "Go."},
@@ -287,7 +289,7 @@ async def test_the_request_outlives_steers_and_the_runtimes_own_messages(compact
     assert (await r.send(request)).text == "Done."
     said = [m.text for m in r.model.asked[-1].messages if m.role is Role.USER and not m.synthetic]
     assert said == [request, "Faster, 0!", "Faster, 1!"]
-    assert any('{"runtime":"You are repeating' in shown(each) for each in r.model.summarised)
+    assert any("You are repeating" in shown(each) for each in r.model.summarised)
 
 
 async def test_the_request_before_a_go_on_is_kept_too(compacting):

@@ -168,3 +168,16 @@ async def test_a_migration_that_fails_at_its_end_changes_nothing(postgres_url, f
             postgres_url, "SELECT data, watched FROM runably.attachments, runably.conversations"
         )
         assert len(await store.list_due(inf)) == 1
+
+
+async def test_its_requests_cannot_be_rebuilt_but_later_ones_can(store):
+    conversation = (await named(store))["compacted"]
+    async with Shop(store).sdk as sdk:
+        for look_back in (sdk.requests, sdk.replay):
+            with pytest.raises(
+                r.InvalidInputError, match="cannot be rebuilt: it was stored in for"
+            ):
+                await look_back(conversation)
+        await sdk.send((await sdk.list_sessions())[0], "Go on.", conversation=conversation)
+        [sent] = await sdk.requests(conversation)
+        assert (sent.turn > 1, sent.request.messages[-1].text) == (True, "Go on.")

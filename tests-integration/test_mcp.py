@@ -184,21 +184,20 @@ async def test_a_read_only_hint_neither_spares_approval_nor_passes_read_only_mod
     assert ((await r.results())[0].reason, calls_heard(tmp_path)) == (AbortReason.DENIED, 0)
 
 
-async def test_loaded_tools_are_there_after_a_pause_and_a_restart(rig, scripted, tmp_path):
+async def test_found_tools_are_there_after_a_pause_and_a_restart(rig, scripted, tmp_path):
     def process(*turns):
         toolset = McpToolset(scripted(tools=[f"tool_{n}" for n in range(500)]))
         return rig(*turns, toolsets=toolset, storage=SqliteStorage(tmp_path / "db"))
 
     query = {"query": "mcp__s__tool_7 mcp__s__tool_8"}
-    first = process(calls(("mcp_search", query)), calls("mcp__s__tool_8"))
+    first = process(calls(("mcp_search", query)), calls(("call_tool", {"name": "mcp__s__tool_8"})))
     async with first.sdk:
         paused = await first.send()
     second = process("Done.").take_over(first)
     assert (await second.resume(allow_all(paused))).text == "Done."
     assert (await second.results())[-1] == ToolSuccess("tool_8")
     before, after = first.model.received
-    assert offered(before) == ["mcp_search"]
-    assert offered(after) == ["mcp_search", "mcp__s__tool_7", "mcp__s__tool_8"]
+    assert offered(before) == offered(after) == ["mcp_search", "call_tool"]
     assert second.model.received[0].tools == after.tools
 
 

@@ -26,6 +26,7 @@ from hypothesis.stateful import (
 from machine_facts import Ended
 from machine_forest import PLANS, Forest, ForestReferee
 from machine_loop import at_once
+from machine_requests import check_requests
 from machine_store import Fault, Link
 from machine_world import LEASE_TTL, World
 
@@ -173,6 +174,7 @@ class Host(RuleBasedStateMachine):
         try:
             if not sys.exception() and self.world.jobs:
                 self._check_that_it_can_be_finished()
+                check_requests(self.world)
         finally:
             self.world.close()
             self._same_ids.stop()

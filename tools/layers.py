@@ -12,7 +12,7 @@ LAYERS = {
     "runtime": _wheels("loop engine runner workflow"),
     "features": _wheels(
         "workspace agents prompt permissions snapshots compaction queue routing catalog "
-        "oauth workflow-fanout workflow-review"
+        "oauth replay workflow-fanout workflow-review"
     ),
     "toolsets": _wheels(
         "tools-core tools-shell tools-web tools-mcp tools-lsp tools-code-index tools-skill "
@@ -52,6 +52,7 @@ _ALSO_FOR_A_WHEEL = {
     "runably-engine": _wheels("loop"),
     "runably-runner": _wheels("loop engine"),
     "runably-compaction": LAYERS["runtime"],
+    "runably-replay": LAYERS["runtime"],
     "runably-queue": LAYERS["runtime"],
     "runably-workflow-fanout": LAYERS["runtime"],
     "runably-workflow-review": LAYERS["runtime"],

@@ -49,7 +49,7 @@ SUBJECTS = {
     "toolsets": ("Built-in tools", "file-tools", "sdk._defaults tools_*"),
     "workflows": ("Workflows", "workflows", "workflow*"),
     "storage": ("Storage", "storage", "storage_* storage.* models._journal models._transcript"),
-    "testing": ("Testing and time", "testing", "provider_mock.* models._clock"),
+    "testing": ("Testing and time", "testing", "provider_mock.* replay.* models._clock"),
     "errors": ("Errors", "start", "models._errors"),
 }
 HOSTS = {

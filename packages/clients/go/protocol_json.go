@@ -41,6 +41,16 @@ func decodeAttachment(data []byte) (Attachment, error) {
 	return unknown(tag, data), err
 }
 
+func (CacheBroken) isSessionEvent() {}
+
+func (v CacheBroken) MarshalJSON() ([]byte, error) {
+	type plain CacheBroken
+	return encode(struct {
+		Tag string `json:"type"`
+		plain
+	}{"cache_broken", plain(v)})
+}
+
 func (v *CallToolResult) UnmarshalJSON(data []byte) error {
 	type plain CallToolResult
 	return decode(data, &struct {
@@ -619,6 +629,8 @@ func decodeSessionEvent(data []byte) (SessionEvent, error) {
 		return decodeAs[CompactionStarted](data)
 	case "compaction_ended":
 		return decodeAs[CompactionEnded](data)
+	case "cache_broken":
+		return decodeAs[CacheBroken](data)
 	case "queue_delivered":
 		return decodeAs[QueueDelivered](data)
 	case "lagged":

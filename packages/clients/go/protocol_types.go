@@ -114,6 +114,28 @@ type AskUserResult struct {
 // An image or a file. It holds one of [ImagePart], [FilePart] or [Unknown].
 type Attachment interface{ isAttachment() }
 
+// Why a request does not extend the one before it.
+type CacheBreak string
+
+// A newer server may send other values.
+const (
+	CacheBreakCompaction   CacheBreak = "compaction"
+	CacheBreakFallback     CacheBreak = "fallback"
+	CacheBreakHandoff      CacheBreak = "handoff"
+	CacheBreakInstructions CacheBreak = "instructions"
+	CacheBreakModel        CacheBreak = "model"
+	CacheBreakOutput       CacheBreak = "output"
+	CacheBreakRefusal      CacheBreak = "refusal"
+	CacheBreakSettings     CacheBreak = "settings"
+	CacheBreakTools        CacheBreak = "tools"
+)
+
+// A request does not extend the one before, so the provider's cache misses from some point.
+type CacheBroken struct {
+	Conversation string       `json:"conversation"`
+	Causes       []CacheBreak `json:"causes"`
+}
+
 // Which tool call a request from the server is about.
 type CallRef struct {
 	// The client's request that drives the run.
@@ -966,7 +988,9 @@ type RunConfig struct {
 	CostBudget          *float64 `json:"cost_budget,omitzero"`
 	SubagentConcurrency *int     `json:"subagent_concurrency,omitzero"`
 	MaxSubagents        *int     `json:"max_subagents,omitzero"`
-	TotalDeadline       *float64 `json:"total_deadline,omitzero"`
+	// With more tools than this, not counting built-in ones, the model finds them by a search.
+	MaxTools      *int     `json:"max_tools,omitzero"`
+	TotalDeadline *float64 `json:"total_deadline,omitzero"`
 	// For silence on the model's stream.
 	PerStepTimeout *float64 `json:"per_step_timeout,omitzero"`
 	PerToolTimeout *float64 `json:"per_tool_timeout,omitzero"`
@@ -1093,8 +1117,8 @@ type Session struct {
 // [TurnEnded], [MessageStarted], [MessageUpdated], [MessageEnded], [TextWithdrawn],
 // [ToolStarted], [ToolUpdated], [ToolEnded], [ProviderToolCalled], [ProviderToolReturned],
 // [WaitOpened], [WaitAnswered], [RetryScheduled], [UsageReported], [PromptBlocked],
-// [HookFailed], [ToolsMissing], [CompactionStarted], [CompactionEnded], [QueueDelivered],
-// [Lagged], [Snapshot] or [Unknown].
+// [HookFailed], [ToolsMissing], [CompactionStarted], [CompactionEnded], [CacheBroken],
+// [QueueDelivered], [Lagged], [Snapshot] or [Unknown].
 type SessionEvent interface{ isSessionEvent() }
 
 // Sessions, oldest first.
@@ -1259,6 +1283,8 @@ type ToolPart struct {
 	WrittenAt *float64 `json:"written_at,omitzero"`
 	// When the tool was invoked and when it returned, in the run that settled the call.
 	Ran *Period `json:"ran,omitzero"`
+	// Whether the model made it through `call_tool`, which is how the model is shown it again.
+	Wrapped bool `json:"wrapped,omitzero"`
 }
 
 // Which tools an agent may call, by name. No `allow` allows all; `deny` wins.

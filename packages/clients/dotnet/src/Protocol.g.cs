@@ -392,6 +392,38 @@ public sealed record UnknownAttachment(JsonElement Json) : IAttachment, IUnknown
     public string MediaType => Wire.StringOf(Json, "media_type");
 }
 
+/// <summary>Why a request does not extend the one before it.</summary>
+[JsonConverter(typeof(Converter))]
+public readonly partial record struct CacheBreak(string Value)
+{
+    public static CacheBreak Compaction => new("compaction");
+    public static CacheBreak Fallback => new("fallback");
+    public static CacheBreak Handoff => new("handoff");
+    public static CacheBreak Instructions => new("instructions");
+    public static CacheBreak Model => new("model");
+    public static CacheBreak Output => new("output");
+    public static CacheBreak Refusal => new("refusal");
+    public static CacheBreak Settings => new("settings");
+    public static CacheBreak Tools => new("tools");
+
+    public override string ToString() => Value;
+
+    private sealed class Converter() : EnumConverter<CacheBreak>(value => new(value));
+}
+
+/// <summary>A request does not extend the one before, so the provider's cache misses from some point.</summary>
+public sealed partial record CacheBroken : ISessionEvent
+{
+    [JsonPropertyName("type")]
+    public string Type => "cache_broken";
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("causes")]
+    public required IReadOnlyList<CacheBreak> Causes { get; init; }
+}
+
 /// <summary>Which tool call a request from the server is about.</summary>
 public sealed partial record CallRef
 {
@@ -2002,6 +2034,11 @@ public sealed partial record RunConfig
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public long? MaxSubagents { get; init; }
 
+    /// <summary>With more tools than this, not counting built-in ones, the model finds them by a search.</summary>
+    [JsonPropertyName("max_tools")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public long? MaxTools { get; init; }
+
     [JsonPropertyName("total_deadline")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public double? TotalDeadline { get; init; }
@@ -2322,6 +2359,7 @@ public interface ISessionEvent
             "tools_missing" => Wire.Read<ToolsMissing>(json),
             "compaction_started" => Wire.Read<CompactionStarted>(json),
             "compaction_ended" => Wire.Read<CompactionEnded>(json),
+            "cache_broken" => Wire.Read<CacheBroken>(json),
             "queue_delivered" => Wire.Read<QueueDelivered>(json),
             "lagged" => Wire.Read<Lagged>(json),
             _ => new UnknownSessionEvent(json),
@@ -2669,6 +2707,10 @@ public sealed partial record ToolPart : IPart
     [JsonPropertyName("ran")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Period? Ran { get; init; }
+
+    /// <summary>Whether the model made it through `call_tool`, which is how the model is shown it again.</summary>
+    [JsonPropertyName("wrapped")]
+    public bool Wrapped { get; init; } = false;
 }
 
 /// <summary>Which tools an agent may call, by name. No `allow` allows all; `deny` wins.</summary>

@@ -109,6 +109,25 @@ export type Attachment =
   | ImagePart
   | FilePart;
 
+/** Why a request does not extend the one before it. */
+export type CacheBreak =
+  | "compaction"
+  | "fallback"
+  | "handoff"
+  | "instructions"
+  | "model"
+  | "output"
+  | "refusal"
+  | "settings"
+  | "tools";
+
+/** A request does not extend the one before, so the provider's cache misses from some point. */
+export interface CacheBroken {
+  type: "cache_broken";
+  conversation: string;
+  causes: CacheBreak[];
+}
+
 /** Which tool call a request from the server is about. */
 export interface CallRef {
   /** The client's request that drives the run. */
@@ -961,6 +980,8 @@ export interface RunConfig {
   cost_budget?: number | null;
   subagent_concurrency?: number | null;
   max_subagents?: number | null;
+  /** With more tools than this, not counting built-in ones, the model finds them by a search. */
+  max_tools?: number | null;
   total_deadline?: number | null;
   /** For silence on the model's stream. */
   per_step_timeout?: number | null;
@@ -1113,6 +1134,7 @@ export type SessionEvent =
   | ToolsMissing
   | CompactionStarted
   | CompactionEnded
+  | CacheBroken
   | QueueDelivered
   | Lagged;
 
@@ -1289,6 +1311,8 @@ export interface ToolPart {
   written_at?: number | null;
   /** When the tool was invoked and when it returned, in the run that settled the call. */
   ran?: Period | null;
+  /** Whether the model made it through `call_tool`, which is how the model is shown it again. */
+  wrapped?: boolean;
 }
 
 /** Which tools an agent may call, by name. No `allow` allows all; `deny` wins. */

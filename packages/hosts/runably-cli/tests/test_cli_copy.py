@@ -56,7 +56,7 @@ def test_the_copies_for_undo_come_along_from_beside_a_named_file(paused, postgre
     next(moved.glob(f"blobs/*/{digest}")).write_bytes(b"damaged")
 
     done = copy(paused, postgres_url, str(moved / "runably.db"))
-    assert counts(done)["attachments"] == 1
+    assert counts(done)["attachments"] == 3  # With the instructions and the tools.
     assert f"left out: 1. They are damaged, or not in {moved / 'blobs'}." in done.err
     asyncio.run(undo())
     assert paused.readme.read_text() == "Helo\n"

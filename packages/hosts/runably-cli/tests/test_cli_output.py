@@ -49,7 +49,7 @@ def test_the_answer_is_on_standard_output_and_all_else_on_standard_error(cli):
         "✓ edit README.md  +1 -1",
     ]
     assert re.search(r"Overloaded\..* Trying again in 0\.0 s\.", retry)
-    assert tokens == "200 tokens in (80 cached), 20 out, cost unknown"
+    assert tokens == "200 tokens in (40% cached), 20 out, cost unknown"
 
 
 def test_text_is_shown_as_it_comes(cli):

@@ -38,7 +38,7 @@ def test_markdown_is_drawn_as_it_streams_and_stays_on_the_page(cli):
     assert screen.text.splitlines()[2:] == [
         *("", "» Hello", "", "Plan", "", " • use sed", " • check", ""),
         "To go on: runably -c c",
-        "100 tokens in (40 cached), 10 out, cost unknown",
+        "100 tokens in (40% cached), 10 out, cost unknown",
     ]
     assert not screen.is_raw
 

@@ -155,7 +155,7 @@ def test_init_effort_cost_mcp_and_the_context(cli):
     assert "Write an AGENTS.md" in said(cli)[0]
     assert [each["reasoning_effort"] for each in cli.server.requests] == ["high", "low"]
     screen.say("/cost", then="110 tokens of 11,000")
-    assert "This conversation  200 tokens in (80 cached), 20 out" in screen.text
+    assert "This conversation  200 tokens in (40% cached), 20 out" in screen.text
     screen.say("/mcp", then="There are no MCP servers.")
     screen.say("/model", then="The catalog lists no model")
     screen.type("/")

@@ -89,7 +89,7 @@ def test_a_conversation_as_text_and_as_json(cli):
         *("  [explore] → Look.", "  [explore] ✓ read README.md  1 line", "  [explore] ← A typo."),
         *("✓ agent explore", "✓ edit README.md  +1 -1", "  │ 1 -Helo"),
         *("  │ 1 +Hello", "○ bash true  not finished", "", "? bash", "  │ true", f"  ╰ {wait}", ""),
-        "waiting · 500 tokens in (200 cached), 50 out, cost unknown",
+        "waiting · 500 tokens in (40% cached), 50 out, cost unknown",
     ]
     [whole] = cli("show", "c", "--json").events
     assert (whole["status"], whole["waits"][0]["id"]) == ("waiting", wait)

@@ -26,7 +26,7 @@ def test_an_approval_is_asked_on_the_spot(cli, typed, content, result):
     assert result in cli.server.tool_results()[0]
     assert "\x1b[31m-Helo\x1b[0m" in terminal.raw
     assert "\x1b[32m+Hello\x1b[0m" in terminal.raw
-    assert terminal.text.endswith("\nDone.\n200 tokens in (80 cached), 20 out, cost unknown\n")
+    assert terminal.text.endswith("\nDone.\n200 tokens in (40% cached), 20 out, cost unknown\n")
 
 
 def test_no_color(cli):

@@ -75,7 +75,7 @@ def test_a_finished_run_is_not_paid_for_again(cli):
         "[code 2] → Do b.",
         "[code 2] ← Second.",
         "",
-        "200 tokens in (80 cached), 20 out, cost unknown",
+        "200 tokens in (40% cached), 20 out, cost unknown",
     ]
 
     again = cli("workflow", "--id", "r", "--json", cwd=cli.folder)

@@ -1,5 +1,6 @@
 """Which tools are offered, and finding them among many."""
 
+import re
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -150,56 +151,47 @@ def called(name, result=None):
 
 async def search(toolset, query, run=None):
     tool = await tool_of(toolset, "mcp_search", run)
-    return called("mcp_search", await tool.invoke({"query": query}, CTX))
+    return (await tool.invoke({"query": query}, CTX)).text
 
 
-async def test_among_many_tools_a_search_loads_the_best(bench):
+def defined_in(found):
+    return re.findall(r'^{"name":"mcp__s__(\w+)"', found, re.MULTILINE)
+
+
+async def shown(toolset, run=None):
+    offer = await toolset.offer(run or new_run(), [])
+    return [tool.name for tool in offer.tools if not tool.on_demand]
+
+
+async def test_among_many_tools_a_search_gives_the_best(bench):
     toolset, _ = bench.stdio(tools=MANY)
-    assert await names(toolset) == ["mcp_search"]
+    assert await shown(toolset) == ["mcp_search"]
     assert "s (500)" in (await tool_of(toolset, "mcp_search")).spec.description
-    for query, loaded in {
+    for query, best in {
         "Branch": ["listBranches", "merge"],
         "SQL queries": ["run"],
         "sales report 41": ["report_41", "report_0", "report_1", "report_2", "report_3"],
-        "mcp__s__run, mcp__s__merge": ["merge", "run"],
+        "mcp__s__run, mcp__s__merge": ["run", "merge"],
         "weather": [],
     }.items():
-        offered = await names(toolset, messages=[await search(toolset, query)])
-        assert offered == ["mcp_search", *(f"mcp__s__{name}" for name in loaded)]
-    _, others, rest = (await search(toolset, "report")).calls[0].result.text.splitlines()
+        assert defined_in(await search(toolset, query)) == best
+    *_, others, rest = (await search(toolset, "report")).splitlines()
     assert others.count("mcp__s__") == 25
     assert rest == "467 more match. Add words to narrow the search."
 
 
-async def test_loaded_tools_keep_their_order_and_the_longest_unused_go(bench):
-    toolset, _ = bench.stdio(tools=MANY)
-    run, done = new_run(), ToolSuccess("done")
-    messages = [called("mcp_search")]
-    assert await names(toolset, run, messages) == ["mcp_search"]
-    messages = [await search(toolset, "branch")]
-    for n in range(70):
-        messages += [called(f"mcp__s__report_{n}", done), called("mcp__s__merge", done)]
-        offered = await names(toolset, run, messages)
-    assert offered == [
-        "mcp_search",
-        "mcp__s__merge",
-        *(f"mcp__s__report_{n}" for n in range(7, 70)),
-    ]
-    assert await names(toolset, new_run(), messages) == offered
-
-
 async def test_a_few_huge_definitions_count_as_many(bench):
     tools = [{"name": name, "inputSchema": {"description": "x" * 50_000}} for name in "ab"]
-    assert await names(bench.stdio(tools=tools)[0]) == ["mcp_search"]
+    assert await shown(bench.stdio(tools=tools)[0]) == ["mcp_search"]
 
 
 async def test_an_agents_policy_bounds_what_is_started_searched_and_counted(bench):
     toolset, plan = bench.stdio(tools=MANY)
     assert (await names(toolset, new_run(allow=("read",))), plan.pids) == ([], [])
-    assert "mcp__s__run" in await names(toolset, new_run(allow=("mcp__s__run", "mcp_search")))
-    assert "mcp__s__run" in await names(toolset, new_run(deny=("mcp_search",)))
+    assert "mcp__s__run" in await shown(toolset, new_run(allow=("mcp__s__run", "mcp_search")))
+    assert "mcp__s__run" in await shown(toolset, new_run(deny=("mcp_search",)))
     found = await search(toolset, "branch", new_run(deny=("mcp__s__merge",)))
-    assert found.calls[0].result.text.endswith("turn: mcp__s__listBranches")
+    assert defined_in(found) == ["listBranches"]
 
 
 async def test_a_call_whose_tool_has_gone_meanwhile_gets_a_stand_in(bench):

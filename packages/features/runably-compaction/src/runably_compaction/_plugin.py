@@ -117,6 +117,9 @@ class CompactionPlugin:
                 model = await self._bind(agent.model, turn.spec.info)
                 window = self._limit_of(model) or window
             summariser = Summariser(turn, model, agent.prompt, window)
+            spare = window - gauge.size if model is turn.model and not turn.overflowed else 0
+            if summary := await summariser.from_cache(len(plan.old), plan.summary_size, spare):
+                return summary
             return await summariser.summarise(plan.old, plan.summary_size)
         except Exception as error:
             return ErrorInfo(ErrorKind.INTERNAL, clean_text(f"Summarising raised {error!r}."))

@@ -24,6 +24,7 @@ from runably_models import (
     SystemPrompt,
     TextDelta,
     TextPart,
+    ToolCallDelta,
     Usage,
     UsageDelta,
     clean_text,
@@ -40,6 +41,21 @@ Here is the transcript, with one JSON entry to a line. It may begin or end in th
 
 Write one summary that takes the place of all this, any earlier summary included, in at most {} \
 words. Reply with the summary alone."""
+_ASK_IN_PLACE = """\
+[Put the work aside, and call no tool. The conversation above is the transcript that is meant here.]
+
+{}
+
+Write one summary that takes the place of all this, any earlier summary included, in at most {} \
+words. Reply with the summary alone."""
+_WORTH_ANOTHER_WAY = (
+    ErrorKind.BAD_GENERATION,
+    ErrorKind.CONTEXT_OVERFLOW,
+    ErrorKind.INVALID_REQUEST,
+    ErrorKind.INVALID_RESPONSE,
+    ErrorKind.OUTPUT_LIMIT,
+    ErrorKind.UNEXPECTED_FINISH,
+)
 _FINISHES = {
     FinishReason.CONTENT_FILTER: ErrorKind.REFUSAL,
     FinishReason.LENGTH: ErrorKind.OUTPUT_LIMIT,
@@ -52,6 +68,24 @@ class Summariser:
         self._model = model
         self._prompt = prompt
         self._window = window
+
+    async def from_cache(self, old: int, size: int, spare: float) -> str | ErrorInfo | None:
+        """Ask at the end of the last request, which is cached. None if that is not the way.
+
+        The summary must stand for the first `old` messages, and the window has `spare` left.
+        """
+        turn, messages = self._turn, self._turn.history.messages
+        settings = turn.spec.config.settings
+        question = _ASK_IN_PLACE.format(self._prompt, size // 2)
+        held_to_a_form = turn.spec.output or settings.tool_choice == "required"
+        room = min(spare - _sizes.of_text(question), settings.max_output_tokens or size)
+        if held_to_a_form or room < size or await turn.over_budget():
+            return None
+        replies = (at for at, message in enumerate(messages) if message.role is Role.ASSISTANT)
+        reply = await self._send(await turn.aside(max([old, *replies]), question))
+        if isinstance(reply, str):
+            return _cuts.cut_text(reply, 2 * size)
+        return None if reply.kind in _WORTH_ANOTHER_WAY else reply
 
     async def summarise(self, messages: Sequence[Message], size: int) -> str | ErrorInfo:
         """Each request has the summary so far, and the next slice of the transcript."""
@@ -89,6 +123,9 @@ class Summariser:
             settings=own if self._model is self._turn.model else ModelSettings(),
             max_retries=config.max_retries,
         )
+        return await self._send(request)
+
+    async def _send(self, request: LlmRequest) -> str | ErrorInfo:
         reply = _Reply(self._turn, self._model)
         try:
             return await reply.read(request)
@@ -105,6 +142,7 @@ class _Reply:
         self._text: list[str] = []
         self._usage: Usage | None = None
         self._end: Completed | None = None
+        self._called = False
 
     async def read(self, request: LlmRequest) -> str | ErrorInfo:
         patience, now = self._turn.spec.config.per_step_timeout, asyncio.get_running_loop().time
@@ -115,6 +153,8 @@ class _Reply:
                 match event:
                     case TextDelta(text):
                         self._text.append(text)
+                    case ToolCallDelta():  # Some providers finish such a reply as any other.
+                        self._called = True
                     case UsageDelta(usage):
                         self._usage = usage + (self._usage or Usage())
                     case Retrying(attempt, back_off, error):
@@ -124,7 +164,9 @@ class _Reply:
                         return ErrorInfo(error.kind, clean_text(error.message))
                     case Completed():
                         self._usage, self._end = event.usage or self._usage, event
-                        return self._summary(event.finish)
+                        return self._summary(
+                            FinishReason.TOOL_CALLS if self._called else event.finish
+                        )
                     case _:
                         pass
                 silence.reschedule(patience and now() + back_off + patience)

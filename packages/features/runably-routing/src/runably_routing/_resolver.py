@@ -127,6 +127,15 @@ class ProviderResolver:
             )
         return await self._client(row, added, model, credential)
 
+    async def keyless(self, model: ModelRef) -> LlmClient | None:
+        """A client that is good only for writing requests, if the model speaks a dialect."""
+        added = self._added.get(model.provider.lower())
+        if not (added and (row := added.row) and row.dialect in self._dialects):
+            return None
+        known = model.base_url or self._locate(row.id)[1] or row.base_url
+        model = structs.replace(model, base_url=known or "http://unknown.invalid")
+        return await self._client(row, replace(added, api_key="none"), model, None)
+
     async def _client(
         self, row: Provider, added: _Added, model: ModelRef, credential: str | None
     ) -> LlmClient:

@@ -62,6 +62,7 @@ def _build_parser() -> ArgumentParser:
     add("resume", "carry on after a crash or an interrupt", _conversation)
     add("sessions", "list the conversations, newest first", _sessions)
     add("show", "print a conversation as text, JSON or an HTML page with a timeline", _show)
+    add("replay", "find what would go differently today in stored conversations", _replay)
     add("redo", "bring back what a conversation's last undo took away", _one_id)
     add("delete", "delete a conversation and all that is kept for it", _one_id)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
@@ -134,6 +135,19 @@ def _show(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group().add_argument
     either("--json", action="store_true", help="print it whole, as one JSON object")
     either("--html", action="store_true", help="print one self-contained page")
+    either("--requests", action="store_true", help="print each request's body, a line each")
+    either("--export", action="store_true", help="print it as a file that can be replayed")
+
+
+def _replay(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    option("conversations", metavar="CONVERSATION", nargs="+", type=_id, help="an id, or a file")
+    _model(parser)
+    option(
+        "-C", dest="folder", metavar="DIR", type=_filled, help="a file's workspace (default: here)"
+    )
+    _mcp_config(parser)
+    option("--json", action="store_true", help="print one conversation per line")
 
 
 def _run_options(parser: ArgumentParser) -> None:

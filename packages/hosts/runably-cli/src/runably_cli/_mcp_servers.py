@@ -40,19 +40,25 @@ class McpServers(Toolset):
         self.toolset = McpToolset()
         self._loaded: dict[str, str] | None = None
 
+    @staticmethod
+    def remembered(session: Session | None) -> tuple[str | None, str | None]:
+        """The file that a session names, and its digest."""
+        metadata = session.metadata if session else {}
+        return metadata.get(_FILE), metadata.get(_DIGEST)
+
     async def load(self, session: Session | None) -> dict[str, str]:
         """Read the servers once, before any run. Returns the metadata that remembers their file."""
         if self._loaded is not None:
             return self._loaded
-        remembered = session.metadata if session else {}
-        file = self._given or remembered.get(_FILE)
+        named, digest = self.remembered(session)
+        file = self._given or named
         toolset = await mcp_toolset(self._settings, file)
         metadata: dict[str, str] = {}
         if file:
             content = await asyncio.to_thread(Path(file).read_bytes)
             metadata = {_FILE: file, _DIGEST: sha256(content).hexdigest()}
             # The agent may be able to write the file, and so to choose what starts next.
-            if not self._given and metadata[_DIGEST] != remembered.get(_DIGEST):
+            if not self._given and metadata[_DIGEST] != digest:
                 raise ConfigurationError(
                     f"{file} has changed since it was named. "
                     "Check the programs that it starts, and name it again with --mcp-config."

@@ -28,14 +28,18 @@ class Tally:
         """Empty if nothing has been used."""
         if not ((usage := self.usage).input_tokens or usage.output_tokens):
             return ""
-        cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
-        tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+        tokens = f"{usage.input_tokens:,} tokens in{self._cached}, {usage.output_tokens:,} out"
         return f"{tokens}, {_dollars(self.cost)}"
 
     @property
     def brief(self) -> str:
-        tokens = f"{self.usage.input_tokens:,} in · {self.usage.output_tokens:,} out"
+        tokens = f"{self.usage.input_tokens:,} in{self._cached} · {self.usage.output_tokens:,} out"
         return self.summary and f"{tokens} · {_dollars(self.cost)}"
+
+    @property
+    def _cached(self) -> str:
+        read, total = self.usage.cache_read_tokens, self.usage.input_tokens
+        return f" ({100 * read // max(total, read)}% cached)" if read else ""
 
 
 def _dollars(cost: float | None) -> str:

@@ -16,6 +16,7 @@ ALIASES: tuple[tuple[str, Any, str], ...] = (
     ("Decision", Decision, '"ask" pauses for a person. "reject" also ends the run with an error.'),
     ("Delivery", Literal["steer", "follow_up"], "When a queued message is delivered."),
     ("EarlyAction", sdk.EarlyAction, "What a tool decided while its arguments streamed."),
+    ("CacheBreak", sdk.CacheBreak, "Why a request does not extend the one before it."),
     ("Effort", sdk.Effort, "How hard a model reasons."),
     ("MessageDelta", sdk.TextDelta | sdk.ReasoningDelta, "The next piece of a reply."),
     ("OnAsk", OnAsk, "What becomes of a call that needs approval."),

@@ -76,6 +76,8 @@ class RunConfig(Struct, frozen=True):
     """In US dollars."""
     subagent_concurrency: int | None = None
     max_subagents: int | None = None
+    max_tools: int | None = None
+    """With more tools than this, not counting built-in ones, the model finds them by a search."""
     total_deadline: float | None = None
     per_step_timeout: float | None = None
     """For silence on the model's stream."""

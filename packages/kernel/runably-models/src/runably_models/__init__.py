@@ -50,6 +50,8 @@ from runably_models._ids import (
     new_part_id,
 )
 from runably_models._journal import (
+    AsideAsked,
+    CacheBreak,
     CallAnswered,
     CallParked,
     CallSettled,
@@ -66,6 +68,7 @@ from runably_models._journal import (
     RunClosed,
     RunOpened,
     RunParked,
+    SetupChanged,
     TextRemoved,
     UsageAdded,
 )
@@ -161,9 +164,11 @@ __all__ = [
     "Answer",
     "AnsweredWait",
     "Approval",
+    "AsideAsked",
     "Attachment",
     "BlockedError",
     "BusyError",
+    "CacheBreak",
     "CallAnswered",
     "CallInfo",
     "CallParked",
@@ -251,6 +256,7 @@ __all__ = [
     "Session",
     "SessionId",
     "SetDisplay",
+    "SetupChanged",
     "Source",
     "Spent",
     "StaleRecordError",

@@ -3,16 +3,18 @@
 This is a storage format. A field that is added needs a default, and a tag never changes.
 """
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from runably_models._agents import ModelSettings
 from runably_models._errors import ErrorInfo, HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId
 from runably_models._json import JsonObject
 from runably_models._messages import FinishReason, Message, Part, Period, ToolPart
 from runably_models._provider_tools import Source
 from runably_models._results import ExitReason
+from runably_models._sessions import PermissionMode
 from runably_models._tool_results import ToolResult
 from runably_models._usage import Spent, Tally, Usage
 from runably_models._waits import Answer, Wait
@@ -126,6 +128,54 @@ class InstructionsSet(_Entry, frozen=True, tag="instructions_set"):
     text: str
 
 
+CacheBreak: TypeAlias = Literal[
+    "compaction",
+    "handoff",
+    "instructions",
+    "tools",
+    "output",
+    "settings",
+    "model",
+    "fallback",
+    "refusal",
+]
+"""Why a request does not extend the one before it."""
+
+
+class SetupChanged(_Entry, frozen=True, tag="setup"):
+    """What the requests from here on hold beside their messages.
+
+    `system`, `tools` and `output` are each JSON if that is short, and else the JSON's SHA-256.
+    """
+
+    model: str | None = None
+    system: str = "[]"
+    tools: str = "[[],[]]"
+    """The host's, and then the provider's."""
+    output: str = "null"
+    settings: ModelSettings = ModelSettings()
+    mode: PermissionMode = PermissionMode.DEFAULT
+    breaks: tuple[CacheBreak, ...] = ()
+    texts: dict[str, str] = {}
+    """The JSON of each new digest, unless the store has it as an attachment."""
+
+    @property
+    def digests(self) -> list[str]:
+        return [each for each in (self.system, self.tools, self.output) if _is_digest(each)]
+
+
+def _is_digest(text: str) -> bool:
+    return text[0] in "0123456789abcdef"
+
+
+class AsideAsked(_Entry, frozen=True, tag="aside_asked"):
+    """A request whose reply is no part of the history, as for a summary."""
+
+    shared: int
+    """How many of the history's messages came before the question."""
+    question: Message
+
+
 class HookReported(_Entry, frozen=True, tag="hook_reported"):
     error: HookError
 
@@ -164,6 +214,7 @@ class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
     instructions: dict[str, str] = {}
     instructed: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
+    setup: SetupChanged | None = None
 
 
 Entry: TypeAlias = (
@@ -182,6 +233,8 @@ Entry: TypeAlias = (
     | ChildCounted
     | HookReported
     | InstructionsSet
+    | SetupChanged
+    | AsideAsked
     | HistoryReplaced
     | RunClosed
 )

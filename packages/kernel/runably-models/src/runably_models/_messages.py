@@ -47,6 +47,8 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     """When its arguments were whole."""
     ran: Period | None = None
     """When the tool was invoked and when it returned, in the run that settled the call."""
+    wrapped: bool = False
+    """Whether the model made it through `call_tool`, which is how the model is shown it again."""
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ from runably_models._content import TextPart
 from runably_models._errors import HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId, ToolCallId, WaitId
 from runably_models._journal import (
+    AsideAsked,
     CallAnswered,
     CallParked,
     CallSettled,
@@ -24,6 +25,7 @@ from runably_models._journal import (
     RunClosed,
     RunOpened,
     RunParked,
+    SetupChanged,
     TextRemoved,
     UsageAdded,
 )
@@ -37,7 +39,7 @@ from runably_models._waits import AnsweredWait, Delegation, Wait
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
 """A broken reply loses its text before the next, except in format 1, which continued it."""
 _STANDS = (None, FinishReason.STOP, FinishReason.LENGTH, FinishReason.PAUSE)
-_BOOKKEEPING = (ChildCounted, HistoryReplaced, UsageAdded)
+_BOOKKEEPING = (AsideAsked, SetupChanged, ChildCounted, HistoryReplaced, UsageAdded)
 """The entries that leave a conversation at rest, if it was."""
 _WITHOUT_EFFECT = (AbortReason.DENIED, AbortReason.NEVER_STARTED)
 
@@ -68,6 +70,10 @@ class Transcript:
         """What each agent's instructions function last gave."""
         self.instructed: set[str] = set()
         """The agents for which that was since the last prompt."""
+        self.setup: SetupChanged | None = None
+        """What the last request held beside its messages."""
+        self.rewritten = False
+        """Whether the history has been replaced since that request."""
         self._handoff_due: str | None = None
         self.starts = 0
         """How many drivers in a row have taken the run up without getting through a turn."""
@@ -198,6 +204,7 @@ class Transcript:
             instructions=dict(self.instructions),
             instructed=(*sorted(self.instructed),),
             sources=(*self.sources.values(),),
+            setup=self.setup,
         )
 
     def apply(self, entry: Entry) -> None:
@@ -251,6 +258,10 @@ class Transcript:
             case InstructionsSet(agent, text):
                 self.instructions[agent] = text
                 self.instructed.add(agent)
+            case SetupChanged():
+                self.setup, self.rewritten = replace(entry, breaks=(), texts={}), False
+            case AsideAsked():
+                pass
             case Request():
                 self._open(entry)
             case RunOpened(run, prompt):
@@ -346,6 +357,7 @@ class Transcript:
             for call in entry.in_doubt:
                 self._track_doubt(call)
         self.view = entry.messages, len(self._messages)
+        self.setup, self.rewritten = self.setup or entry.setup, True
 
     def _update(self, part: PartId, **changes: object) -> ToolPart:
         position, call = self._unsettled[part]

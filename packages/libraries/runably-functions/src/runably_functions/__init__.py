@@ -8,6 +8,7 @@ from runably_functions._functions import FunctionTool, tool
 from runably_functions._json_types import JsonType, json_type
 from runably_functions._json_values import to_json_value
 from runably_functions._outcomes import to_outcome
+from runably_functions._search import ToolSearch
 from runably_functions._toolbox import ToolBox, ToolLike
 from runably_functions._validation import schema_problems
 
@@ -18,6 +19,7 @@ __all__ = [
     "ToolBox",
     "ToolError",
     "ToolLike",
+    "ToolSearch",
     "as_given",
     "checked_arguments",
     "failure_of",

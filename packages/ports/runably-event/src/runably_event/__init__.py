@@ -1,6 +1,7 @@
 """The port through which a host watches Runably's runs."""
 
 from runably_event._events import (
+    CacheBroken,
     CompactionEnded,
     CompactionStarted,
     HookFailed,
@@ -33,6 +34,7 @@ from runably_event._events import (
 from runably_event._sink import EventSink, NoEvents, StatefulSink
 
 __all__ = [
+    "CacheBroken",
     "CompactionEnded",
     "CompactionStarted",
     "EventSink",

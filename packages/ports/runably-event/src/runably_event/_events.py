@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from runably_models import (
     Answer,
+    CacheBreak,
     ConversationId,
     ErrorInfo,
     HookError,
@@ -201,6 +202,12 @@ class CompactionEnded(_Event, frozen=True, tag="compaction_ended"):
     error: ErrorInfo | None = None
 
 
+class CacheBroken(_Event, frozen=True, tag="cache_broken"):
+    """A request does not extend the one before, so the provider's cache misses from some point."""
+
+    causes: tuple[CacheBreak, ...]
+
+
 class QueueDelivered(_Event, frozen=True, tag="queue_delivered"):
     """A message that was sent during the run has entered the conversation."""
 
@@ -236,6 +243,7 @@ SessionEvent: TypeAlias = (
     | ToolsMissing
     | CompactionStarted
     | CompactionEnded
+    | CacheBroken
     | QueueDelivered
     | Lagged
 )

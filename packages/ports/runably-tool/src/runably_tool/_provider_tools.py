@@ -23,6 +23,8 @@ _DOMAIN = re.compile(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+")
 class ProviderTool(Tool):
     """The base of the tools that a provider runs. Nobody can be asked before one of their calls."""
 
+    on_demand = False
+
     def __init__(self, wanted: ProviderToolSpec) -> None:
         domains = wanted.allowed_domains
         if not all(map(_DOMAIN.fullmatch, domains)):

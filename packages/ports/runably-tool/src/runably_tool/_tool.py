@@ -41,6 +41,8 @@ class Tool(ABC):
     """If true, an answer that would run the tool is refused unless the host gives a `context`."""
     limits_its_result: bool = False
     """If true, the tool keeps its result to a size of its own, and none of it is set aside."""
+    on_demand: bool | None = None
+    """Whether the model must search for it. None leaves that to how many tools there are."""
     overlap_group: str | None = None
     """If set, calls overlap their neighbours in the same group, and nothing else."""
     expires: float | None = None

@@ -117,6 +117,11 @@ class HttpLlmClient:
             yield Retrying(number, delay, error)
             await sleep(self._clock, delay)
 
+    def body(self, request: LlmRequest) -> bytes:
+        """What `stream` would send first."""
+        request = with_row_settings(request, self.endpoint.provider)
+        return Mending(request, self.endpoint, self._http_client, self._encode).wire.body
+
     async def look_up(self, url: str) -> object:
         """The JSON that the provider gives at that address, or None if it gives none quickly."""
         access = Access(self.endpoint, self.key_name, self._silence_timeout)

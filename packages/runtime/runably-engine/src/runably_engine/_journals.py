@@ -1,6 +1,7 @@
 """A journal whose large images and files are kept beside it, unknown to those who use it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, cast
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from runably_models import (
     Answer,
     AnsweredWait,
+    AsideAsked,
     Attachment,
     CallAnswered,
     CallSettled,
@@ -24,6 +26,7 @@ from runably_models import (
     PartAdded,
     Request,
     Segment,
+    SetupChanged,
     TextPart,
     ToolPart,
     ToolSuccess,
@@ -33,6 +36,7 @@ from runably_storage import AttachmentStore, Lease, MessageReader, MessageWriter
 _HOLDERS: dict[type, tuple[str, ...]] = {
     Answer: ("result",),
     AnsweredWait: ("answer",),
+    AsideAsked: ("question",),
     CallAnswered: ("answer",),
     CallSettled: ("result",),
     HistoryReplaced: ("messages", "in_doubt", "request"),
@@ -46,7 +50,7 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
 """Every field through which an entry can reach an image or a file."""
 
 
-class JournalStore(MessageWriter, MessageReader, Protocol):
+class JournalStore(MessageWriter, MessageReader, AttachmentStore, Protocol):
     pass
 
 
@@ -89,7 +93,38 @@ class Journals:
 
         return [_swapped(entry, restored) for entry in entries]
 
+    async def read_whole(self, conversation: ConversationId) -> list[Entry]:
+        """With the system texts and tool definitions too, which no run needs to read back."""
+        entries, seen = [*await self.read_entries(conversation)], set[str]()
+        for at, entry in enumerate(entries):
+            if isinstance(entry, SetupChanged):
+                texts = dict(entry.texts)
+                for digest in {*entry.digests} - seen - texts.keys():
+                    with suppress(NotFoundError):
+                        data = await self._store.get_attachment(conversation, digest)
+                        texts[digest] = data.decode()
+                seen |= texts.keys()
+                entries[at] = replace(entry, texts=texts)
+        return entries
+
+    async def _without_texts(self, conversation: ConversationId, entry: SetupChanged) -> Entry:
+        """They go to the backend itself, which keeps one copy for all conversations."""
+        try:
+            for text in entry.texts.values():
+                await self._store.put_attachment(conversation, text.encode())
+        except NotFoundError as error:
+            raise LeaseLostError(conversation) from error
+        except ConfigurationError:
+            return entry
+        return replace(entry, texts={})
+
     async def _set_aside(self, lease: Lease, values: Sequence[Entry]) -> Sequence[Entry]:
+        values = [
+            await self._without_texts(lease.conversation, each)
+            if type(each) is SetupChanged
+            else each
+            for each in values
+        ]
         # A digest from outside is replaced too, or it would open bytes that its sender never had.
         moving = [p for p in _attachments_in(values) if p.digest or len(p.data) >= self._threshold]
         if not moving:

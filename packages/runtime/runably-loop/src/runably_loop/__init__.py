@@ -10,10 +10,13 @@ from runably_loop._control import (
 )
 from runably_loop._driver import AwaitsChildren, Outcome, Yielded, drive
 from runably_loop._history import History
+from runably_loop._on_demand import as_made
 from runably_loop._output import Check, OutputFormat, TryAgain, schema_type
 from runably_loop._recorder import Recorder
+from runably_loop._rehearsal import Rehearsal, Ruling
 from runably_loop._results import abandoned
 from runably_loop._schema import argument_problems
+from runably_loop._setup import request_of
 from runably_loop._spec import (
     BoundModel,
     ContextLimitError,
@@ -43,6 +46,8 @@ __all__ = [
     "Outcome",
     "OutputFormat",
     "Recorder",
+    "Rehearsal",
+    "Ruling",
     "RunControl",
     "RunSpec",
     "RunTools",
@@ -52,11 +57,13 @@ __all__ = [
     "Yielded",
     "abandoned",
     "argument_problems",
+    "as_made",
     "compact",
     "contained",
     "drive",
     "ended",
     "missing_context",
+    "request_of",
     "run_to_end",
     "schema_type",
 ]

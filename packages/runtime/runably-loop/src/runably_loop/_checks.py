@@ -131,7 +131,7 @@ class Checks:
         name = self._scope.call.name
         if tool := self._run.tools.known.get(name):
             return tool
-        known = ", ".join(self._run.tools.offered) or "none"
+        known = ", ".join(spec.name for spec in self._run.tools.specs) or "none"
         raise RefusedError(ToolFailure(f"There is no tool named {name!r}. The tools are: {known}."))
 
     async def _run_hooks(self, tool: Tool, arguments: JsonObject) -> JsonObject:

@@ -7,6 +7,7 @@ from runably_log import Component, get_logger
 from runably_loop._contained import contained
 from runably_loop._control import Deadline, UntilCancelled
 from runably_loop._history import History
+from runably_loop._next_request import Requests
 from runably_loop._run import Run
 from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
 from runably_models import ErrorInfo, ErrorKind, ExitReason, RunClosed
@@ -27,7 +28,8 @@ async def compact(
             async with UntilCancelled(run.cancellation):
                 with contained():
                     await run.tools.refresh(run.transcript.messages)
-                    error = await compactor(run.next_turn(History(run.transcript, run.record)))
+                    history = History(run.transcript, run.record)
+                    error = await compactor(run.next_turn(history, Requests(run, history).aside))
                 return RunClosed(ExitReason.ERROR if error else ExitReason.COMPLETED, error)
     except Exception as failure:
         _log.exception("The run failed")

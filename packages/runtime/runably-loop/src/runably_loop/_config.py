@@ -41,6 +41,8 @@ class LoopConfig(Struct, frozen=True, kw_only=True, dict=True, metaclass=_NotesW
     """How many subagents work at once, in the whole tree."""
     max_subagents: int = 200
     """How many one `send` or `resume` may start."""
+    max_tools: int = 64
+    """With more tools than this, not counting built-in ones, the model finds them by a search."""
     total_deadline: float | None = None
     """For the whole run, which then exits with `TIMEOUT`."""
     per_step_timeout: float | None = None
@@ -79,6 +81,7 @@ _POSITIVE = (
     "max_turns",
     "subagent_concurrency",
     "max_subagents",
+    "max_tools",
     "token_budget",
     "cost_budget",
     "total_deadline",

@@ -23,7 +23,7 @@ from runably_loop._cycles import CycleGuard
 from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._long_results import ReadResult, needs_read_result
-from runably_loop._next_request import CONTINUE, must_be_told_to_continue, settings_for
+from runably_loop._next_request import CONTINUE, Requests, must_be_told_to_continue
 from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
@@ -77,6 +77,7 @@ class _Loop:
         self._transcript = run.transcript
         self._config = run.spec.config
         self._history = History(run.transcript, run.record)
+        self._requests = Requests(run, self._history)
         self._faults = Faults(run)
         self._answers = AnswerJudge(run)
         self._dropped_text = ""
@@ -183,7 +184,7 @@ class _Loop:
 
     async def _prepare_request(self) -> LlmRequest | None:
         """None if the run must stop instead."""
-        run, spec, history = self._run, self._run.spec, self._history
+        run, history = self._run, self._history
         overflow, rewrites = self._faults.overflow, history.rewrites
         self._withdraw_loose_text()
         await self._refresh_tools()
@@ -198,16 +199,9 @@ class _Loop:
             return None
         if must_be_told_to_continue(history.messages):
             run.steer(CONTINUE)
-        return LlmRequest(
-            messages=tuple(history.messages),
-            system=spec.system,
-            tools=[tool.spec for tool in run.tools.offered.values()],
-            settings=settings_for(history.messages, self._config.settings),
-            output_schema=spec.output.schema if spec.output else None,
-            max_retries=self._config.max_retries,
-            cache=spec.cache,
-            prompts=history.prompts,
-        )
+        async with UntilCancelled(run.cancellation):
+            return await self._requests.next()
+        return None
 
     def _withdraw_loose_text(self) -> None:
         """Not until the model is asked again: a person's next prompt may be about that text."""
@@ -224,7 +218,9 @@ class _Loop:
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
         overflowed = self._faults.overflow is not None
-        turn = run.next_turn(self._history, overflowed=overflowed, ending=ending)
+        turn = run.next_turn(
+            self._history, self._requests.aside, overflowed=overflowed, ending=ending
+        )
         async with UntilCancelled(run.cancellation):
             try:
                 for preparer in run.ports.preparers:
@@ -240,6 +236,7 @@ class _Loop:
         run, number = self._run, self._transcript.spent.turns + 1
         async with self._call_batch() as batch:
             run.emit(TurnStarted(run.conversation, number))
+            self._requests.note(request)
             reply = Reply(run, batch)
             await reply.read(request)
         self._dropped_text = reply.dropped_text

@@ -6,6 +6,7 @@ No hook can judge half a card number, so text that the model did not finish is n
 from collections.abc import Iterable, Sequence
 
 from runably_hooks import OnReply, ReplyCall
+from runably_loop._on_demand import CALL_TOOL, unwrapped
 from runably_loop._run import Run
 from runably_models import (
     Created,
@@ -46,11 +47,9 @@ class HeldReply:
                 events.pop()
         if not events:
             return ()
-        text, calls = (
-            _joined(TextDelta, events),
-            (e for e in events if isinstance(e, ToolCallDelta)),
-        )
-        reply = OnReply(run.spec.info, text, tuple(ReplyCall(c.name, c.arguments) for c in calls))
+        text = _joined(TextDelta, events)
+        calls = (self._real(event) for event in events if isinstance(event, ToolCallDelta))
+        reply = OnReply(run.spec.info, text, (*calls,))
         if not await self._ask(reply):
             return None
         if reply.refusal is not None:
@@ -66,6 +65,15 @@ class HeldReply:
             if (left := reasoning.text if reasoning.refusal is None else "") != thoughts:
                 events = _with_only(ReasoningDelta(left), events)
         return [storable(e) if isinstance(e, ToolCallDelta) else e for e in events]
+
+    def _real(self, call: ToolCallDelta) -> ReplyCall:
+        """The call inside a `call_tool`, whose arguments a hook can change just as well."""
+        tools = self._run.tools
+        wrapped = tools.wraps_calls and call.name == CALL_TOOL
+        if not (wrapped and (inner := unwrapped(call.arguments, tools.known))):
+            return ReplyCall(call.name, call.arguments)
+        call.arguments["arguments"] = inner[1]
+        return ReplyCall(*inner)
 
     async def _ask(self, state: OnReply) -> bool:
         await self._run.ports.hooks.on_reply(state)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from runably_loop._on_demand import as_made
 from runably_models import (
     Entry,
     ErrorPart,
@@ -17,6 +18,7 @@ from runably_models import (
     Role,
     Source,
     TextPart,
+    ToolPart,
     Transcript,
 )
 
@@ -80,6 +82,9 @@ def _sendable(message: Message) -> Message | None:
     paused = bool(parts) and message.finish is FinishReason.PAUSE
     if not paused and all(isinstance(part, ReasoningPart) for part in parts):
         return None
+    if any(type(part) is ToolPart and part.wrapped for part in parts):
+        parts = tuple(as_made(part) if isinstance(part, ToolPart) else part for part in parts)
+        return replace(message, parts=parts)
     return message if len(parts) == len(message.parts) else replace(message, parts=parts)
 
 

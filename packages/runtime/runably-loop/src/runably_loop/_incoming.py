@@ -9,6 +9,7 @@ from runably_event import ToolStarted, ToolUpdate, ToolUpdated
 from runably_loop import _results
 from runably_loop._batch import CallBatch
 from runably_loop._cycles import REPEATED_EFFECT, ReplyRepeats
+from runably_loop._on_demand import CALL_TOOL, unwrapped
 from runably_loop._run import Run
 from runably_models import (
     EarlyAction,
@@ -34,6 +35,9 @@ class _Incoming:
         self.part = new_part_id()
         self.call_id = clean_text(call_id)
         self.name = clean_text(name)
+        self.announced = False
+        """A call through `call_tool` is not, until it is whole and its real name is known."""
+        self.wrapped = False
         self.seen: set[str] = set()
         self.actions: list[EarlyAction] = []
         self.arguments: JsonObject | None = None
@@ -55,17 +59,23 @@ class IncomingCalls:
             call = self._by_index[index] = _Incoming(call_id, name)
             self._undispatched.append(call)
             self._batch.expect(call.part)
+            if not (call.name == CALL_TOOL and self._run.tools.wraps_calls):
+                self._announce(call)
+
+    def _announce(self, call: _Incoming) -> None:
+        if not call.announced:
+            call.announced = True
             self._run.emit(ToolStarted(self._run.conversation, call.part, call.name, self._message))
 
     def update(self, index: int, update: ToolUpdate) -> None:
         call = self._by_index[index]
-        if call.arguments is None:
+        if call.arguments is None and call.announced:
             self._run.emit(ToolUpdated(self._run.conversation, call.part, update))
 
     def offer_param(self, index: int, name: str, value: Any) -> None:
         call = self._by_index[index]
         tool = self._run.tools.offered.get(call.name)
-        if not tool or name in call.seen:
+        if not tool or name in call.seen or not call.announced:
             return
         call.seen.add(name)
         try:
@@ -82,18 +92,23 @@ class IncomingCalls:
         call = self._by_index[whole.index]
         if call.arguments is not None:
             return
-        for name, value in whole.arguments.items():
+        arguments = whole.arguments
+        if not call.announced and (inner := unwrapped(arguments, self._run.tools.known)):
+            (call.name, arguments), call.wrapped = inner, True
+        self._announce(call)
+        for name, value in arguments.items():
             self.offer_param(whole.index, name, value)
         if whole.problem:
             reason = f"The arguments cannot be used: {whole.problem}. Send one JSON object."
             call.actions.append(Reject(clean_text(reason)))
-        call.arguments, call.written_at = whole.arguments, self._run.ports.clock.now()
+        call.arguments, call.written_at = arguments, self._run.ports.clock.now()
         self._dispatch_ready()
 
     def cut_off(self, why: str) -> None:
         """The reply is over. Calls that are not whole get `why` as their result."""
         for call in self._undispatched:
             if call.arguments is None:
+                self._announce(call)
                 call.arguments = {}
                 call.actions.append(Reject(why))
         self._dispatch_ready()
@@ -112,6 +127,7 @@ class IncomingCalls:
                 arguments,
                 early_actions=tuple(call.actions),
                 written_at=call.written_at,
+                wrapped=call.wrapped,
             )
             if self._repeats.is_a_loop(part, self._run.tools.offered.get(call.name)):
                 part = replace(part, early_actions=(*call.actions, Reject(REPEATED_EFFECT)))

@@ -18,9 +18,9 @@ from runably_log import Component, get_logger
 from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
-from runably_loop._for_provider import for_provider
 from runably_loop._held_reply import HeldReply
 from runably_loop._incoming import IncomingCalls
+from runably_loop._next_request import note_refusal
 from runably_loop._reply_size import ReplySize, ReplyTooLargeError
 from runably_loop._run import Run
 from runably_loop._silence import SilentStreamError, limit_silence
@@ -122,7 +122,7 @@ class Reply:
         self._finish()
 
     async def _consume(self, request: LlmRequest) -> None:
-        stream = self._run.model.client.stream(await for_provider(request, self._run))
+        stream = self._run.model.client.stream(request)
         if limit := self._run.spec.config.per_step_timeout:
             stream = limit_silence(stream, limit, self._run.ports.clock)
         async with aclosing(stream):
@@ -182,6 +182,8 @@ class Reply:
                 self._sources.setdefault(event.url, storable(event))
             case Retrying(attempt, delay, error):
                 self._run.emit(RetryScheduled(self._run.conversation, attempt, delay, error))
+                if not error.kind.retryable and len(self._run.transcript.messages) > 2:
+                    note_refusal(self._run)
             case Created() | Completed() | Error():
                 pass
 

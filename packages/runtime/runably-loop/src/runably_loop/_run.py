@@ -4,7 +4,7 @@ from runably_event import HookFailed, UsageReported
 from runably_hooks import HookState
 from runably_loop._history import History
 from runably_loop._recorder import Recorder
-from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
+from runably_loop._spec import Aside, Journal, LoopPorts, NextTurn, RunSpec
 from runably_loop._tools import RunTools
 from runably_models import (
     ErrorInfo,
@@ -33,7 +33,7 @@ class Run(Recorder):
         """Once set, the run ends as `BLOCKED`."""
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
-        self.tools = RunTools(spec.tools, spec.info, self.emit)
+        self.tools = RunTools(spec.tools, spec.info, self.emit, spec.config.max_tools)
 
     @property
     def stopping(self) -> bool:
@@ -91,12 +91,13 @@ class Run(Recorder):
         return False
 
     def next_turn(
-        self, history: History, *, overflowed: bool = False, ending: bool = False
+        self, history: History, aside: Aside, *, overflowed: bool = False, ending: bool = False
     ) -> NextTurn:
         return NextTurn(
             spec=self.spec,
             model=self.model,
-            tools=[tool.spec for tool in self.tools.offered.values()],
+            tools=self.tools.specs,
+            aside=aside,
             history=history,
             overflowed=overflowed,
             ending=ending,

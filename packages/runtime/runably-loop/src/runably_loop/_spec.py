@@ -1,7 +1,7 @@
 """What a run is given: its own settings, and the ports that runs share."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct, field
 
@@ -9,7 +9,7 @@ from runably_event import EventSink, NoEvents, SessionEvent
 from runably_functions import ToolBox
 from runably_hooks import LoopHooks, NoHooks
 from runably_input import NoInput, UserInputPort
-from runably_llm import EncodingCache, LlmClient, ModelInfo
+from runably_llm import EncodingCache, LlmClient, LlmRequest, ModelInfo
 from runably_loop._config import LoopConfig
 from runably_loop._control import RunControl
 from runably_loop._history import History
@@ -36,6 +36,8 @@ from runably_tool import (
     SnapshotPort,
     SubagentSpawner,
 )
+
+Aside: TypeAlias = Callable[[int, str], Awaitable[LlmRequest]]
 
 
 class BoundModel(Struct, frozen=True):
@@ -75,6 +77,10 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     """The model has answered, and there will be no request unless a message is added."""
     add_message: Callable[[Message], None]
     """Store a user message, and put it at the end of the history."""
+    aside: Aside
+    """Record and give a request that asks a question after the first so many messages.
+
+    All else in it is as in the conversation's own requests, so the provider has it cached."""
     add_usage: Callable[[Usage, float | None], None]
     """Count tokens, and their cost if it is known, that the preparer spent for the run."""
     over_budget: Callable[[], Awaitable[bool]]

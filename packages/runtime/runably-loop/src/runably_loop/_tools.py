@@ -8,8 +8,10 @@ from typing import Any
 from runably_event import SessionEvent, ToolsMissing
 from runably_functions import ToolBox
 from runably_log import Component, get_logger
+from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
-from runably_models import Message, RunInfo, clean_text
+from runably_loop._on_demand import on_demand
+from runably_models import Message, RunInfo, ToolSpec, clean_text
 from runably_tool import Offer, Tool, ToolContext, Toolset
 
 _log = get_logger(Component.TOOL)
@@ -26,13 +28,21 @@ def missing_context(tools: Iterable[Tool], run: RunInfo) -> str | None:
 class RunTools:
     """A toolset that fails costs only its own tools and notes."""
 
-    def __init__(self, tools: ToolBox, run: RunInfo, emit: Callable[[SessionEvent], None]) -> None:
+    def __init__(
+        self,
+        tools: ToolBox,
+        run: RunInfo,
+        emit: Callable[[SessionEvent], None],
+        most: int = LoopConfig().max_tools,
+    ) -> None:
+        self._most = most
         self._tools = tools
         self._info = run
         self._emit = emit
         self._reported: set[str] = set()
         self._added: dict[str, Tool] = {}
-        self._take(())
+        self._from_toolsets: list[Tool] = []
+        self._take()
 
     @property
     def reads_files(self) -> bool:
@@ -43,11 +53,20 @@ class RunTools:
         """Offer one of the loop's own for the rest of the run, whatever the agent's tools are."""
         if tool.name not in self.known:
             self._added[tool.name] = self.known[tool.name] = self.offered[tool.name] = tool
+            self._shown.append(tool)
+
+    @property
+    def specs(self) -> list[ToolSpec]:
+        """What a request holds. The model finds the rest of those on offer by a search."""
+        return [tool.spec for tool in self._shown]
 
     async def refresh(self, messages: Sequence[Message]) -> None:
         if toolsets := self._tools.toolsets:
             offers = await asyncio.gather(*(self._offer(each, messages) for each in toolsets))
-            self._take(tool for offer in offers for tool in offer.tools)
+            tools = [tool for offer in offers for tool in offer.tools]
+            if [*map(id, tools)] != [*map(id, self._from_toolsets)]:
+                self._from_toolsets = tools
+                self._take()
             for problem in (problem for offer in offers for problem in offer.problems):
                 self._report(problem)
 
@@ -61,10 +80,10 @@ class RunTools:
                 _log.exception("%s raised after a write", type(toolset).__name__)
         return notes
 
-    def _take(self, from_toolsets: Iterable[Tool]) -> None:
+    def _take(self) -> None:
         info = self._info
         self.known = {tool.name: tool for tool in self._tools}
-        for tool in from_toolsets:
+        for tool in self._from_toolsets:
             if self.known.setdefault(tool.name, tool) is not tool:
                 self._report(f"A toolset's {tool.name!r} is left out, since that name is taken.")
         self.offered = {
@@ -72,7 +91,12 @@ class RunTools:
             for name, tool in self.known.items()
             if info.agent.tools.offers(name) and (info.root or not tool.requires_workspace_root)
         }
-        """Those that the model is told of."""
+        """Those that the model may call."""
+        hidden, own = on_demand(self.offered, self.known, self._most)
+        self.wraps_calls = bool(own)
+        self._shown = [tool for name, tool in self.offered.items() if name not in hidden] + own
+        for tool in own:
+            self.known[tool.name] = self.offered[tool.name] = tool
         for tool in self._added.values():
             self.add(tool)
 

@@ -9,6 +9,7 @@ from runably_runner._due import resume_due
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
 from runably_runner._guardrails import guard
+from runably_runner._handoffs import plan_next_turn
 from runably_runner._lineage import open_waits
 from runably_runner._live import LiveRun, LiveRuns, Owner
 from runably_runner._local import LocalScheduler
@@ -87,6 +88,7 @@ __all__ = [
     "interrupt",
     "list_recent",
     "open_waits",
+    "plan_next_turn",
     "position_of",
     "resume_due",
     "segments_of",

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from runably_engine import LeasedConversation
 from runably_functions import ToolBox
+from runably_loop import Journal
 from runably_models import (
     AgentDefinition,
     ConfigurationError,
@@ -25,6 +25,7 @@ from runably_tool import Tool, ToolContext
 
 class HandoffTool(Tool):
     name = "handoff"
+    on_demand = False
 
     def __init__(self, agents: Sequence[AgentDefinition]) -> None:
         listed = "".join(f"\n- {agent.id}: {agent.description or agent.id}" for agent in agents)
@@ -50,7 +51,7 @@ class HandoffTool(Tool):
         return ToolSuccess(f"The agent {agent!r} has the conversation now.", handoff=agent)
 
 
-async def plan_next_turn(planner: Planner, first: Plan, leased: LeasedConversation) -> Plan:
+async def plan_next_turn(planner: Planner, first: Plan, leased: Journal) -> Plan:
     """`first` is for the agent that the host chose. This one is ready to drive."""
     plan, handed_to = first, leased.transcript.handed_to
     if handed_to not in (None, first.info.agent.id):
@@ -79,7 +80,7 @@ async def with_handoffs(planner: Planner, plan: Plan, first: AgentDefinition) ->
     return replace(plan, info=replace(info, agent=agent), tools=plan.tools | ToolBox([tool]))
 
 
-async def _instructions(planner: Planner, plan: Plan, leased: LeasedConversation) -> str | None:
+async def _instructions(planner: Planner, plan: Plan, leased: Journal) -> str | None:
     """A function is asked once for each prompt, so that a provider's cache lasts through it."""
     transcript, agent = leased.transcript, plan.info.agent
     function = planner.instructions.get(agent.id)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from runably_event import (
+    CacheBroken,
     MessageEnded,
     MessageStarted,
     MessageUpdated,
@@ -31,6 +32,7 @@ from runably_models import (
     Request,
     Role,
     RunClosed,
+    SetupChanged,
     Tally,
     TextDelta,
     TextPart,
@@ -108,6 +110,8 @@ class EventReplay:
                     yield MessageEnded(here, message)
             case PartAdded(part):
                 yield from self._events_of_part(part)
+            case SetupChanged(breaks=causes) if causes:
+                yield CacheBroken(here, causes)
             case ReplyFinished():
                 yield MessageEnded(here, transcript.messages[-1])
             case _:

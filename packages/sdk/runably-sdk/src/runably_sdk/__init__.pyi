@@ -6,6 +6,7 @@ from runably_credentials_azure import AzureCredentials as AzureCredentials
 from runably_credentials_gcp import GoogleCredentials as GoogleCredentials
 from runably_engine import Plugin as Plugin
 from runably_engine import Registry as Registry
+from runably_event import CacheBroken as CacheBroken
 from runably_event import CompactionEnded as CompactionEnded
 from runably_event import CompactionStarted as CompactionStarted
 from runably_event import EventSink as EventSink
@@ -96,9 +97,11 @@ from runably_models import AlreadyExistsError as AlreadyExistsError
 from runably_models import Answer as Answer
 from runably_models import AnsweredWait as AnsweredWait
 from runably_models import Approval as Approval
+from runably_models import AsideAsked as AsideAsked
 from runably_models import Attachment as Attachment
 from runably_models import BlockedError as BlockedError
 from runably_models import BusyError as BusyError
+from runably_models import CacheBreak as CacheBreak
 from runably_models import CallAnswered as CallAnswered
 from runably_models import CallInfo as CallInfo
 from runably_models import CallParked as CallParked
@@ -182,6 +185,7 @@ from runably_models import Segment as Segment
 from runably_models import Session as Session
 from runably_models import SessionId as SessionId
 from runably_models import SetDisplay as SetDisplay
+from runably_models import SetupChanged as SetupChanged
 from runably_models import Source as Source
 from runably_models import Spent as Spent
 from runably_models import StaleRecordError as StaleRecordError
@@ -263,6 +267,9 @@ from runably_provider_mock import scenario_client as scenario_client
 from runably_provider_mock import verify_protocol_invariants as verify_protocol_invariants
 from runably_provider_openai import ChatCompletionsClient as ChatCompletionsClient
 from runably_provider_openai import ResponsesClient as ResponsesClient
+from runably_replay import Difference as Difference
+from runably_replay import Replay as Replay
+from runably_replay import SentRequest as SentRequest
 from runably_routing import PROVIDERS as PROVIDERS
 from runably_routing import ProviderOptions as ProviderOptions
 from runably_routing import ProviderResolver as ProviderResolver

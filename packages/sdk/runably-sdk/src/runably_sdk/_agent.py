@@ -1,9 +1,10 @@
 """The shortest way in: one conversation, on the full runtime."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from inspect import isasyncgenfunction, iscoroutinefunction
-from typing import Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from runably_functions import ToolBox
 from runably_hooks import LoopHooks
@@ -46,6 +47,9 @@ from runably_sdk._records import session_id
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_storage import Storage
 from runably_tool import Toolset
+
+if TYPE_CHECKING:
+    from runably_replay import Replay
 
 T = TypeVar("T")
 
@@ -193,6 +197,24 @@ class Agent:
             return await self._runtime.sessions.state(self.conversation, last, before)
         except NotFoundError:
             return ConversationState()
+
+    async def replay(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        against: Model | None = None,
+        output: type[Any] | None = None,
+    ) -> "Replay":
+        """`RunablySDK.replay` of an exported conversation, with this agent's options."""
+        from runably_sdk._past import recording_in, replayed
+
+        if isinstance(session := self._session, OwnSession):
+            workspace = await session.find_workspace() if session.find_workspace else None
+        else:
+            workspace = (await self._runtime.storage.get_session(session)).workspace
+        self._toolsets.use(*toolsets_of(self._options))
+        recording = await recording_in(file, workspace)
+        return await replayed(self._runtime, recording, self._options, output, against)
 
     async def close(self) -> None:
         """End what this `Agent` began: its run, its jobs, and toolsets that nobody else uses."""

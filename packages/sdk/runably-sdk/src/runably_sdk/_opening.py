@@ -23,6 +23,10 @@ class Openings:
                 await self._records.put_record(_NAMESPACE, conversation, text.encode(), expected=0)
         return record.value.decode()
 
+    async def stored(self, conversation: ConversationId) -> str:
+        record = await self._records.get_record(_NAMESPACE, conversation)
+        return record.value.decode() if record else ""
+
     async def copy(self, source: ConversationId, fork: ConversationId) -> None:
         if record := await self._records.get_record(_NAMESPACE, source):
             await self._records.put_record(_NAMESPACE, fork, record.value, expected=0)

@@ -5,9 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from runably_functions import ToolBox
-from runably_models import AgentDefinition, AgentId, RunInfo, SystemPrompt
+from runably_models import AgentDefinition, AgentId, ConversationId, RunInfo, SystemPrompt
 from runably_prompt import build_system_prompt
-from runably_sdk._opening import Openings
 from runably_tool import Tool
 from runably_tools_skill import SkillTool, describe_skills, find_skills
 from runably_tools_subagent import AgentTool, describe_agents
@@ -19,7 +18,7 @@ async def system_prompt(
     *,
     delegates: Callable[[RunInfo], Awaitable[Mapping[AgentId, AgentDefinition]]],
     may_read: Callable[[RunInfo, Path], bool],
-    openings: Openings,
+    opening: Callable[[ConversationId, Path], Awaitable[str]],
 ) -> SystemPrompt:
     """The agent, the environment, instructions, skills, agents and the date."""
 
@@ -34,5 +33,5 @@ async def system_prompt(
     if offered(AgentTool):
         sections.append(describe_agents((await delegates(run)).values()))
     if run.root:
-        sections.append(await openings.of(run.conversation, run.root))
+        sections.append(await opening(run.conversation, run.root))
     return SystemPrompt(tuple(filter(None, sections)))

@@ -1,10 +1,10 @@
 """The part of the SDK that manages what is stored. None of it needs a model."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 from runably_llm import ModelInfo
 from runably_models import (
@@ -30,6 +30,9 @@ from runably_snapshots import UndoResult
 from runably_storage import UsageTotal
 from runably_tools_skill import PromptTemplate, expand_template, find_skills, find_templates
 from runably_workspace import TrustStatus
+
+if TYPE_CHECKING:
+    from runably_replay import SentRequest
 
 
 class Records:
@@ -83,6 +86,27 @@ class Records:
     async def unfinished(self) -> Sequence[Conversation]:
         """The conversations that a crash, a shutdown, a limit or an error cut short."""
         return await self._runtime.sessions.unfinished()
+
+    async def requests(self, conversation: str) -> "Sequence[SentRequest]":
+        """Each request that a conversation sent, oldest first, with why any broke the cache.
+
+        Those of format 1 cannot be rebuilt. If there are no others, `InvalidInputError` says so.
+        """
+        from runably_sdk._past import requests_of
+
+        return await requests_of(self._runtime, ConversationId(conversation))
+
+    def request_bodies(self, conversation: str) -> AsyncIterator[bytes]:
+        """The same requests as JSON in their providers' dialects, for `async for`. Needs no key."""
+        from runably_sdk._past import bodies_of
+
+        return bodies_of(self._runtime, ConversationId(conversation))
+
+    async def export(self, conversation: str) -> bytes:
+        """A whole conversation as JSON. Write it to a file, and `Agent.replay` can replay that."""
+        from runably_sdk._past import recording_of
+
+        return (await recording_of(self._runtime, ConversationId(conversation))).to_json()
 
     async def get_conversation(self, conversation: str) -> Conversation:
         return await self._store.get_conversation(ConversationId(conversation))

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
@@ -134,7 +134,7 @@ class Runtime:
         self.config = wiring.config
         self.home = HomeFolder(wiring.home, self.storage)
         self._alone_in_memory = wiring.storage is None
-        self._openings = Openings(self.storage, clock)
+        self.openings = Openings(self.storage, clock)
         self.broadcaster = Broadcaster()
         tool_names = [tool.name for tool in wiring.engine.registry.tools]
         self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents", tool_names)
@@ -169,7 +169,7 @@ class Runtime:
             catalog=self.catalog,
             agents=self.agents,
             tools=self._tools,
-            system_prompt=self._system_prompt,
+            system_prompt=partial(self.system_prompt, self.openings.of),
             home=self.home,
             trusted_files=self.trust.files,
             default_model=wiring.model,
@@ -207,7 +207,7 @@ class Runtime:
                 partial(forget_draft, self.storage),
                 partial(forget_subagent_count, self.storage),
                 self.home.clear_scratch,
-                self._openings.forget,
+                self.openings.forget,
                 partial(forget_checkpoint, self.storage),
                 self._snapshots.forget,
                 *(sink.forget for sink in self._stateful_sinks),
@@ -238,7 +238,7 @@ class Runtime:
 
     async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
         copy = await fork(self.services, conversation, at)
-        await self._openings.copy(conversation, copy.id)
+        await self.openings.copy(conversation, copy.id)
         await self.undo.hand_down(conversation, copy.id)
         return copy
 
@@ -274,10 +274,15 @@ class Runtime:
         )
         return partial(self._may_read, run)
 
-    async def _system_prompt(self, run: RunInfo, tools: ToolBox) -> SystemPrompt:
+    async def system_prompt(
+        self,
+        opening: Callable[[ConversationId, Path], Awaitable[str]],
+        run: RunInfo,
+        tools: ToolBox,
+    ) -> SystemPrompt:
         delegates = self._planner.delegates
         return await system_prompt(
-            run, tools, delegates=delegates, may_read=self._may_read, openings=self._openings
+            run, tools, delegates=delegates, may_read=self._may_read, opening=opening
         )
 
     def _may_read(self, run: RunInfo, path: Path) -> bool:

@@ -2,17 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from runably_loop import LoopConfig
 from runably_models import ConversationId, RunResult, SessionId
-from runably_runner import DEFAULT_BUFFER, EventStream, Listener, Model, RunOptions, compact_now
+from runably_runner import (
+    DEFAULT_BUFFER,
+    AgentOptions,
+    EventStream,
+    Listener,
+    Model,
+    RunOptions,
+    checked,
+    compact_now,
+    toolsets_of,
+)
 from runably_sdk._records import Records, optional
 from runably_sdk._relay import Relay
 from runably_sdk._runs import Runs
 from runably_sdk._runtime import Runtime
 
 if TYPE_CHECKING:
+    from runably_replay import Replay
     from runably_sdk._builder import SDKBuilder
     from runably_workflow import Workflow
 
@@ -62,6 +73,26 @@ class RunablySDK(Runs, Records):
         return await compact_now(
             runtime.services, ConversationId(conversation), runtime.compact, options
         )
+
+    async def replay(
+        self,
+        conversation: str,
+        *,
+        against: Model | None = None,
+        output: type[Any] | None = None,
+        **options: Unpack[AgentOptions],
+    ) -> "Replay":
+        """Find the first request or verdict of a stored conversation that would differ today.
+
+        No tool runs, and nothing is stored. No model is asked but `against`, at each stored turn.
+        `output` is today's type for the answers that had one.
+        """
+        from runably_sdk._past import recording_of, replayed
+
+        runtime, given = self._runtime, checked(RunOptions(**options))
+        runtime.toolsets.use(*toolsets_of(given))
+        recording = await recording_of(runtime, ConversationId(conversation))
+        return await replayed(runtime, recording, given, output, against)
 
     @cached_property
     def relay(self) -> Relay:

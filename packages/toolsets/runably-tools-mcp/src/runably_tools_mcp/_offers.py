@@ -1,21 +1,23 @@
 """What each run is offered. It lives in the worker's thread."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
 
+from runably_functions import ToolSearch
 from runably_models import Message, RunId, RunInfo, ToolPolicy
 from runably_tool import Offer, Tool
 from runably_tools_mcp._names import name_prefix
-from runably_tools_mcp._search import SEARCH, Loaded, SearchTool
 from runably_tools_mcp._server import Server
 from runably_tools_mcp._servers import Roster, Servers
 from runably_tools_mcp._tool import McpTool, MissingTool
 from runably_tools_mcp._worker import Worker
 
+SEARCH = "mcp_search"
 _REMEMBERED_RUNS = 4096
 _BYTES_PER_TOOL = 2000
 """What a definition may take on average, before fewer than `max_tools` count as too many."""
@@ -38,7 +40,9 @@ class _Catalog:
         size = len(msgspec.json.encode([tool.spec for tool in allowed]))
         too_many = len(allowed) > max_tools or size > max_tools * _BYTES_PER_TOOL
         on_demand = allowed and too_many and policy.offers(SEARCH)
-        self.search = SearchTool(allowed) if on_demand else None
+        self.search = _search_among(allowed) if on_demand else None
+        for tool in self.tools.values():
+            tool.on_demand = bool(on_demand)
         for server in servers:
             own = [tool for tool in allowed if tool.resource.server == server.name]
             if own and server.listing and server.listing.instructions:
@@ -50,7 +54,6 @@ class _Run:
 
     def __init__(self, run: RunId) -> None:
         self.roster: Roster | None = None
-        self.loaded = Loaded()
 
 
 class Offers:
@@ -71,9 +74,7 @@ class Offers:
         await asyncio.gather(*(wait() for wait in waits if wait))
 
         catalog = self._catalog(servers, tuple(id(server.listing) for server in servers), policy)
-        tools: list[Tool] = list(catalog.tools.values()) if not catalog.search else [catalog.search]
-        if catalog.search:
-            tools += filter(None, map(catalog.tools.get, state.loaded.names(messages)))
+        tools: list[Tool] = [*filter(None, [catalog.search]), *catalog.tools.values()]
         tools += _stand_ins(messages, servers, catalog)
         return Offer(tools, [*roster.problems, *(p for each in servers for p in each.problems)])
 
@@ -82,6 +83,15 @@ class Offers:
     ) -> _Catalog:
         """`listings` is for the cache. The catalog holds them, so their ids are not used again."""
         return _Catalog(self._worker, servers, policy, self._max_tools)
+
+
+def _search_among(tools: Sequence[McpTool]) -> ToolSearch:
+    counts = Counter(tool.resource.server for tool in tools)
+    servers = ", ".join(f"{server} ({count})" for server, count in counts.items())
+    about = f"It searches these MCP servers, given with their counts of tools: {servers}."
+    return ToolSearch(
+        SEARCH, about, tools, lambda tool: f"{tool.resource.server} {tool.resource.tool}"
+    )
 
 
 def _instruct(tool: Tool, server: str, instructions: str) -> None:

@@ -87,6 +87,8 @@ def every_entry() -> list[m.Entry]:
         m.CallSettled(part, m.ToolFailure("failed", recoverable=True, retry_options=("again",))),
         m.CallSettled(part, m.ToolAborted("stopped", reason=m.AbortReason.OUTCOME_UNKNOWN)),
         m.UsageAdded(m.Usage(2, 1), 0.1),
+        m.SetupChanged("a/b", "f" * 64, breaks=("tools",), texts={"f" * 64: AWKWARD}),
+        m.AsideAsked(1, m.Message(m.MessageId("aside"), m.Role.USER, (m.TextPart(AWKWARD),))),
         m.HistoryReplaced((m.Message(m.MessageId("summary"), m.Role.USER, segments),)),
         m.Request(m.RunId("run"), 1.5, config=value, output=value),
         m.ChildCounted(OTHER_CHAT, m.Tally(m.Usage(2, 1), 0.1)),

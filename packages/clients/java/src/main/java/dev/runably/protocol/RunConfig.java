@@ -19,6 +19,8 @@ import java.util.List;
  * @param costBudget In US dollars. May be null.
  * @param subagentConcurrency May be null.
  * @param maxSubagents May be null.
+ * @param maxTools With more tools than this, not counting built-in ones, the model finds
+ * them by a search. May be null.
  * @param totalDeadline May be null.
  * @param perStepTimeout For silence on the model's stream. May be null.
  * @param perToolTimeout May be null.
@@ -35,6 +37,7 @@ public record RunConfig(
     @JsonProperty("cost_budget") @JsonInclude(JsonInclude.Include.NON_NULL) Double costBudget,
     @JsonProperty("subagent_concurrency") @JsonInclude(JsonInclude.Include.NON_NULL) Long subagentConcurrency,
     @JsonProperty("max_subagents") @JsonInclude(JsonInclude.Include.NON_NULL) Long maxSubagents,
+    @JsonProperty("max_tools") @JsonInclude(JsonInclude.Include.NON_NULL) Long maxTools,
     @JsonProperty("total_deadline") @JsonInclude(JsonInclude.Include.NON_NULL) Double totalDeadline,
     @JsonProperty("per_step_timeout") @JsonInclude(JsonInclude.Include.NON_NULL) Double perStepTimeout,
     @JsonProperty("per_tool_timeout") @JsonInclude(JsonInclude.Include.NON_NULL) Double perToolTimeout,
@@ -42,7 +45,7 @@ public record RunConfig(
     @JsonProperty("settings") @JsonInclude(JsonInclude.Include.NON_NULL) ModelSettings settings) {
 
   public RunConfig() {
-    this(null, null, null, null, null, null, null, null, null, null, null, null, null);
+    this(null, null, null, null, null, null, null, null, null, null, null, null, null, null);
   }
 
   public static Builder builder() {
@@ -59,6 +62,7 @@ public record RunConfig(
     private Double costBudget;
     private Long subagentConcurrency;
     private Long maxSubagents;
+    private Long maxTools;
     private Double totalDeadline;
     private Double perStepTimeout;
     private Double perToolTimeout;
@@ -115,6 +119,12 @@ public record RunConfig(
       return this;
     }
 
+    /** With more tools than this, not counting built-in ones, the model finds them by a search. */
+    public Builder maxTools(long maxTools) {
+      this.maxTools = maxTools;
+      return this;
+    }
+
     public Builder totalDeadline(double totalDeadline) {
       this.totalDeadline = totalDeadline;
       return this;
@@ -143,7 +153,7 @@ public record RunConfig(
     }
 
     public RunConfig build() {
-      return new RunConfig(maxTurns, maxRetries, fallbackModels, maxOutputRetries, tokenBudget, costBudget, subagentConcurrency, maxSubagents, totalDeadline, perStepTimeout, perToolTimeout, stopGrace, settings);
+      return new RunConfig(maxTurns, maxRetries, fallbackModels, maxOutputRetries, tokenBudget, costBudget, subagentConcurrency, maxSubagents, maxTools, totalDeadline, perStepTimeout, perToolTimeout, stopGrace, settings);
     }
   }
 }

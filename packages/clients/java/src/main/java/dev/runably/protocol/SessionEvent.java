@@ -37,6 +37,7 @@ import com.fasterxml.jackson.databind.JsonNode;
   @JsonSubTypes.Type(name = "tools_missing", value = ToolsMissing.class),
   @JsonSubTypes.Type(name = "compaction_started", value = CompactionStarted.class),
   @JsonSubTypes.Type(name = "compaction_ended", value = CompactionEnded.class),
+  @JsonSubTypes.Type(name = "cache_broken", value = CacheBroken.class),
   @JsonSubTypes.Type(name = "queue_delivered", value = QueueDelivered.class),
   @JsonSubTypes.Type(name = "lagged", value = Lagged.class),
 })
@@ -63,6 +64,7 @@ public sealed interface SessionEvent extends WatchItem
         ToolsMissing,
         CompactionStarted,
         CompactionEnded,
+        CacheBroken,
         QueueDelivered,
         Lagged,
         SessionEvent.Unknown {

@@ -22,6 +22,8 @@ import java.util.Objects;
  * @param writtenAt When its arguments were whole. May be null.
  * @param ran When the tool was invoked and when it returned, in the run that settled the
  * call. May be null.
+ * @param wrapped Whether the model made it through <code>call_tool</code>, which is how the
+ * model is shown it again.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ToolPart(
@@ -37,7 +39,8 @@ public record ToolPart(
     @JsonProperty("answered") @JsonInclude(JsonInclude.Include.NON_NULL) List<AnsweredWait> answered,
     @JsonProperty("child") @JsonInclude(JsonInclude.Include.NON_NULL) String child,
     @JsonProperty("written_at") @JsonInclude(JsonInclude.Include.NON_NULL) Double writtenAt,
-    @JsonProperty("ran") @JsonInclude(JsonInclude.Include.NON_NULL) Period ran)
+    @JsonProperty("ran") @JsonInclude(JsonInclude.Include.NON_NULL) Period ran,
+    @JsonProperty("wrapped") @JsonInclude(JsonInclude.Include.NON_NULL) boolean wrapped)
     implements Part {
 
   public ToolPart {
