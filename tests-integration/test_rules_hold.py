@@ -127,7 +127,7 @@ async def test_a_misspelt_name_in_a_tool_policy_is_an_error(bench, policy, cure)
     b = bench()
     with pytest.raises(ConfigurationError, match=cure):
         await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=policy))
-    absent = ToolPolicy(allow=("refund", "code_search"), deny=("lsp_hover", "mcp__db__drop"))
+    absent = ToolPolicy(allow=("refund", "mcp_search"), deny=("lsp_hover", "mcp__db__drop"))
     assert (
         await b.call("refund", {}, tools=[refund], agent=AgentDefinition("a", tools=absent))
         == "paid"

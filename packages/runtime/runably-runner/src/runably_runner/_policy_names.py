@@ -13,7 +13,7 @@ def check_policy_names(agent: AgentDefinition, tools: ToolBox) -> None:
     policy = agent.tools
     names = [name for name in (*policy.deny, *(policy.allow or ())) if not tools.get(name)]
     for name in names:
-        if name in ToolPolicy.BUILT_IN_TOOLS or name.startswith("mcp__"):
+        if name in ToolPolicy.BUILT_IN_TOOLS or name.startswith("mcp_"):
             continue
         known = sorted(tool.name for tool in tools)
         meant = _nearest(name, [*known, *ToolPolicy.BUILT_IN_TOOLS])
