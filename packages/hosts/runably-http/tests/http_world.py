@@ -51,7 +51,7 @@ class World:
         return (await self.http.get(f"/api/chat/{chat}", headers={"authorization": user})).json()
 
     async def conversation(self):
-        return (await self.sdk.list_conversations("kim"))[0].id
+        return (await self.sdk.list_conversations("kim", order="recent"))[0].id
 
 
 @asynccontextmanager
