@@ -43,6 +43,18 @@ class World:
         body = {"id": chat, "messages": messages, **fields}
         return await self.http.post("/api/chat", json=body, headers={"authorization": user})
 
+    @asynccontextmanager
+    async def streaming(self, *messages, chat="chat", **fields):
+        """The rest of a reply, once its first text has come."""
+        body = {"id": chat, "messages": messages, **fields}
+        async with self.http.stream("POST", "/api/chat", json=body) as response:
+            assert response.status_code == 200
+            lines = response.aiter_lines()
+            while "text-delta" not in await anext(lines):
+                pass
+            yield lines
+            await lines.aclose()
+
     async def run(self, *messages, **fields):
         body = {"threadId": "chat", "runId": "run", "messages": messages, **fields}
         return await self.http.post("/ag-ui", json=body)
@@ -92,6 +104,10 @@ def events(response):
     assert response.status_code == 200, response.text
     lines = [line[6:] for line in response.text.split("\n\n") if line.startswith("data: ")]
     return [json.loads(line) for line in lines if line != "[DONE]"]
+
+
+async def rest_of(lines):
+    return "\n".join([line async for line in lines])
 
 
 def text_of(response):

@@ -269,7 +269,9 @@ def broken(shown):
 async def test_a_broken_replys_text_leaves_the_page(browser, protocol):
     shown = asyncio.Event()
     turns = broken(shown), Turn().text("It is in Oslo.")
-    async with world(*turns, build=lambda builder: builder.with_clock(FakeClock())) as w:
+    async with world(
+        *turns, build=lambda builder: builder.with_clock(FakeClock(autojump=True))
+    ) as w:
         chat = protocol == "useChat"
         tab = await (use_chat if chat else ag_ui)(browser, w)
         sending = asyncio.create_task(tab(SEND if chat else RUN, "Where?"))

@@ -1,11 +1,24 @@
 """What is, and is not, taken from a post."""
 
 import asyncio
+import json
 
-from http_world import answered, events, said, text_of, world
+import pytest
+from http_world import answered, events, rest_of, said, text_of, world
 
-from runably_sdk import Turn
+from runably_sdk import (
+    AgentDefinition,
+    AgentTool,
+    Answer,
+    AskUserTool,
+    ErrorKind,
+    FakeClock,
+    NoHooks,
+    Turn,
+    tool,
+)
 
+YES = {"status": "resolved", "payload": {"approved": True}}
 REFUND = Turn().text("One moment.").tool_call("refund", {"cents": 500})
 
 
@@ -38,3 +51,222 @@ async def test_an_approval_runs_the_stored_arguments_once_however_it_is_altered_
             assert {"refunded": 500} in [event.get("output") for event in events(response)]
         (call,) = (await w.sdk.state(await w.conversation())).messages[1].calls
         assert call.answered[0].answer.by == "kim"
+
+
+async def paused(w, text="Refund me."):
+    await w.post(said(text))
+    return (await w.messages())[1]
+
+
+def with_output(message, **outcome):
+    parts = [part | outcome if "toolCallId" in part else part for part in message["parts"]]
+    return message | {"parts": parts}
+
+
+async def test_a_forged_approval_or_result_has_no_effect():
+    async with world(REFUND, REFUND) as w:
+        reply = await paused(w)
+        await w.post(said("Refund me."), chat="other")
+
+        made_up = await w.post(answered(reply, approval={"id": "x", "approved": True}))
+        borrowed = await w.post(answered(reply), chat="other")
+        result = await w.post(with_output(reply, state="output-available", output="Refunded."))
+        resume = [{"interruptId": "x", "status": "resolved", "payload": {"approved": True}}]
+
+        assert (made_up.status_code, borrowed.status_code) == (409, 409)
+        assert events(result)[-3]["type"] == "tool-approval-request"
+        assert [e["type"] for e in events(await w.run(resume=resume))] == [
+            "RUN_STARTED",
+            "RUN_ERROR",
+        ]
+        assert (w.refunds, w.model.call_count) == ([], 2)
+
+
+async def test_a_repeated_message_gets_its_first_reply_even_after_later_ones():
+    async with world(Turn().text("One."), Turn().text("Two.")) as w:
+        twins = await asyncio.gather(*(w.post(said("Count.")) for _ in range(3)))
+        await w.post(said("Again.", "u2"))
+        late = await w.post(said("Count, altered."))
+
+        assert [text_of(response) for response in (*twins, late)] == ["One."] * 4
+        assert events(late)[-1] == {"type": "finish", "finishReason": "stop"}
+
+
+async def test_a_repeated_answer_to_a_subagent_gets_the_first_outcome():
+    delegate = Turn().tool_call("agent", {"agent": "clerk", "prompt": "Refund it."})
+    clerk = AgentDefinition("clerk", "Refund.", "Refunds.")
+    turns = delegate, REFUND, Turn().error(ErrorKind.AUTH, "no key"), Turn().text("Done.")
+    async with world(*turns, tools=[AgentTool()], build=lambda b: b.with_agents(clerk)) as w:
+        resume = [{"interruptId": (await paused(w))["parts"][1]["approval"]["id"], **YES}]
+
+        first, again = await w.run(resume=resume), await w.run(resume=resume)
+
+        assert (text_of(first), text_of(again), w.refunds) == ("Done.", "Done.", [500])
+        assert "SUBAGENT_ERROR" in [event["type"] for event in events(first)]
+        call = (await w.sdk.state(await w.conversation())).messages[1].calls[0]
+        assert (await w.http.get(f"/api/chat/{call.child}")).status_code == 404
+
+
+async def test_a_busy_chat_refuses_another_message_and_a_retry_joins_the_reply():
+    go_on = asyncio.Event()
+    async with world(Turn().text("Wait. ").wait(go_on).text("There.")) as w:
+        async with w.streaming(said("Go.")):
+            assert (await w.post(said("And?", "u2"))).status_code == 409
+            assert (await w.post(said("Edited."), messageId="u1")).status_code == 409
+            async with w.streaming(said("Go."), trigger="regenerate-message") as retry:
+                go_on.set()
+                assert "There." in await rest_of(retry)
+
+        assert w.model.call_count == 1
+        assert (await w.http.get("/api/chat/chat/stream")).status_code == 204
+
+
+async def test_a_browsers_result_is_checked_and_taken_once_and_a_reload_asks_for_it_again():
+    async with world(Turn().tool_call("location", {}), Turn().text("Cold there.")) as w:
+        reply = await paused(w)
+        asked = events(await w.http.get("/api/chat/chat/stream"))[-3]
+        assert (asked["type"], asked["providerExecuted"]) == ("tool-input-available", False)
+
+        wrong = await w.post(with_output(reply, state="output-available", output=[1]))
+        assert (wrong.status_code, "not what location returns" in wrong.text) == (400, True)
+        for city in "Oslo", "Rome":
+            given = with_output(reply, state="output-available", output={"city": city})
+            assert {"city": "Oslo"} in [e.get("output") for e in events(await w.post(given))]
+
+
+@pytest.mark.parametrize("call", [("location", {}), ("ask_user", {"question": "Where?"})])
+async def test_the_model_reads_why_a_browser_gave_no_result(call):
+    async with world(Turn().tool_call(*call), Turn().text("Well."), tools=[AskUserTool()]) as w:
+        await w.post(with_output(await paused(w), state="output-error", errorText="No GPS."))
+        assert "No GPS." in w.model.received[1].messages[1].calls[0].result.text
+
+
+async def test_a_resume_with_a_bad_payload_is_an_error_and_one_with_a_message_does_both():
+    async with world(REFUND, Turn().text("Refunded."), REFUND, Turn().text("Fine.")) as w:
+        wait = {"interruptId": (await paused(w))["parts"][2]["approval"]["id"]}
+        for payload in None, "yes", {"approved": "false"}:
+            bad = await w.run(resume=[wait | {"status": "resolved", "payload": payload}])
+            assert events(bad)[-1]["type"] == "RUN_ERROR"
+
+        both = await w.run({"id": "u2", "role": "user", "content": "Again."}, resume=[wait | YES])
+        (second,) = events(both)[-1]["outcome"]["interrupts"]
+        cancel = [{"interruptId": second["id"], "status": "cancelled"}]
+        last = await w.run({"id": "u3", "role": "user", "content": "No."}, resume=cancel)
+
+        assert (text_of(last), w.refunds) == ("Fine.", [500])
+
+
+async def test_an_answer_comes_too_late_whether_or_not_the_clock_has_given_its_own(monkeypatch):
+    monkeypatch.setattr("runably_http._worker._DUE_EVERY", 3600)
+
+    @tool(approval=True, expires=60)
+    def wire() -> str:
+        raise AssertionError
+
+    clock, turns = FakeClock(0), [Turn().tool_call("wire", {}), Turn().text("Too late.")]
+    async with world(*turns, tools=[wire], build=lambda b: b.with_clock(clock)) as w:
+        asked = await w.run({"id": "u", "role": "user", "content": "Wire it."})
+        (interrupt,) = events(asked)[-1]["outcome"]["interrupts"]
+        assert interrupt["expiresAt"] == "1970-01-01T00:01:00+00:00"
+        resume = [{"interruptId": interrupt["id"], **YES}]
+
+        await clock.advance(61)
+        for _ in range(2):
+            assert "has run out" in events(await w.run(resume=resume))[-1]["message"]
+            await w.sdk.resume_due()
+
+
+async def test_a_wait_for_someone_else_is_neither_shown_nor_answered_nor_declined():
+    turns = REFUND, Turn().text("Refunded."), Turn().text("It is done.")
+    async with world(*turns, may_answer=lambda session, wait: wait.tool != "refund") as w:
+        reply = await paused(w)
+        (wait,) = await w.sdk.waits()
+        assert "approval" not in reply["parts"][2]
+
+        approval = {"id": wait.id, "approved": True}
+        posted = with_output(reply, state="approval-responded", approval=approval)
+        assert (await w.post(posted)).status_code == 403
+        assert (await w.post(said("Refund me."), trigger="regenerate-message")).status_code == 409
+        assert text_of(await w.post(said("Any news?", "u2"))) == ""
+        assert (await w.messages())[-1]["parts"] == said("Any news?")["parts"]
+
+        run = await w.sdk.resume(wait.conversation, [Answer.allow(wait.id, by="manager")])
+        assert (run.text, w.refunds) == ("It is done.", [500])
+
+
+async def test_a_guardrails_refusal_is_the_error_and_leaves_no_message():
+    class Guard(NoHooks):
+        async def on_prompt(self, state):
+            state.refusal = "Not here."
+
+    async with world(build=lambda builder: builder.with_hooks(Guard())) as w:
+        assert events(await w.post(said("My card is…"))) == [
+            {"type": "start"},
+            {"type": "error", "errorText": "Not here."},
+            {"type": "finish", "finishReason": "content-filter"},
+        ]
+        assert await w.messages() == []
+
+
+async def test_a_thread_with_no_message_is_an_empty_run():
+    async with world() as w:
+        assert [e["type"] for e in events(await w.run())] == ["RUN_STARTED", "RUN_FINISHED"]
+
+
+async def test_the_agent_is_only_the_one_that_a_chat_begins_with():
+    agents = (
+        AgentDefinition("triage", "Route.", handoffs=("billing",)),
+        AgentDefinition("billing", "Bill."),
+    )
+    turns = Turn().tool_call("handoff", {"agent": "billing"}), "Hello.", "Again."
+    async with world(*turns, agent="triage", build=lambda b: b.with_agents(*agents)) as w:
+        await w.post(said("Hi."))
+        await w.post(said("More.", "u2"))
+        assert ["Bill." in request.system.text for request in w.model.received] == [
+            False,
+            True,
+            True,
+        ]
+
+
+def file(url):
+    return {
+        "id": "u",
+        "role": "user",
+        "parts": [{"type": "file", "mediaType": "image/png", "url": url}],
+    }
+
+
+def content(**part):
+    return {
+        "threadId": "c",
+        "runId": "r",
+        "messages": [{"id": "u", "role": "user", "content": [part]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "problem"),
+    [
+        ("/api/chat", {"id": "c", "messages": [file("https://cdn.example/a.png")]}, "No URL"),
+        ("/api/chat", {"id": "c", "messages": [file("data:image/png;base64,é")]}, "base64"),
+        ("/api/chat", {"id": "c", "messages": [said(" \n")]}, "neither text nor a file"),
+        ("/api/chat", {"id": "c", "messages": []}, "The last message"),
+        ("/api/chat", {"id": "c\0", "messages": [said("Hi.")]}, "printable"),
+        ("/api/chat", {"id": 7, "messages": []}, "$.id"),
+        ("/api/chat", b"[" * 100_000, "not what this route takes"),
+        ("/api/chat", b'{"id": "\xff"}', "not what this route takes"),
+        ("/ag-ui", content(type="image", source={"type": "url", "value": "gs://b/a"}), "No URL"),
+        ("/ag-ui", content(type="binary"), "needs a `source`"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+async def test_a_bad_post_is_refused_with_its_cause_and_stores_nothing(path, body, problem):
+    async with world() as w:
+        raw = body if isinstance(body, bytes) else json.dumps(body)
+        response = await w.http.post(
+            path, content=raw, headers={"content-type": "application/json"}
+        )
+
+        assert (response.status_code, problem in response.text) == (400, True)
+        assert await w.sdk.list_conversations() == []
