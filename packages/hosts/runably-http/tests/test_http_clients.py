@@ -351,7 +351,7 @@ async def test_ag_ui_declares_and_runs_its_own_tool(browser):
             await agent.runAgent({ tools: value }, {
               onRunFinishedEvent: ({ event }) => { pending = event.outcome.pendingToolCallIds; },
             });
-            agent.addMessage({ id: "t", role: "tool", toolCallId: pending[0], content: "Painted." });
+            agent.addMessage({ id: "t", role: "tool", toolCallId: pending[0], content: "Done" });
             await agent.runAgent();""",
             tools,
         )
@@ -359,7 +359,7 @@ async def test_ag_ui_declares_and_runs_its_own_tool(browser):
         await check_agent(tab, w, *["RUN_FINISHED success"] * 2)
         first, second = w.model.received
         assert (first.tools[-1].name, first.tools[-1].parameters) == ("paint", schema)
-        assert second.messages[1].calls[0].result.text == "Painted."
+        assert second.messages[1].calls[0].result.text == "Done"
 
 
 @pytest.mark.parametrize("reloads", [True, False])

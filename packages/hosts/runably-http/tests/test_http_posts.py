@@ -14,6 +14,8 @@ from runably_sdk import (
     ErrorKind,
     FakeClock,
     NoHooks,
+    Offer,
+    Toolset,
     Turn,
     tool,
 )
@@ -170,7 +172,7 @@ async def test_an_answer_comes_too_late_whether_or_not_the_clock_has_given_its_o
         assert interrupt["expiresAt"] == "1970-01-01T00:01:00+00:00"
         resume = [{"interruptId": interrupt["id"], **YES}]
 
-        await clock.advance(61)
+        clock.advance(61)
         for _ in range(2):
             assert "has run out" in events(await w.run(resume=resume))[-1]["message"]
             await w.sdk.resume_due()
@@ -270,3 +272,54 @@ async def test_a_bad_post_is_refused_with_its_cause_and_stores_nothing(path, bod
 
         assert (response.status_code, problem in response.text) == (400, True)
         assert await w.sdk.list_conversations() == []
+
+
+GO = {"id": "u", "role": "user", "content": "Go."}
+
+
+@pytest.mark.parametrize(
+    ("tools", "problem"),
+    [
+        ([{"name": "refund"}], "It is taken"),
+        ([{"name": "read_result"}], "It is taken"),
+        ([{"name": "two words"}], "cannot be a tool"),
+        ([{"name": "twin"}, {"name": "twin"}], "Two different tools"),
+        (
+            [{"name": "far", "parameters": {"$ref": "https://schemas.example/a"}}],
+            "cannot be a tool",
+        ),
+    ],
+)
+async def test_a_browsers_tool_is_refused_for_its_name_or_its_schema(tools, problem):
+    async with world() as w:
+        response = await w.run(GO, tools=tools)
+        assert (response.status_code, problem in response.text) == (400, True)
+
+
+async def test_a_browsers_tools_are_stored_and_replace_none_that_a_toolset_finds():
+    @tool(read_only=True)
+    def search() -> str:
+        return "The server's."
+
+    class Found(Toolset):
+        async def offer(self, run, messages):
+            return Offer([search])
+
+        async def aclose(self):
+            pass
+
+    turns = Turn().text("Cut").hang(), Turn().tool_call("search", {}).tool_call("paint", {}), "Ok."
+    tools = [{"name": name} for name in ("search", "paint", "location")]
+    async with world(*turns, tools=[Found()]) as w:
+        with w.sdk.events() as happenings:
+            running = asyncio.create_task(w.run(GO, tools=tools))
+            await anext(event async for event in happenings if hasattr(event, "delta"))
+        await w.sdk.drain()  # Whoever carries it on has only the store to go by.
+        await w.sdk.resume_due()
+
+        streamed = events(await running)
+        (call,) = streamed[-1]["outcome"]["pendingToolCallIds"]
+        assert "The server's." in [event.get("content") for event in streamed]
+        result = {"id": "t", "role": "tool", "toolCallId": call, "content": "Painted."}
+        assert text_of(await w.run(GO, result, tools=[{"name": "print"}])) == "Ok."
+        assert [spec.name for spec in w.model.received[2].tools[-2:]] == ["paint", "print"]

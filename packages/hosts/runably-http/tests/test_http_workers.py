@@ -41,10 +41,10 @@ async def test_sigterm_ends_the_streams_and_the_next_worker_finishes_the_reply()
     options = {"build": lambda builder: builder.with_storage(store)}
     before = signal.signal(signal.SIGTERM, lambda *_: None)  # Uvicorn raises it again at its end.
     try:
-        async with world(Turn().text("It is in Par").hang(), **options) as old:
-            async with old.streaming(said("Where?")) as lines:
-                signal.raise_signal(signal.SIGTERM)
-                assert "Reconnect" in await rest_of(lines)
+        slow = Turn().text("It is in Par").hang()
+        async with world(slow, **options) as old, old.streaming(said("Where?")) as lines:
+            signal.raise_signal(signal.SIGTERM)
+            assert "Reconnect" in await rest_of(lines)
     finally:
         signal.signal(signal.SIGTERM, before)
 

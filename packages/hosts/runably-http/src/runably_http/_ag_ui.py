@@ -152,7 +152,7 @@ class Writer:
         self._step = ""
         self._open: Literal["text", "reasoning"] | None = None
         self._writing: dict[str, list[str]] = {}
-        self._written: set[str] = set()
+        self._written: dict[str, JsonObject | None] = {}
         self._answered: set[str] = set()
         self._subagents: set[str] = set()
         self._reasoned = set(held)
@@ -217,14 +217,14 @@ class Writer:
     def _call(self, call: Call) -> Iterator[JsonObject]:
         which = {"toolCallId": call.id}
         start = {"type": "TOOL_CALL_START", **which, "toolCallName": call.name}
-        if call.id not in self._written:
+        if call.arguments is None or call.arguments != self._written.get(call.id):
             if call.id not in self._writing:
                 yield from self._end_text()
                 self._writing[call.id] = []
                 yield start | {"parentMessageId": self._step}
             if call.arguments is None:
                 return
-            self._written.add(call.id)
+            self._written[call.id] = call.arguments
             sent = "".join(self._writing.pop(call.id))
             if structured(sent) != call.arguments:
                 if sent:  # To start a call again replaces its arguments.
@@ -269,7 +269,7 @@ class Writer:
         yield {"type": "MESSAGES_SNAPSHOT", "messages": messages}
         if isinstance(last, Step):
             self._step = last.id
-            self._written.update(call.id for call in last.calls if call.arguments is not None)
+            self._written |= {call.id: call.arguments for call in last.calls}
             for block in last.blocks:
                 yield from () if isinstance(block, Text) else self.write(block)
 

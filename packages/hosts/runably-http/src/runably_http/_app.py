@@ -16,6 +16,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from runably_http import _ag_ui, _ai_sdk
+from runably_http._branches import Branch
 from runably_http._chats import Chat, Host, only
 from runably_http._feed import Ended
 from runably_http._guard import LOOPBACK, Guard
@@ -99,7 +100,8 @@ def create_app(
                 raise HTTPException(401, "Sign in first.", {"www-authenticate": "Bearer"})
             session = caller if isinstance(caller, Session) else await sdk.get_session(caller)
             with ExitStack() as held:
-                held.enter_context(streams.one(session.id))
+                if handle is not stop:  # That is how a session at its limit makes room.
+                    held.enter_context(streams.one(session.id))
                 if isinstance(answer := await handle(request, session), Response):
                     return answer
                 return EventStreamResponse(*answer, worker, held.pop_all())
@@ -111,17 +113,20 @@ def create_app(
             raise HTTPException(415, f"The content type must be {_JSON}.")
         return await body_of(request, limits.body_bytes)
 
+    async def find(session: Session, chat: str) -> Chat:
+        return Chat(host, session, await Branch.find(sdk, session, chat))
+
     async def named(request: Request, session: Session) -> Chat:
-        return await Chat.find(host, session, request.path_params["chat"])
+        return await find(session, request.path_params["chat"])
 
     async def chat(request: Request, session: Session) -> tuple[Reply, Writer]:
         post, writer = _ai_sdk.read(await body(request))
-        return await (await Chat.find(host, session, post.chat)).post(post), writer
+        return await (await find(session, post.chat)).post(post), writer
 
     async def ag_ui(request: Request, session: Session) -> tuple[Reply, Writer]:
         post, writer = _ag_ui.read(await body(request))
         try:
-            return await (await Chat.find(host, session, post.chat)).post(post), writer
+            return await (await find(session, post.chat)).post(post), writer
         except AnswerError as error:
             return only(Ended(None, error.detail)), writer
 

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack, aclosing, suppress
-from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
+from runably_http._branches import Branch
 from runably_http._feed import Ended, Feed, Update
 from runably_http._limits import Slots
-from runably_http._posts import AnswerError, Post, checked_id
+from runably_http._posts import AnswerError, Post
 from runably_http._sse import Reply
 from runably_http._view import APPROVALS, Item, Prompt, Visible, failure_of, prompt_of
 from runably_http._worker import Worker
@@ -32,6 +32,7 @@ from runably_sdk import (
     RunEnded,
     RunOptions,
     RunResult,
+    Segment,
     Session,
     Snapshot,
     TextPart,
@@ -59,37 +60,29 @@ class Host(Struct, frozen=True, kw_only=True):
 class Chat:
     """One session's conversation, for the length of a request."""
 
-    def __init__(self, host: Host, session: Session, conversation: str) -> None:
+    def __init__(self, host: Host, session: Session, branch: Branch) -> None:
         self._host = host
         self._session = session
-        self._id = conversation
+        self._branch = branch
 
-    @classmethod
-    async def find(cls, host: Host, session: Session, chat: str) -> "Chat":
-        """A chat's id is a conversation's, or else a name that counts only within the session."""
-        own = f"conv_{sha256(ascii((session.id, chat)).encode()).hexdigest()[:24]}"
-        for name in (own, checked_id(chat)):
-            with suppress(NotFoundError):
-                stored = await host.sdk.get_conversation(name)
-                if stored.session != session.id or stored.parent:
-                    raise HTTPException(404, "There is no such chat.")
-                return cls(host, session, name)
-        return cls(host, session, own)
+    @property
+    def _id(self) -> str:
+        return self._branch.id
 
     async def items(self) -> Sequence[Item]:
         sdk, feed = self._host.sdk, Feed(self._host.visible)
-        state = await sdk.state(self._id)
+        state = await self._branch.state()
         feed.load(state.messages)
         queued = [Prompt(item.id, item.segments) for item in await sdk.queued(self._id)]
         return [*feed.items(await self._asked(state.waits) if state.exit else ()), *queued]
 
     async def stop(self) -> bool:
-        await self._host.sdk.get_conversation(self._id)
+        await self._branch.state(last=0)  # So that a chat that is not there is a 404.
         return await self._host.runs.interrupt(self._id, wait=True)
 
     async def reattach(self) -> Reply | None:
         """None unless a reply is under way, or waits for a tool that this browser is to run."""
-        state = await self._host.sdk.state(self._id)
+        state = await self._branch.state()
         if _is_going(state) or any(w.kind == "result" for w in await self._asked(state.waits)):
             return self._reply(state, None, 0)
         return None
@@ -107,7 +100,7 @@ class Chat:
 
     async def _post(self, post: Post) -> Reply:
         try:
-            state = await self._host.sdk.state(self._id)
+            state = await self._branch.state()
         except NotFoundError:
             state = ConversationState()
         prompts = _prompts(state.messages)
@@ -119,7 +112,7 @@ class Chat:
             if not new:
                 return self._reply(state, post.reply_to, post.steps, run)
             await run.result()
-            state = await self._host.sdk.state(self._id)
+            state = await self._branch.state()
         if new:
             return await self._send(post, post.parts, state)
         if stored:
@@ -172,31 +165,41 @@ class Chat:
         ]
 
     async def _resume(self, answers: list[Answer], post: Post) -> Run[Any]:
+        """The tools of the prompt stay, since a client need not declare them again."""
+        declared = self._branch.stored.client_tools if self._branch.stored else ()
+        tools = {s.name: s for s in (*declared, *post.tools)}.values() if post.tools else None
         with ExitStack() as slot:
             slot.enter_context(self._host.run_slots.one(self._session.id))
             try:
-                run = await self._host.runs.start_resume(self._id, answers, **self._options(post))
+                run = await self._host.runs.start_resume(self._id, answers, client_tools=tools)
             except InvalidInputError as error:
                 raise AnswerError(400, str(error)) from None
             return self._counted(run, slot)
 
     async def _send(
-        self, post: Post, parts: Any, state: ConversationState, replacing: Message | None = None
+        self,
+        post: Post,
+        parts: Sequence[Segment],
+        state: ConversationState,
+        replacing: Message | None = None,
     ) -> Reply:
         if not any(not isinstance(part, TextPart) or part.text.strip() for part in parts):
             raise HTTPException(400, "The message has neither text nor a file.")
-        host, options = self._host, self._options(post)
-        if not state.messages:  # Later on it would undo a handoff.
-            options["agent"] = host.agent
+        host, options = self._host, RunOptions(client_tools=post.tools)
         waits = [wait for wait in state.waits if wait.kind != "time"]
         if len(await self._asked(waits)) < len(waits):  # To decline them would be to answer.
-            if replacing:
-                raise HTTPException(409, "This chat waits for someone else's answer.")
             options["on_wait"] = "queue"
         with ExitStack() as slot:
             slot.enter_context(host.run_slots.one(self._session.id))
+            earlier = state.messages
             if replacing:
-                raise HTTPException(501, "A reply cannot be regenerated yet.")
+                if state.waits or _is_going(state):  # It would go on unseen.
+                    raise HTTPException(409, "Stop the reply, or answer what it asks, first.")
+                await self._branch.keep_only(earlier := earlier[: earlier.index(replacing)])
+            if not earlier:  # Later on, to name the agent would undo a handoff.
+                options["agent"] = host.agent
+                if first := self._branch.first:
+                    options.update(agent=first.agent, model=first.model, mode=first.mode)
             run = await host.runs.start(
                 self._session, parts, conversation=self._id, key=post.message, **options
             )
@@ -204,13 +207,10 @@ class Chat:
         if run.due:
             return Reply(post.message, self._follow(post.message, 0, run))
         result = await run.result()
-        state = await host.sdk.state(self._id)
+        state = await self._branch.state()
         if post.message in _prompts(state.messages):  # Its twin came first.
             return self._reply(state, post.message, 0)
         return only(Ended(result.exit, self._failure(result)))
-
-    def _options(self, post: Post) -> RunOptions:
-        return RunOptions()
 
     def _counted(self, run: Run[Any], slot: ExitStack) -> Run[Any]:
         held = slot.pop_all()
@@ -240,18 +240,18 @@ class Chat:
         async with aclosing(self._host.sdk.watch(self._id)) as events:
             async for event in events:
                 if isinstance(event, Snapshot):  # It does not say whether its run has ended.
-                    state = await self._host.sdk.state(self._id)
-                    if not _is_going(state):
+                    if state := await self._state_if_ended():
                         yield feed.load(state.messages)
                         exit_reason = state.exit or ExitReason.COMPLETED
                         result = RunResult[Any](event.conversation, exit_reason, waits=state.waits)
                         if run and run.id == state.run:
                             result = await run.result()
                         break
-                    yield feed.load(event.messages)
+                    yield feed.load(self._branch.with_keys(event.messages))
                 elif isinstance(event, RunEnded) and event.conversation == self._id:
-                    result = event.result
-                    break
+                    if not await self._goes_on(event.result):
+                        result = event.result
+                        break
                 elif event.conversation == self._id:
                     yield feed.take(event)
                 if feed.overtaken:
@@ -260,6 +260,19 @@ class Chat:
             yield [Ended(ExitReason.COMPLETED if feed.answered else ExitReason.INTERRUPTED)]
         else:
             yield [feed.end(result.exit, self._failure(result), await self._asked(result.waits))]
+
+    async def _state_if_ended(self) -> ConversationState | None:
+        if _is_going(await self._branch.state(last=0)):
+            return None
+        state = await self._branch.state()
+        return None if _is_going(state) else state
+
+    async def _goes_on(self, result: RunResult[Any]) -> bool:
+        """A driver that shuts down or loses its lease reports an end, and another takes over."""
+        if result.exit in (ExitReason.COMPLETED, ExitReason.WAITING_FOR_INPUT):
+            return False
+        state = await self._branch.state(last=0)
+        return _is_going(state) and state.run == result.id
 
     def _failure(self, result: RunResult[Any]) -> str | None:
         if result.exit in _NO_FAILURE:

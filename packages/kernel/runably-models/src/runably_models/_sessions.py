@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from runably_models._agents import AgentDefinition, ModelRef
 from runably_models._ids import AgentId, ConversationId, PartId, SessionId, WorkspaceId
+from runably_models._tools import ToolSpec
 
 
 class PermissionMode(StrEnum):
@@ -95,6 +96,8 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     origin: Origin | None = None
     excerpt: str = ""
     """The start of its first prompt."""
+    client_tools: tuple[ToolSpec, ...] = ()
+    """The external tools that its client last declared."""
 
 
 class ConversationStatus(StrEnum):

@@ -22,6 +22,7 @@ from runably_models import (
     PermissionMode,
     Segment,
     SessionId,
+    ToolSpec,
 )
 from runably_runner._live import Owner
 from runably_runner._sessions import OwnSession
@@ -57,6 +58,8 @@ class AgentOptions(_Shared, total=False):
     """The instructions, in place of an `agent`: text, or a function of the context."""
     check: Check | None
     """`check(output, context)`, sync or async, may raise `TryAgain` to send an answer back."""
+    client_tools: Iterable[ToolSpec] | None
+    """External tools that the conversation's client declares. They replace no other tool."""
     on_wait: Literal["decline", "queue", "refuse"] | None
     """What a prompt does if it finds open waits: decline them, wait its turn, or raise."""
     mode: PermissionMode | None
@@ -103,6 +106,8 @@ def checked(options: RunOptions) -> RunOptions:
         given["agent"] = replace(BY_FUNCTION, prompt=text)
     if given.get("on_wait", "decline") not in ("decline", "queue", "refuse"):
         raise InvalidInputError('`on_wait` is "decline", "queue" or "refuse".')
+    if "client_tools" in given:
+        given["client_tools"] = tuple(given["client_tools"])
     if "tools" in given:
         tools = ToolBox(given["tools"])
         given["tools"] = (*tools, *tools.toolsets)

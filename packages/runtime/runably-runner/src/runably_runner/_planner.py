@@ -27,6 +27,7 @@ from runably_models import (
     SystemPrompt,
     Workspace,
 )
+from runably_runner._client_tools import checked_names, with_client_tools
 from runably_runner._options import Instructions, Model, RunOptions
 from runably_runner._sessions import validated
 from runably_storage import WorkspaceStore
@@ -129,6 +130,9 @@ class Planner(Struct, frozen=True, kw_only=True):
             await self._check_price(_parsed(each))
         named = model if isinstance(model, ModelRef) else None
         built_in, tools = await self._tools_for(info), options.get("tools")
+        own = built_in | ToolBox(tools) if tools else built_in
+        if (declared := options.get("client_tools")) is not None:
+            conversation = replace(conversation, client_tools=checked_names(own, declared))
         return Plan(
             options=options,
             session=session,
@@ -136,7 +140,7 @@ class Planner(Struct, frozen=True, kw_only=True):
             info=info,
             model=model,
             config=config,
-            tools=built_in | ToolBox(tools) if tools else built_in,
+            tools=with_client_tools(own, conversation.client_tools),
             output=output,
         )
 
@@ -144,6 +148,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         """It keeps the root's workspace settings, even if those have changed since."""
         model = child.model or root.options.get("model")
         options = root.options | {"agent": None, "mode": None, "check": None, "model": model}
+        options.pop("client_tools", None)
         plan = await self.plan(root.info.session, child, options, below=root.info)
         own, first = (getattr(each.model, "provider", None) for each in (plan, root))
         if own == first:
