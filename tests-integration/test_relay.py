@@ -317,6 +317,18 @@ async def test_an_interrupt_of_the_root_stops_the_whole_tree(yard, through):
         assert (await yard.exits(conversation.id))[-1] is ExitReason.INTERRUPTED
 
 
+async def test_a_stop_that_comes_as_a_parent_lets_go_starts_no_child(yard, monkeypatch):
+    async def stop_first(lease):
+        monkeypatch.undo()
+        assert await yard.client().interrupt(ROOT)
+        await yard.storage.release_lease(lease)
+
+    run = await yard.send([agent([("note", "a")])])
+    monkeypatch.setattr(yard.storage, "release_lease", stop_first)
+    await yard.carry()
+    assert ((await run.result()).exit, yard.effects) == (ExitReason.INTERRUPTED, [])
+
+
 async def test_a_child_that_is_interrupted_or_deleted_ends_its_branch_alone(yard):
     submitted = await yard.send([agent("One."), agent("Two."), agent("Three.")])
     first, second, _ = (await yard.advance()).children

@@ -408,6 +408,16 @@ async def test_a_toolset_is_closed_by_the_last_of_those_that_used_it(rig):
     assert not shared.running
 
 
+async def test_closing_the_sdk_closes_what_its_unclosed_agents_started(rig):
+    r, kept, dropped = rig(model=MockLlmClient(default="Hi.")), Server(), Server()
+    await (visitor := r.sdk.agent(tools=[kept])).prompt("Hello.")
+    await r.sdk.agent(tools=[dropped]).prompt("Hello.")
+    assert (kept.running, dropped.running) == (True, True)
+    await r.sdk.close()
+    assert (kept.running, dropped.running) == (False, False)
+    await visitor.close()
+
+
 @local_only
 async def test_closing_an_agent_spares_a_run_that_another_began(rig):
     gate = asyncio.Event()

@@ -187,6 +187,17 @@ async def test_an_interrupt_ends_the_steps_of_a_job_whose_worker_died(office):
     assert await office.worker().resume_due() == []
 
 
+async def test_a_subagent_of_a_job_is_handed_over_at_the_end_of_its_turn(office):
+    caller, leave = await office.start(script([agent([("block", "a")])])), asyncio.Event()
+    first = asyncio.create_task(office.advance(hand_over=leave))
+    await until(lambda: office.blocked["a"])
+    leave.set()
+    office.gates["a"].set()
+    assert (await first, office.model.call_count) == (Progress(handed_over=True), 2)
+    await office.advance()
+    assert ((await caller).output, office.effects) == (Report(["Done."]), ["a"])
+
+
 async def test_a_job_outlasts_an_outage_in_one_of_its_steps(office, monkeypatch):
     async def down(*_, **__):
         raise StorageError("Down.")

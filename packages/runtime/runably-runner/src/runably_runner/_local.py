@@ -180,7 +180,7 @@ class _LocalRequest:
         self, parent: Driver, started: list[Branch], task: Delegation, call: Cancellation
     ) -> asyncio.Task[None]:
         if not (branch := self._tree.branches.get(task.child)):
-            live = self._services.live.new()
+            live = self._services.live.new(self._live.owner)
             links = [node.on_cancel(live.control.run.cancel) for node in (call, parent.control.run)]
             branch = Branch(asyncio.create_task(self._run_child(task, live)), live.control)
             branch.task.add_done_callback(lambda _: [unlink() for unlink in links])

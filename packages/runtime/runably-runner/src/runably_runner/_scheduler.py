@@ -96,6 +96,11 @@ async def advance(
             ) as driver:
                 driver.retries_faults = True
                 progress = await driver.advance()
+                # Whoever saw the lease held has left the stop to us, and no child listens for it.
+                run = tree.replica(conversation).transcript.run
+                if progress.children and await services.stop_requests.is_posted(conversation, run):
+                    control.run.cancel()
+                    progress = await driver.advance()
         if task or (wakes_at := tree.transcript.wakes_at) is None:
             return progress
         if (left := wakes_at - services.ports.clock.now()) > 0:

@@ -72,6 +72,9 @@ class StopRequests:
 
         await update_record(self._store, _NAMESPACE, conversation, renew)
 
+    async def is_posted(self, conversation: ConversationId, run: RunId) -> bool:
+        return Stop("run", run=run) in (await self._read(conversation))[1]
+
     async def forget(self, conversation: ConversationId) -> None:
         await forget_record(self._store, _NAMESPACE, conversation)
 

@@ -99,7 +99,7 @@ class Agent:
             made = Runtime(wiring)
             runtime = made, made.scheduler
         self._runtime, self._scheduler = runtime
-        self._toolsets = Share[Toolset]()
+        self._toolsets = Share[Toolset](within=self._runtime.toolsets)
         self._owner = Owner()
 
     async def prompt(
