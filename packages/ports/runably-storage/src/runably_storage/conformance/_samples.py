@@ -67,6 +67,7 @@ def every_entry() -> list[m.Entry]:
         m.RetryChoice("failure", ("again",)),
         m.Question(AWKWARD),
         m.Until(1.5),
+        m.OutsideResult({"type": "string"}),
         m.Delegation(OTHER_CHAT, AWKWARD),
     )
     return [
