@@ -12,6 +12,7 @@ from runably_sdk import (
     ErrorKind,
     MemoryStorage,
     MessageUpdated,
+    NoHooks,
     PostgresStorage,
     ReasoningDelta,
     RunEnded,
@@ -139,6 +140,24 @@ async def test_what_cannot_be_passed_on_comes_from_the_journal(rig, namespace):
     async with watching(rig(storage=store).sdk, r.conversation, seen):
         assert (await r.send()).text == "ab"
     assert [event.delta.text for event in seen.of(MessageUpdated)] == ["ab"]
+
+
+async def test_what_a_guardrail_holds_back_is_never_written(rig):
+    class Mask(NoHooks):
+        async def on_reply(self, state):
+            await a_batch_later()
+            state.text = state.text.replace("4111", "****")
+
+    async def a_batch_later():
+        await until(lambda: any("DraftWriter" in repr(task) for task in asyncio.all_tasks()))
+        await asyncio.sleep(0.05)
+
+    store, seen = Spy(), Seen()
+    r = rig(Turn().text("Card 4111").wait(a_batch_later).text("."), storage=store, hooks=Mask())
+    run = await r.sdk.start(await r.sdk.create_session(), "Go.")
+    async with watching(rig(storage=store).sdk, run.conversation, seen):
+        pass
+    assert (seen.text(), "4111" in repr([*seen, *store.batches])) == ("Card ****.", False)
 
 
 async def test_a_run_that_only_its_own_process_watches_writes_no_draft(rig):

@@ -141,7 +141,7 @@ def test_a_result_cut_inside_a_character_arrives(stage):
 @on_both
 def test_a_result_of_10_mb_arrives_whole(stage):
     line = "Blåbærsyltetøy er godt."
-    times = 10_000_000 // len(line)
+    times = 10_000_000 // len(line.encode())
     printed = stage.play("chat", stage.server([call("repeat", text=line, times=times)], "Done."))
     set_aside = Path(re.search(r"/\S+\.txt", printed["tool"][0])[0])
     is_whole = set_aside.read_text("utf-8").replace("\n", "") == line * times  # Too long to diff.

@@ -67,6 +67,7 @@ def _build_parser() -> ArgumentParser:
     add("delete", "delete a conversation and all that is kept for it", _one_id)
     add("workflow", "list the workflows, run one, or carry one on", _workflow)
     add("serve", "serve the runtime as JSON-RPC on stdio, or to web front ends over HTTP", _serve)
+    add("web", "open a page in the browser, to chat and to read stored conversations", _web)
     add("acp", "be an editor's agent, over the Agent Client Protocol on stdio", _acp)
     add("copy", "copy a SQLite store into the PostgreSQL at RUNABLY_DATABASE_URL", _copy)
     add("login", "store a provider's key, or sign in to a subscription", _login)
@@ -171,6 +172,20 @@ def _serve(parser: ArgumentParser) -> None:
     option("--http", metavar="HOST:PORT", type=_address, help="listen there, with RUNABLY_TOKEN")
     option("-C", dest="folder", metavar="DIR", type=_filled, help="its workspace (default: here)")
     option("--origin", action="append", default=[], metavar="URL", help="a site that may call it")
+
+
+def _web(parser: ArgumentParser) -> None:
+    option = parser.add_argument
+    _host(parser)
+    option("-C", dest="folder", metavar="DIR", type=_filled, help="new chats' workspace")
+    option("--port", type=_port, default=0, help="the port on 127.0.0.1 (default: any free one)")
+    option("--no-browser", action="store_true", help="only print the address")
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**16):
+        raise ArgumentTypeError("give a number from 0 to 65535")
+    return int(text)
 
 
 def _address(text: str) -> tuple[str, int]:
