@@ -87,6 +87,13 @@ def test_no_kill_strands_a_parent_orphans_a_child_or_repeats_a_step(torture, sce
     assert done.stdout.startswith("12 kills")
 
 
+def test_no_kill_leaves_a_reconciled_payment_unknown_doubled_or_lost(torture):
+    done = torture("kill", "--scenario", "payments", "--kills", "24")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert not re.search(r"(?m)^an effect with no result +0$", done.stdout)
+
+
 def test_a_workflow_that_pays_for_a_step_again_is_caught(torture):
     done = torture("kill", "--scenario", "workflow", "--kills", "1", sabotage=FORGETS_RUN_IDS)
 

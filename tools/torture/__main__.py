@@ -15,11 +15,12 @@ import kills
 import race
 from children import BreachError, warm_up
 from errands import Errands
+from payments import Payments
 from trees import Flow, Tree
 
 from runably_sdk import VerificationError
 
-_SCENARIOS = {"errands": Errands, "tree": Tree, "workflow": Flow}
+_SCENARIOS = {"errands": Errands, "payments": Payments, "tree": Tree, "workflow": Flow}
 
 
 def _count(text: str) -> int:

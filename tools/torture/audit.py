@@ -96,10 +96,11 @@ def _check_history(state: ConversationState) -> None:
     expect(state.status is not ConversationStatus.RUNNING, "A dead process still holds a lease.")
     messages = state.messages
     if state.status is not ConversationStatus.IDLE:
-        # The last reply may be open, and a prompt may be waiting for its approved calls to end.
-        waiting = messages and messages[-1].role is Role.USER
-        still_open = waiting and not all(call.result for call in calls_in(messages[-2:]))
-        messages = messages[: -2 if still_open else -1]
+        # The last reply may be open, and prompts may be waiting for its calls to end.
+        open_calls = (at for at, m in enumerate(messages) if not all(c.result for c in m.calls))
+        end = next(open_calls, len(messages) - 1)
+        expect(all(m.role is Role.USER for m in messages[end + 1 :]), "A call was left open.")
+        messages = messages[:end]
     verify_protocol_invariants(messages)
     keys = Counter(message.key for message in state.messages if message.key)
     expect(set(keys.values()) <= {1}, f"A prompt is stored twice: {keys}.")

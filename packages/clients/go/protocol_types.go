@@ -313,6 +313,10 @@ const (
 type Delegation struct {
 	Child  string `json:"child"`
 	Prompt string `json:"prompt,omitzero"`
+	// The JSON Schema of its answer, unless that is text.
+	Output map[string]any `json:"output,omitzero"`
+	// Stands for what a tool's own code asked of it. Empty if its answer is the call's result.
+	Key string `json:"key,omitzero"`
 }
 
 // When a queued message is delivered.
@@ -1028,6 +1032,8 @@ type RunResult struct {
 	Refusal *string `json:"refusal"`
 	// The pages that its replies cite, each once, in order. A subagent's are its own.
 	Sources []Source `json:"sources"`
+	// The tool whose result is the output, if one ended the run.
+	FinalTool *string `json:"final_tool"`
 }
 
 // A run has begun.
@@ -1326,6 +1332,8 @@ type ToolSuccess struct {
 	Attachments []Attachment `json:"attachments,omitzero"`
 	// The agent that has the conversation once this turn's calls have ended.
 	Handoff *string `json:"handoff,omitzero"`
+	// The run's output as JSON, if the run ends once this turn's calls have.
+	Final *string `json:"final,omitzero"`
 }
 
 // News of a tool call that has not ended. It holds one of [ToolCallChunk],

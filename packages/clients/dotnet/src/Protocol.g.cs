@@ -748,6 +748,15 @@ public sealed partial record Delegation : IWaitRequest
 
     [JsonPropertyName("prompt")]
     public string Prompt { get; init; } = "";
+
+    /// <summary>The JSON Schema of its answer, unless that is text.</summary>
+    [JsonPropertyName("output")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public JsonElement? Output { get; init; }
+
+    /// <summary>Stands for what a tool's own code asked of it. Empty if its answer is the call's result.</summary>
+    [JsonPropertyName("key")]
+    public string Key { get; init; } = "";
 }
 
 /// <summary>When a queued message is delivered.</summary>
@@ -2127,6 +2136,10 @@ public sealed partial record RunResult
     /// <summary>The pages that its replies cite, each once, in order. A subagent's are its own.</summary>
     [JsonPropertyName("sources")]
     public required IReadOnlyList<Source> Sources { get; init; }
+
+    /// <summary>The tool whose result is the output, if one ended the run.</summary>
+    [JsonPropertyName("final_tool")]
+    public required string? FinalTool { get; init; }
 }
 
 /// <summary>A run has begun.</summary>
@@ -2819,6 +2832,11 @@ public sealed partial record ToolSuccess : IToolResult
     [JsonPropertyName("handoff")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Handoff { get; init; }
+
+    /// <summary>The run's output as JSON, if the run ends once this turn's calls have.</summary>
+    [JsonPropertyName("final")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Final { get; init; }
 }
 
 /// <summary>News of a tool call that has not ended.</summary>

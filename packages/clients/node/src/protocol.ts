@@ -303,6 +303,10 @@ export interface Delegation {
   kind: "subagent";
   child: string;
   prompt?: string;
+  /** The JSON Schema of its answer, unless that is text. */
+  output?: Record<string, unknown> | null;
+  /** Stands for what a tool's own code asked of it. Empty if its answer is the call's result. */
+  key?: string;
 }
 
 /** When a queued message is delivered. */
@@ -1021,6 +1025,8 @@ export interface RunResult {
   refusal: string | null;
   /** The pages that its replies cite, each once, in order. A subagent's are its own. */
   sources: Source[];
+  /** The tool whose result is the output, if one ended the run. */
+  final_tool: string | null;
 }
 
 /** A run has begun. */
@@ -1360,6 +1366,8 @@ export interface ToolSuccess {
   attachments?: Attachment[];
   /** The agent that has the conversation once this turn's calls have ended. */
   handoff?: string | null;
+  /** The run's output as JSON, if the run ends once this turn's calls have. */
+  final?: string | null;
 }
 
 /** News of a tool call that has not ended. */

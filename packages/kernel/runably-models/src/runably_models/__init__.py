@@ -54,6 +54,7 @@ from runably_models._journal import (
     CacheBreak,
     CallAnswered,
     CallParked,
+    CallReset,
     CallSettled,
     CallStarted,
     ChildCounted,
@@ -74,6 +75,7 @@ from runably_models._journal import (
 )
 from runably_models._json import JsonObject, clean_text, storable
 from runably_models._messages import (
+    FinalResult,
     FinishReason,
     Message,
     Part,
@@ -172,6 +174,7 @@ __all__ = [
     "CallAnswered",
     "CallInfo",
     "CallParked",
+    "CallReset",
     "CallSettled",
     "CallStarted",
     "CaptureSnapshot",
@@ -199,6 +202,7 @@ __all__ = [
     "ErrorPart",
     "ExitReason",
     "FilePart",
+    "FinalResult",
     "FinishReason",
     "HistoryReplaced",
     "HookError",

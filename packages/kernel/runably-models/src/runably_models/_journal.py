@@ -11,7 +11,7 @@ from runably_models._agents import ModelSettings
 from runably_models._errors import ErrorInfo, HookError
 from runably_models._ids import ConversationId, MessageId, PartId, RunId
 from runably_models._json import JsonObject
-from runably_models._messages import FinishReason, Message, Part, Period, ToolPart
+from runably_models._messages import FinalResult, FinishReason, Message, Part, Period, ToolPart
 from runably_models._provider_tools import Source
 from runably_models._results import ExitReason
 from runably_models._sessions import PermissionMode
@@ -89,6 +89,14 @@ class TextRemoved(_Entry, frozen=True, tag="text_removed"):
 
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):
+    part: PartId
+    to_reconcile: JsonObject | None = None
+    """The arguments that it runs with, if its tool can find out later how it ended."""
+
+
+class CallReset(_Entry, frozen=True, tag="call_reset"):
+    """A call that started is known to have had no effect, so it counts as not started."""
+
     part: PartId
 
 
@@ -188,6 +196,7 @@ class RunClosed(_Entry, frozen=True, tag="run_closed"):
     dropped_text: str = ""
     """Text that a deadline cut. It is part of the result, and not of the history."""
     refusal: str | None = None
+    final: FinalResult | None = None
 
 
 class HistoryReplaced(_Entry, frozen=True, tag="history_replaced"):
@@ -226,6 +235,7 @@ Entry: TypeAlias = (
     | ReplyFinished
     | TextRemoved
     | CallStarted
+    | CallReset
     | CallParked
     | CallAnswered
     | CallSettled

@@ -10,7 +10,7 @@ from runably_models._content import ErrorPart, FilePart, ImagePart, ReasoningPar
 from runably_models._ids import ConversationId, MessageId, PartId, ToolCallId
 from runably_models._json import JsonObject
 from runably_models._provider_tools import ProviderCall, ProviderResult, Source
-from runably_models._tool_results import AbortReason, ToolAborted, ToolResult
+from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
 from runably_models._tools import EarlyAction, SetDisplay
 from runably_models._usage import Usage
 from runably_models._waits import AnsweredWait, Wait
@@ -91,6 +91,21 @@ Part: TypeAlias = (
 )
 
 
+class FinalResult(Struct, frozen=True):
+    """What a tool that ends the run returned, as JSON."""
+
+    tool: str
+    json: str
+
+    @property
+    def value(self) -> object:
+        return msgspec.json.decode(self.json)
+
+    @property
+    def text(self) -> str:
+        return value if isinstance(value := self.value, str) else self.json
+
+
 class Role(StrEnum):
     USER = "user"
     ASSISTANT = "assistant"
@@ -141,9 +156,18 @@ class Message(Struct, frozen=True, omit_defaults=True):
         return [part for part in self.parts if isinstance(part, Source)]
 
     @property
+    def final(self) -> FinalResult | None:
+        """That of its first final call to succeed, once all of its calls have ended."""
+        for call in (calls := self.calls):
+            if isinstance(call.result, ToolSuccess) and call.result.final:
+                ended = self.finish and all(each.result for each in calls)
+                return FinalResult(call.name, call.result.final) if ended else None
+        return None
+
+    @property
     def is_answer(self) -> bool:
-        """Whether this is a reply that the model finished, with nothing left to run."""
-        return self.finish is FinishReason.STOP and not self.calls
+        """Whether this is a reply that the model or a final tool ended, with nothing to run."""
+        return (self.finish is FinishReason.STOP and not self.calls) or self.final is not None
 
 
 class SystemPrompt(Struct, frozen=True):

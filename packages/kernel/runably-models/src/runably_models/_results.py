@@ -50,6 +50,8 @@ class RunResult(Struct, Generic[T], frozen=True):
     """What a guardrail said, if the exit is `BLOCKED`."""
     sources: tuple[Source, ...] = ()
     """The pages that its replies cite, each once, in order. A subagent's are its own."""
+    final_tool: str | None = None
+    """The tool whose result is the output, if one ended the run."""
 
     @property
     def output(self) -> T:

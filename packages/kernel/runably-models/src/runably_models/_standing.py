@@ -16,7 +16,7 @@ has ended, or a wait below it has been answered. Which of these it was makes no 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from runably_models._ids import ConversationId
 from runably_models._journal import RunClosed
@@ -99,6 +99,8 @@ def result_of(
         closed.error,
         transcript.hook_errors,
         transcript.used.cost,
+        closed.final.value if closed.final else UNSET,
+        final_tool=closed.final and closed.final.tool,
         id=transcript.run,
         agent=transcript.agent,
         refusal=closed.refusal,

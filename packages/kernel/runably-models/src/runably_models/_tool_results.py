@@ -19,6 +19,8 @@ class ToolSuccess(_Outcome, frozen=True, tag="success"):
     attachments: tuple[Attachment, ...] = ()
     handoff: str | None = None
     """The agent that has the conversation once this turn's calls have ended."""
+    final: str | None = None
+    """The run's output as JSON, if the run ends once this turn's calls have."""
 
 
 class ToolFailure(_Outcome, frozen=True, tag="error"):

@@ -11,6 +11,7 @@ from runably_models._journal import (
     AsideAsked,
     CallAnswered,
     CallParked,
+    CallReset,
     CallSettled,
     CallStarted,
     ChildCounted,
@@ -29,12 +30,13 @@ from runably_models._journal import (
     TextRemoved,
     UsageAdded,
 )
+from runably_models._json import JsonObject
 from runably_models._messages import FinishReason, Message, Part, Period, Role, ToolPart
 from runably_models._provider_tools import Source
 from runably_models._results import ExitReason
 from runably_models._tool_results import AbortReason, ToolAborted, ToolResult, ToolSuccess
 from runably_models._usage import Spent, Tally
-from runably_models._waits import AnsweredWait, Delegation, Wait
+from runably_models._waits import AnsweredWait, Delegation, OutsideResult, Wait
 
 _CONTINUED = (FinishReason.BROKEN_OFF, FinishReason.LENGTH, FinishReason.PAUSE)
 """A broken reply loses its text before the next, except in format 1, which continued it."""
@@ -81,6 +83,10 @@ class Transcript:
         """Whether the calls have gone as far as they can without an answer."""
         self.deferred: Message | None = None
         """A prompt that is stored, and has yet to be added."""
+        self.deferred_before: tuple[Message, ...] = ()
+        """Earlier ones, if the process died again before it could add them."""
+        self.reconcilable: dict[PartId, JsonObject] = {}
+        """The calls that may have run and whose results can still be had, with their arguments."""
         self.closed: RunClosed | None = None
         """How the last run ended, if nothing has happened since."""
         self.task_start = 0
@@ -128,6 +134,11 @@ class Transcript:
         return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
 
     @property
+    def has_unused_answers(self) -> bool:
+        """Whether people have answered all that was asked, and a call has yet to act on it."""
+        return not self._waits and any(call.answered for call in self.unsettled)
+
+    @property
     def agent(self) -> str:
         """The id of the agent that has the conversation."""
         return self.handed_to or (self.request.agent if self.request else "")
@@ -154,6 +165,8 @@ class Transcript:
         count, text = self._loaded_reply
         if count == len(self._messages):
             return text
+        if final := self.messages[-1].final:
+            return final.text
         pieces: list[str] = []
         for at in reversed(range(len(messages := self.messages))):
             if (message := messages[at]).synthetic:
@@ -227,11 +240,15 @@ class Transcript:
                 self._finish(entry)
             case TextRemoved():
                 self._remove_text()
-            case CallStarted(part):
+            case CallStarted(part, arguments):
                 self._update(part, started=True)
+                if arguments is not None:
+                    self.reconcilable[part] = arguments
+            case CallReset(part):
+                self._reset(part)
             case CallParked(wait):
                 # A tool returns a wait before any effect, so the call counts as not started.
-                self._update(wait.part, wait=wait, started=False)
+                self._reset(wait.part, wait)
                 self._waits[wait.id] = wait
                 if isinstance(wait.request, Delegation):
                     self._update(wait.part, child=wait.request.child)
@@ -244,6 +261,8 @@ class Transcript:
                 self.parked = False
                 if isinstance(wait.request, Delegation):
                     self.children.pop(wait.request.child, None)
+                elif isinstance(wait.request, OutsideResult) and answer.result:
+                    self.reconcilable[wait.part] = wait.arguments
             case CallSettled(part, result, ran):
                 self._settle(part, result, ran)
             case UsageAdded(usage, cost):
@@ -284,6 +303,7 @@ class Transcript:
         if request.agent != self.handed_to:
             self.handed_to = None
         if message := request.deferred:
+            self.deferred_before += (self.deferred,) if self.deferred else ()
             self.deferred = message
             self.keys.update(() if message.key is None else [message.key])
 
@@ -299,6 +319,7 @@ class Transcript:
         if message.id == self._prompt:
             self._start_task()
             self.deferred, self.instructed = None, set()
+        self.deferred_before = self.deferred_before[1:]
         if message.key is not None:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
@@ -366,11 +387,16 @@ class Transcript:
         self._parts_changed = True
         return call
 
+    def _reset(self, part: PartId, wait: Wait | None = None) -> None:
+        self._update(part, wait=wait, started=False)
+        self.reconcilable.pop(part, None)
+
     def _settle(self, part: PartId, result: ToolResult, ran: Period | None) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
         self._track_doubt(self._update(part, wait=None, result=result, ran=ran))
         del self._unsettled[part]
+        self.reconcilable.pop(part, None)
         self._track_handoff(result)
         self._note_progress()
 

@@ -62,6 +62,10 @@ class Delegation(_Request, frozen=True, tag="subagent"):
 
     child: ConversationId
     prompt: str = ""
+    output: JsonObject | None = None
+    """The JSON Schema of its answer, unless that is text."""
+    key: str = ""
+    """Stands for what a tool's own code asked of it. Empty if its answer is the call's result."""
 
 
 class Until(_Request, frozen=True, tag="time"):

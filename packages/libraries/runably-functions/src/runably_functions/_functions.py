@@ -22,7 +22,7 @@ from runably_functions._companions import Companion
 from runably_functions._external import ELSEWHERE, in_seconds
 from runably_functions._json_types import json_type
 from runably_functions._outcomes import to_outcome
-from runably_functions._signatures import Signature, return_type
+from runably_functions._signatures import Signature, needs_context, return_type
 from runably_functions._threads import call_in_thread
 from runably_models import (
     Custom,
@@ -32,6 +32,7 @@ from runably_models import (
     Resource,
     ToolFailure,
     ToolOutcome,
+    ToolResult,
     ToolSpec,
     ToolWait,
 )
@@ -47,7 +48,9 @@ class ToolOptions(TypedDict, total=False):
     read_only: bool | None
     approval: bool | Callable[..., object] | None
     expires: float | timedelta | None
+    reconcile: Callable[..., object] | None
     external: bool | None
+    final: bool | None
     name: str | None
     description: str | None
 
@@ -80,7 +83,6 @@ class FunctionTool(Tool, Generic[P, R]):
             raise InvalidInputError(f"{what!r} cannot be a tool. {error}") from error
         description = options.get("description") or self._signature.description
         self.spec = ToolSpec(self.name, description, self._signature.schema)
-        self.requires_context = self._signature.requires_context
         self.defaults = self._signature.unshown_defaults
         self.options: dict[str, Any] = {
             **{key: value for key, value in options.items() if value},
@@ -94,6 +96,7 @@ class FunctionTool(Tool, Generic[P, R]):
         if unknown := sorted(options.keys() - ToolOptions.__optional_keys__):
             known = ", ".join(ToolOptions.__annotations__)
             raise InvalidInputError(f"There is no option {unknown[0]!r}. The options are: {known}.")
+        self.requires_context = self._signature.requires_context
         approval = options.get("approval")
         self.read_only = bool(options.get("read_only"))
         self.approval = bool(approval)
@@ -101,17 +104,25 @@ class FunctionTool(Tool, Generic[P, R]):
         self.external = bool(options.get("external"))
         self.overlap_group = ELSEWHERE if self.external and not approval else None
         self._asks_if = self._companion("approval", approval) if callable(approval) else None
-        annotation = return_type(declared) if self.external else None
+        reconcile = options.get("reconcile")
+        self._finds = self._companion("reconcile", reconcile) if reconcile else None
+        self.reconciles = bool(reconcile)
+        if reconcile and (self.read_only or self.external):
+            raise InvalidInputError("It has no effect in this process, so leave `reconcile` out.")
+        self.final = bool(options.get("final"))
+        annotation = return_type(declared) if self.external or self.final else None
         self._returns = None if annotation is None else json_type(annotation)
 
     def _companion(self, option: str, function: Callable[..., object]) -> Companion:
-        return Companion(option, function, [*self._unnamed_values(), *self._signature.names])
+        companion = Companion(option, function, [*self._signature.names, *self._unnamed_values()])
+        self.requires_context |= needs_context(function)
+        return companion
 
     def _unnamed_values(self) -> dict[str, Any]:
         """What the function gets where a call says nothing: its defaults, and its instance."""
         parameters = inspect.signature(self._function).parameters.values()
         values = {each.name: each.default for each in parameters if each.default is not each.empty}
-        methods = filter(inspect.ismethod, _layers(self._function))
+        methods: list[Any] = [each for each in _layers(self._function) if inspect.ismethod(each)]
         return values | next(({"self": method.__self__} for method in methods), {})
 
     async def _consult(
@@ -150,6 +161,13 @@ class FunctionTool(Tool, Generic[P, R]):
             self._outcome(await value) if inspect.isawaitable(value) else cast(ToolOutcome, value)
         )
 
+    async def reconcile(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolResult | None:
+        assert self._finds
+        value = await self._consult(self._finds, arguments, ctx)
+        if isinstance(value, bool):  # False would pass for the result of an effect.
+            raise TypeError("`reconcile` must return the call's result or None, not a bool")
+        return None if value is None else cast(ToolResult, self._outcome(value))
+
     def validate(self, arguments: JsonObject) -> None:
         self._keywords(arguments, ToolContext(context=None))
 
@@ -170,7 +188,7 @@ class FunctionTool(Tool, Generic[P, R]):
 
     def _outcome(self, value: object) -> ToolOutcome:
         try:
-            return to_outcome(value)
+            return to_outcome(value, final=self.final)
         except (TypeError, ValueError, RecursionError) as error:
             return ToolFailure(
                 f"`{self.name}` ran to its end, but its result cannot be shown: {error}."
@@ -222,7 +240,10 @@ def tool(function: Callable[..., object] | None = None, /, **options: Any) -> ob
         approval: A person is asked before each call, in every mode. A function says for which
             calls. It takes, by name, any of the tool's parameters and `ctx`.
         expires: Seconds after which a call that waits for a person or a result is given up.
+        reconcile: Is asked about a call that was cut short, as by a crash. It returns the result
+            if the effect happened, or None to have it run. It takes what `approval` takes.
         external: The function is never called. The run pauses until it is given the result.
+        final: What it returns is the run's `output`, and the model is not asked again.
         name: In place of the function's name.
         description: In place of the docstring's text.
     """

@@ -13,9 +13,12 @@ from runably_models import Attachment, TextPart, ToolOutcome, ToolSuccess, clean
 _MAX_YIELDED = 1_000_000
 
 
-def to_outcome(value: object) -> ToolOutcome:
+def to_outcome(value: object, *, final: bool = False) -> ToolOutcome:
     if isinstance(value, ToolOutcome):
         return value
+    if final:
+        encoded = _json(value)
+        return ToolSuccess(_text(value) if isinstance(value, str) else encoded, final=encoded)
     if value is None:
         return ToolSuccess("The call succeeded and returned nothing.")
     items = cast(list[object], value) if isinstance(value, list | tuple) else [value]
@@ -30,6 +33,10 @@ def _text(value: object) -> str:
         value = value.text
     if isinstance(value, str):
         return clean_text(str.__str__(value))  # A plain `str`, since a subclass cannot be stored.
+    return _json(value)
+
+
+def _json(value: object) -> str:
     plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_drained)
     # Unlike msgspec, this encoder lets a lone surrogate through to be replaced.
     return clean_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))

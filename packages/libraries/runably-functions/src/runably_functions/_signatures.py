@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -91,6 +92,15 @@ def return_type(function: Callable[..., object]) -> object:
         return None
     result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=declared)
     return _annotation(result, getattr(function, "__globals__", {}))
+
+
+def needs_context(function: Callable[..., object]) -> bool:
+    """Whether any parameter is a `ToolContext` of a class. The others need no type."""
+    for parameter in inspect.signature(function).parameters.values():
+        with suppress(InvalidInputError):
+            if _names_a_class(_annotation(parameter, getattr(function, "__globals__", {}))):
+                return True
+    return False
 
 
 def _open_parameters(

@@ -1,13 +1,15 @@
 """All that a tool is told about its call."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct, field
 
 from runably_models import (
+    AgentDefinition,
     Answer,
     ConfigurationError,
     ConversationId,
@@ -24,6 +26,7 @@ from runably_tool._cancellation import Cancellation
 from runably_tool._snapshots import FileChange
 
 T = TypeVar("T")
+Out = TypeVar("Out")
 
 
 class ReportProgress(Protocol):
@@ -48,6 +51,10 @@ async def _keep_nothing(change: FileChange) -> None:
 
 async def _delegate_to_nobody(agent: str, prompt: str) -> Delegation:
     raise ConfigurationError("This runtime has no subagents. Do the work yourself.")
+
+
+def _have_no_agents(prompt: str, agent: str | AgentDefinition | None, output: type[Any]) -> Any:
+    raise ConfigurationError("Only a tool that a run has invoked can invoke an agent.")
 
 
 async def _ask_nobody(question: Question) -> str | None:
@@ -93,3 +100,26 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     """Ready a subagent, given its id and its prompt. Return that in a `ToolWait` to run it."""
     ask: AskUser = _ask_nobody
     """Ask a person now. None means that nobody is there: return a `ToolWait` instead."""
+    agent_answer: Callable[[str, str | AgentDefinition | None, type[Any]], Any] = _have_no_agents
+    """What `invoke_agent` calls, so that a test can stand in for the agent."""
+
+    async def invoke_agent(
+        self, prompt: str, *, agent: str | AgentDefinition | None = None, output: type[Out] = str
+    ) -> Out:
+        """A subagent's answer. Raises `ToolError` if it has none. By default it has no tools.
+
+        The tool is cancelled here, so that the subagent can pause or move to another process.
+        Then it is invoked again from its start, and gets the answer. So it must ask the same
+        each time, and have its effects only after the last agent has answered.
+        """
+        try:
+            return self.invoke_agent_sync(prompt, agent=agent, output=output)
+        except asyncio.CancelledError:
+            await asyncio.sleep(0)  # The tool's task is cancelled first, or `gather` could go on.
+            raise
+
+    def invoke_agent_sync(
+        self, prompt: str, *, agent: str | AgentDefinition | None = None, output: type[Out] = str
+    ) -> Out:
+        """`invoke_agent`, for a sync tool."""
+        return self.agent_answer(prompt, agent, output)

@@ -2,15 +2,17 @@
 
 from typing import Protocol
 
-from runably_models import CallInfo, Delegation, Wait
+from runably_models import AgentDefinition, CallInfo, Delegation, Wait
 from runably_tool._cancellation import Cancellation
 
 
 class SubagentSpawner(Protocol):
     """Two steps, so that no child runs before the wait that leads to it is on record."""
 
-    async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
-        """Make the call's child conversation, or find it again. Raises if it could not run."""
+    async def prepare(
+        self, call: CallInfo, agent: str | AgentDefinition, prompt: str, number: int = 0
+    ) -> Delegation:
+        """Make the call's child of this number, or find it again. Raises if it could not run."""
         ...
 
     def start(self, wait: Wait, cancellation: Cancellation) -> None:

@@ -15,6 +15,7 @@ from runably_models import (
     Preview,
     Resource,
     ToolOutcome,
+    ToolResult,
     ToolSpec,
 )
 from runably_tool._context import ToolContext
@@ -49,10 +50,18 @@ class Tool(ABC):
     """Seconds after which a call that waits for a person or an outside result is given up."""
     external: bool = False
     """If true, `invoke` has no effect: it only returns a `ToolWait` for an `OutsideResult`."""
+    final: bool = False
+    """If true, a call that succeeds ends the run, and its result is the run's output."""
+    reconciles: bool = False
+    """If true, `reconcile` is asked about a call that was cut short."""
 
     @abstractmethod
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolOutcome:
         """Do the work. Raise `ToolError` to give the model a reason. A cancel is a task cancel."""
+
+    async def reconcile(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolResult | None:
+        """The result of a call that was cut short, or None if it had no effect. It has none."""
+        raise NotImplementedError(f"{self.name} sets `reconciles`, and has no `reconcile`.")
 
     def validate(self, arguments: JsonObject) -> None:  # noqa: B027
         """Raise `InvalidInputError` for what the schema lets through, before a person is asked."""

@@ -12,6 +12,7 @@ from runably_loop._driver import AwaitsChildren, Outcome, Yielded, drive
 from runably_loop._history import History
 from runably_loop._on_demand import as_made
 from runably_loop._output import Check, OutputFormat, TryAgain, schema_type
+from runably_loop._reconcile import reconcile
 from runably_loop._recorder import Recorder
 from runably_loop._rehearsal import Rehearsal, Ruling
 from runably_loop._results import abandoned
@@ -63,6 +64,7 @@ __all__ = [
     "drive",
     "ended",
     "missing_context",
+    "reconcile",
     "request_of",
     "run_to_end",
     "schema_type",

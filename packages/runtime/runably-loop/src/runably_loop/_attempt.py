@@ -4,17 +4,20 @@ import asyncio
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from runably_event import ToolRunning
+from runably_functions import as_given
 from runably_hooks import PostTool
 from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import Deadline, Latch
+from runably_loop._invoked_agents import InvokedAgents
 from runably_loop._long_results import within_limit
 from runably_models import (
     CallStarted,
@@ -38,14 +41,16 @@ async def attempt(
     run = scope.run
     has_effect = not (clearance.request.read_only or clearance.tool.external)
     if has_effect and not scope.cancellation.cancelled:
-        run.record(CallStarted(scope.info.part))
+        kept = as_given(clearance.request.arguments) if clearance.tool.reconciles else None
+        run.record(CallStarted(scope.info.part, kept))
         await run.flush()
     if scope.cancellation.cancelled:
         return None
     scope.update(ToolRunning(clearance.request.arguments, scope.info.tool, scope.call.call_id))
-    task = asyncio.create_task(_invoke(scope, clearance, retry_option))
+    agents = InvokedAgents(scope)
+    task = agents.tool = asyncio.create_task(_invoke(scope, clearance, retry_option, agents))
     began = scope.ran.start if scope.ran else run.ports.clock.now()
-    ended = await _wait_or_stop(scope, task)
+    ended = await wait_or_stop(scope, task)
     scope.ran = Period(began, run.ports.clock.now())
     if not ended:
         run.fail(
@@ -54,13 +59,15 @@ async def attempt(
             "Make the tool watch `ctx.cancellation`, or raise `stop_grace`.",
         )
         raise RefusedError(_results.STILL_RUNNING, halts=True)
+    if agents.wanted and not scope.cancellation.cancelled:
+        return await agents.wait_for(agents.wanted)
     if task.cancelled():
         timed_out = scope.cancellation.reason is CancelReason.TIMEOUT
         return _results.TIMED_OUT if timed_out else _results.INTERRUPTED
     return task.result()
 
 
-async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bool:
+async def wait_or_stop(scope: CallScope, task: asyncio.Task[Any]) -> bool:
     """Wait for the task, and pass a cancel on to it. False if it outlasts the grace period."""
     over, grace = Latch(), None
 
@@ -82,16 +89,22 @@ async def _wait_or_stop(scope: CallScope, task: asyncio.Task[ToolOutcome]) -> bo
             grace.cancel()
 
 
-async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | None) -> ToolOutcome:
+async def _invoke(
+    scope: CallScope, clearance: Clearance, retry_option: str | None, agents: InvokedAgents
+) -> ToolOutcome:
     run, request = scope.run, clearance.request
     limit = run.spec.config.per_tool_timeout
     try:
-        ctx = scope.context(request, retry_option)
+        ctx = replace(scope.context(request, retry_option), agent_answer=agents.answer)
         with Deadline(run.ports.clock, limit, scope.cancellation), contained():
             outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
-        outcome = _results.crashed(error, scope.info.tool)
+        outcome = (
+            _results.INTERRUPTED if agents.wanted else _results.crashed(error, scope.info.tool)
+        )
+    if agents.wanted:  # However it took the cancel, this is not its result.
+        return _results.INTERRUPTED
     if isinstance(outcome, ToolSuccess) and isinstance(request.resource, WritePath):
         outcome = await _with_notes(scope, request, outcome, Path(request.resource.path))
     return await reviewed(scope, request.arguments, outcome)
@@ -99,8 +112,11 @@ async def _invoke(scope: CallScope, clearance: Clearance, retry_option: str | No
 
 async def reviewed(scope: CallScope, arguments: JsonObject, outcome: ToolOutcome) -> ToolOutcome:
     """What is kept of an outcome, wherever it came from. It is cut last, so hooks see it all."""
-    outcome = await _run_hooks(scope, arguments, outcome)
-    return await within_limit(outcome, scope.run.tools.known.get(scope.info.tool), scope.run)
+    tool = scope.run.tools.known.get(scope.info.tool)
+    kept = await _run_hooks(scope, arguments, outcome)
+    if isinstance(kept, ToolSuccess) and (kept.final or (tool and tool.final)):
+        kept = _results.as_final(kept, outcome)
+    return await within_limit(kept, tool, scope.run)
 
 
 async def _with_notes(

@@ -1,15 +1,16 @@
 """The life of one call in one run: checked, admitted, approved, tried, and settled or parked."""
 
-from typing import Literal, cast
+from typing import Literal
 
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
-from runably_loop._attempt import attempt, reviewed
+from runably_loop._attempt import attempt
 from runably_loop._checks import Checks, Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import UntilCancelled
 from runably_loop._gate import READERS, Place
+from runably_loop._reconcile import find_out
 from runably_models import (
     Answer,
     CallAnswered,
@@ -17,7 +18,6 @@ from runably_models import (
     CaptureSnapshot,
     Delegation,
     ErrorKind,
-    OutsideResult,
     Question,
     RequestInput,
     RetryChoice,
@@ -87,9 +87,6 @@ class Call:
         scope, checks, snapshots = self._scope, Checks(self._scope), self._run.ports.snapshots
         if scope.call.wait:
             return None
-        # It has run, so no check may now say that it did not.
-        if (given := scope.last_answer(OutsideResult)) and (result := given.answer.result):
-            return cast("ToolResult", await reviewed(scope, given.wait.arguments, result))
         async with _UnlessCancelled(scope):
             clearance = await checks.clear()
         await self._place.enter(clearance.group)
@@ -139,9 +136,19 @@ class Call:
                             return outcome
                         self._park(RetryChoice(outcome.text, outcome.retry_options), clearance)
                         return None
+            elif outcome is _results.INTERRUPTED or outcome is _results.TIMED_OUT:
+                return await self._result_after_all() or outcome
             else:
                 return outcome
         return failures[-1] if failures else _results.not_attempted(self._scope.call)
+
+    async def _result_after_all(self) -> ToolResult | None:
+        """Of a call that was stopped just now. Finding no effect proves nothing this soon."""
+        run, part = self._run, self._scope.info.part
+        if part not in run.transcript.reconcilable or run.spec.control.dropped:
+            return None
+        found = await find_out(run, part, self._scope.cancellation)
+        return None if found is _results.OUTCOME_UNKNOWN else found
 
     async def _recover(self, clearance: Clearance, failures: list[ToolFailure]) -> RecoveryDecision:
         arguments = clearance.request.arguments

@@ -62,7 +62,8 @@ class CallScope:
         answers = [
             given.answer
             for given in self.call.answered
-            if isinstance(given.wait.request, Question | Delegation | Until)
+            if isinstance(asked := given.wait.request, Question | Until)
+            or (isinstance(asked, Delegation) and not asked.key)
         ]
         may_read = partial(self.run.ports.permissions.may_read, request)
         return replace(

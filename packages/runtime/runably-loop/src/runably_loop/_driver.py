@@ -24,6 +24,7 @@ from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._long_results import ReadResult, needs_read_result
 from runably_loop._next_request import CONTINUE, Requests, must_be_told_to_continue
+from runably_loop._reconcile import reconcile_calls
 from runably_loop._reply import Reply
 from runably_loop._run import Run
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
@@ -100,14 +101,17 @@ class _Loop:
         run.finish_cut_reply()
         if not run.tools.reads_files and needs_read_result(transcript.messages):
             run.tools.add(ReadResult())
-        if calls := transcript.unsettled:
+        if transcript.unsettled:
             await self._refresh_tools()
+            await reconcile_calls(run)
+        overtaken = transcript.deferred and not transcript.has_unused_answers
+        if (calls := transcript.unsettled) and not (overtaken or transcript.reconcilable):
             async with self._call_batch() as batch:
                 for call in () if run.failure else calls:
                     batch.expect(call.id)
                     batch.dispatch(call)
-        if transcript.deferred and not run.spec.control.dropped:
-            run.add_prompt(transcript.deferred)
+        if not run.spec.control.dropped:
+            run.add_deferred()
 
     async def _take_turns(self) -> Outcome:
         transcript = self._transcript
@@ -159,7 +163,10 @@ class _Loop:
 
     def _end(self, exit_reason: ExitReason) -> Ended:
         self._run.abandon_calls()
-        return Ended(RunClosed(exit_reason, self._run.failure, dropped_text=self._dropped_text))
+        closed = RunClosed(exit_reason, self._run.failure, dropped_text=self._dropped_text)
+        if exit_reason is ExitReason.COMPLETED:
+            closed = replace(closed, final=self._transcript.messages[-1].final)
+        return Ended(closed)
 
     async def _may_stop(self) -> bool:
         run = self._run

@@ -86,5 +86,8 @@ class Recorder:
         """Leave the history sendable, with nothing open and no prompt lost."""
         self.finish_cut_reply()
         self.abandon_calls()
-        if self.transcript.deferred:
-            self.add_prompt(self.transcript.deferred)
+        self.add_deferred()
+
+    def add_deferred(self) -> None:
+        for message in filter(None, (*self.transcript.deferred_before, self.transcript.deferred)):
+            self.add_prompt(message)

@@ -1,5 +1,8 @@
 """The results that the loop gives a call, when the tool has none. The model reads these."""
 
+import msgspec
+from msgspec.structs import replace
+
 from runably_functions import failure_of
 from runably_log import Component, get_logger
 from runably_models import (
@@ -89,8 +92,12 @@ def abandoned(call: ToolPart) -> ToolResult:
 def not_attempted(call: ToolPart) -> ToolResult:
     """The result of a call that this run did not invoke. An earlier run may have, and failed."""
     if call.child:
-        ends = (given.answer.result for given in call.answered if given.answer.result)
-        return next(ends, INTERRUPTED)
+        ends = (
+            given.answer.result
+            for given in call.answered
+            if isinstance(asked := given.wait.request, Delegation) and not asked.key
+        )
+        return next(ends, None) or INTERRUPTED
     waits = [answered.wait for answered in call.answered] + ([call.wait] if call.wait else [])
     if waits and isinstance(request := waits[-1].request, RetryChoice):
         return ToolFailure(request.failure)
@@ -105,6 +112,22 @@ def crashed(error: BaseException, tool: str = "A tool") -> ToolFailure:
     if not meant:
         _log.error("%s raised. %s", tool, _HINT, exc_info=error)
     return failure
+
+
+def as_final(result: ToolSuccess, original: ToolOutcome) -> ToolSuccess:
+    """If a hook has changed the text, the output follows it, so that what it masks stays masked."""
+    final = original.final if isinstance(original, ToolSuccess) else None
+    if not final or result.text != original.text:
+        final = _quoted(result.text) if final and final.startswith('"') else result.text
+    try:
+        msgspec.json.decode(final)
+    except (msgspec.DecodeError, RecursionError):
+        final = _quoted(final)
+    return replace(result, final=final)
+
+
+def _quoted(text: str) -> str:
+    return msgspec.json.encode(text).decode()
 
 
 def _is_plain(result: ToolSuccess) -> bool:

@@ -22,9 +22,12 @@ from runably_loop import (
     Backoff,
     Deadline,
     Outcome,
+    OutputFormat,
     Recorder,
     Yielded,
     drive,
+    reconcile,
+    schema_type,
 )
 from runably_models import (
     Answer,
@@ -36,6 +39,7 @@ from runably_models import (
     Conversation,
     ConversationId,
     ConversationStatus,
+    Delegation,
     Due,
     Ended,
     ErrorInfo,
@@ -80,6 +84,7 @@ from runably_tool import CancelReason
 _log = get_logger(Component.SESSION)
 
 MAX_STARTS = 5
+_MAX_STARTS_TO_RECONCILE = 3 * MAX_STARTS
 _RUNNING = ConversationStatus.RUNNING
 _GIVEN_UP = ErrorInfo(
     ErrorKind.CRASH_LOOP,
@@ -105,9 +110,9 @@ class Driver:
     """Takes steps of one conversation. To sinks, all those in its block are one run."""
 
     def __init__(
-        self, tree: Tree, conversation: Conversation, live: LiveRun, task: str = ""
+        self, tree: Tree, conversation: Conversation, live: LiveRun, task: Delegation | None = None
     ) -> None:
-        """`task` is a subagent's first prompt."""
+        """`task` is what a subagent's parent asks of it."""
         self.tree = tree
         self.id = conversation.id
         self.control = live.control
@@ -203,10 +208,11 @@ class Driver:
                 model,
                 prompt,
                 config=stored.limits,
+                output=self._task and self._task.output,
             )
             leased.record(request)
-            if prompt:
-                message = Message(prompt, Role.USER, (TextPart(self._task),), clock.now())
+            if prompt and self._task:
+                message = Message(prompt, Role.USER, (TextPart(self._task.prompt),), clock.now())
                 Recorder(self.id, leased, events.append).add_message(message)
         if not self._stretch:
             self.announce(leased, position, events)
@@ -274,6 +280,8 @@ class Driver:
                 self.on_stored()
             if not self._plan or transcript.handed_to not in (None, self._plan.info.agent.id):
                 first = await self.tree.plan_for(self._conversation)
+                if self._task and self._task.output:
+                    first = replace(first, output=OutputFormat(schema_type(self._task.output)))
                 self._plan = await plan_next_turn(services.planner, first, leased)
             if (
                 transcript.request
@@ -323,10 +331,33 @@ class Driver:
         return None
 
     async def _close(self, leased: LeasedConversation, closed: RunClosed) -> Progress:
+        if leased.transcript.reconcilable:
+            await self._reconcile(leased)
+            if self.control.dropped:
+                return Progress(handed_over=True)
         Recorder(self.id, leased, self._services.ports.sink.emit).wind_up()
         await self._end_abandoned(leased)
         leased.record(closed)
         return Progress()
+
+    async def _reconcile(self, leased: LeasedConversation) -> None:
+        """It counts as a start, with a limit of its own, in case it is what kills the process."""
+        transcript, services = leased.transcript, self._services
+        if transcript.starts >= _MAX_STARTS_TO_RECONCILE:
+            return
+        leased.record(RunOpened(transcript.run))
+        await leased.flush()
+        try:
+            plan = self._plan or await services.planner.connect(
+                await self.tree.plan_for(self._conversation)
+            )
+        except StorageError:
+            raise
+        except Exception:
+            _log.warning("Calls that were cut short cannot be reconciled here", exc_info=True)
+            return
+        spec = plan.spec(transcript.run, self.control, self.tree.spent)
+        await reconcile(spec, services.ports, leased)
 
     async def _end_abandoned(self, leased: LeasedConversation) -> None:
         """All at once, so that one whose driver is slow to stop keeps no other at work."""

@@ -86,7 +86,7 @@ def _with_result(plan: Plan, wait: Wait, answer: Answer) -> Answer:
             if found := schema_problems(request.returns, value, "result"):
                 raise InvalidInputError("; ".join(found))
             value = tool.read_result(value) if tool else value
-        if isinstance(result := to_outcome(value), ToolWait):
+        if isinstance(result := to_outcome(value, final=bool(tool and tool.final)), ToolWait):
             raise InvalidInputError("A result cannot be another wait.")
     return replace(answer, value=None, result=result)
 

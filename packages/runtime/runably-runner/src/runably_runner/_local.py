@@ -29,6 +29,7 @@ from runably_models import (
 )
 from runably_runner._advance import Driver, Progress
 from runably_runner._events import EventStream
+from runably_runner._final import with_final
 from runably_runner._live import LiveRun
 from runably_runner._options import Submission
 from runably_runner._outputs import with_output
@@ -91,7 +92,8 @@ class _LocalRequest:
             stack.enter_context(self._services.live.track(self._named, self._live))
             await self._submit.plan(stack)
             result = await run_to_end(self._see_through(), self._live.control.run.cancel)
-        return with_output(result, self._submit.planned.output)
+        plan = self._submit.planned
+        return with_output(with_final(result, plan), plan.output)
 
     def as_run(self, task: asyncio.Task[RunResult[Any]]) -> Run[Any]:
         assert self.accepted
@@ -192,7 +194,7 @@ class _LocalRequest:
         """One that fails stays among the branches, so that its parent comes to hear why."""
         with suppress(NotFoundError):
             child = await self._services.store.get_conversation(task.child)
-            async with Driver(self._tree, child, live, task.prompt) as driver:
+            async with Driver(self._tree, child, live, task) as driver:
                 await self._run_tree(driver, partial(self._advance_when_free, driver))
         del self._tree.branches[task.child]
 

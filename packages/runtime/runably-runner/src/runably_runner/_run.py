@@ -33,7 +33,9 @@ from runably_models import (
     StorageError,
     TextDelta,
 )
+from runably_runner._final import with_final
 from runably_runner._outputs import GrowingOutput, with_output
+from runably_runner._planner import Plan
 from runably_runner._services import Services
 from runably_runner._stop import interrupt
 from runably_runner._watch import Follower
@@ -211,11 +213,9 @@ def reported(result: RunResult[Any]) -> Run[Any]:
     )
 
 
-def followed(
-    services: Services, replica: Replica, position: int, output: OutputFormat[Any] | None
-) -> Run[Any]:
+def followed(services: Services, replica: Replica, position: int, plan: Plan) -> Run[Any]:
     """The run that a replica awaits, which others drive."""
-    conversation, run = replica.conversation, replica.awaited
+    conversation, run, output = replica.conversation, replica.awaited, plan.output
     assert run
 
     async def result() -> RunResult[Any]:
@@ -226,7 +226,7 @@ def followed(
             except StorageError:  # The run goes on through an outage, so its caller does too.
                 _log.warning("A run's result could not be read this time", exc_info=True)
                 await asyncio.sleep(_READ_AGAIN)
-        return with_output(replica.result, output)
+        return with_output(with_final(replica.result, plan), output)
 
     events = run_events(services, conversation, run, position, output)
     stop = partial(interrupt, services, conversation, run)

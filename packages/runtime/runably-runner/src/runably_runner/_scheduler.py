@@ -14,6 +14,7 @@ from runably_models import (
     Session,
 )
 from runably_runner._advance import Driver, Progress, end_orphan
+from runably_runner._final import with_final
 from runably_runner._lineage import awaiting
 from runably_runner._live import LiveRun
 from runably_runner._options import Submission
@@ -62,12 +63,14 @@ class RemoteScheduler:
         async with AsyncExitStack() as stack:
             accepted = await submit.store(stack)
         if not isinstance(accepted, Accepted):
-            return reported(with_output(accepted, submit.planned.output))
+            return reported(
+                with_output(with_final(accepted, submit.planned), submit.planned.output)
+            )
         await self._wake(submit.tree.root.id, submit.planned.session)
         for child in submit.tree.transcript.abandoned_children:  # So that nobody answers for it.
             await end_orphan(submit.tree, child)
         replica = submit.tree.replica(submit.tree.root.id)
-        return followed(self._services, replica, accepted.position, submit.planned.output)
+        return followed(self._services, replica, accepted.position, submit.planned)
 
 
 async def advance(
@@ -91,9 +94,7 @@ async def advance(
                 if not task:
                     await end_orphan(tree, conversation)
                     return Progress()
-            async with Driver(
-                tree, stored, LiveRun(control), task.prompt if task else ""
-            ) as driver:
+            async with Driver(tree, stored, LiveRun(control), task) as driver:
                 driver.retries_faults = True
                 progress = await driver.advance()
                 # Whoever saw the lease held has left the stop to us, and no child listens for it.

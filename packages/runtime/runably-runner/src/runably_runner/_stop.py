@@ -1,6 +1,7 @@
 """The one way to stop a run, its turn or one of its calls, whichever process drives it."""
 
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 from runably_models import ConversationId, ConversationStatus, Due, NotFoundError, RunId, Running
 from runably_runner._advance import end
@@ -31,8 +32,10 @@ async def interrupt(
             live.cancel(live.control.run)
     if driven and not wait:
         return True
-    with suppress(NotFoundError):
-        tree = Tree(services, await services.store.get_conversation(conversation))
+    async with AsyncExitStack() as stack:
+        stack.enter_context(suppress(NotFoundError))
+        stored = await services.store.get_conversation(conversation)
+        tree = Tree(services, stored, partial(services.enter_context, stack))
         going = isinstance(await tree.standing(conversation), Due | Running)
         begun = tree.transcript.messages or tree.root.parent
         if going and begun and run in (None, tree.transcript.run):

@@ -24,6 +24,7 @@ from runably_models import (
     ModelRef,
     Parent,
     Role,
+    RunInfo,
     RunResult,
     StorageError,
     ToolAborted,
@@ -53,11 +54,13 @@ class Spawner:
         self._start_child = start_child
         self._in_call_order = asyncio.Lock()
 
-    async def prepare(self, call: CallInfo, agent: str, prompt: str) -> Delegation:
+    async def prepare(
+        self, call: CallInfo, agent: str | AgentDefinition, prompt: str, number: int = 0
+    ) -> Delegation:
         tree, services = self._tree, self._tree.services
         try:
             async with self._in_call_order:
-                child = await self._new_child(call, agent)
+                child = await self._new_child(call, agent, number)
                 # A missing key fails the call, and not the child.
                 await services.planner.connect(await tree.plan_for(child))
                 await self._count_one()
@@ -73,16 +76,23 @@ class Spawner:
         if self._start_child and isinstance(wait.request, Delegation):
             self._start_child(wait.request, cancellation)
 
-    async def _new_child(self, call: CallInfo, agent_id: str) -> Conversation:
-        run, services = call.run, self._tree.services
-        agents = await services.planner.delegates(run)
+    async def _agent(self, run: RunInfo, agent_id: str) -> AgentDefinition:
+        agents = await self._tree.services.planner.delegates(run)
         if not (agent := agents.get(AgentId(agent_id))):
             known = ", ".join(agents) or "none"
             raise ConfigurationError(f"There is no agent {agent_id!r}. The agents are: {known}.")
+        return agent
+
+    async def _new_child(
+        self, call: CallInfo, chosen: str | AgentDefinition, number: int
+    ) -> Conversation:
+        run, services = call.run, self._tree.services
+        agent = await self._agent(run, chosen) if isinstance(chosen, str) else chosen
+        place = f"{call.part}.{number}" if number else call.part
         parent = await services.store.get_conversation(run.conversation)
         return Conversation(
             # From the part's id, not the provider's, which may come again in another turn.
-            ConversationId(derived_id("conv", run.conversation, call.part)),
+            ConversationId(derived_id("conv", run.conversation, place)),
             run.session.id,
             replace(agent, tools=_narrowed(agent.tools, run.agent)),
             ModelRef.parse(agent.model) if agent.model else parent.model,

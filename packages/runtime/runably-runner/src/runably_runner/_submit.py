@@ -129,18 +129,19 @@ class Submit(PlannedRequest):
         recorder = Recorder(self.tree.root.id, leased, events.append)
         position = leased.replica.length
         recorder.finish_cut_reply()
-        if transcript.deferred:
+        if transcript.deferred and not transcript.reconcilable:
             recorder.wind_up()
-        # A new message overtakes calls, but not a full set of answers that a crash left unused.
-        approved = not transcript.waits and any(call.answered for call in transcript.unsettled)
+        # A new message overtakes calls, but not a full set of answers that a crash left unused,
+        # nor a call whose outcome can still be found out.
+        defers = transcript.has_unused_answers or bool(transcript.reconcilable)
         request = replace(
             self.entry(),
             run=RunId(new_id("run")),
             prompt=message.id,
-            deferred=message if approved else None,
+            deferred=message if defers else None,
         )
         self.open(leased, request)
-        if not approved:
+        if not defers:
             recorder.add_prompt(message)
         return Accepted(request.run, position, events)
 

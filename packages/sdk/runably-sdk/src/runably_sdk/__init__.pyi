@@ -105,6 +105,7 @@ from runably_models import CacheBreak as CacheBreak
 from runably_models import CallAnswered as CallAnswered
 from runably_models import CallInfo as CallInfo
 from runably_models import CallParked as CallParked
+from runably_models import CallReset as CallReset
 from runably_models import CallSettled as CallSettled
 from runably_models import CallStarted as CallStarted
 from runably_models import CaptureSnapshot as CaptureSnapshot
@@ -130,6 +131,7 @@ from runably_models import ErrorKind as ErrorKind
 from runably_models import ErrorPart as ErrorPart
 from runably_models import ExitReason as ExitReason
 from runably_models import FilePart as FilePart
+from runably_models import FinalResult as FinalResult
 from runably_models import FinishReason as FinishReason
 from runably_models import HistoryReplaced as HistoryReplaced
 from runably_models import HookError as HookError

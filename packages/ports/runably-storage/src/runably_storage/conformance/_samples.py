@@ -83,6 +83,8 @@ def every_entry() -> list[m.Entry]:
         m.ReplyFinished(m.FinishReason.TOOL_CALLS, m.Usage(5, 4, 3, 2, 1)),
         *(m.CallParked(wait(part, request)) for request in requests),
         m.CallAnswered(m.Answer.allow(part, arguments=value, remember=m.Remember.SESSION)),
+        m.CallStarted(part, {}),
+        m.CallReset(part),
         m.CallStarted(part),
         m.CallSettled(part, m.ToolSuccess(AWKWARD, data, (image,))),
         m.CallSettled(part, m.ToolFailure("failed", recoverable=True, retry_options=("again",))),

@@ -4,17 +4,26 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
+import java.util.Map;
 import java.util.Objects;
 
-/** Another conversation does the work. Its end is the <code>reply</code>. */
+/**
+ * Another conversation does the work. Its end is the <code>reply</code>.
+ * @param output The JSON Schema of its answer, unless that is text. May be null.
+ * @param key Stands for what a tool's own code asked of it. Empty if its answer is the
+ * call's result.
+ */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record Delegation(
     @JsonProperty("child") String child,
-    @JsonProperty("prompt") @JsonInclude(JsonInclude.Include.NON_NULL) String prompt)
+    @JsonProperty("prompt") @JsonInclude(JsonInclude.Include.NON_NULL) String prompt,
+    @JsonProperty("output") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, Object> output,
+    @JsonProperty("key") @JsonInclude(JsonInclude.Include.NON_NULL) String key)
     implements WaitRequest {
 
   public Delegation {
     prompt = Objects.requireNonNullElse(prompt, "");
+    key = Objects.requireNonNullElse(key, "");
   }
 
   @JsonProperty("kind")

@@ -17,6 +17,7 @@ import java.util.List;
  * @param refusal What a guardrail said, if the exit is <code>BLOCKED</code>. May be null.
  * @param sources The pages that its replies cite, each once, in order. A subagent's are its
  * own.
+ * @param finalTool The tool whose result is the output, if one ended the run. May be null.
  */
 public record RunResult(
     @JsonProperty("conversation") String conversation,
@@ -31,5 +32,6 @@ public record RunResult(
     @JsonProperty("id") String id,
     @JsonProperty("agent") String agent,
     @JsonProperty("refusal") String refusal,
-    @JsonProperty("sources") List<Source> sources) {
+    @JsonProperty("sources") List<Source> sources,
+    @JsonProperty("final_tool") String finalTool) {
 }

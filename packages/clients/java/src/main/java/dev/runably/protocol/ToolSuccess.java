@@ -13,13 +13,16 @@ import java.util.Objects;
  * @param data May be null.
  * @param handoff The agent that has the conversation once this turn's calls have ended. May
  * be null.
+ * @param final The run's output as JSON, if the run ends once this turn's calls have. May be
+ * null.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ToolSuccess(
     @JsonProperty("text") String text,
     @JsonProperty("data") @JsonInclude(JsonInclude.Include.NON_NULL) ToolData data,
     @JsonProperty("attachments") @JsonInclude(JsonInclude.Include.NON_NULL) List<Attachment> attachments,
-    @JsonProperty("handoff") @JsonInclude(JsonInclude.Include.NON_NULL) String handoff)
+    @JsonProperty("handoff") @JsonInclude(JsonInclude.Include.NON_NULL) String handoff,
+    @JsonProperty("final") @JsonInclude(JsonInclude.Include.NON_NULL) String final)
     implements ToolResult {
 
   public ToolSuccess {
@@ -32,7 +35,7 @@ public record ToolSuccess(
   }
 
   public ToolSuccess(String text) {
-    this(text, null, null, null);
+    this(text, null, null, null, null);
   }
 
   public static Builder builder(String text) {
@@ -46,6 +49,7 @@ public record ToolSuccess(
     private ToolData data;
     private List<Attachment> attachments;
     private String handoff;
+    private String final;
 
     private Builder() {}
 
@@ -65,8 +69,14 @@ public record ToolSuccess(
       return this;
     }
 
+    /** The run's output as JSON, if the run ends once this turn's calls have. */
+    public Builder final(String final) {
+      this.final = final;
+      return this;
+    }
+
     public ToolSuccess build() {
-      return new ToolSuccess(text, data, attachments, handoff);
+      return new ToolSuccess(text, data, attachments, handoff, final);
     }
   }
 }
