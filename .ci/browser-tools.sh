@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced after lib.sh. Puts Debian's Chromium on PATH, for tests-integration/test_web_example.py.
+# Sourced after lib.sh. Puts Debian's Chromium on PATH, for the tests of the command's pages.
 
 if ! command -v chromium >/dev/null; then
   [[ $EUID == 0 ]] || die "The browser tests need chromium. Install it, and put it on PATH."

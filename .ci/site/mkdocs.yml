@@ -44,6 +44,7 @@ nav:
           - docs/traces.md
   - Hosts:
       - docs/terminal.md
+      - docs/page.md
       - docs/cli.md
       - docs/editors.md
       - docs/web.md
