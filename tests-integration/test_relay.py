@@ -476,6 +476,18 @@ async def test_an_ordinary_resume_may_drive_a_request(yard):
     assert ((await submitted.result()).text, yard.effects) == ("Done.", ["a"])
 
 
+@pytest.mark.parametrize("what", ["conversation", "session"])
+async def test_a_deletion_stops_a_call_that_another_process_runs(yard, what):
+    await yard.send([agent([("block", "a")])], [("note", "b")])
+    carrying = asyncio.create_task(yard.carry())
+    await until(lambda: yard.blocked["a"])
+    sdk = yard.client()
+    await (sdk.delete_session(yard.session) if what == "session" else sdk.delete_conversation(ROOT))
+    assert not yard.blocked["a"]
+    await asyncio.gather(carrying, return_exceptions=True)  # It may have found the root held.
+    assert (yard.effects, await sdk.list_conversations()) == ([], [])
+
+
 async def test_nobody_waits_for_a_conversation_that_was_deleted(yard):
     waiting = asyncio.create_task((await yard.send([agent("One.")])).result())
     [child] = (await yard.advance()).children

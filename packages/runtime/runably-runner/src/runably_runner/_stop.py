@@ -30,7 +30,7 @@ async def interrupt(
     finally:
         for live in here:
             live.cancel(live.control.run)
-    if driven and not wait:
+    if driven and not wait and conversation in services.engine.leased:
         return True
     async with AsyncExitStack() as stack:
         stack.enter_context(suppress(NotFoundError))

@@ -56,6 +56,7 @@ from runably_runner import (
     forget_subagent_count,
     fork,
     guard,
+    interrupt,
     segments_of,
     validated,
 )
@@ -201,6 +202,7 @@ class Runtime:
         return Deletion(
             store=self.storage,
             stop=self.stop,
+            interrupt=partial(interrupt, self.services, wait=True),
             of_conversation=[
                 self.stop,
                 self.services.stop_requests.forget,
