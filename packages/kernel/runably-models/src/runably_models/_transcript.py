@@ -81,8 +81,8 @@ class Transcript:
         """How many drivers in a row have taken the run up without getting through a turn."""
         self.parked = False
         """Whether the calls have gone as far as they can without an answer."""
-        self.deferred: tuple[Message, ...] = ()
-        """The prompts that are stored, and have yet to be added."""
+        self.deferred: Message | None = None
+        """A prompt that is stored, and has yet to be added."""
         self.deferred_before: tuple[Message, ...] = ()
         """Earlier ones, if the process died again before it could add them."""
         self.reconcilable: dict[PartId, JsonObject] = {}
@@ -304,7 +304,7 @@ class Transcript:
             self.handed_to = None
         if message := request.deferred:
             self.deferred_before += (self.deferred,) if self.deferred else ()
-            self.deferred += (message,)
+            self.deferred = message
             self.keys.update(() if message.key is None else [message.key])
 
     def _count(self, used: Tally) -> None:
@@ -316,11 +316,9 @@ class Transcript:
         self.task_start, self.spent, self.handoffs = len(self._messages), Spent(), 0
 
     def _add(self, message: Message) -> None:
-        if self.deferred and message.id == self.deferred[0].id:
-            self.deferred = self.deferred[1:]
         if message.id == self._prompt:
             self._start_task()
-            self.instructed = set()
+            self.deferred, self.instructed = None, set()
         self.deferred_before = self.deferred_before[1:]
         if message.key is not None:
             self.keys.add(message.key)
