@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from verdicts import verdict_table
 
-from beyond import dialects, growth, residue, search, sidebar
+from beyond import dialects, growth, replay, residue, search, sidebar
 from beyond.rig import Options, WrongWorkError
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "runs": residue.runs,
     "search": search.run,
     "sidebar": sidebar.run,
+    "replay": replay.run,
 }
 
 
