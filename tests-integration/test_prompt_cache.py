@@ -197,7 +197,8 @@ async def test_a_summary_by_the_same_model_is_nine_tenths_cached(server, model):
     server.requests, server.replies = [], []
     builder = RunablySDK.builder().with_compaction(CompactionConfig(context_limit=50_000))
     sdk = builder.with_provider(model.partition("/")[0], api_key="k", base_url=server.url).build()
-    agent = sdk.agent(model, conversation="c")
+    config = LoopConfig(settings=ModelSettings(reasoning_effort="low"))
+    agent = sdk.agent(model, conversation="c", config=config)
     for number in range(12):
         server.replies = [{"text": "Some long prose here. " * 300}]
         await agent.prompt(f"Question {number}")
@@ -232,6 +233,13 @@ async def test_a_thousand_tools_cost_little_until_one_is_found():
     assert (called.name, called.arguments) == through("get_thing_777", id="7")
     assert tools[777].invocations == [{"id": "7"}]
     assert causes(rig) == []
+
+
+async def test_built_in_and_final_tools_stay_in_view():
+    rig = Rig("Hi.", tools=[*many(70), Probe("todo"), tool(lambda: 1, name="submit", final=True)])
+    await rig.send()
+    shown = [spec.name for spec in rig.model.received[0].tools]
+    assert shown == ["todo", "submit", "tool_search", "call_tool"]
 
 
 async def test_a_found_tool_is_checked_under_its_own_name():

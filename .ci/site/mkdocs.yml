@@ -20,7 +20,9 @@ nav:
           - docs/subagents.md
           - docs/workflows.md
           - docs/compaction.md
+          - docs/caching.md
           - docs/testing.md
+          - docs/replay.md
       - Models:
           - docs/providers.md
           - docs/provider-tools.md

@@ -10,7 +10,7 @@ from cli_support import cli as cli
 
 def test_requests_are_shown_as_sent_and_replayed_from_the_store_or_a_file(cli):
     cli.server.reply(edit()).reply("Done.").reply("Again.")
-    assert cli.run().status == 3
+    assert cli.run("--effort", "high").status == 3
     assert cli("answer", "c", "--allow-all").status == 0
     (file := cli.folder / "c.json").write_text(cli("show", "c", "--export").out)
     same = cli("replay", "c", file)
@@ -25,7 +25,7 @@ def test_requests_are_shown_as_sent_and_replayed_from_the_store_or_a_file(cli):
     assert (mixed.status, "neither" in missing["error"]) == (2, True)
     assert (found["same"], found["difference"]["turn"]) == (False, 1)
 
-    assert cli.run().status == 0
+    assert cli.run("--effort", "high").status == 0
     shown = cli("show", "c", "--requests")
     assert [*map(json.loads, shown.out.splitlines())] == cli.server.requests
     assert shown.err == "Request 3 broke the cache: instructions.\n"

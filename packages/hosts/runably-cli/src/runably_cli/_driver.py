@@ -112,7 +112,10 @@ async def drive(work: Work, arguments: Namespace, streams: Streams) -> Status:
 async def invoked(arguments: Namespace, view: Notices) -> AsyncGenerator[Invocation]:
     settings = load_settings()
     mcp, jobs = McpServers(settings, arguments.mcp_config), ShellJobs(view.job_ended)
-    builder = (await for_runs(settings, arguments, jobs)).with_toolsets(mcp)
+    # A prompt brings its own effort, which is then stored, and so outlasts a pause.
+    prompts = arguments.command in ("run", "chat")
+    defaults = Namespace(**vars(arguments) | {"effort": None}) if prompts else arguments
+    builder = (await for_runs(settings, defaults, jobs)).with_toolsets(mcp)
     usual = settings.model_ref
     if "model" in arguments and not arguments.model and (usual := await usual_model(settings)):
         builder.with_model(usual)

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from runably_log import Component, get_logger
 from runably_loop._contained import contained
 from runably_loop._control import Deadline, UntilCancelled
@@ -22,6 +24,8 @@ async def compact(
     spec: RunSpec, ports: LoopPorts, journal: Journal, compactor: Compactor
 ) -> RunClosed:
     """How it went. That is not recorded, since the conversation stands where it stood."""
+    if (last := journal.transcript.setup) and last.model == spec.model.name:
+        spec = replace(spec, config=replace(spec.config, settings=last.settings))  # For the cache.
     run = Run(spec, ports, journal)
     try:
         with Deadline(ports.clock, spec.config.total_deadline, run.cancellation):

@@ -55,7 +55,7 @@ def on_demand(
     open_to_it = [
         tool
         for name, tool in offered.items()
-        if tool.on_demand is None and name not in ToolPolicy.BUILT_IN_TOOLS
+        if tool.on_demand is None and not tool.final and name not in ToolPolicy.BUILT_IN_TOOLS
     ]
     own: list[Tool] = []
     if len(open_to_it) > most and _SEARCH not in taken:
