@@ -123,7 +123,7 @@ class FunctionTool(Tool, Generic[P, R]):
         parameters = inspect.signature(self._function).parameters.values()
         values = {each.name: each.default for each in parameters if each.default is not each.empty}
         methods: list[Any] = [each for each in _layers(self._function) if inspect.ismethod(each)]
-        return values | next(({"self": method.__self__} for method in methods), {})
+        return {**values, "self": methods[0].__self__} if methods else values
 
     async def _consult(
         self, companion: Companion, arguments: JsonObject, ctx: ToolContext[Any]
