@@ -15,6 +15,7 @@ from runably_sdk import (
     NoHooks,
     PostgresStorage,
     ReasoningDelta,
+    RemoteRuns,
     RunEnded,
     Snapshot,
     SqliteStorage,
@@ -224,3 +225,18 @@ async def test_a_reconnect_reads_no_earlier_exchange(rig):
     async with aclosing(other.watch(r.conversation, after=messages[-4].id)) as watch:
         assert len((await anext(watch)).messages) == 4
     assert repr(store.read).count("Old.") == 1
+
+
+async def test_the_text_of_a_run_that_a_worker_drives_streams_to_its_caller(rig, open_store):
+    pieces = []
+    turn = Turn().text("One").wait(lambda: until(lambda: pieces)).text(" two.")
+    worker, caller = rig(turn, storage=open_store()).sdk, rig(storage=open_store()).sdk
+    async with asyncio.TaskGroup() as steps:
+
+        async def wake(root, session):
+            steps.create_task(worker.relay.advance(root, root=root))
+
+        run = await RemoteRuns(caller, wake).start(await caller.create_session(), "Go.")
+        async for piece in run.text():
+            pieces.append(piece)
+    assert pieces == ["One", " two."]
