@@ -45,6 +45,12 @@ _IMPORTS = [
 _CLIENT_ERROR_KINDS = "server_missing", "server_failed", "closed", "run_incomplete"
 _WATCHED = "SessionEvent", "Snapshot"
 _UNTAGGED = "@JsonTypeInfo(use = JsonTypeInfo.Id.NONE)"
+_KEYWORD = re.compile(
+    "abstract|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|"
+    "else|enum|extends|false|final|finally|float|for|goto|if|implements|import|instanceof|int|"
+    "interface|long|native|new|null|package|private|protected|public|return|short|static|strictfp|"
+    "super|switch|synchronized|this|throw|throws|transient|true|try|void|volatile|while"
+)
 
 
 def emit(protocol: Protocol) -> dict[str, str]:
@@ -249,7 +255,8 @@ def _plain_calls(protocol: Protocol) -> Iterator[str]:
 def _name(field: Field) -> str:
     if field.name == "wait":  # Every object has a method of that name.
         return "waitId" if field.type is Scalar.STRING else "waitInfo"
-    return camel(field.name)
+    name = camel(field.name)
+    return f"{name}Value" if _KEYWORD.fullmatch(name) else name
 
 
 def _constant(value: str) -> str:

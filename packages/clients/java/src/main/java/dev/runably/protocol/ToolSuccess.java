@@ -13,8 +13,8 @@ import java.util.Objects;
  * @param data May be null.
  * @param handoff The agent that has the conversation once this turn's calls have ended. May
  * be null.
- * @param final The run's output as JSON, if the run ends once this turn's calls have. May be
- * null.
+ * @param finalValue The run's output as JSON, if the run ends once this turn's calls have.
+ * May be null.
  */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ToolSuccess(
@@ -22,7 +22,7 @@ public record ToolSuccess(
     @JsonProperty("data") @JsonInclude(JsonInclude.Include.NON_NULL) ToolData data,
     @JsonProperty("attachments") @JsonInclude(JsonInclude.Include.NON_NULL) List<Attachment> attachments,
     @JsonProperty("handoff") @JsonInclude(JsonInclude.Include.NON_NULL) String handoff,
-    @JsonProperty("final") @JsonInclude(JsonInclude.Include.NON_NULL) String final)
+    @JsonProperty("final") @JsonInclude(JsonInclude.Include.NON_NULL) String finalValue)
     implements ToolResult {
 
   public ToolSuccess {
@@ -49,7 +49,7 @@ public record ToolSuccess(
     private ToolData data;
     private List<Attachment> attachments;
     private String handoff;
-    private String final;
+    private String finalValue;
 
     private Builder() {}
 
@@ -70,13 +70,13 @@ public record ToolSuccess(
     }
 
     /** The run's output as JSON, if the run ends once this turn's calls have. */
-    public Builder final(String final) {
-      this.final = final;
+    public Builder finalValue(String finalValue) {
+      this.finalValue = finalValue;
       return this;
     }
 
     public ToolSuccess build() {
-      return new ToolSuccess(text, data, attachments, handoff, final);
+      return new ToolSuccess(text, data, attachments, handoff, finalValue);
     }
   }
 }
