@@ -154,7 +154,8 @@ def record_comes_before_effect(known, job, fact):
             assert result.reason is AbortReason.STILL_RUNNING, "A running call is said to be over."
         case RunEnded(result=result) if not _failed_with(result, ErrorKind.STORAGE):
             assert not _lost_its_store(job), "The store failed, and the run does not say so."
-            assert job.stored()[-1:] == [RunClosed(result.exit, result.error)], "No exit is stored."
+            exits = [(e.exit, e.error) for e in job.stored()[-1:] if isinstance(e, RunClosed)]
+            assert exits == [(result.exit, result.error)], "No exit is stored."
 
 
 def a_pause_is_an_exit(known, job, fact):
