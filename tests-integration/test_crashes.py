@@ -33,8 +33,10 @@ SqliteStorage.append_all = forgetful
 FORGETS_RULES = """
 from runably_sdk import SqliteStorage
 
-async def forgetful(self, namespace, key, value, *, expected):
-    return 1
+put = SqliteStorage.put_record
+
+async def forgetful(self, namespace, *rest, **options):
+    return 1 if namespace == "permission-grants" else await put(self, namespace, *rest, **options)
 
 SqliteStorage.put_record = forgetful
 """

@@ -246,6 +246,28 @@ async def test_close_lets_turns_end_and_leaves_the_whole_tree_to_carry_on(driver
 
 
 @local_only
+async def test_approved_calls_outlast_any_number_of_crashes_and_new_messages(rig):
+    store, do = MemoryStorage(), Probe("do", forever, resource=Custom("do"))
+    r = first = rig(calls(*(("do", {"n": n}) for n in range(4))), tools=[do], storage=store)
+    running = asyncio.create_task(r.resume(allow_all(await r.send())))
+    for count, prompt in enumerate(["One.", "Two.", "Three."], 1):
+        await until(
+            lambda count=count, running=running: len(do.contexts) == count or running.done()
+        )
+        await r.sdk.close()
+        await running
+        r = rig("Done.", tools=[do], storage=store).take_over(first)
+        if prompt == "Three.":
+            _, _, one, two = (await r.state()).messages
+            assert (await r.sdk.state(r.conversation, last=1, before=two.id)).messages == (one,)
+            do.action = None
+        running = r.start(prompt)
+    assert (await running).text == "Done."
+    assert do.invocations == [{"n": n} for n in range(4)]
+    assert [m.text for m in r.model.received[0].messages[2:]] == ["One.", "Two.", "Three."]
+
+
+@local_only
 async def test_a_call_that_keeps_killing_its_process_is_given_up(rig):
     store, parse = MemoryStorage(), Probe("parse", forever, read_only=True)
     model = MockLlmClient.from_turns(calls("parse"), "It cannot be parsed.", by_history=True)

@@ -232,7 +232,9 @@ class Trees(Host):
     def carry_on(self, worker, pick):
         if not pick % 2:
             return self.request(worker, lambda runs: runs.resume(ROOT))
-        prompt = self.prompt
+        stored = [message.key for message in self.referee.known[ROOT].messages if message.key]
+        # One that was sent earlier may have been stored later, and so have overtaken this one.
+        prompt = stored[-1] if self.prompt in stored else self.prompt
         return self.request(
             worker, lambda runs: runs.send(self.session, prompt, conversation=ROOT, key=prompt)
         )

@@ -81,10 +81,8 @@ class Transcript:
         """How many drivers in a row have taken the run up without getting through a turn."""
         self.parked = False
         """Whether the calls have gone as far as they can without an answer."""
-        self.deferred: Message | None = None
-        """A prompt that is stored, and has yet to be added."""
-        self.deferred_before: tuple[Message, ...] = ()
-        """Earlier ones, if the process died again before it could add them."""
+        self.deferred: tuple[Message, ...] = ()
+        """The prompts that are stored, and have yet to be added."""
         self.reconcilable: dict[PartId, JsonObject] = {}
         """The calls that may have run and whose results can still be had, with their arguments."""
         self.closed: RunClosed | None = None
@@ -303,8 +301,7 @@ class Transcript:
         if request.agent != self.handed_to:
             self.handed_to = None
         if message := request.deferred:
-            self.deferred_before += (self.deferred,) if self.deferred else ()
-            self.deferred = message
+            self.deferred += (message,)
             self.keys.update(() if message.key is None else [message.key])
 
     def _count(self, used: Tally) -> None:
@@ -318,8 +315,9 @@ class Transcript:
     def _add(self, message: Message) -> None:
         if message.id == self._prompt:
             self._start_task()
-            self.deferred, self.instructed = None, set()
-        self.deferred_before = self.deferred_before[1:]
+            self.instructed = set()
+        if self.deferred and message.id == self.deferred[0].id:
+            self.deferred = self.deferred[1:]
         if message.key is not None:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:

@@ -89,5 +89,5 @@ class Recorder:
         self.add_deferred()
 
     def add_deferred(self) -> None:
-        for message in filter(None, (*self.transcript.deferred_before, self.transcript.deferred)):
+        for message in self.transcript.deferred:
             self.add_prompt(message)

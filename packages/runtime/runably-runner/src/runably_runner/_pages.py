@@ -25,9 +25,10 @@ async def read_page(
 ) -> tuple[Transcript, tuple[Message, ...]]:
     """A transcript that knows the last run, and the `last` messages that come `before` one."""
     now = await _read_end(index, journals, conversation, 1 if before or last == 0 else last)
-    messages: Sequence[Message] = [*now.messages, *filter(None, [now.deferred])]
-    if before and now.deferred and before == now.deferred.id:  # It has no place in the index yet.
-        messages = (await _read_end(index, journals, conversation, last)).messages
+    messages: Sequence[Message] = [*now.messages, *now.deferred]
+    if before in (waiting := [prompt.id for prompt in now.deferred]):  # They are in no index yet.
+        added = (await _read_end(index, journals, conversation, last)).messages
+        messages = [*added, *now.deferred[: waiting.index(before)]]
     elif before:
         end = await index.find_message(conversation, before)
         start = 0 if last is None else await index.find_message(conversation, before, back=last)

@@ -129,11 +129,11 @@ class Submit(PlannedRequest):
         recorder = Recorder(self.tree.root.id, leased, events.append)
         position = leased.replica.length
         recorder.finish_cut_reply()
-        if transcript.deferred and not transcript.reconcilable:
-            recorder.wind_up()
         # A new message overtakes calls, but not a full set of answers that a crash left unused,
         # nor a call whose outcome can still be found out.
         defers = transcript.has_unused_answers or bool(transcript.reconcilable)
+        if transcript.deferred and not defers:
+            recorder.wind_up()
         request = replace(
             self.entry(),
             run=RunId(new_id("run")),
