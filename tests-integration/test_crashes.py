@@ -96,6 +96,13 @@ def test_no_kill_leaves_a_reconciled_payment_unknown_doubled_or_lost(torture):
     assert not re.search(r"(?m)^an effect with no result +0$", done.stdout)
 
 
+def test_no_kill_of_a_script_repeats_an_effect_or_a_request(torture):
+    done = torture("kill", "--scenario", "script", "--kills", "12")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("12 kills")
+
+
 def test_a_workflow_that_pays_for_a_step_again_is_caught(torture):
     done = torture("kill", "--scenario", "workflow", "--kills", "1", sabotage=FORGETS_RUN_IDS)
 

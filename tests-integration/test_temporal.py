@@ -18,6 +18,7 @@ from runably_sdk import (
     AbortReason,
     Answer,
     BusyError,
+    CodeMode,
     ErrorKind,
     ExitReason,
     FakeClock,
@@ -125,6 +126,19 @@ async def test_a_run_with_an_approval_in_a_subagent_on_postgresql(address, postg
         with pytest.raises(WaitNotOpenError):
             await site.fleet.resume(site.id, allow_all(run))
     assert (site.effects, site.contexts) == (["a"], [site.session.id])
+
+
+async def test_another_worker_carries_a_script_on_after_an_approval(site):
+    builder = site.builder
+    site.builder = lambda **options: builder(**options).with_toolsets([CodeMode()])
+    code = "[await note(name='a'), await pay(name='b'), await note(name='c')]"
+    async with site.working():
+        run = await site.send([("run_code", {"code": code})], "Done.")
+    async with site.working():
+        assert (await site.fleet.resume(site.id, allow_all(run))).text == "Done."
+    (result,) = await results(site.sdk, site.id)
+    assert result.text == '["Did a.","Did b.","Did c."]'
+    assert (site.effects, site.model.call_count) == (["a", "b", "c"], 2)
 
 
 async def test_history_holds_ids_alone_and_replays(site):

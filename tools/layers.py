@@ -15,8 +15,8 @@ LAYERS = {
         "oauth replay workflow-fanout workflow-review"
     ),
     "toolsets": _wheels(
-        "tools-core tools-shell tools-web tools-mcp tools-lsp tools-code-index tools-skill "
-        "tools-subagent"
+        "tools-core tools-shell tools-web tools-mcp tools-lsp tools-code-index "
+        "tools-code-mode tools-skill tools-subagent"
     ),
     "providers": _wheels(
         "provider-openai provider-anthropic provider-google provider-cohere provider-bedrock "

@@ -37,6 +37,7 @@ nav:
           - docs/mcp.md
           - docs/lsp.md
           - docs/code-index.md
+          - docs/code-mode.md
       - In production:
           - docs/safety.md
           - docs/permissions.md

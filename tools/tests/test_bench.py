@@ -113,7 +113,15 @@ def test_bad_input_is_refused(arguments, advice):
 
 @pytest.mark.parametrize(
     ("name", "figures"),
-    [("dialects", 8), ("growth", 9), ("paused", 4), ("runs", 4), ("sidebar", 2), ("replay", 2)],
+    [
+        ("dialects", 8),
+        ("growth", 9),
+        ("paused", 4),
+        ("runs", 4),
+        ("script", 1),
+        ("sidebar", 2),
+        ("replay", 2),
+    ],
 )
 def test_a_further_benchmark_passes_its_own_checks_of_the_work(name, figures):
     status, output, errors = bench("beyond", name, "--quick")

@@ -16,11 +16,18 @@ import race
 from children import BreachError, warm_up
 from errands import Errands
 from payments import Payments
+from scripts import Scripts
 from trees import Flow, Tree
 
 from runably_sdk import VerificationError
 
-_SCENARIOS = {"errands": Errands, "payments": Payments, "tree": Tree, "workflow": Flow}
+_SCENARIOS = {
+    "errands": Errands,
+    "payments": Payments,
+    "script": Scripts,
+    "tree": Tree,
+    "workflow": Flow,
+}
 
 
 def _count(text: str) -> int:

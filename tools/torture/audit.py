@@ -77,7 +77,7 @@ class Snapshot(NamedTuple):
 
 
 def calls_in(messages: Sequence[Message]) -> list[ToolPart]:
-    return [call for message in messages for call in message.calls]
+    return [call for message in messages for call in message.all_calls]
 
 
 def ended_with(call: ToolPart, reason: AbortReason) -> bool:

@@ -1289,6 +1289,10 @@ type ToolPart struct {
 	WrittenAt *float64 `json:"written_at,omitzero"`
 	// When the tool was invoked and when it returned, in the run that settled the call.
 	Ran *Period `json:"ran,omitzero"`
+	// The calls that this one's script has made, of which the model sees none.
+	Inner []ToolPart `json:"inner,omitzero"`
+	// The call whose script made this one.
+	Script *string `json:"script,omitzero"`
 	// Whether the model made it through `call_tool`, which is how the model is shown it again.
 	Wrapped bool `json:"wrapped,omitzero"`
 }
@@ -1323,6 +1327,8 @@ type ToolStarted struct {
 	Part         string `json:"part"`
 	Tool         string `json:"tool"`
 	Message      string `json:"message"`
+	// The call whose script makes this one, if the model does not.
+	Script *string `json:"script"`
 }
 
 // A call that succeeded. `text` is for the model and `data` is for a UI.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from verdicts import verdict_table
 
-from beyond import dialects, growth, replay, residue, search, sidebar
+from beyond import dialects, growth, replay, residue, scripts, search, sidebar
 from beyond.rig import Options, WrongWorkError
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "growth": growth.run,
     "paused": residue.paused,
     "runs": residue.runs,
+    "script": scripts.run,
     "search": search.run,
     "sidebar": sidebar.run,
     "replay": replay.run,

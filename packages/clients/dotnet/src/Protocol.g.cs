@@ -2721,6 +2721,15 @@ public sealed partial record ToolPart : IPart
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public Period? Ran { get; init; }
 
+    /// <summary>The calls that this one's script has made, of which the model sees none.</summary>
+    [JsonPropertyName("inner")]
+    public IReadOnlyList<ToolPart> Inner { get; init; } = [];
+
+    /// <summary>The call whose script made this one.</summary>
+    [JsonPropertyName("script")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Script { get; init; }
+
     /// <summary>Whether the model made it through `call_tool`, which is how the model is shown it again.</summary>
     [JsonPropertyName("wrapped")]
     public bool Wrapped { get; init; } = false;
@@ -2810,6 +2819,10 @@ public sealed partial record ToolStarted : ISessionEvent
 
     [JsonPropertyName("message")]
     public required string Message { get; init; }
+
+    /// <summary>The call whose script makes this one, if the model does not.</summary>
+    [JsonPropertyName("script")]
+    public required string? Script { get; init; }
 }
 
 /// <summary>A call that succeeded. `text` is for the model and `data` is for a UI.</summary>

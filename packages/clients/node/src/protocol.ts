@@ -1317,6 +1317,10 @@ export interface ToolPart {
   written_at?: number | null;
   /** When the tool was invoked and when it returned, in the run that settled the call. */
   ran?: Period | null;
+  /** The calls that this one's script has made, of which the model sees none. */
+  inner?: ToolPart[];
+  /** The call whose script made this one. */
+  script?: string | null;
   /** Whether the model made it through `call_tool`, which is how the model is shown it again. */
   wrapped?: boolean;
 }
@@ -1356,6 +1360,8 @@ export interface ToolStarted {
   part: string;
   tool: string;
   message: string;
+  /** The call whose script makes this one, if the model does not. */
+  script: string | null;
 }
 
 /** A call that succeeded. `text` is for the model and `data` is for a UI. */

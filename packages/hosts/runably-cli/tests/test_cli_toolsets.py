@@ -164,3 +164,23 @@ def test_the_index_without_its_extra(cli):
     cli.preload("import sys; sys.modules['runably_tools_code_index'] = None")
     done = cli.run()
     assert (done.status, "runably-cli[index]" in done.err) == (2, True)
+
+
+def test_code_mode_without_its_extra(cli):
+    cli.settings("code_mode = true")
+    cli.preload("import sys; sys.modules['runably_tools_code_mode'] = None")
+    done = cli.run()
+    assert (done.status, "runably-cli[code]" in done.err) == (2, True)
+
+
+def test_another_process_carries_a_script_on(cli):
+    cli.settings("code_mode = true")
+    file = describe(cli.folder / "tools/mcp.json")
+    code = "[await mcp__bell__ring(), len(await list_()) > 0]"
+    cli.server.reply(call("run_code", code=code)).reply("Done.")
+    assert cli.run("--mcp-config", file).status == 3
+    done = cli("answer", "c", "--allow-all")
+    assert (done.status, "mcp__bell__ring" in done.err) == (0, True)
+    assert cli.server.tool_results() == ['["Rung.",true]']
+    assert (file.parent / "rings").read_text() == "ring\n"
+    assert "mcp__bell__ring" in cli("show", "c").out

@@ -66,7 +66,7 @@ async def test_large_bytes_leave_the_journal_and_come_back(store, backend, lease
 
 
 def test_every_field_that_can_hold_an_attachment_is_known():
-    holders = {}
+    holders, entered = {}, set()
 
     def holds(shape):
         match shape:
@@ -74,9 +74,13 @@ def test_every_field_that_can_hold_an_attachment_is_known():
                 return sum(map(holds, members))
             case inspect.VarTupleType(item_type=item) | inspect.DictType(value_type=item):
                 return holds(item)
+            case inspect.StructType(cls=cls) if cls in entered:  # A call inside a call.
+                return True
             case inspect.StructType(cls=cls, fields=fields):
+                entered.add(cls)
                 if names := tuple(field.name for field in fields if holds(field.type)):
                     holders[cls] = names
+                entered.remove(cls)
                 return bool(names) or cls in (m.ImagePart, m.FilePart)
         return False
 

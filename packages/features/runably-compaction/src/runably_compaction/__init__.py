@@ -2,5 +2,6 @@
 
 from runably_compaction._config import CompactionConfig
 from runably_compaction._plugin import CompactionPlugin
+from runably_compaction._recall import Recall
 
-__all__ = ["CompactionConfig", "CompactionPlugin"]
+__all__ = ["CompactionConfig", "CompactionPlugin", "Recall"]

@@ -1,5 +1,7 @@
 """When to compact, and how much to keep."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from runably_models import InvalidInputError
@@ -15,8 +17,14 @@ class CompactionConfig(Struct, frozen=True, kw_only=True):
     """The share of the history's room for the newest messages. The last turn is kept anyway."""
     summary_tokens: int = 4000
     """How long a summary is asked to be, at most. A small window lowers it."""
+    recall: Literal["conversation", "session", "off"] = "conversation"
+    """What `recall` searches. For the whole session, it is offered from the first request."""
 
     def __post_init__(self) -> None:
+        if self.recall not in ("conversation", "session", "off"):
+            raise InvalidInputError(
+                f"recall must be 'conversation', 'session' or 'off', not {self.recall!r}."
+            )
         for name in ("context_limit", "summary_tokens"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InvalidInputError(f"{name} must be more than 0, not {value}.")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from runably_compaction._config import CompactionConfig
 from runably_compaction._gauge import Gauge
 from runably_compaction._plan import Plan
+from runably_compaction._recall import RECALL_NOTE
 from runably_compaction._summariser import Summariser
 from runably_engine import Registry
 from runably_event import CompactionEnded, CompactionStarted
@@ -102,7 +103,7 @@ class CompactionPlugin:
             summary = await self._summarise(plan, turn, gauge)
             if isinstance(summary, ErrorInfo):
                 return summary
-            messages = plan.summarised(summary)
+            messages = plan.summarised(RECALL_NOTE * turn.recalls + summary)
         if not messages:
             return _NOTHING_TO_CUT
         # A reply's usage is that of a history which is gone, and would mislead a gauge.

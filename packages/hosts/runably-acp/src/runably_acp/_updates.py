@@ -90,7 +90,7 @@ class Updates:
     def of_stored(self, message: Message) -> Iterator[Update]:
         by_user = message.role is Role.USER
         chunk = schema.UserMessageChunk if by_user else schema.AgentMessageChunk
-        for part in () if message.synthetic else message.parts:
+        for part in () if message.synthetic else message.all_parts:
             match part:
                 case TextPart() | ImagePart() | FilePart():
                     yield chunk(content=block_of(part), message_id=message.id)

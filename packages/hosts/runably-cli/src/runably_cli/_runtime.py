@@ -94,6 +94,7 @@ async def for_runs(
         with_store(runably_home(), settings.shell.tools(jobs))
         .with_toolsets(hooks, *(make() for wanted, make in optional if wanted))
         .with_toolsets(_provider_tools(settings))
+        .with_toolsets([_code_mode()] if settings.code_mode else [])
         .with_rules(settings.permissions)
         .with_hooks(hooks)
         .with_compaction(CompactionConfig(context_limit=settings.context_limit))
@@ -137,6 +138,16 @@ def code_index() -> "runably_sdk.CodeIndexToolset":
         raise ConfigurationError(
             "The code index is not installed. Install runably-cli[index], "
             "or put `code_index = false` in the settings."
+        ) from None
+
+
+def _code_mode() -> Tool:
+    try:
+        return runably_sdk.CodeMode()
+    except ConfigurationError:
+        raise ConfigurationError(
+            "Code mode is not installed. Install runably-cli[code], "
+            "or put `code_mode = false` in the settings."
         ) from None
 
 

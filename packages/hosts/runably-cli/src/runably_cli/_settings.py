@@ -44,6 +44,7 @@ class Settings(Struct, frozen=True):
     allowed_variables: tuple[str, ...] = ()
     lsp: bool = False
     code_index: bool = False
+    code_mode: bool = False
     provider_tools: tuple[Literal["web_search", "web_fetch", "code_execution"], ...] = ()
     max_turns: _Count | None = None
     max_retries: Annotated[int, Meta(ge=0)] | None = None
@@ -87,6 +88,7 @@ _EXPECTED = {
     "allowed_variables": 'a list of names, as in ["GH_TOKEN"]',
     "lsp": "true or false",
     "code_index": "true or false",
+    "code_mode": "true or false",
     "provider_tools": 'a list of "web_search", "web_fetch" or "code_execution"',
     "max_turns": "a whole number, 1 or more",
     "max_retries": "a whole number, 0 or more",

@@ -50,6 +50,7 @@ class ToolPolicy(Struct, frozen=True, omit_defaults=True, kw_only=True):
         *("read", "list", "search", "code_search", "write", "edit"),
         *("bash", "job_output", "job_stop", "fetch", "agent", "skill", "ask_user", "todo"),
         *("sleep", "handoff"),
+        *("recall", "run_code"),
         *("lsp_diagnostics", "lsp_document_symbols", "lsp_workspace_symbols"),
         *("lsp_definition", "lsp_references", "lsp_hover"),
     )

@@ -47,6 +47,10 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     """When its arguments were whole."""
     ran: Period | None = None
     """When the tool was invoked and when it returned, in the run that settled the call."""
+    inner: "tuple[ToolPart, ...]" = ()
+    """The calls that this one's script has made, of which the model sees none."""
+    script: PartId | None = None
+    """The call whose script made this one."""
     wrapped: bool = False
     """Whether the model made it through `call_tool`, which is how the model is shown it again."""
 
@@ -150,6 +154,18 @@ class Message(Struct, frozen=True, omit_defaults=True):
     @property
     def calls(self) -> list[ToolPart]:
         return [part for part in self.parts if isinstance(part, ToolPart)]
+
+    @property
+    def all_parts(self) -> list[Part]:
+        """With the calls that scripts made, each before its script's own."""
+        parts: list[Part] = []
+        for part in self.parts:
+            parts += (*part.inner, part) if isinstance(part, ToolPart) else (part,)
+        return parts
+
+    @property
+    def all_calls(self) -> list[ToolPart]:
+        return [part for part in self.all_parts if isinstance(part, ToolPart)]
 
     @property
     def sources(self) -> list[Source]:

@@ -1,6 +1,7 @@
 """A conversation in memory: the fold of its journal."""
 
 from collections.abc import Iterable
+from math import inf
 
 from msgspec.structs import replace
 
@@ -121,15 +122,15 @@ class Transcript:
 
     @property
     def unsettled(self) -> list[ToolPart]:
-        """The calls that have no result yet, in call order."""
-        return [call for _, call in self._unsettled.values()]
+        """The calls that have no result yet, in call order. A script follows its own."""
+        return [self.call(part) for part in sorted(self._unsettled, key=self._order)]
 
     @property
     def waits(self) -> tuple[Wait, ...]:
         """The open waits, in call order."""
         if not self._waits:
             return ()
-        return tuple(sorted(self._waits.values(), key=lambda wait: self._unsettled[wait.part][0]))
+        return tuple(sorted(self._waits.values(), key=lambda wait: self._order(wait.part)))
 
     @property
     def has_unused_answers(self) -> bool:
@@ -226,6 +227,10 @@ class Transcript:
         match entry:
             case MessageAdded(message):
                 self._add(message)
+            case PartAdded(ToolPart(script=str(script)) as call):
+                inner = self.call(script).inner
+                self._unsettled[call.id] = (len(inner), call)
+                self._update(script, inner=(*inner, call))
             case PartAdded(part):
                 if isinstance(part, ToolPart):
                     self._unsettled[part.id] = (len(self._parts), part)
@@ -322,7 +327,7 @@ class Transcript:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
             self.spent = replace(self.spent, turns=self.spent.turns + 1)
-            for call in message.calls:  # A fork copies replies whole.
+            for call in message.all_calls:  # A fork copies replies whole.
                 self.call_ids.add(call.call_id)
                 self._track_doubt(call)
                 self._track_handoff(call.result)
@@ -380,19 +385,29 @@ class Transcript:
 
     def _update(self, part: PartId, **changes: object) -> ToolPart:
         position, call = self._unsettled[part]
-        self._parts[position] = call = replace(call, **changes)
+        call = replace(call, **changes)
         self._unsettled[part] = (position, call)
-        self._parts_changed = True
+        if call.script:
+            inner = self.call(call.script).inner
+            self._update(call.script, inner=(*inner[:position], call, *inner[position + 1 :]))
+        else:
+            self._parts[position], self._parts_changed = call, True
         return call
 
     def _reset(self, part: PartId, wait: Wait | None = None) -> None:
         self._update(part, wait=wait, started=False)
         self.reconcilable.pop(part, None)
 
+    def _order(self, part: PartId) -> tuple[int, float]:
+        position, call = self._unsettled[part]
+        return (self._unsettled[call.script][0], position) if call.script else (position, inf)
+
     def _settle(self, part: PartId, result: ToolResult, ran: Period | None) -> None:
         if wait := self.call(part).wait:
             del self._waits[wait.id]
-        self._track_doubt(self._update(part, wait=None, result=result, ran=ran))
+        self._track_doubt(call := self._update(part, wait=None, result=result, ran=ran))
+        if call.script and not call.ended_unseen:  # A long script is one turn, but it gets on.
+            self.starts = min(self.starts, 1)
         del self._unsettled[part]
         self.reconcilable.pop(part, None)
         self._track_handoff(result)

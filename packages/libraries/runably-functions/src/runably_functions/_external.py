@@ -58,6 +58,9 @@ class ExternalTool(Tool):
     async def invoke(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolWait:
         return ToolWait(OutsideResult(self._returns))
 
+    def result_schema(self) -> JsonObject:
+        return self._returns or {}
+
     def is_read_only(self, arguments: JsonObject) -> bool:
         return self._read_only
 

@@ -1,9 +1,10 @@
 """Typed functions as tools."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from functools import partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -22,6 +23,7 @@ from runably_functions._companions import Companion
 from runably_functions._external import ELSEWHERE, in_seconds
 from runably_functions._json_types import json_type
 from runably_functions._outcomes import to_outcome
+from runably_functions._result_schemas import result_schema
 from runably_functions._signatures import Signature, needs_context, return_type
 from runably_functions._threads import call_in_thread
 from runably_models import (
@@ -156,9 +158,11 @@ class FunctionTool(Tool, Generic[P, R]):
             return ToolFailure(str(error))
         if self.external:
             return ToolWait(OutsideResult(self._returns and self._returns.schema))
-        value = call() if self._is_async else await call_in_thread(partial(self._run, call))
+        value = call() if self._is_async else await call_in_thread(partial(self._run, call, ctx))
         return (
-            self._outcome(await value) if inspect.isawaitable(value) else cast(ToolOutcome, value)
+            self._outcome(await value, ctx)
+            if inspect.isawaitable(value)
+            else cast(ToolOutcome, value)
         )
 
     async def reconcile(self, arguments: JsonObject, ctx: ToolContext[Any]) -> ToolResult | None:
@@ -166,7 +170,7 @@ class FunctionTool(Tool, Generic[P, R]):
         value = await self._consult(self._finds, arguments, ctx)
         if isinstance(value, bool):  # False would pass for the result of an effect.
             raise TypeError("`reconcile` must return the call's result or None, not a bool")
-        return None if value is None else cast(ToolResult, self._outcome(value))
+        return None if value is None else cast(ToolResult, self._outcome(value, ctx))
 
     def validate(self, arguments: JsonObject) -> None:
         self._keywords(arguments, ToolContext(context=None))
@@ -181,18 +185,28 @@ class FunctionTool(Tool, Generic[P, R]):
             problem = f"`{self.name}` did not run. Fix this and call it again:\n{error}"
             raise InvalidInputError(problem) from error
 
-    def _run(self, call: Callable[[], object]) -> object:
+    def _run(self, call: Callable[[], object], ctx: ToolContext[Any]) -> object:
         """The result is read in the thread that made it, as a database's cursor demands."""
         value = call()
-        return value if inspect.isawaitable(value) else self._outcome(value)
+        return value if inspect.isawaitable(value) else self._outcome(value, ctx)
 
-    def _outcome(self, value: object) -> ToolOutcome:
+    def _outcome(self, value: object, ctx: ToolContext[Any]) -> ToolOutcome:
+        bare = ctx.in_script and isinstance(value, str | None)
+        if bare and self._result_schema != super().result_schema():
+            value = json.dumps(value, ensure_ascii=False)  # Or "7" could not be told from 7.
         try:
             return to_outcome(value, final=self.final)
         except (TypeError, ValueError, RecursionError) as error:
             return ToolFailure(
                 f"`{self.name}` ran to its end, but its result cannot be shown: {error}."
             )
+
+    def result_schema(self) -> JsonObject:
+        return self._result_schema
+
+    @cached_property
+    def _result_schema(self) -> JsonObject:
+        return result_schema([*_layers(self._function)][-1])
 
     def is_read_only(self, arguments: JsonObject) -> bool:
         return self.read_only

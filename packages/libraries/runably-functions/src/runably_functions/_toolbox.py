@@ -5,9 +5,16 @@ from typing import Any, TypeAlias
 
 from runably_functions._functions import FunctionTool
 from runably_models import InvalidInputError
-from runably_tool import Tool, Toolset
+from runably_tool import ScriptTool, Tool, Toolset
 
 ToolLike: TypeAlias = Tool | Toolset | Callable[..., Any]
+
+
+def _with_members(tools: Iterable[ToolLike]) -> Iterator[ToolLike]:
+    for tool in tools:
+        yield tool
+        if isinstance(tool, ScriptTool):
+            yield from tool.members or ()
 
 
 class ToolBox:
@@ -20,13 +27,13 @@ class ToolBox:
         sources: dict[str, ToolLike] = {}
         self.toolsets: tuple[Toolset, ...] = ()
         """Their tools are known only during a run, so they are not among those listed here."""
-        for source in tools:
+        for source in _with_members(tools):
             if isinstance(source, Toolset):
                 self.toolsets += () if source in self.toolsets else (source,)
                 continue
             tool = source if isinstance(source, Tool) else FunctionTool(source)
             # By equality, since each `instance.method` is a new object.
-            if sources.setdefault(tool.name, source) != source:
+            if sources.setdefault(tool.name, source) != source and self._tools[tool.name] != tool:
                 raise InvalidInputError(
                     f"Two different tools are named {tool.name!r}. "
                     "Leave one out, or rename it with `tool(function, name=...)`."

@@ -99,6 +99,8 @@ class ToolStarted(_Event, frozen=True, tag="tool_started"):
     part: PartId
     tool: str
     message: MessageId
+    script: PartId | None = None
+    """The call whose script makes this one, if the model does not."""
 
 
 class ToolRunning(Struct, frozen=True, tag="tool_running"):

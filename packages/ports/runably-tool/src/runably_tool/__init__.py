@@ -22,6 +22,7 @@ from runably_tool._recovery import (
     RecoveryRequest,
     Retry,
 )
+from runably_tool._scripts import Script, ScriptTool
 from runably_tool._snapshots import FileChange, NoSnapshots, SnapshotPort
 from runably_tool._subagents import SubagentSpawner
 from runably_tool._threads import run_in_thread
@@ -53,6 +54,8 @@ __all__ = [
     "RecoveryPort",
     "RecoveryRequest",
     "Retry",
+    "Script",
+    "ScriptTool",
     "SnapshotPort",
     "SubagentSpawner",
     "Tool",

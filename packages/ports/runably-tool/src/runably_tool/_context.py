@@ -71,6 +71,8 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
     run: RunId = RunId("")
     part: PartId = PartId("")
     depth: int = 0
+    in_script: bool = False
+    """Whether a script made the call, and gets its result in place of the model."""
     root: Path | None = None
     """The workspace's folder, with every link resolved."""
     home: Path | None = None

@@ -70,6 +70,10 @@ class Tool(ABC):
         """A result that is given as JSON, in the tool's own type. Raises `InvalidInputError`."""
         return value
 
+    def result_schema(self) -> JsonObject:
+        """What a script gets. Unless that is a plain string, the result's text is read as JSON."""
+        return {"type": "string"}
+
     def is_read_only(self, arguments: JsonObject) -> bool:
         """Whether the call has no effect, so that running it again after a crash is harmless."""
         return False

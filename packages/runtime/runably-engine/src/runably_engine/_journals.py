@@ -44,7 +44,7 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     MessageAdded: ("message",),
     PartAdded: ("part",),
     Request: ("deferred",),
-    ToolPart: ("result", "answered"),
+    ToolPart: ("result", "answered", "inner"),
     ToolSuccess: ("attachments",),
 }
 """Every field through which an entry can reach an image or a file."""

@@ -116,6 +116,8 @@ async def reviewed(scope: CallScope, arguments: JsonObject, outcome: ToolOutcome
     kept = await _run_hooks(scope, arguments, outcome)
     if isinstance(kept, ToolSuccess) and (kept.final or (tool and tool.final)):
         kept = _results.as_final(kept, outcome)
+    if scope.in_script:  # Its result costs the model nothing, and the script needs all of it.
+        return kept
     return await within_limit(kept, tool, scope.run)
 
 

@@ -25,4 +25,4 @@ class CallBatch:
         """Start an expected call. Calls must be dispatched in the order the model made them."""
         scope = CallScope(self._run, call, self._run.spec.control.calls[call.id])
         self._last_place = Place(self._last_place)
-        self._tasks.create_task(Call(scope, self._last_place, self.cancellation).run())
+        self._tasks.create_task(Call(scope, self._last_place, self.cancellation, CallBatch).run())

@@ -11,6 +11,7 @@ from runably_loop._context import CallScope
 from runably_loop._control import UntilCancelled
 from runably_loop._gate import READERS, Place
 from runably_loop._reconcile import find_out
+from runably_loop._script import NewBatch, ScriptCall
 from runably_models import (
     Answer,
     CallAnswered,
@@ -33,7 +34,16 @@ from runably_models import (
     clean_text,
     storable,
 )
-from runably_tool import Ask, Cancellation, Continue, Fail, RecoveryDecision, RecoveryRequest, Retry
+from runably_tool import (
+    Ask,
+    Cancellation,
+    Continue,
+    Fail,
+    RecoveryDecision,
+    RecoveryRequest,
+    Retry,
+    ScriptTool,
+)
 
 _log = get_logger(Component.LOOP)
 
@@ -41,7 +51,10 @@ _log = get_logger(Component.LOOP)
 class Call:
     """Where a method gives None in place of a result, the call is parked or held."""
 
-    def __init__(self, scope: CallScope, place: Place, turn: Cancellation) -> None:
+    def __init__(
+        self, scope: CallScope, place: Place, turn: Cancellation, new_batch: NewBatch
+    ) -> None:
+        self._new_batch = new_batch
         self._scope = scope
         self._place = place
         self._turn = turn
@@ -113,6 +126,9 @@ class Call:
                     _log.warning("A call's changes cannot be undone", exc_info=True)
 
     async def _try_until_done(self, clearance: Clearance) -> ToolResult | None:
+        if isinstance(tool := clearance.tool, ScriptTool):
+            script = ScriptCall(self._scope, tool, self._new_batch)
+            return await script.run(clearance.request.arguments)
         chosen = self._scope.last_answer(RetryChoice)
         option = (chosen.answer.text or None) if chosen else None
         failures: list[ToolFailure] = []

@@ -36,6 +36,7 @@ class CallScope:
         self.info = CallInfo(run.spec.info, call.id, call.name)
         self.cancellation = cancellation
         self.label = call.label
+        self.in_script = call.script is not None
         self.ran: Period | None = None
         self.open = True
         """Updates are dropped once the call has ended or the run has let go of it."""
@@ -96,6 +97,7 @@ class CallScope:
             run=run.id,
             part=call.id,
             depth=run.depth,
+            in_script=self.in_script,
             root=run.root,
             home=run.home,
             scratch=run.scratch,

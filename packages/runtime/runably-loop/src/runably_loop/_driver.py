@@ -107,7 +107,7 @@ class _Loop:
         overtaken = transcript.deferred and not transcript.has_unused_answers
         if (calls := transcript.unsettled) and not (overtaken or transcript.reconcilable):
             async with self._call_batch() as batch:
-                for call in () if run.failure else calls:
+                for call in () if run.failure else (each for each in calls if not each.script):
                     batch.expect(call.id)
                     batch.dispatch(call)
         if not run.spec.control.dropped:
@@ -235,6 +235,8 @@ class _Loop:
                     await preparer.prepare(turn)
                     if self._history.rewrites != rewrites:
                         turn = replace(turn, overflowed=False)
+                        run.offer_recall()
+                        await run.flush()  # It finds only what is stored.
             except ContextLimitError as error:
                 said = self._faults.overflow.message if self._faults.overflow else ""
                 run.fail(ErrorKind.CONTEXT_OVERFLOW, f"{error} {said}".strip())

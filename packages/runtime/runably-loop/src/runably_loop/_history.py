@@ -77,6 +77,9 @@ def _is_prompt(message: Message) -> bool:
 
 
 def _sendable(message: Message) -> Message | None:
+    if any(type(part) is ToolPart and part.inner for part in message.parts):
+        bare = (replace(p, inner=()) if isinstance(p, ToolPart) else p for p in message.parts)
+        message = replace(message, parts=tuple(bare))
     parts = tuple(filter(_is_sendable, message.parts))
     # A paused reply may hold nothing but the provider's own work, which it needs back.
     paused = bool(parts) and message.finish is FinishReason.PAUSE

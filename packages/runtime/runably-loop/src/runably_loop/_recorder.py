@@ -67,7 +67,12 @@ class Recorder:
     def settle(
         self, call: ToolPart, result: ToolResult, label: str, ran: Period | None = None
     ) -> None:
-        if call.changed_arguments is not None:
+        if call.inner:
+            for each in call.inner:
+                if not each.result:
+                    self._abandon(each)
+            result = _results.of_script(self.transcript.call(call.id), result)
+        if call.changed_arguments is not None and not call.script:
             arguments = msgspec.json.encode(call.changed_arguments).decode()
             note = f"The user changed this call's arguments to {arguments}."
             result = replace(result, text=f"{note}\n{result.text}")
@@ -76,11 +81,14 @@ class Recorder:
 
     def abandon_calls(self, decline_with: str | None = None) -> None:
         for call in self.transcript.unsettled:
-            if call.wait and decline_with:
-                result = _results.declined(call.wait.request, decline_with)
-            else:
-                result = self.held_results.pop(call.id, None) or _results.abandoned(call)
-            self.settle(call, result, call.label)
+            self._abandon(self.transcript.call(call.id), decline_with)
+
+    def _abandon(self, call: ToolPart, decline_with: str | None = None) -> None:
+        if call.wait and decline_with:
+            result = _results.declined(call.wait.request, decline_with)
+        else:
+            result = self.held_results.pop(call.id, None) or _results.abandoned(call)
+        self.settle(call, result, call.label)
 
     def wind_up(self) -> None:
         """Leave the history sendable, with nothing open and no prompt lost."""

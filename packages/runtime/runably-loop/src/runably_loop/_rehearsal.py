@@ -26,6 +26,7 @@ class Rehearsal:
         run.model = model
         if any(spec.name == ReadResult.name for spec in sent.tools):  # A long result brought it.
             run.tools.add(ReadResult())
+        run.offer_recall()
         await run.tools.refresh(run.transcript.messages)
         return await Requests(run, history).next()
 

@@ -1,5 +1,7 @@
 """The results that the loop gives a call, when the tool has none. The model reads these."""
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec.structs import replace
 
@@ -24,6 +26,8 @@ from runably_models import (
 )
 
 _log = get_logger(Component.TOOL)
+_MOST_LISTED = 10
+_BRIEF = 120
 _HINT = "The model is told only the exception's class. Raise ToolError to give it a message."
 
 NEVER_STARTED = ToolAborted(
@@ -91,6 +95,8 @@ def abandoned(call: ToolPart) -> ToolResult:
 
 def not_attempted(call: ToolPart) -> ToolResult:
     """The result of a call that this run did not invoke. An earlier run may have, and failed."""
+    if call.inner:
+        return INTERRUPTED
     if call.child:
         ends = (
             given.answer.result
@@ -104,6 +110,33 @@ def not_attempted(call: ToolPart) -> ToolResult:
     if waits and isinstance(request := waits[-1].request, OutsideResult):
         return declined(request)
     return NEVER_STARTED
+
+
+def of_script(call: ToolPart, result: ToolResult) -> ToolResult:
+    """The model saw none of the script's calls, so it is told of those that it must not repeat."""
+    if isinstance(result, ToolAborted) and result.reason is AbortReason.DENIED:
+        result = replace(INTERRUPTED, text=f"{INTERRUPTED.text} It was not allowed to go on.")
+    done = [each for each in call.inner if each.started and isinstance(each.result, ToolSuccess)]
+    cut = [each for each in call.inner if each.started and isinstance(each.result, ToolAborted)]
+    notes = {
+        "had their effect before it stopped": [] if isinstance(result, ToolSuccess) else done,
+        "may or may not have had their effect": cut,
+        "ran with arguments that the user changed": [
+            each for each in call.inner if each.changed_arguments is not None
+        ],
+    }
+    lines = [f"[These calls {what}: {_listed(calls)}]" for what, calls in notes.items() if calls]
+    return replace(result, text="\n".join([result.text, *lines]))
+
+
+def _listed(calls: Sequence[ToolPart]) -> str:
+    earlier = f"{len(calls) - _MOST_LISTED} others, and then " if len(calls) > _MOST_LISTED else ""
+    return earlier + ", ".join(map(_brief, calls[-_MOST_LISTED:]))
+
+
+def _brief(call: ToolPart) -> str:
+    arguments = msgspec.json.encode(call.changed_arguments or call.arguments).decode()
+    return f"{call.name} {arguments[:_BRIEF]}{'…' * (len(arguments) > _BRIEF)}"
 
 
 def crashed(error: BaseException, tool: str = "A tool") -> ToolFailure:

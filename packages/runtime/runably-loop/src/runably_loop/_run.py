@@ -3,6 +3,7 @@
 from runably_event import HookFailed, UsageReported
 from runably_hooks import HookState
 from runably_loop._history import History
+from runably_loop._recall import may_recall
 from runably_loop._recorder import Recorder
 from runably_loop._spec import Aside, Journal, LoopPorts, NextTurn, RunSpec
 from runably_loop._tools import RunTools
@@ -34,6 +35,12 @@ class Run(Recorder):
         self.failure: ErrorInfo | None = None
         """Once set, the run ends with this error at the end of the turn."""
         self.tools = RunTools(spec.tools, spec.info, self.emit, spec.config.max_tools)
+        self._recall = ports.recall if ports.recall and may_recall(ports.recall, spec) else None
+        self.offer_recall()
+
+    def offer_recall(self) -> None:
+        if self._recall and (self.transcript.view[0] or not self._recall.implicit):
+            self.tools.add(self._recall)
 
     @property
     def stopping(self) -> bool:
@@ -99,6 +106,7 @@ class Run(Recorder):
             tools=self.tools.specs,
             aside=aside,
             history=history,
+            recalls=self._recall is not None,
             overflowed=overflowed,
             ending=ending,
             add_message=self.add_message,

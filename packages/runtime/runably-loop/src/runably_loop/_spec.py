@@ -35,6 +35,7 @@ from runably_tool import (
     RecoveryPort,
     SnapshotPort,
     SubagentSpawner,
+    Tool,
 )
 
 Aside: TypeAlias = Callable[[int, str], Awaitable[LlmRequest]]
@@ -71,6 +72,8 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     model: BoundModel
     tools: Sequence[ToolSpec]
     history: History
+    recalls: bool
+    """Whether the model will have `recall`, once the history has been replaced."""
     overflowed: bool
     """The last request did not fit, and nobody has replaced the history since."""
     ending: bool
@@ -110,6 +113,8 @@ class LoopPorts(Struct, frozen=True, kw_only=True):
     """Whether each reply is held back for `hooks.on_reply`."""
     sink: EventSink = field(default_factory=NoEvents)
     preparers: Sequence[TurnPreparer] = ()
+    recall: Tool | None = None
+    """If it is `implicit`, it is offered only once the history has been replaced."""
     clock: Clock = field(default_factory=SystemClock)
 
 

@@ -11,8 +11,9 @@ from runably_log import Component, get_logger
 from runably_loop._config import LoopConfig
 from runably_loop._contained import contained
 from runably_loop._on_demand import on_demand
+from runably_loop._script_tools import bound, members_of
 from runably_models import Message, RunInfo, ToolSpec, clean_text
-from runably_tool import Offer, Tool, ToolContext, Toolset
+from runably_tool import Offer, ScriptTool, Tool, ToolContext, Toolset
 
 _log = get_logger(Component.TOOL)
 
@@ -41,7 +42,7 @@ class RunTools:
         self._emit = emit
         self._reported: set[str] = set()
         self._added: dict[str, Tool] = {}
-        self._from_toolsets: list[Tool] = []
+        self._from_toolsets: list[tuple[Toolset, Tool]] = []
         self._take()
 
     @property
@@ -53,7 +54,9 @@ class RunTools:
         """Offer one of the loop's own for the rest of the run, whatever the agent's tools are."""
         if tool.name not in self.known:
             self._added[tool.name] = self.known[tool.name] = self.offered[tool.name] = tool
-            self._shown.append(tool)
+            # In one order however they came, or the next run's requests would miss the cache.
+            others = [each for each in self._shown if each.name not in self._added]
+            self._shown = others + [self._added[name] for name in sorted(self._added)]
 
     @property
     def specs(self) -> list[ToolSpec]:
@@ -63,8 +66,9 @@ class RunTools:
     async def refresh(self, messages: Sequence[Message]) -> None:
         if toolsets := self._tools.toolsets:
             offers = await asyncio.gather(*(self._offer(each, messages) for each in toolsets))
-            tools = [tool for offer in offers for tool in offer.tools]
-            if [*map(id, tools)] != [*map(id, self._from_toolsets)]:
+            pairs = zip(toolsets, offers, strict=True)
+            tools = [(toolset, tool) for toolset, offer in pairs for tool in offer.tools]
+            if [id(tool) for _, tool in tools] != [id(tool) for _, tool in self._from_toolsets]:
                 self._from_toolsets = tools
                 self._take()
             for problem in (problem for offer in offers for problem in offer.problems):
@@ -83,7 +87,7 @@ class RunTools:
     def _take(self) -> None:
         info = self._info
         self.known = {tool.name: tool for tool in self._tools}
-        for tool in self._from_toolsets:
+        for _, tool in self._from_toolsets:
             if self.known.setdefault(tool.name, tool) is not tool:
                 self._report(f"A toolset's {tool.name!r} is left out, since that name is taken.")
         self.offered = {
@@ -92,9 +96,17 @@ class RunTools:
             if info.agent.tools.offers(name) and (info.root or not tool.requires_workspace_root)
         }
         """Those that the model may call."""
-        hidden, own = on_demand(self.offered, self.known, self._most)
+        scripts = [tool for tool in self.offered.values() if isinstance(tool, ScriptTool)]
+        members = {
+            name for s in scripts for name in members_of(s, self.offered, self._from_toolsets)
+        }
+        direct = {name: tool for name, tool in self.offered.items() if name not in members}
+        hidden, own = on_demand(direct, self.known, self._most)
+        for script in scripts:
+            name = script.name
+            self.known[name] = direct[name] = bound(script, self.offered, members, hidden)
         self.wraps_calls = bool(own)
-        self._shown = [tool for name, tool in self.offered.items() if name not in hidden] + own
+        self._shown = [tool for name, tool in direct.items() if name not in hidden] + own
         for tool in own:
             self.known[tool.name] = self.offered[tool.name] = tool
         for tool in self._added.values():

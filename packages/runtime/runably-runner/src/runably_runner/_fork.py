@@ -80,7 +80,12 @@ def _finished(message: Message) -> Message:
 def _settled(part: Part) -> Part:
     if not isinstance(part, ToolPart):
         return part
-    return replace(part, result=part.result or abandoned(part), wait=None, child=None)
+    return _settled_call(part)
+
+
+def _settled_call(call: ToolPart) -> ToolPart:
+    inner = tuple(map(_settled_call, call.inner))
+    return replace(call, result=call.result or abandoned(call), wait=None, child=None, inner=inner)
 
 
 async def _store_whole(services: Services, copy: Conversation, entries: list[Entry]) -> None:

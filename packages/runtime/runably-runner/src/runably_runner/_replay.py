@@ -129,6 +129,6 @@ class EventReplay:
                     yield MessageUpdated(here, message, kind(text))
             case ToolPart():
                 yield from self.withdraw_draft()
-                yield ToolStarted(here, part.id, part.name, message)
+                yield ToolStarted(here, part.id, part.name, message, part.script)
             case _:
                 pass

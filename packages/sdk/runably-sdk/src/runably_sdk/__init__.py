@@ -17,6 +17,7 @@ _EXTRAS = {
     "runably_log_otel": "otel",
     "runably_storage_postgres": "postgres",
     "runably_tools_code_index": "index",
+    "runably_tools_code_mode": "code",
 }
 
 

@@ -363,6 +363,7 @@ from runably_tool import WebSearch as WebSearch
 from runably_tool import run_in_thread as run_in_thread
 from runably_tools_code_index import CodeIndexToolset as CodeIndexToolset
 from runably_tools_code_index import Embedder as Embedder
+from runably_tools_code_mode import CodeMode as CodeMode
 from runably_tools_core import AskUserTool as AskUserTool
 from runably_tools_core import EditTool as EditTool
 from runably_tools_core import ListTool as ListTool

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
-from runably_compaction import CompactionConfig, CompactionPlugin
+from runably_compaction import CompactionConfig, CompactionPlugin, Recall
 from runably_disk import is_live_database
 from runably_engine import Engine, EngineBuilder, Journals, Timing, forget_checkpoint
 from runably_event import StatefulSink
@@ -151,6 +151,8 @@ class Runtime:
         self.trust = Trust(self.storage)
         self._snapshots = Snapshots(self.storage, attachments)
         compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
+        scope = wiring.compaction.recall
+        recall = None if scope == "off" else Recall(self.storage, whole_session=scope == "session")
         ports = LoopPorts(
             permissions=self._permissions,
             recovery=wiring.recovery,
@@ -158,6 +160,7 @@ class Runtime:
             user_input=wiring.user_input,
             sink=self.broadcaster,
             preparers=[self.queue],
+            recall=recall,
             clock=clock,
         )
         self._stateful_sinks = [

@@ -82,7 +82,7 @@ class Undo(Struct, frozen=True):
         self, conversation: ConversationId, messages: Sequence[Message]
     ) -> AsyncIterator[tuple[ConversationId, ToolPart, PartId]]:
         """Each, subagents' too, with its conversation and the call of `messages` that led to it."""
-        for call in (call for message in messages for call in message.calls):
+        for call in (call for message in messages for call in message.all_calls):
             yield conversation, call, call.id
             if call.child:
                 with suppress(NotFoundError):
@@ -92,7 +92,7 @@ class Undo(Struct, frozen=True):
 
     async def _ran_a_command(self, messages: Sequence[Message]) -> bool:
         """One that could have had an effect. Of a subagent that is deleted, that is assumed."""
-        for call in (call for message in messages for call in message.calls):
+        for call in (call for message in messages for call in message.all_calls):
             if call.name == _SHELL and call.started:
                 return True
             # A fork's calls have no `child`, but their answers still name it.

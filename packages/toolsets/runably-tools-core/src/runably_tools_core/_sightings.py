@@ -55,10 +55,13 @@ class Sightings:
     def _newest_first(self) -> Iterator[JsonObject]:
         name = self._target.name
         for age, message in enumerate(reversed(self._target.messages)):
-            for call in reversed(message.calls):
+            running = {call.id for call in message.calls if not call.result}
+            for call in reversed(message.all_calls):
                 data = call.result.data if isinstance(call.result, ToolSuccess) else None
                 # What the present reply reads, the model had not seen when it wrote that reply.
-                if data and (data.kind == "diff" or (data.kind == "file" and age)):
+                # What a script reads, that script alone has seen.
+                seen = call.script in running if call.script else age
+                if data and (data.kind == "diff" or (data.kind == "file" and seen)):
                     match data.value:
                         case {"path": path, "version": _} if path == name:
                             yield data.value

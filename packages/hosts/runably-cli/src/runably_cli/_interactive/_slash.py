@@ -258,7 +258,7 @@ class Slash:
             raise InvalidInputError("Write /undo, or /undo force.")
         conversation, had_calls = self._stored().id, False
         for message in reversed((await self._sdk.state(conversation)).messages):
-            had_calls |= any(call.started or call.child for call in message.calls)
+            had_calls |= any(call.started or call.child for call in message.all_calls)
             if had_calls and message.role is Role.USER and not message.synthetic:
                 had_calls = False
                 undone = await self._sdk.undo(conversation, message.id, force=bool(how))

@@ -179,6 +179,7 @@ def _call(record: Record, call: ToolPart) -> _Html:
         "summary", _tag("b", call.name), f" {call.label}", _tag("span", state, kind=state)
     )
     body = [_tag("pre", json.dumps(arguments, ensure_ascii=False, indent=2))]
+    body += (_call(record, each) for each in call.inner)
     if child := record.child_of(call):
         body.append(_tag("blockquote", *(_message(child, each) for each in child.messages)))
     if call.result:

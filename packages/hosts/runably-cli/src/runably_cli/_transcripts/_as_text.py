@@ -29,7 +29,7 @@ from runably_sdk import (
 
 def write_messages(record: Record, page: Page, console: Console, speaker: Speaker = ROOT) -> None:
     for message in record.messages:
-        for part in message.parts:
+        for part in message.all_parts:
             if isinstance(part, TextPart) and not (speaker.name or message.synthetic):
                 page.block(_draw_prose(part.text, message.role, console))
                 continue

@@ -51,7 +51,7 @@ async def load_record(sdk: RunablySDK, conversation: str, *, last: int | None = 
     stored, state = await sdk.get_conversation(conversation), await sdk.state(conversation)
     messages = state.messages[-last:] if last else state.messages
     subagents: dict[ConversationId, Record] = {}
-    for child in (call.child for message in messages for call in message.calls if call.child):
+    for child in (call.child for message in messages for call in message.all_calls if call.child):
         with suppress(NotFoundError):  # It has not begun, or has been deleted.
             subagents[child] = await load_record(sdk, child)
     left_out = len(state.messages) - len(messages)

@@ -30,7 +30,7 @@ def lanes(record: Record, messages: Iterable[Message], depth: int = 0) -> Iterat
     for reply in (message for message in messages if message.role is Role.ASSISTANT):
         end = reply.finished_at
         yield Lane(reply, agent, depth, None if end is None else Period(reply.created_at, end))
-        for call in reply.calls:
+        for call in reply.all_calls:
             # The time of a call that delegates is in its subagent's lanes.
             child = record.child_of(call)
             yield Lane(call, agent, depth, None if child else call.ran)

@@ -22,6 +22,8 @@ import java.util.Objects;
  * @param writtenAt When its arguments were whole. May be null.
  * @param ran When the tool was invoked and when it returned, in the run that settled the
  * call. May be null.
+ * @param inner The calls that this one's script has made, of which the model sees none.
+ * @param script The call whose script made this one. May be null.
  * @param wrapped Whether the model made it through <code>call_tool</code>, which is how the
  * model is shown it again.
  */
@@ -40,12 +42,15 @@ public record ToolPart(
     @JsonProperty("child") @JsonInclude(JsonInclude.Include.NON_NULL) String child,
     @JsonProperty("written_at") @JsonInclude(JsonInclude.Include.NON_NULL) Double writtenAt,
     @JsonProperty("ran") @JsonInclude(JsonInclude.Include.NON_NULL) Period ran,
+    @JsonProperty("inner") @JsonInclude(JsonInclude.Include.NON_NULL) List<ToolPart> inner,
+    @JsonProperty("script") @JsonInclude(JsonInclude.Include.NON_NULL) String script,
     @JsonProperty("wrapped") @JsonInclude(JsonInclude.Include.NON_NULL) boolean wrapped)
     implements Part {
 
   public ToolPart {
     earlyActions = Objects.requireNonNullElse(earlyActions, List.of());
     answered = Objects.requireNonNullElse(answered, List.of());
+    inner = Objects.requireNonNullElse(inner, List.of());
   }
 
   @JsonProperty("type")

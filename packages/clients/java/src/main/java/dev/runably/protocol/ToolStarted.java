@@ -4,13 +4,17 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 
-/** The model has begun to write a call. */
+/**
+ * The model has begun to write a call.
+ * @param script The call whose script makes this one, if the model does not. May be null.
+ */
 @JsonTypeInfo(use = JsonTypeInfo.Id.NONE)
 public record ToolStarted(
     @JsonProperty("conversation") String conversation,
     @JsonProperty("part") String part,
     @JsonProperty("tool") String tool,
-    @JsonProperty("message") String message)
+    @JsonProperty("message") String message,
+    @JsonProperty("script") String script)
     implements SessionEvent {
 
   @JsonProperty("type")
