@@ -7,6 +7,7 @@ import pytest
 
 from runably_sdk import (
     AgentDefinition,
+    CodeMode,
     CompactionConfig,
     CompactionEnded,
     FinishReason,
@@ -182,6 +183,15 @@ async def test_what_was_masked_or_withdrawn_is_not_found(storage):
         await rig.sdk.send("kim", "When?", conversation="chat")
         await rig.sdk.resume("chat")
         assert await rig.recall("train") == "[assistant]\nThe train is at ten."
+
+
+async def test_a_scripts_result_is_found_and_what_only_the_script_saw_is_not(storage):
+    def card() -> str:
+        return "card 4242"
+
+    async with Rig(storage, CodeMode([card]), recall="session") as rig:
+        await rig.say("Go.", Turn().tool_call("run_code", {"code": "(await card())[:6]"}))
+        assert await rig.recall("card") == "[tool result]\ncard 4"
 
 
 async def test_each_limit_says_how_to_get_the_rest(storage):

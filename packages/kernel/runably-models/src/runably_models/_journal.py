@@ -112,6 +112,8 @@ class CallSettled(_Entry, frozen=True, tag="call_settled"):
     part: PartId
     result: ToolResult
     ran: Period | None = None
+    in_script: bool = False
+    """If so, no model has seen the result, and no search finds it."""
 
 
 class UsageAdded(_Entry, frozen=True, tag="usage_added"):

@@ -21,13 +21,13 @@ def words_of(text: str) -> list[str]:
 
 
 def passages_of(entry: Entry) -> list[str]:
-    """What was said, and what tools gave back. Reasoning and summaries are left out."""
+    """What was said, and what tools gave the model. Reasoning and summaries are left out."""
     match entry:
         case MessageAdded(message):
             texts = [*_texts(*message.parts)]
         case PartAdded(part):
             texts = [*_texts(part)]
-        case CallSettled(result=result):
+        case CallSettled(result=result, in_script=False):
             texts = [result.text]
         case _:
             texts = []

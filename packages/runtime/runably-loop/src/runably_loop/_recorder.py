@@ -76,7 +76,7 @@ class Recorder:
             arguments = msgspec.json.encode(call.changed_arguments).decode()
             note = f"The user changed this call's arguments to {arguments}."
             result = replace(result, text=f"{note}\n{result.text}")
-        self.record(CallSettled(call.id, result, ran))
+        self.record(CallSettled(call.id, result, ran, call.script is not None))
         self.emit(ToolEnded(self.conversation, call.id, call.name, label, result, ran))
 
     def abandon_calls(self, decline_with: str | None = None) -> None:

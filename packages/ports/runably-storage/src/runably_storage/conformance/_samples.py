@@ -76,6 +76,8 @@ def every_entry() -> list[m.Entry]:
         m.MessageAdded(m.Message(m.MessageId("reply"), m.Role.ASSISTANT)),
         m.PartAdded(m.ReasoningPart(AWKWARD, m.Opaque("provider", "model", value))),
         m.PartAdded(m.ToolPart(part, m.ToolCallId("call"), "tool", value)),
+        m.PartAdded(m.ToolPart(m.PartId("inner"), m.ToolCallId("id"), "tool", value, script=part)),
+        m.CallSettled(m.PartId("inner"), m.ToolSuccess(AWKWARD), in_script=True),
         m.PartAdded(m.ProviderCall("call", "web_search", value)),
         m.PartAdded(m.ProviderResult("call", AWKWARD, failed=True)),
         m.PartAdded(m.Source("https://example.org", AWKWARD)),
