@@ -38,7 +38,7 @@ class Browser:
     async def call(self, request: dict[str, Any]) -> Any:
         assert self._process.stdin
         number = next(self._numbers)
-        self._calls[number] = answered = asyncio.Future()
+        self._calls[number] = answered = asyncio.Future[dict[str, Any]]()
         self._process.stdin.write(json.dumps(request | {"call": number}).encode() + b"\n")
         if "error" in (answer := await asyncio.shield(answered)):
             raise ScriptError(answer["error"])

@@ -31,8 +31,10 @@ async def test_every_route_needs_a_session():
 
 async def test_authenticate_may_be_a_plain_function_that_gives_an_id():
     async with world("Hello.", authenticate=lambda request: "kim") as w:
+        assert (await w.post(said("Hi."))).status_code == 500
         await w.sdk.create_session(id="kim")
-        assert text_of(await w.post(said("Hi."))) == "Hello."
+        assert text_of(await w.post(said("Hi."), chat="orders/7")) == "Hello."
+        assert len(await w.messages("orders/7")) == 2
 
 
 @pytest.mark.parametrize("options", [{"authenticate": None}, {"authenticate": id, "origins": "*"}])
@@ -158,7 +160,8 @@ async def test_a_fault_in_the_setup_is_logged_and_kept_from_the_browser(errors, 
 
 
 async def test_hidden_reasoning_and_tools_reach_no_route_except_for_a_question():
-    turn = Turn().reasoning("A secret.").tool_call("look_up", {"order": "secret"})
+    fetch = ProviderCall("f", "web_fetch", {"url": "secret"}), ProviderResult("f", "A secret.")
+    turn = Turn().reasoning("A secret.").event(*fetch).tool_call("look_up", {"order": "secret"})
     hidden = Visible(reasoning=False, tools=lambda name: False)
     async with world(turn, Turn().tool_call("refund", {"cents": 500}), visible=hidden) as w:
         bodies = [(await w.post(said("Go."))).text, (await w.run()).text, str(await w.messages())]

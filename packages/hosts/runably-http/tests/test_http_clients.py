@@ -20,10 +20,14 @@ from runably_sdk import (
     AskUserTool,
     ErrorKind,
     FakeClock,
+    FinishReason,
     ImagePart,
     ProviderCall,
     ProviderResult,
     Source,
+    ToolCallChunk,
+    ToolCallDelta,
+    ToolCallStart,
     Turn,
 )
 
@@ -60,6 +64,7 @@ tab.useChat({
   },
 });"""
 SEND = "await chat.sendMessage({ text: value });"
+UNTIL_SHOWN = "await tab.until(() => JSON.stringify((chat ?? agent).messages).includes(value));"
 ANSWER = """const streams = tab.ends.length;
 for (const part of chat.lastMessage.parts.filter((p) => p.state === "approval-requested"))
   await chat.addToolApprovalResponse({ id: part.approval.id, ...value });
@@ -205,7 +210,8 @@ async def test_use_chat_stops_a_reply_and_goes_on(browser):
             await tab.until(() => chat.lastMessage?.parts.at(-1)?.text === "Once upon");
             await tab.fetch("/api/chat/chat/stop", { method: "POST" });
             await sent;""")
-        await check_chat(tab, w, "finish interrupted")
+        _, reply = await check_chat(tab, w, "finish interrupted")
+        assert reply["metadata"] == {"incomplete": True}
 
         await tab(SEND, "Never mind.")
         assert await tab("return tab.ends;") == ["finish interrupted", "finish stop"]
@@ -275,14 +281,49 @@ async def test_a_broken_replys_text_leaves_the_page(browser, protocol):
         chat = protocol == "useChat"
         tab = await (use_chat if chat else ag_ui)(browser, w)
         sending = asyncio.create_task(tab(SEND if chat else RUN, "Where?"))
-        await tab(
-            "await tab.until(() => JSON.stringify((chat ?? agent).messages).includes('Par'));"
-        )
+        await tab(UNTIL_SHOWN, "Par")
         shown.set()
         await sending
 
         check, end = (check_chat, "finish stop") if chat else (check_agent, "RUN_FINISHED success")
         assert "Par" not in str(await check(tab, w, end))
+
+
+@pytest.mark.parametrize("protocol", ["useChat", "AG-UI"])
+async def test_a_follow_up_from_elsewhere_is_shown_in_its_place(browser, protocol):
+    async def follow_up():
+        await w.sdk.follow_up(await w.conversation(), "And then?")
+
+    async with world(Turn().text("First.").wait(follow_up), "Second.") as w:
+        chat = protocol == "useChat"
+        tab = await (use_chat if chat else ag_ui)(browser, w)
+        await tab(SEND if chat else RUN, "Go.")
+
+        shown = str(await tab("return (chat ?? agent).messages;"))
+        assert shown.index("First.") < shown.index("And then?") < shown.index("Second.")
+        assert await tab("return tab.ends;") == ["finish stop" if chat else "RUN_FINISHED success"]
+
+
+@pytest.mark.parametrize("protocol", ["useChat", "AG-UI"])
+async def test_arguments_end_as_they_are_stored_whatever_was_streamed(browser, protocol):
+    shown = asyncio.Event()
+    turn = (
+        Turn()
+        .event(ToolCallStart(0, "c", "look_up"), ToolCallChunk(0, '{"order": "A'))
+        .wait(shown)
+        .event(ToolCallDelta(0, "c", "look_up", {"order": "B7"}))
+        .completed(finish=FinishReason.TOOL_CALLS)
+    )
+    async with world(turn, DONE) as w:
+        chat = protocol == "useChat"
+        tab = await (use_chat if chat else ag_ui)(browser, w)
+        sending = asyncio.create_task(tab(SEND if chat else RUN, "Where?"))
+        await tab(UNTIL_SHOWN, "order")
+        shown.set()
+        await sending
+
+        check, end = (check_chat, "finish stop") if chat else (check_agent, "RUN_FINISHED success")
+        await check(tab, w, end)
 
 
 async def test_a_failure_is_an_error_in_both_clients(browser):

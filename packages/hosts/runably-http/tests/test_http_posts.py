@@ -323,3 +323,44 @@ async def test_a_browsers_tools_are_stored_and_replace_none_that_a_toolset_finds
         result = {"id": "t", "role": "tool", "toolCallId": call, "content": "Painted."}
         assert text_of(await w.run(GO, result, tools=[{"name": "print"}])) == "Ok."
         assert [spec.name for spec in w.model.received[2].tools[-2:]] == ["paint", "print"]
+
+
+async def test_a_message_whose_twin_is_answered_while_it_is_checked_gets_that_reply():
+    class Twin(NoHooks):
+        posted = False
+
+        async def on_prompt(self, state):
+            if not self.posted:
+                self.posted = True
+                await w.post(said("Hi."))
+
+    async with world("Hello.", build=lambda builder: builder.with_hooks(Twin())) as w:
+        assert text_of(await w.post(said("Hi."))) == "Hello."
+
+
+async def test_a_repeat_does_not_wait_for_a_later_reply():
+    async with world("One.", Turn().text("Two").hang()) as w:
+        await w.post(said("Count."))
+        async with w.streaming(said("Again.", "u2")):
+            assert text_of(await w.post(said("Count."))) == "One."
+
+
+async def test_a_call_that_is_declined_or_stopped_says_so():
+    started = asyncio.Event()
+
+    @tool(read_only=True)
+    async def dig() -> str:
+        started.set()
+        await asyncio.Event().wait()
+
+    async with world(REFUND, Turn().tool_call("dig", {}), tools=[dig]) as w:
+        await paused(w)
+        digging = asyncio.create_task(w.post(said("Dig instead.", "u2")))
+        await started.wait()
+        await w.http.post("/api/chat/chat/stop")
+        await digging
+
+        assert [m["parts"][-1]["errorText"] for m in (await w.messages())[1::2]] == [
+            "The call was denied.",
+            "The call did not finish (interrupted).",
+        ]

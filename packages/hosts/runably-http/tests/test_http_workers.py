@@ -2,19 +2,21 @@
 
 import asyncio
 import signal
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 from http_world import client, events, rest_of, said, serving, text_of, world
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from runably_http import create_app
+from runably_http import Visible, create_app
 from runably_sdk import (
+    ErrorKind,
     MemoryStorage,
     MockLlmClient,
     RemoteRuns,
     RunablySDK,
+    RunEnded,
     StorageError,
     Turn,
 )
@@ -135,3 +137,17 @@ async def test_an_outage_of_the_store_ends_a_stream_with_an_error_and_the_clock_
 
         assert [event["type"] for event in events(response)] == ["start", "error", "finish"]
         assert "db-7" not in response.text
+
+
+async def test_a_run_that_fails_before_its_stream_begins_still_gives_its_error():
+    async with world(Turn().error(ErrorKind.AUTH, "No key."), visible=Visible(errors=True)) as w:
+        watch = w.sdk.watch
+
+        async def watch_late(conversation):
+            await anext(event async for event in happenings if isinstance(event, RunEnded))
+            async with aclosing(watch(conversation)) as late:
+                yield await anext(late)
+
+        w.sdk.watch = watch_late
+        with w.sdk.events() as happenings:
+            assert "No key." in events(await w.post(said("Hi.")))[-2]["errorText"]

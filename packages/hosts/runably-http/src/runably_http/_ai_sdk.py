@@ -25,6 +25,7 @@ from runably_sdk import (
 )
 
 _REPLY = "-reply"
+_INCOMPLETE = {"incomplete": True}
 _FINISH: dict[ExitReason | None, str] = {
     ExitReason.COMPLETED: "stop",
     ExitReason.WAITING_FOR_INPUT: "tool-calls",
@@ -218,6 +219,8 @@ class Writer:
                 for call in step.calls:
                     yield from self._call(call) if call.wait else ()
         yield from self._end_step()
+        if step and step.cut:
+            yield {"type": "message-metadata", "messageMetadata": _INCOMPLETE}
         if ended.failure:
             yield {"type": "error", "errorText": ended.failure}
         elif ended.exit is ExitReason.INTERRUPTED:
@@ -236,6 +239,9 @@ def messages_of(items: Iterable[Item]) -> list[JsonObject]:
             name = messages[-1]["id"] + _REPLY if messages else item.id
             messages.append({"id": name, "role": "assistant", "parts": []})
         messages[-1]["parts"] += _step_parts(item)
+        messages[-1].pop("metadata", None)
+        if item.cut:
+            messages[-1]["metadata"] = _INCOMPLETE
     return messages
 
 

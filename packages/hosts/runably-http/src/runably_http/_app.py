@@ -28,6 +28,7 @@ from runably_http._worker import Worker
 from runably_sdk import (
     AgentDefinition,
     Component,
+    ConfigurationError,
     ConflictError,
     InvalidInputError,
     NotFoundError,
@@ -98,7 +99,7 @@ def create_app(
             worker.admit()
             if not (caller := await _called(authenticate, request)):
                 raise HTTPException(401, "Sign in first.", {"www-authenticate": "Bearer"})
-            session = caller if isinstance(caller, Session) else await sdk.get_session(caller)
+            session = caller if isinstance(caller, Session) else await _session(sdk, caller)
             with ExitStack() as held:
                 if handle is not stop:  # That is how a session at its limit makes room.
                     held.enter_context(streams.one(session.id))
@@ -165,15 +166,25 @@ def create_app(
     return Starlette(
         routes=[
             route("POST", "/api/chat", chat),
-            route("GET", "/api/chat/{chat}", messages),
-            route("GET", "/api/chat/{chat}/stream", stream),
-            route("POST", "/api/chat/{chat}/stop", stop),
+            route("GET", "/api/chat/{chat:path}/stream", stream),
+            route("POST", "/api/chat/{chat:path}/stop", stop),
+            route("GET", "/api/chat/{chat:path}", messages),
             route("POST", "/ag-ui", ag_ui),
         ],
         middleware=[Middleware(Guard, hosts, origins), *([cors] if origins else [])],
         exception_handlers={RunablyError: refuse, ClientDisconnect: refuse},
         lifespan=worker.lifespan,
     )
+
+
+async def _session(sdk: RunablySDK, session: str) -> Session:
+    try:
+        return await sdk.get_session(session)
+    except NotFoundError:
+        raise ConfigurationError(
+            f"`authenticate` gave {session!r}, and there is no such session. "
+            "Have it return `await sdk.create_session(id=..., exist_ok=True)`."
+        ) from None
 
 
 def _json(value: object) -> Response:

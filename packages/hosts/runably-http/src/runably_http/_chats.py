@@ -257,7 +257,7 @@ class Chat:
                 if feed.overtaken:
                     break
         if feed.overtaken or not result:
-            yield [Ended(ExitReason.COMPLETED if feed.answered else ExitReason.INTERRUPTED)]
+            yield [feed.end_of_earlier_reply()]
         else:
             yield [feed.end(result.exit, self._failure(result), await self._asked(result.waits))]
 

@@ -29,6 +29,7 @@ from runably_http._view import (
 from runably_sdk import (
     AnsweredWait,
     ExitReason,
+    FinishReason,
     Message,
     MessageEnded,
     MessageStarted,
@@ -53,6 +54,8 @@ from runably_sdk import (
     Wait,
     WaitAnswered,
 )
+
+_WHOLE = (None, FinishReason.STOP, FinishReason.TOOL_CALLS)
 
 
 class History(Struct, frozen=True):
@@ -90,8 +93,6 @@ class Feed:
     def __init__(self, visible: Visible, prompt: str | None = None, steps: int = 0) -> None:
         self.overtaken = False
         """Whether a later prompt has been posted, whose reply is not for this stream."""
-        self.answered = False
-        """Whether the last step is a whole answer."""
         self._visible = visible
         self._prompt = prompt
         self._held_steps = steps
@@ -100,6 +101,7 @@ class Feed:
         self._seen: set[str] = set()
         self._items: list[Item] = []
         self._step: str | None = None
+        self._cut = False
         self._blocks: list[Block] = []
         self._calls: dict[str, Call] = {}
         self._parts: dict[str, ToolPart] = {}
@@ -132,6 +134,12 @@ class Feed:
         step = with_waits(self._open_step(), waits, self._visible) if asks else None
         return Ended(exit_reason, failure, step)
 
+    def end_of_earlier_reply(self) -> Ended:
+        """Only the last run's exit is at hand, so this goes by how the reply looks."""
+        step = self._open_step()
+        whole = self._step and not step.cut
+        return self.end(ExitReason.COMPLETED if whole else ExitReason.INTERRUPTED, None, ())
+
     def _if_live(self, updates: Iterable[Update]) -> list[Update]:
         made = list(updates)
         return made if self._live else []
@@ -144,7 +152,7 @@ class Feed:
                 self._step = message.id
                 self._held_steps -= self._after_prompt
                 yield from self._if_live([StepBegan(message.id)])
-            self.answered = message.is_answer
+            self._cut = message.finish not in _WHOLE
             yield from self._if_live(self._reply(message))
         elif self._after_prompt and message.key:
             self.overtaken = True
@@ -252,17 +260,16 @@ class Feed:
                 blocks += run
             else:
                 blocks.append(Text("".join(b.text for b in run if isinstance(b, Text)), reasoning))
-        return self._current(Step(self._step or "", joined(blocks)))
+        return self._current(Step(self._step or "", joined(blocks), self._cut))
 
     def _current(self, step: Step) -> Step:
         """A call can change after its step has closed."""
         blocks = (self._calls[b.id] if isinstance(b, Call) else b for b in step.blocks)
-        return Step(step.id, tuple(blocks))
+        return replace(step, blocks=tuple(blocks))
 
     def _close_step(self) -> None:
         if self._step:
             self._items.append(self._open_step())
-        self.answered = False
         self._step, self._blocks, self._parts, self._results = None, [], {}, {}
 
 

@@ -80,6 +80,8 @@ class Step(Struct, frozen=True):
 
     id: str
     blocks: tuple[Block, ...] = ()
+    cut: bool = False
+    """Whether it ended before the model had finished."""
 
     @property
     def calls(self) -> list[Call]:
@@ -149,7 +151,7 @@ def with_waits(step: Step, waits: Iterable[Wait], visible: Visible) -> Step:
             wait = replace(wait, request=replace(wait.request, failure=_FAILED))
         asked[wait.part] = Call(wait.part, wait.tool, wait.arguments, wait=wait)
     own = [asked.pop(b.id, b) if isinstance(b, Call) else b for b in step.blocks]
-    return Step(step.id, (*own, *asked.values()))
+    return replace(step, blocks=(*own, *asked.values()))
 
 
 def details(wait: Wait) -> JsonObject:

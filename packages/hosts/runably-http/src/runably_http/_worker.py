@@ -13,6 +13,7 @@ from runably_sdk import Component, RemoteRuns, RunablySDK, get_logger
 
 _log = get_logger(Component.SESSION)
 _DUE_EVERY = 1.0
+_DUE_ON_A_FLEET_EVERY = 60.0
 _TO_FLUSH = 1.0
 
 
@@ -85,12 +86,13 @@ class Worker:
                 signal.signal(number, handler)
 
     async def _resume_due_for_ever(self) -> None:
-        while self._runs is self._sdk:  # A fleet has its own timers.
+        """A fleet has its own timers, and needs this only for a request that it never heard of."""
+        while True:
             self.spawn(self._resume_due())  # Not awaited, since it lasts as long as its runs.
-            await asyncio.sleep(_DUE_EVERY)
+            await asyncio.sleep(_DUE_EVERY if self._runs is self._sdk else _DUE_ON_A_FLEET_EVERY)
 
     async def _resume_due(self) -> None:
         try:
-            await self._sdk.resume_due()
+            await self._runs.resume_due()
         except Exception:
             _log.warning("What is due could not be listed this time", exc_info=True)
