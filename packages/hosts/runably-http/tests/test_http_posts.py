@@ -194,6 +194,7 @@ async def test_a_wait_for_someone_else_is_neither_shown_nor_answered_nor_decline
 
         run = await w.sdk.resume(wait.conversation, [Answer.allow(wait.id, by="manager")])
         assert (run.text, w.refunds) == ("It is done.", [500])
+        assert text_of(await w.post(said("Any news?", "u2"))) == "It is done."
 
 
 async def test_a_guardrails_refusal_is_the_error_and_leaves_no_message():

@@ -187,7 +187,8 @@ class Chat:
             raise HTTPException(400, "The message has neither text nor a file.")
         host, options = self._host, RunOptions(client_tools=post.tools)
         waits = [wait for wait in state.waits if wait.kind != "time"]
-        if len(await self._asked(waits)) < len(waits):  # To decline them would be to answer.
+        # To decline a wait is to answer it, so that is only for those that are known to be theirs.
+        if not state.waits or len(await self._asked(waits)) < len(waits):
             options["on_wait"] = "queue"
         with ExitStack() as slot:
             slot.enter_context(host.run_slots.one(self._session.id))
@@ -207,10 +208,9 @@ class Chat:
         if run.due:
             return Reply(post.message, self._follow(post.message, 0, run))
         result = await run.result()
-        state = await self._branch.state()
-        if post.message in _prompts(state.messages):  # Its twin came first.
-            return self._reply(state, post.message, 0)
-        return only(Ended(result.exit, self._failure(result)))
+        if result.exit is ExitReason.BLOCKED or await host.sdk.queued(self._id):
+            return only(Ended(result.exit, self._failure(result)))
+        return self._reply(await self._branch.state(), post.message, 0)  # It was a repeat.
 
     def _counted(self, run: Run[Any], slot: ExitStack) -> Run[Any]:
         held = slot.pop_all()
