@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from runably_http import _ag_ui, _ai_sdk
+from runably_http import _ag_ui_request, _ai_sdk_request, _ai_sdk_stream
 from runably_http._branches import Branch
 from runably_http._chats import Chat, Host, only
 from runably_http._feed import Ended
@@ -121,22 +121,22 @@ def create_app(
         return await find(session, request.path_params["chat"])
 
     async def chat(request: Request, session: Session) -> tuple[Reply, Writer]:
-        post, writer = _ai_sdk.read(await body(request))
+        post, writer = _ai_sdk_request.read(await body(request))
         return await (await find(session, post.chat)).post(post), writer
 
     async def ag_ui(request: Request, session: Session) -> tuple[Reply, Writer]:
-        post, writer = _ag_ui.read(await body(request))
+        post, writer = _ag_ui_request.read(await body(request))
         try:
             return await (await find(session, post.chat)).post(post), writer
         except AnswerError as error:
             return only(Ended(None, error.detail)), writer
 
     async def messages(request: Request, session: Session) -> Response:
-        return _json(_ai_sdk.messages_of(await (await named(request, session)).items()))
+        return _json(_ai_sdk_stream.messages_of(await (await named(request, session)).items()))
 
     async def stream(request: Request, session: Session) -> Response | tuple[Reply, Writer]:
         reply = await (await named(request, session)).reattach()
-        return (reply, _ai_sdk.Writer()) if reply else Response(status_code=204)
+        return (reply, _ai_sdk_stream.Writer()) if reply else Response(status_code=204)
 
     async def stop(request: Request, session: Session) -> Response:
         if "content-type" in request.headers:  # A form always has one.

@@ -6,25 +6,20 @@ the browser is to run it now, so `onToolCall` never fires for the server's calls
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
-
-from msgspec import Raw, Struct
-from starlette.exceptions import HTTPException
 
 from runably_http._feed import Arguments, Ended, History, StepBegan, Update
-from runably_http._posts import Decision, Output, Post, attachment, decoded, given, structured
+from runably_http._posts import given, structured
 from runably_http._view import APPROVALS, Block, Call, Item, Prompt, Step, Text, details
 from runably_sdk import (
     ExitReason,
     FilePart,
     JsonObject,
-    Segment,
     Source,
     TextPart,
     Verdict,
 )
 
-_REPLY = "-reply"
+REPLY = "-reply"
 _INCOMPLETE = {"incomplete": True}
 _FINISH: dict[ExitReason | None, str] = {
     ExitReason.COMPLETED: "stop",
@@ -34,100 +29,21 @@ _FINISH: dict[ExitReason | None, str] = {
 }
 
 
-class _Approval(Struct):
-    id: str
-    approved: bool | None = None
-    reason: str | None = None
-
-
-class _Part(Struct, rename="camel"):
-    type: str
-    text: str = ""
-    url: str = ""
-    media_type: str = ""
-    filename: str | None = None
-    tool_call_id: str = ""
-    state: str = ""
-    input: Any = None
-    output: Any = None
-    error_text: str = ""
-    approval: _Approval | None = None
-
-
-class _Message(Struct):
-    id: str
-    role: str
-    parts: list[_Part]
-
-
-class _Body(Struct, rename="camel"):
-    id: str
-    messages: list[Raw]
-    trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
-    message_id: str | None = None
-
-
-def read(body: bytes) -> tuple[Post, "Writer"]:
-    posted = decoded(body, _Body)
-    last = decoded(posted.messages[-1], _Message) if posted.messages else None
-    if last and last.role == "user":
-        post = Post(
-            chat=posted.id,
-            message=last.id,
-            parts=tuple(_segments(last.parts)),
-            regenerate=posted.trigger == "regenerate-message",
-            edit=posted.message_id == last.id,
-            reply_to=last.id,
-        )
-        return post, Writer()
-    if not last or last.role != "assistant":
-        raise HTTPException(400, "The last message must be the user's or the assistant's.")
-    starts = [index for index, part in enumerate(last.parts) if part.type == "step-start"]
-    post = Post(
-        chat=posted.id,
-        decisions=tuple(
-            Decision(part.approval.id, part.approval.approved, part.approval.reason)
-            for part in last.parts
-            if part.approval and part.state == "approval-responded"
-        ),
-        outputs=tuple(
-            Output(part.tool_call_id, part.output, part.error_text if failed else None)
-            for part in last.parts
-            if (failed := part.state == "output-error") or part.state == "output-available"
-        ),
-        reply_to=last.id.removesuffix(_REPLY),
-        steps=len(starts),
-    )
-    return post, Writer(last.parts[starts[-1] + 1 :] if starts else ())
-
-
-def _segments(parts: Iterable[_Part]) -> Iterator[Segment]:
-    for part in parts:
-        if part.type == "text" and part.text:
-            yield TextPart(part.text)
-        elif part.type == "file":
-            head, _, data = part.url.partition(",")
-            inline = head.startswith("data:") and head.endswith(";base64")
-            yield attachment(part.media_type, data if inline else None, part.filename)
-
-
 class Writer:
-    """`held` is the last step as the browser posted it."""
+    """`held` is the outline of each part of the last step, as the browser posted it."""
 
     headers = (("x-vercel-ai-ui-message-stream", "v1"),)
     trailer = b"data: [DONE]\n\n"
 
-    def __init__(self, held: Iterable[_Part] = ()) -> None:
-        self._held = [
-            (p.tool_call_id, p.input) if p.tool_call_id else p.text or p.url for p in held
-        ]
+    def __init__(self, held: Iterable[object] = ()) -> None:
+        self._held = list(held)
         self._step: str | None = None
         self._texts = 0
         self._open: tuple[str, str] | None = None
         self._calls: dict[str, Call] = {}
 
     def begin(self, prompt: str | None) -> Iterator[JsonObject]:
-        yield given(type="start", messageId=prompt and prompt + _REPLY)
+        yield given(type="start", messageId=prompt and prompt + REPLY)
 
     def write(self, update: Update) -> Iterator[JsonObject]:
         match update:
@@ -236,7 +152,7 @@ def messages_of(items: Iterable[Item]) -> list[JsonObject]:
             messages.append({"id": item.id, "role": "user", "parts": _prompt_parts(item)})
             continue
         if not messages or messages[-1]["role"] == "user":
-            name = messages[-1]["id"] + _REPLY if messages else item.id
+            name = messages[-1]["id"] + REPLY if messages else item.id
             messages.append({"id": name, "role": "assistant", "parts": []})
         messages[-1]["parts"] += _step_parts(item)
         messages[-1].pop("metadata", None)
