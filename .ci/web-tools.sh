@@ -9,5 +9,6 @@ install_web_clients() (
   ln -s "$(command -v node)" "$1/node"
 )
 
+# shellcheck disable=SC2154 # lib.sh sets it.
 export RUNABLY_TEST_WEB_CLIENTS=$cache/web-clients-7.1.21-1.0.5
 once "$RUNABLY_TEST_WEB_CLIENTS" install_web_clients "$RUNABLY_TEST_WEB_CLIENTS"

@@ -166,7 +166,7 @@ class Rig:
                     return
 
     async def _order(self, tab: Tab, step: str, order: str) -> None:
-        if approved := self._random.random() < 0.7:
+        if approved := not order.endswith("/1"):
             self._approved.add(order)
         last = "again"
         while last != "done":
