@@ -3,10 +3,12 @@
 import asyncio
 
 import pytest
-from harness import Workers, allow_all, until
+from harness import Probe, Workers, allow_all, calls, forever, settle, until
 from relay_world import World, agent, script
 
 from runably_sdk import (
+    AgentDefinition,
+    AgentTool,
     Answer,
     BusyError,
     CallSettled,
@@ -242,3 +244,46 @@ async def test_interrupting_a_workflow_whose_code_runs_here_stops_its_step_on_a_
     assert isinstance(await running, WorkflowInterrupted)
     assert not stage.blocked["a"]
     await workers.idle()
+
+
+async def test_a_parent_that_is_stopped_mid_reply_waits_for_a_subagent_that_is_slow_to_stop(rig):
+    async def linger(*_):
+        try:
+            await forever()
+        finally:
+            await settle()
+
+    slow, helper = Probe("slow", linger), AgentDefinition("helper", description="Helps.")
+    delegate = calls(("agent", {"agent": "helper", "prompt": "Work."})).hang()
+    r = rig(delegate, calls("slow"), tools=[slow, AgentTool()], agents=helper)
+    running = r.start()
+    await until(lambda: slow.invocations)
+    await r.sdk.interrupt(r.conversation)
+    assert (await running).exit is ExitReason.INTERRUPTED
+    statuses = [(await r.sdk.state(c.id)).status for c in await r.sdk.list_conversations()]
+    assert statuses == [ConversationStatus.STOPPED] * 2
+
+
+async def test_an_answer_for_a_subagent_waits_for_a_root_that_has_just_paused(stage):
+    async def pause_the_root():
+        await stage.storage.release_lease(lease)
+        await stage.worker().relay.advance(ROOT)
+
+    await stage.submit([agent([("pay", "a")])])
+    [child] = (await stage.sdk.relay.advance(ROOT)).children
+    await stage.sdk.relay.advance(child, root=ROOT)
+    [wait] = await stage.sdk.waits(ROOT)
+    lease = await stage.storage.acquire_lease(ROOT, 30)
+    stage.before("acquire_lease", pause_the_root, child)
+    await stage.client().relay.resume(ROOT, [Answer.allow(wait.id)])
+    assert ((await stage.sdk.resume(ROOT)).text, stage.effects) == ("Done.", ["a"])
+
+
+async def test_a_workflow_whose_step_is_deleted_is_interrupted(stage):
+    prompt = script([("block", "a")])
+    running = asyncio.create_task(stage.sdk.run_workflow(stage.session, OneStep(), prompt))
+    await until(lambda: stage.blocked["a"])
+    [step] = await stage.sdk.list_conversations()
+    stage.before("read_entries", lambda: stage.storage.delete_conversation(step.id), step.id)
+    await stage.sdk.drain()
+    assert isinstance(await running, WorkflowInterrupted)

@@ -26,7 +26,8 @@ async def read_page(
     """A transcript that knows the last run, and the `last` messages that come `before` one."""
     now = await _read_end(index, journals, conversation, 1 if before or last == 0 else last)
     messages: Sequence[Message] = [*now.messages, *now.deferred]
-    if before in (waiting := [prompt.id for prompt in now.deferred]):  # They are in no index yet.
+    waiting = [prompt.id for prompt in now.deferred]
+    if before and before in waiting:  # It has no place in the index yet.
         added = (await _read_end(index, journals, conversation, last)).messages
         messages = [*added, *now.deferred[: waiting.index(before)]]
     elif before:
