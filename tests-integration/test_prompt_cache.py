@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -25,6 +26,7 @@ from runably_sdk import (
     NoHooks,
     Retrying,
     RunablySDK,
+    RunEnded,
     ToolEnded,
     ToolPolicy,
     ToolStarted,
@@ -168,6 +170,17 @@ async def test_a_change_between_prompts_is_named(change, expected):
     await rig.send(system="Be brief.")
     await rig.send(**change)
     assert causes(rig) == expected
+
+
+async def test_a_watcher_in_another_process_hears_of_a_break():
+    rig = Rig("Hi.", "Hello.", storage=(storage := MemoryStorage()))
+    await rig.send()
+    async with aclosing(Rig(storage=storage).sdk.watch(rig.conversation)) as watch:
+        await anext(watch)
+        await rig.send(system="Be long.")
+        while not isinstance(event := await anext(watch), CacheBroken | RunEnded):
+            pass
+    assert event == CacheBroken(rig.conversation, ("instructions",))
 
 
 async def test_a_handoff_and_a_fallback_are_each_one_cause():

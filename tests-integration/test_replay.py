@@ -293,3 +293,34 @@ async def test_a_conversation_that_is_deleted_under_a_run_ends_it():
 
     run = await Rig("Hi.", storage=Emptied()).send(system=SYSTEM)
     assert run.error.kind is ErrorKind.STORAGE
+
+
+async def test_a_body_is_written_with_no_key_and_with_no_dialect(tmp_path):
+    (script := tmp_path / "script.json").write_text('{"turns": ["Hi."]}')
+    sdk = RunablySDK.builder().with_provider("test").build()
+    run = await sdk.agent(f"test/{script}").prompt("Hello.")
+    [body] = [json.loads(each) async for each in sdk.request_bodies(run.conversation)]
+    assert body["messages"][0]["parts"] == [{"type": "text", "text": "Hello."}]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "anthropic/claude-fable-5-1",
+        "openai/gpt-5.5",
+        "bedrock/x",
+        "vertex/gemini-3.5-flash",
+        "azure/gpt-5.5",
+    ],
+)
+async def test_a_machine_with_no_credentials_gives_the_bodies(model):
+    class Scripted:
+        async def resolve(self, model, credential):
+            return MockLlmClient(default="Hi.")
+
+    builder = RunablySDK.builder().with_storage(storage := MemoryStorage())
+    run = await builder.with_resolver(Scripted()).build().agent(model).prompt("Hello.")
+    sdk = RunablySDK.builder().with_storage(storage).with_provider(model.split("/")[0]).build()
+    [body] = [each async for each in sdk.request_bodies(run.conversation)]
+    assert b"Hello." in body
+    assert b"created_at" not in body

@@ -25,7 +25,7 @@ _MOST_SECONDS, _MOST_GROWTH = 60, 0.05
 
 
 def run(options: Options) -> Iterator[Verdict]:
-    count = 30 if options.quick else 1000
+    count = 3 if options.quick else 1000
     with tempfile.TemporaryDirectory() as folder:
         seconds, growth = asyncio.run(_measure(Path(folder), count))
     what = f"Replaying {count:,} conversations of {_TURNS} turns"

@@ -134,6 +134,7 @@ class ProviderResolver:
             return None
         known = model.base_url or self._locate(row.id)[1] or row.base_url
         model = structs.replace(model, base_url=known or "http://unknown.invalid")
+        row = structs.replace(row, project=row.project or "unknown")  # No body holds either.
         return await self._client(row, replace(added, api_key="none"), model, None)
 
     async def _client(
