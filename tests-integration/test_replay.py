@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import pytest
-from harness import Probe, Rig, calls
+from harness import Probe, Rig, allow_all, calls
 
 from runably_sdk import (
     Agent,
     AgentDefinition,
     Answer,
+    CodeMode,
     Custom,
     ErrorKind,
     InvalidInputError,
@@ -324,3 +325,19 @@ async def test_a_machine_with_no_credentials_gives_the_bodies(model):
     [body] = [each async for each in sdk.request_bodies(run.conversation)]
     assert b"Hello." in body
     assert b"created_at" not in body
+
+
+async def test_the_calls_inside_a_script_are_judged_and_never_run(tmp_path):
+    code = "for n in range(3):\n    await refund(order=n, cents=n * 100)\n'Paid.'"
+    model = MockLlmClient.from_turns(calls(("run_code", {"code": code})), "Done.")
+    sdk, shop = RunablySDK.builder().with_model(model).build(), Shop(limit=150)
+    agent = sdk.agent(tools=[CodeMode(shop.tools)])
+    await agent.resume(allow_all(await agent.prompt("Refund all.")))
+    rebuilt = [each.request.messages for each in await sdk.requests(agent.conversation)]
+    assert rebuilt == [tuple(each.messages) for each in model.received]
+    (await sdk.replay(agent.conversation, tools=[CodeMode(shop.tools)])).check()
+    stricter = await sdk.replay(agent.conversation, tools=[CodeMode(Shop(limit=50).tools)])
+    assert str(stricter.difference).startswith(
+        "turn 1, verdict: refund was allowed, and is now ask"
+    )
+    assert shop.refunded == [0, 1, 2]

@@ -148,7 +148,7 @@ class _Replayer:
         request, setup, schema = transcript.request, transcript.setup, sent.request.output_schema
         assert setup
         agent, limits = (request.agent, request.config) if request else ("", {})
-        wanted = agent, limits, transcript.handed_to, setup.mode, schema
+        wanted = agent, limits, transcript.handed_to, setup.mode, schema, setup.tools
         if wanted == self._planned_for:
             return
         config = config_from_store(limits, self._planner.default_config)

@@ -17,7 +17,7 @@ from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import InvalidInputError, Replay, RunablySDK, Session, Usage
+from runably_sdk import ConfigurationError, InvalidInputError, Replay, RunablySDK, Session, Usage
 
 
 async def main(arguments: Namespace, streams: Streams) -> Status:
@@ -28,7 +28,7 @@ async def main(arguments: Namespace, streams: Streams) -> Status:
         for named in arguments.conversations:
             try:
                 replay = await replayer.replay(named)
-            except InvalidInputError as error:
+            except (ConfigurationError, InvalidInputError) as error:
                 status = Status.BAD_USAGE
                 streams.err.write(f"{one_line(str(error))}\n")
                 if arguments.json:
