@@ -1,6 +1,7 @@
 """Signatures and results as people write them."""
 
 import collections
+import contextlib
 import dataclasses
 import datetime
 import fractions
@@ -273,3 +274,53 @@ def test_the_mock_takes_what_a_function_does():
     reading = Reading(value=Path("a"))
     assert Turn().json([reading]) == Turn().text('[{"value":"a"}]')
     assert Turn().tool_call("f", {"a": reading}) == Turn().tool_call("f", {"a": {"value": "a"}})
+
+
+class Booking(msgspec.Struct):
+    starts: datetime.datetime
+
+
+class Stay(pydantic.BaseModel):
+    starts: datetime.date | None
+
+
+@pytest.mark.parametrize("written", ["20240101", "86400", "1.5e9"])
+@pytest.mark.parametrize("kind", [Booking, Stay])
+def test_digits_are_never_taken_for_seconds_since_1970(kind, written):
+    with pytest.raises(InvalidInputError, match=r"not a number - at `\$\.0\.starts`"):
+        json_type(list[kind]).convert([{"starts": written}])
+    assert json_type(str | datetime.datetime).convert(written) == written
+
+
+async def test_a_limit_in_a_fields_metadata_is_shown_and_enforced():
+    @dataclasses.dataclass
+    class Page:
+        size: int = dataclasses.field(default=1, metadata={"le": 5})
+
+    @tool
+    def show(page: Page | None):
+        return page
+
+    assert await call(show, page={"size": 5}) == '{"size":5}'
+    with pytest.raises(InvalidInputError, match=r"page\.size: 9 is greater than the maximum of 5"):
+        await call(show, page={"size": 9})
+
+
+def test_a_pattern_that_pydantic_refuses_is_explained():
+    with pytest.raises(InvalidInputError, match="look-around"):
+        json_type(Annotated[str, Field(pattern="^(?!x)")])
+
+
+async def test_a_result_loses_no_column_and_may_have_any_keys():
+    @tool
+    def joined():
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            database.row_factory = sqlite3.Row
+            return database.execute("select 1 as id, 2 as id").fetchall()
+
+    @tool
+    def grouped():
+        return [{("eu", 2024): 3, None: 1, datetime.date(2024, 1, 31): 2}]
+
+    assert json.loads(await call(joined)) == [[["id", 1], ["id", 2]]]
+    assert json.loads(await call(grouped)) == [{'["eu",2024]': 3, "null": 1, "2024-01-31": 2}]

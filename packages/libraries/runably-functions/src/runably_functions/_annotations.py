@@ -8,6 +8,14 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
+FIELD_KEYS = frozenset(
+    (
+        *("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length"),
+        *("title", "description", "examples"),
+    )
+)
+"""What pydantic's `Field`, msgspec's `Meta` and a dataclass field's `metadata` can all say."""
+
 
 def parts(annotation: object, seen: list[object] | None = None) -> Iterator[Any]:
     """Every type and piece of metadata in it, through aliases and fields, but not into models."""
@@ -58,7 +66,8 @@ def needs_pydantic(annotation: object) -> bool:
 def suits_pydantic(annotation: object) -> bool:
     """Whether pydantic reads it better, and nothing in it was written for msgspec.
 
-    msgspec refuses `10:30` for a time, and would let the model set a field that is `init=False`.
+    msgspec refuses `10:30` for a time, would let the model set a field that is `init=False`, and
+    overlooks a field's `metadata`.
     """
     found = list(parts(annotation))
     return (_names_a_model(annotation) or any(map(_suits_pydantic, found))) and not any(
@@ -72,7 +81,8 @@ def _names_a_model(annotation: object) -> bool:
 
 def _suits_pydantic(part: Any) -> bool:
     if isinstance(part, type) and dataclasses.is_dataclass(part):
-        return not all(f.init for f in dataclasses.fields(part))
+        fields = dataclasses.fields(part)
+        return any(not f.init or FIELD_KEYS.intersection(f.metadata) for f in fields)
     return any(part is cls for cls in (datetime, time, Decimal))
 
 

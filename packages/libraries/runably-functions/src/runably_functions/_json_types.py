@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar, overload
 
 from runably_functions._annotations import needs_pydantic, suits_pydantic
+from runably_functions._dates import Dates
+from runably_functions._identity import unaided_schema
 from runably_functions._msgspec import MsgspecType
 from runably_functions._schemas import with_typed_enums
 from runably_models import InvalidInputError, JsonObject
@@ -20,8 +22,6 @@ class JsonType(Generic[T]):
 
     schema: JsonObject
     """Its root is never a reference. It is shared, so do not change it."""
-    identity: JsonObject
-    """The schema before it was fitted to providers. Stored workflow steps are known by it."""
 
     def __init__(self, annotation: object) -> None:
         if isinstance(annotation, dict):
@@ -31,13 +31,23 @@ class JsonType(Generic[T]):
             )
         self._convert: Callable[[object], T]
         try:
-            self.identity, self._convert = _compiled(annotation)
+            schema, self._convert = _compiled(annotation)
         except (TypeError, NameError, RuntimeError) as error:
             raise InvalidInputError(
                 f"{annotation!r} cannot be read from JSON: {_reason(error)}. Use plain "
                 "types, an enum, a dataclass, a TypedDict, a msgspec Struct or a pydantic model."
             ) from error
-        self.schema = with_typed_enums(self.identity)
+        self._annotation = annotation
+        self.schema = with_typed_enums(schema)
+        self._dates = Dates(self.schema)
+
+    @cached_property
+    def identity(self) -> JsonObject:
+        """What stored workflow steps know it by. Unlike `schema`, it never changes."""
+        try:
+            return unaided_schema(self._annotation)
+        except (TypeError, NameError, RuntimeError):
+            return self.schema
 
     def convert(self, value: object, at: str = "$") -> T:
         """The typed form of a decoded JSON value.
@@ -45,6 +55,7 @@ class JsonType(Generic[T]):
         Raises `InvalidInputError`, which says what is wrong where, in a path that starts with `at`.
         """
         try:
+            self._dates.check(value)
             return self._convert(value)
         except ValueError as error:
             problem, located, path = str(error).rpartition(" - at `$")

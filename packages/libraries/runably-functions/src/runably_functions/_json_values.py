@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date, time
 from pathlib import PurePath
 from types import SimpleNamespace
@@ -33,9 +33,9 @@ def plainer(value: Any) -> object:
         is_time = getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M")
         return (value.astype(str) if is_time else value).tolist()
     if hasattr(value, "_asdict"):  # A row of SQLAlchemy.
-        return value._asdict()
+        return _whole_row(value._asdict(), getattr(value, "_fields", ()), value)
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):  # Any mapping, or a row.
-        return dict(value)
+        return _whole_row(dict(value), value.keys(), value)
     for scalar in (str, int, float):
         if isinstance(value, scalar):
             return str.__str__(value) if isinstance(value, str) else scalar(value)
@@ -50,6 +50,13 @@ def plainer(value: Any) -> object:
     if isinstance(value, Collection):
         return list(cast(Collection[object], value))
     raise TypeError(f"{cls.__qualname__} has no JSON form")
+
+
+def _whole_row(by_name: dict[Any, object], names: Iterable[object], row: Any) -> object:
+    """A join may have two columns of one name, and a form two values. Those become pairs."""
+    if len(names := list(names)) <= len(by_name):
+        return by_name
+    return list(row.items() if hasattr(row, "items") else zip(names, row, strict=True))
 
 
 def _of_pandas(value: Any) -> object:

@@ -1,6 +1,6 @@
 """Types as msgspec reads them. It hands the classes that it does not know to the hooks here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -21,22 +21,32 @@ class MsgspecType:
         self._annotation = annotation
 
     def schema(self) -> JsonObject:
-        # The first pass reserves msgspec's names, so that those from pydantic's models avoid them.
-        _, definitions = msgspec.json.schema_components(
-            [self._annotation], schema_hook=lambda cls: {"$comment": repr(cls)}
-        )
-        (root,), own = msgspec.json.schema_components(
-            [self._annotation], schema_hook=lambda cls: hoist(_custom_schema(cls), definitions)
-        )
-        for kind, schema in _pairs(info.type_info(self._annotation), root, dict(own)):
+        root, definitions = components(self._annotation, lambda cls: pydantic_class(cls).schema())
+        for kind, schema in _pairs(info.type_info(self._annotation), root, dict(definitions)):
             _add_format(kind, schema)
-        return standalone(root, definitions | own)
+        return standalone(root, definitions)
 
     def convert(self, value: object) -> Any:
         # Not strict, because JSON Schema counts 3.0 as an integer.
         return msgspec.convert(
             value, self._annotation, strict=False, str_keys=True, dec_hook=_custom_value
         )
+
+
+def components(
+    annotation: Any, of_model: Callable[[type], JsonObject]
+) -> tuple[JsonObject, JsonObject]:
+    """msgspec's schema and its definitions. `of_model` writes that of a class of pydantic's."""
+    # The first pass reserves msgspec's names, so that those from pydantic's models avoid them.
+    _, definitions = msgspec.json.schema_components(
+        [annotation], schema_hook=lambda cls: {"$comment": repr(cls)}
+    )
+
+    def foreign(cls: type) -> JsonObject:
+        return hoist(of_model(cls), definitions) if is_pydantic_class(cls) else _custom_schema(cls)
+
+    (root,), own = msgspec.json.schema_components([annotation], schema_hook=foreign)
+    return root, definitions | own
 
 
 def _pairs(kind: Any, schema: JsonObject, unread: JsonObject) -> Iterator[tuple[Any, JsonObject]]:
@@ -83,8 +93,6 @@ def _add_format(kind: object, schema: JsonObject) -> None:
 
 
 def _custom_schema(cls: type) -> JsonObject:
-    if is_pydantic_class(cls):
-        return pydantic_class(cls).schema()
     if cls is object:
         return {"description": "Any JSON value."}
     if issubclass(cls, PurePath):

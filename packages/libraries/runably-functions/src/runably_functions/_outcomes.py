@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 
@@ -11,6 +11,8 @@ from runably_functions._json_values import plainer
 from runably_models import Attachment, TextPart, ToolOutcome, ToolSuccess, clean_text
 
 _MAX_YIELDED = 1_000_000
+# Unlike msgspec, this encoder lets a lone surrogate through to be replaced.
+_encoded = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def to_outcome(value: object, *, final: bool = False) -> ToolOutcome:
@@ -37,9 +39,21 @@ def _text(value: object) -> str:
 
 
 def _json(value: object) -> str:
-    plain = msgspec.to_builtins(value, str_keys=True, enc_hook=_drained)
-    # Unlike msgspec, this encoder lets a lone surrogate through to be replaced.
-    return clean_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))
+    plain = msgspec.to_builtins(value, enc_hook=_drained)
+    try:
+        return clean_text(_encoded(plain))
+    except TypeError:
+        return clean_text(_encoded(_with_text_keys(plain)))
+
+
+def _with_text_keys(value: Any) -> object:
+    """What is grouped by two columns has tuples for keys."""
+    if isinstance(value, list | tuple):
+        return [_with_text_keys(item) for item in cast(list[object], value)]
+    if not isinstance(value, dict):
+        return value
+    items = cast(dict[object, object], value).items()
+    return {k if isinstance(k, str) else _encoded(k): _with_text_keys(v) for k, v in items}
 
 
 def _drained(value: object) -> object:

@@ -14,9 +14,10 @@ import typing_extensions
 from pydantic import GetCoreSchemaHandler, TypeAdapter
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import CoreSchema, PydanticUndefined, core_schema
+from pydantic_core import CoreSchema, PydanticUndefined, SchemaError, core_schema
 
 from runably_functions._annotations import (
+    FIELD_KEYS,
     hints,
     is_pydantic_class,
     is_typed_dict,
@@ -30,10 +31,6 @@ from runably_models import JsonObject
 _HOOK = "__get_pydantic_core_schema__"
 _FOREIGN = "x-msgspec"
 _SAID_OF_A_VALUE = ("title", "description", "examples", "json_schema_extra", "discriminator")
-_SHARED_WITH_META = (
-    *("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length"),
-    *("title", "description", "examples"),
-)
 _lending = threading.RLock()
 
 
@@ -44,6 +41,8 @@ class PydanticType:
                 self._adapter: Any = TypeAdapter(_without_meta(annotation))
         except pydantic.PydanticSchemaGenerationError as error:
             raise TypeError(str(error).partition(". Set `arbitrary")[0]) from error
+        except SchemaError as error:
+            raise TypeError(str(error).rpartition("\n")[2].strip()) from error
 
     def schema(self) -> JsonObject:
         definitions: JsonObject = {}
@@ -155,7 +154,7 @@ def _without_meta(annotation: Any) -> Any:
     if isinstance(annotation, msgspec.Meta):
         if annotation.tz is not None:
             raise TypeError("`Meta(tz=...)` cannot stand here: pydantic has `AwareDatetime`")
-        said = {key: getattr(annotation, key) for key in _SHARED_WITH_META}
+        said = {key: getattr(annotation, key) for key in FIELD_KEYS}
         given: JsonObject = {key: value for key, value in said.items() if value is not None}
         return pydantic.Field(**given, json_schema_extra=annotation.extra_json_schema)
     if not _has_meta(annotation):

@@ -1,0 +1,33 @@
+"""Both libraries take a number for a date as seconds since 1970, so "20240101" is in that year."""
+
+from contextlib import suppress
+from typing import Any, cast
+
+from runably_functions._validation import validator
+from runably_models import JsonObject
+
+_NUMBER = {"pattern": r"^\s*[-+]?[0-9_]*\.?[0-9_]*([eE][-+]?[0-9]+)?\s*$", "minLength": 1}
+
+
+class Dates:
+    def __init__(self, schema: JsonObject) -> None:
+        self._schema = schema
+        self._strict = strict if (strict := _without_numbers(schema)) != schema else None
+
+    def check(self, value: Any) -> None:
+        """Raises `ValueError` if the value fits only by taking a number in quotes for a date."""
+        error = None
+        with suppress(ValueError):  # A model may have a pattern that only pydantic can compile.
+            error = self._strict and next(iter(validator(self._strict).iter_errors(value)), None)
+        if error and validator(self._schema).is_valid(value):
+            path = "".join(f".{step}" for step in error.instance_path)
+            raise ValueError(f"Expected a date such as 2024-01-31, not a number - at `${path}`")
+
+
+def _without_numbers(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_numbers(item) for item in cast(list[Any], value)]
+    if not isinstance(value, dict):
+        return value
+    schema = {key: _without_numbers(item) for key, item in cast(JsonObject, value).items()}
+    return schema | {"not": _NUMBER} if schema.get("format") in ("date", "date-time") else schema
