@@ -177,8 +177,8 @@ class _Reply:
         if self._usage:
             cost = reply_cost(self._model.info, self._usage, self._end)
             self._turn.add_usage(self._usage, cost)
-        elif self._text:
-            self._turn.add_usage(Usage(), None)
+        if (self._text and not self._usage) or (self._usage and not self._end):
+            self._turn.add_usage(Usage(), None)  # More was written than was reported.
 
     def _summary(self, finish: FinishReason) -> str | ErrorInfo:
         if finish is not FinishReason.STOP:

@@ -54,6 +54,7 @@ from runably_models import (
     ToolInputParam,
     ToolInputProgress,
     Usage,
+    UsageAdded,
     UsageDelta,
     clean_text,
     new_message_id,
@@ -253,8 +254,12 @@ class Reply:
             run.record(PartAdded(source))
         if self.error:
             run.record(PartAdded(ErrorPart(self.error)))
-        cost = self._cost()
+        known = self._cost()
+        # What it wrote after its last word on usage is billed too, so the whole is unknown.
+        cost = None if self._usage and not self._report else known
         run.record(ReplyFinished(finish, self._usage, cost, run.ports.clock.now()))
+        if known and cost is None:  # A budget still counts that much.
+            run.record(UsageAdded(Usage(), known))
         run.tally(self._usage, cost)
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
 

@@ -10,6 +10,7 @@ from runably_loop._tools import RunTools
 from runably_models import (
     ErrorInfo,
     ErrorKind,
+    FinishReason,
     HookReported,
     Message,
     Role,
@@ -88,7 +89,7 @@ class Run(Recorder):
             return True
         replies = (each for each in reversed(self.transcript.messages) if each.usage)
         last = next(replies, None) if config.cost_budget and spent.turns else None
-        if last and last.cost is None:
+        if last and last.cost is None and last.finish is not FinishReason.BROKEN_OFF:
             message = (
                 "A part of the last reply has no known price, so the cost budget cannot be kept. "
                 "Give the price in the provider's `prices`, or use `token_budget`."
