@@ -147,6 +147,13 @@ async def test_a_malformed_proxy_variable_is_not_quoted(site, monkeypatch):
     assert "hunter2" not in str(caught.value)
 
 
+async def test_no_proxy_may_list_ranges(site, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "gopher://127.0.0.1")
+    monkeypatch.setenv("NO_PROXY", "fd00::/8,127.0.0.0/8")
+    await site.catalog().refresh()
+    assert await site.price() is not None
+
+
 async def test_a_slow_fetch_is_given_up(site, monkeypatch, caplog):
     monkeypatch.setattr(_catalog, "_FETCH_SECONDS", 0)
     site.open.clear()

@@ -403,6 +403,9 @@ async def test_a_bad_answer_is_explained(world, status, body, kind, complaint):
 
 
 async def test_it_works_without_a_client_of_the_hosts(world, monkeypatch, tmp_path):
+    monkeypatch.setenv("HTTP_PROXY", "gopher://127.0.0.1")
+    await refused(world, CLAUDE, "the proxy variables", http_client=None)
+    monkeypatch.setenv("NO_PROXY", "fd00::/8,127.0.0.0/8")
     await world.sign_in(http_client=None)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
     await refused(world, CLAUDE, "Check SSL_CERT_FILE", http_client=None)

@@ -1,5 +1,6 @@
 """Fetches `api.json`. It blocks, and only a refresh imports it, since httpx is slow to load."""
 
+import os
 import time
 from contextlib import ExitStack
 
@@ -7,6 +8,7 @@ import httpx
 
 from runably_catalog._background import background
 from runably_catalog._errors import CatalogError
+from runably_models import proxy_for
 
 _MAX_MEBIBYTES = 32  # The catalog is about 2.
 _SILENCE_SECONDS = 10
@@ -18,7 +20,8 @@ def download(url: str, client: httpx.Client | None, seconds: float) -> bytes:
         with ExitStack() as cleanup:
             if client is None:
                 with background().whole_step():  # It loads the certificates.
-                    client = cleanup.enter_context(httpx.Client())
+                    route = httpx.HTTPTransport(proxy=proxy_for(url, os.environ))
+                    client = cleanup.enter_context(httpx.Client(transport=route))
             # httpx would read a redirect's body whole, past any limit.
             request = client.stream("GET", url, timeout=_SILENCE_SECONDS, follow_redirects=False)
             return _body(cleanup.enter_context(request), deadline)

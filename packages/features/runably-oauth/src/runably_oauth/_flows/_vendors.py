@@ -1,9 +1,11 @@
 """Requests to the vendors, over httpx. Its exceptions stop here, and so do echoed secrets."""
 
 import asyncio
+import os
 import re
-from collections.abc import AsyncGenerator, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from importlib import import_module
 from typing import Annotated, TypeAlias, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
@@ -11,7 +13,7 @@ import httpx
 import msgspec
 from msgspec import Meta, Struct
 
-from runably_models import Clock, ErrorKind, JsonObject
+from runably_models import Clock, ErrorKind, JsonObject, proxy_for
 from runably_oauth._credential import Secret
 from runably_oauth._endpoints import OAuthEndpoints
 from runably_oauth._errors import SignInError
@@ -119,9 +121,34 @@ def quotable(text: str, secrets: Iterable[str] = ()) -> str:
     return f"{text}."
 
 
+class _Routes(httpx.AsyncBaseTransport):
+    """It reads the proxy variables as models' requests do, which is not how httpx would."""
+
+    def __init__(self) -> None:
+        self._tls = httpx.create_ssl_context()
+        self._routes: dict[str | None, httpx.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if (proxy := proxy_for(str(request.url), os.environ)) not in self._routes:
+            with _setting_up():
+                self._routes[proxy] = httpx.AsyncHTTPTransport(verify=self._tls, proxy=proxy)
+        return await self._routes[proxy].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for route in self._routes.values():
+            await route.aclose()
+
+
 def _new_client() -> httpx.AsyncClient:
+    import_module("httpcore")  # Or the first request would load it, on the event loop.
+    with _setting_up():
+        return httpx.AsyncClient(transport=_Routes())
+
+
+@contextmanager
+def _setting_up() -> Generator[None]:
     try:
-        return httpx.AsyncClient()
+        yield
     except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
         # Its own text may quote a proxy's password.
         raise SignInError(
