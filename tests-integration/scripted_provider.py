@@ -4,6 +4,7 @@ import json
 from contextlib import asynccontextmanager
 
 import httpx
+from strict_converse import block, frame
 
 from runably_sdk import (
     AgentDefinition,
@@ -63,9 +64,14 @@ def gemini(*parts, finish="STOP", **fields):
     return stream({"candidates": [{"content": {"parts": parts}, "finishReason": finish, **fields}]})
 
 
+def converse(text):
+    events = [*block(0, {"text": text}), ("messageStop", {"stopReason": "end_turn"})]
+    return httpx.Response(200, content=b"".join(frame(*event) for event in events))
+
+
 def hello(model):
     """A plain answer in that model's dialect."""
-    dialects = {"anthropic": messages, "google": gemini, "openai": responses}
+    dialects = {"anthropic": messages, "bedrock": converse, "google": gemini, "openai": responses}
     return dialects.get(model.partition("/")[0], chat)("Hello.")
 
 

@@ -5,6 +5,8 @@ The text and each call's arguments come in pieces. `limited` ends it at the toke
 
 import json
 
+from strict_converse import block
+
 
 def chat(texts, calls, limited):
     for index, pieces in enumerate(calls):
@@ -75,7 +77,17 @@ def gemini(texts, calls, limited):
     yield {"candidates": [{"finishReason": "MAX_TOKENS" if limited else "STOP"}]}
 
 
+def converse(texts, calls, limited):
+    """Each event is its name and its payload."""
+    for index, pieces in enumerate(calls):
+        deltas = ({"toolUse": {"input": piece}} for piece in pieces)
+        yield from block(index, *deltas, call={"toolUseId": f"c{index}", "name": "put"})
+    yield from block(9, *({"text": text} for text in texts))
+    yield "messageStop", {"stopReason": "max_tokens" if limited else "end_turn"}
+
+
 DIALECTS = {
+    "bedrock": converse,
     "groq": chat,
     "anthropic": messages,
     "openai": responses,

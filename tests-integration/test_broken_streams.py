@@ -8,6 +8,7 @@ import httpx
 import pytest
 from scripted_provider import serving
 from scripted_streams import DIALECTS
+from strict_converse import frame
 
 from runably_sdk import ErrorKind, TextWithdrawn
 
@@ -56,6 +57,8 @@ class Model:
         )
 
     def framed(self, event):
+        if isinstance(event, tuple):
+            return frame(*event)
         end, lead = self.dice.choice(["\n", "\r\n"]), self.dice.choice(["data: ", ": ping\ndata:"])
         text = json.dumps(event, ensure_ascii=self.dice.random() < 0.5)
         return f"{lead}{text}{end}{end}".encode()

@@ -10,6 +10,8 @@ from strict_converse import block, frame
 
 from runably_sdk import (
     Error,
+    ExitReason,
+    FakeClock,
     LlmRequest,
     LoopConfig,
     MockCatalog,
@@ -118,6 +120,15 @@ def calls_and_results(value):
     return [own, *inner] if own else inner
 
 
+def replies(history):
+    """Whole, but for an empty text and how a call's arguments are spaced."""
+    own = [each for each in history if each.get("role") == "assistant"]
+    return json.loads(
+        json.dumps([{key: value for key, value in each.items() if value} for each in own]),
+        object_hook=lambda each: each | {"arguments": json.loads(each.get("arguments", "0"))},
+    )
+
+
 async def test_each_second_request_carries_what_the_service_accepted(recordings):
     seconds = [name for name in recordings if name.endswith(".2")]
     assert len(seconds) >= 7
@@ -150,6 +161,7 @@ async def test_each_second_request_carries_what_the_service_accepted(recordings)
             ours = [each for each in ours if each.get("type") != "reasoning"]
         assert [each.get("role") for each in ours] == [each.get("role") for each in theirs], name
         assert calls_and_results(ours) == calls_and_results(theirs), name
+        assert replies(ours) == replies(theirs), name
 
 
 def frames(*events):
@@ -242,7 +254,7 @@ AN_HOUR = {
     [
         (messages(service_tier="standard", inference_geo="global"), 3),
         (messages(**AN_HOUR), 9),
-        (messages(ends=False, **AN_HOUR), 9),
+        (messages(ends=False, **AN_HOUR), None),
         (messages(server_tool_use={"web_search_requests": 10}), 3.1),
         (messages(inference_geo="us"), None),
         (messages(iterations=[{"type": "message"}, {"type": "advisor_message"}]), None),
@@ -269,6 +281,33 @@ async def test_a_cost_is_whole_or_unknown(reply, cost):
         sdk = made.with_config(LoopConfig(max_retries=0)).build()
         run = await sdk.agent(f"{provider}/m").prompt("Go.")
     assert run.cost == (cost and pytest.approx(cost))
+
+
+UNSPLIT = frames(
+    *block(0, {"text": "Hi."}), *stop("end_turn", usage={"cacheWriteInputTokens": 10**6})
+)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cost"), [(messages(cache_creation_input_tokens=10**6), 9), (("bedrock", UNSPLIT), 6)]
+)
+async def test_writes_that_are_not_split_by_lifetime_last_as_long_as_was_asked(reply, cost):
+    provider, body = reply
+    an_hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    own = {"prices": {"m": Price(3, 15, cache_write=3.75)}, "extra": an_hour}
+    async with answering(body) as http:
+        sdk = RunablySDK.builder().with_provider(provider, **REACH, **own).with_http(http).build()
+        assert (await sdk.agent(f"{provider}/m").prompt("Go.")).cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(("budget", "text"), [(5, "Hi."), (2, "")])
+async def test_a_reply_that_broke_off_has_no_cost_but_its_prompt_counts_in_a_budget(budget, text):
+    async with answering(messages(ends=False)[1], messages()[1]) as http:
+        made = RunablySDK.builder().with_provider("anthropic", **REACH, prices={"m": Price(3, 15)})
+        made.with_http(http).with_clock(FakeClock(autojump=True))
+        sdk = made.with_config(LoopConfig(cost_budget=budget)).build()
+        run = await sdk.agent("anthropic/m").prompt("Go.")
+    assert (run.cost, run.error, run.exit is ExitReason.COMPLETED) == (None, None, bool(text))
 
 
 async def test_a_hosts_own_price_keeps_a_budget_until_a_reply_has_none():

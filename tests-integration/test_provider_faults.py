@@ -1,6 +1,7 @@
 """Runs get past what providers refuse and garble. The errors' words here are approximate."""
 
 import json
+from itertools import pairwise
 
 import httpx
 import pytest
@@ -32,7 +33,7 @@ from runably_sdk import (
 )
 
 LOCAL, GPT, CLAUDE = "openai-compatible/m", "openai/gpt-5.5", "anthropic/claude-sonnet-4-6"
-GEMINI = "google/gemini-3.5-flash"
+GEMINI, MISTRAL = "google/gemini-3.5-flash", "bedrock/mistral.mistral-7b-instruct-v0:2"
 
 
 def purge(days: int = 0) -> str:
@@ -73,6 +74,19 @@ REFUSALS = [
     (CLAUDE, {}, "eager_input", "tools.0.eager_input_streaming: Extra inputs", "purge"),
     (CLAUDE, {"reasoning_effort": "low"}, "display", "thinking.display: Extra inputs", "adaptive"),
     ("deepseek/d", {}, '"role": "system"', "System role not supported", "Noted."),
+    ("google/gemma-3-27b-it", {}, "systemInstruction", "Developer instruction is not enabled for "
+     "models/gemma-3-27b-it", "House rules."),
+    (MISTRAL, {}, '"system"', "This model doesn't support system messages.", "House rules."),
+    (GEMINI, {}, "thinkingConfig", "include_thoughts is only enabled when thinking is", ""),
+    (GPT, {}, "store", "Unrecognized request argument supplied: store", ""),
+    (LOCAL, {"reasoning_effort": "minimal"}, "minimal", 'invalid think value: "minimal" (must be '
+     '"high", "medium", "low", true, or false)', '"low"'),
+    (LOCAL, {"max_output_tokens": 9000}, "9000", "max_tokens exceeds the limit of 4096", "4096"),
+    (LOCAL, {"max_output_tokens": 9000}, "9000", "max_tokens must be in 1-8192", "8192"),
+    (LOCAL, {"max_output_tokens": 9000}, "9000", "max_tokens的范围是1到8192", "8192"),
+    (LOCAL, {"max_output_tokens": 9000}, "9000", "max_tokens is too large", "4500"),
+    (MISTRAL, {"max_output_tokens": 9000}, "9000", "The maximum tokens you requested exceeds the "
+     "model limit of 8192. Try again with a lower value.", '"maxTokens": 8192'),
 ]
 # fmt: on
 
@@ -86,6 +100,87 @@ async def test_what_is_refused_gives_way_and_is_remembered(model, settings, text
         assert (await served.send(conversation="other")).text == "Hello."
     assert len(served.bodies) == refused + 2
     assert instead in json.dumps(served.bodies[-1])
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "kept"),
+    [
+        (500, "Unsupported param: temperature", False),
+        (404, "No endpoints found that support the provided 'temperature' value.", False),
+        (500, "The worker died while it applied the temperature.", True),
+    ],
+)
+async def test_a_field_may_be_refused_under_another_status(status, said, kept):
+    answer = in_turn(refusal(said, status), chat("Hello."))
+    async with serving(LOCAL, answer, temperature=1) as served:
+        assert (await served.send()).text == "Hello."
+    assert ("temperature" in served.bodies[1]) is kept
+
+
+async def test_a_server_that_knows_store_is_always_told_not_to():
+    said = "Items are not persisted when `store` is set to false. Try again with `store` as true."
+    async with serving(GPT, lambda _: refusal(said)) as served:
+        await served.send()
+    assert [body["store"] for body in served.bodies] == [False]
+
+
+@pytest.mark.parametrize(("model", "sent"), [(LOCAL, [8000, None]), (CLAUDE, [8000, 4000])])
+async def test_a_limit_that_fills_the_window_is_no_reason_to_compact(model, sent):
+    said = (
+        "This model's maximum context length is 8000 tokens. However, you requested 8020 tokens "
+        "(20 in the messages, 8000 in the completion). Please reduce the length of the messages."
+    )
+    async with serving(
+        model, in_turn(refusal(said), hello(model)), max_output_tokens=8000
+    ) as served:
+        assert (await served.send()).text == "Hello."
+    assert [body.get("max_tokens") for body in served.bodies] == sent
+
+
+@pytest.mark.parametrize("model", [LOCAL, CLAUDE, GPT, GEMINI])
+async def test_turns_alternate_in_any_dialect(model):
+    def answer(body):
+        history = body.get("messages") or body.get("input") or body["contents"]
+        roles = [each["role"] for each in history if each["role"] != "system"]
+        if len(served.bodies) == 1:
+            return refusal("Wrong key.", 401)
+        if any(first == second for first, second in pairwise(roles)):
+            return refusal("User messages should alternate with assistant messages.")
+        return hello(model)
+
+    async with serving(model, answer) as served:
+        await served.send()
+        assert [(await served.send()).text for _ in range(2)] == ["Hello."] * 2
+    assert len(served.bodies) == 4
+
+
+@pytest.mark.parametrize(
+    ("first", "field"),
+    [
+        (chat_call("purge"), "extra_content"),
+        ({"reasoning": "Hm", **chat_call("purge")}, "reasoning"),
+        ({"reasoning_details": [{"type": "x"}], **chat_call("purge")}, "reasoning_details"),
+    ],
+)
+async def test_a_field_that_was_added_to_a_reply_gives_way(first, field):
+    def answer(body):
+        if f'"{field}"' in json.dumps(body):
+            return refusal(f"'messages.2' : property '{field}' is unsupported")
+        return chat("Hello." if body["messages"][2:] else first)
+
+    async with serving("openai-compatible/gemini-3.5-flash", answer, tools=[purge]) as served:
+        assert (await served.send()).text == "Hello."
+    assert len(served.bodies) == 3
+
+
+async def test_mistrals_signature_goes_back_on_its_thinking():
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}
+    signed = {"type": "thinking", "thinking": [], "signature": "c2ln"}
+    answer = in_turn(chat({"content": [thought]}, {"content": [signed]}, "So."), chat("Hello."))
+    async with serving("mistral/m", answer) as served:
+        await served.send()
+        await served.send()
+    assert served.bodies[1]["messages"][2]["content"][0] == thought | {"signature": "c2ln"}
 
 
 async def test_the_field_may_be_named_apart_from_the_message():
@@ -400,6 +495,12 @@ async def test_ollama_never_completes_on_a_prompt_that_it_cut_nor_runs_its_calls
         run = await served.send()
     assert (run.exit, ran) == (ExitReason.CONTEXT_LIMIT, [])
     assert "OLLAMA_CONTEXT_LENGTH" in run.error.message
+
+
+@pytest.mark.parametrize("window", [512, 5000])
+async def test_a_small_cut_is_seen_in_a_window_of_any_size(window):
+    async with serving("ollama/m", ollama(window), on_get=loaded(window), system="") as served:
+        assert (await served.send("longword" * (window // 2 + 9))).exit is ExitReason.CONTEXT_LIMIT
 
 
 async def test_a_conversation_that_outgrows_ollamas_window_is_compacted_at_once():

@@ -268,6 +268,7 @@ PLACE = "projects/p/locations"
         ),
         ("azure/m", "AZURE_OPENAI_ENDPOINT=https://r.test/", "r.test/openai/v1"),
         ("azure/m", "AZURE_OPENAI_ENDPOINT=https://r.test/openai", "r.test/openai/v1"),
+        ("azure/m", "AZURE_OPENAI_ENDPOINT=https://r/api/projects/p", "r/api/projects/p/openai/v1"),
         ("azure-chat/m", "AZURE_OPENAI_ENDPOINT=https://r.test/models?v=1", "r.test/models?v=1"),
         ("openai/m", "OPENAI_BASE_URL=https://gateway.test/v1", "gateway.test/v1"),
     ],

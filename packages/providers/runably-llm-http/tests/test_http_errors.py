@@ -112,6 +112,24 @@ def test_a_delay_in_the_body_is_read():
     assert failure(gemini_quota("RequestsPerMinute"), 429).retry_after == 48
 
 
+@pytest.mark.parametrize(
+    ("body", "wait"),
+    [
+        (error("Request was throttled. Expected available in 58 seconds."), 58),
+        (error("Please wait for 1 minute and 30 seconds."), 90),
+        (error("Try your request again in 2 hrs, 1 min"), 7260),
+        (error("It resets in 2 days."), 172_800),
+        (error("请在5秒后重试"), 5),
+        (error("Slow down. Retry-After: 7"), 7),
+        (error("Slow down.", retry_after=1.5), 1.5),
+        (error("Slow down.", metadata={"retry_after_seconds": 9}), 9),
+        (error("Try again in a moment, with 5 messages."), None),
+    ],
+)
+def test_a_wait_is_read_however_it_is_put(body, wait):
+    assert failure(body, 429).retry_after == wait
+
+
 @pytest.mark.parametrize("body", [b"<h1>Bad gateway</h1>", b"[" * 100_000])
 def test_a_body_that_is_not_json_is_the_message(body):
     found = classify(body, 502)
@@ -159,6 +177,37 @@ def test_the_recorded_failures_of_every_dialect(shared):
         (403, "Your team has used all available credits.", "quota"),
         (400, "Budget has been exceeded! Current cost: 11, Max budget: 10", "quota"),
         (429, "Input tokens exceed the rate limit for this minute.", "rate_limit"),
+        (400, "Input token length too long", "context_overflow"),
+        (400, "Token limit exceeded", "context_overflow"),
+        (400, "model_context_window_exceeded", "context_overflow"),
+        (400, "Messages have 9 tokens, which exceeds the max limit of 8", "context_overflow"),
+        (400, "Total tokens of image and text exceed max message tokens", "context_overflow"),
+        (400, "The number of input tokens 9 cannot exceed the total limit 8", "context_overflow"),
+        (400, "The estimate (9) exceeded this model context window limit (8)", "context_overflow"),
+        (400, "Prompt has 9 tokens, but the maximum configured context size", "context_overflow"),
+        (500, "Requested tokens (9) are greater than n_ctx (8)", "context_overflow"),
+        (400, "输入内容过长", "context_overflow"),
+        (400, "max_tokens exceeds the limit of 8192", "invalid_request"),
+        (400, "The number of tools exceeds the limit of 128 tools", "invalid_request"),
+        (400, "Invalid 'input[2].call_id': string too long. Maximum length 64", "invalid_request"),
+        (400, "messages.1: the length of a tool's name must not exceed 64", "invalid_request"),
+        (400, "messages.0.image: dimensions exceed max allowed size: 8000", "invalid_request"),
+        (504, "Upstream failed: context deadline exceeded", "server"),
+        (503, "The request exceeded its time: context canceled", "server"),
+        (429, "Your prepayment credits are depleted.", "quota"),
+        (429, "Your project has exceeded its monthly spending cap.", "quota"),
+        (429, "A Trial key is limited to 1000 API calls / month.", "quota"),
+        (403, "Key limit exceeded (total limit).", "quota"),
+        (403, "Your account has an overdue balance.", "quota"),
+        (403, "NOT_ENOUGH_BALANCE", "quota"),
+        (403, "The free tier of the model has been exhausted.", "quota"),
+        (403, "This API method requires billing to be enabled.", "quota"),
+        (400, "You're out of extra usage.", "quota"),
+        (400, "Your request exceeds the service quota for your account.", "quota"),
+        (429, "Rate limit reached. Upgrade at https://example.org/billing", "rate_limit"),
+        (429, "Allocated quota exceeded, please increase your quota limit.", "rate_limit"),
+        (424, "The system encountered an unexpected error.", "server"),
+        (400, "Tool call validation failed: unknown tool", "bad_generation"),
         (500, "error parsing tool call: raw='{'", "bad_generation"),
     ],
 )

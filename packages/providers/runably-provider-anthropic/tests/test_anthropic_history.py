@@ -271,8 +271,8 @@ async def test_what_was_encoded_goes_with_its_run():
     cache, made = EncodingCache(), []
 
     class Watched(_history.Position):
-        def __init__(self, head):
-            super().__init__(head)
+        def __init__(self, head, **how):
+            super().__init__(head, **how)
             made.append(weakref.ref(self))
 
     with patch.object(_history, "Position", Watched):

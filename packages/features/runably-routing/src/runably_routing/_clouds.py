@@ -102,10 +102,10 @@ def _vertex_host(region: str) -> str:
 
 
 def _azure_url(given: str) -> str:
-    """The portal shows a resource's bare address. One with a path of its own is left alone."""
+    """The portal shows a resource's or a project's bare address. Any other is left alone."""
     base, mark, query = given.strip().partition("?")
     base = base.rstrip("/")
-    if re.fullmatch(r"[^/]+//[^/]+(/openai)?", base):
+    if re.fullmatch(r"[^/]+//[^/]+(/api/projects/[^/]+)?(/openai)?", base):
         return f"{base.removesuffix('/openai')}/openai/v1{mark}{query}"
     return given
 

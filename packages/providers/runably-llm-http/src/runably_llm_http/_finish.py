@@ -18,11 +18,11 @@ _REASONS = {word: reason for reason, words in _WORDS.items() for word in words.s
 _FAULT_WORDS = {
     ErrorKind.BAD_GENERATION: (
         "malformed_function_call malformed_model_output malformed_response malformed_tool_use "
-        "schema_enforcement_failed unexpected_tool_call"
+        "malformed_tool_call schema_enforcement_failed unexpected_tool_call"
     ),
     ErrorKind.SERVER: (
-        "abort engine_overloaded error insufficient_system_resource network_error server_error "
-        "timeout"
+        "abort aborted engine_overloaded error insufficient_system_resource internal_error "
+        "network_error overloaded server_error timeout upstream_error"
     ),
 }
 _FAULTS = {word: kind for kind, words in _FAULT_WORDS.items() for word in words.split()}

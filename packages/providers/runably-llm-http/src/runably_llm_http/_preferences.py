@@ -9,7 +9,9 @@ from runably_models import ModelSettings
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _TOWARDS_THE_MIDDLE = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _LIMIT_SENT = re.compile(rb'(?i)"max_?(?:completion|output)?_?tokens":(\d+)')
-_NUMBER = re.compile(r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-]|\.\d)( \(exclusive)?")
+_NUMBER = re.compile(
+    r"(?a)(?:(?<![\w.-])|(?<=\b[01]-))(\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-]|\.\d)( \(exclusive)?"
+)
 _LEAST_CAP = 256  # A smaller number is the bottom of a range, or an error's code.
 
 
@@ -40,11 +42,13 @@ def other_effort(sent: str, said: str) -> str | None:
     return nearest_effort(sent, listed) or _TOWARDS_THE_MIDDLE.get(sent)
 
 
-def other_limit(body: bytes, said: str) -> int | None:
+def limit_in(body: bytes) -> int:
+    """The output limit of a request in any dialect, or 0."""
+    return int(found[1]) if (found := _LIMIT_SENT.search(body)) else 0
+
+
+def other_limit(sent: int, said: str) -> int | None:
     """The output limit that a refusal names as the most, or the least, that it takes."""
-    if not (found := _LIMIT_SENT.search(body)):
-        return None
-    sent = int(found[1])
     named = [int(n.replace(",", "")) - bool(open_end) for n, open_end in _NUMBER.findall(said)]
     if sent < _LEAST_CAP:
         return min((n for n in named if sent < n < _LEAST_CAP), default=None)

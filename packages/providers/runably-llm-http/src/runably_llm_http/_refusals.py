@@ -14,7 +14,8 @@ from runably_llm_http._concessions import Concessions, Scope
 from runably_llm_http._errors import ProviderError
 from runably_llm_http._omissions import is_signed, media_in
 from runably_llm_http._plain_tools import pointed_at
-from runably_llm_http._preferences import other_effort, other_limit
+from runably_llm_http._preferences import limit_in, other_effort, other_limit
+from runably_llm_http._wording import OUTPUT_LIMIT
 from runably_models import ErrorKind
 
 REPEATED_ROLES = "repeated roles"
@@ -22,18 +23,25 @@ REPEATED_ROLES = "repeated roles"
 SYSTEM_ROLE = "system role"
 """In `LlmRequest.refused`: the system prompt must go as the user's."""
 
-_LIMIT = r"max.?(completion|output|new)?.?tokens|maximum tokens|output.tokens"
+_LIMIT = rf"{OUTPUT_LIMIT}|\d (in|for) the (completion|output)"
+_LEAST_GUESS = 1024  # For an output limit.
+_UNSUPPORTED = r"support|unknown|unrecogni|extra|unexpected|not (allowed|permitted)"
 _WINDOW = r"context|input.{0,3}tokens|max_model_len"
 _PROMPT = r"inputs?\W{0,3}(tokens|length)|prompt|messages"
-_EFFORT = r"effort|reasoning(?!_content)|thinking"
+_EFFORT = r"effort|reasoning(?!_content)|think"
 _OUR_FIELDS = (
-    "cache_control display eager_input_streaming include prompt_cache_key reasoning_content "
-    "includeServerSideToolInvocations session_id stream_options summary tool_stream"
+    "cache_control display eager_input_streaming extra_content include prompt_cache_key "
+    "includeServerSideToolInvocations reasoning_content session_id store stream_options summary "
+    "includeThoughts tool_stream"
 )
 _OTHER_WORDS = {
     "cache_control": "cache.?(control|point)|prompt caching",
     "include": r"\binclude\b|encrypted content is not supported",
     "includeServerSideToolInvocations": "server.?side.?tool.?invocations",
+    "includeThoughts": "include.?thoughts|thinking.?config|thinking is not",
+    "reasoning_content": r"reasoning_(content|details)|messages\W.*\Wreasoning\b",
+    # A server that knows this field keeps the conversation unless it is told not to.
+    "store": r"(unknown|unrecogni[sz]ed|unsupported) (\w+ ){0,3}\w+\W+store\b|\bstore\W+extra in",
     "stream_options": "stream.?options|include_usage",
     "summary": "summar(y|ies)",
 }
@@ -60,6 +68,12 @@ def _invalid_or(*kinds: ErrorKind) -> Callable[[ProviderError], bool]:
 
 # Local servers refuse with a 500, and routers with a 404.
 _mislabelled = _invalid_or(ErrorKind.SERVER, ErrorKind.MODEL_NOT_FOUND)
+
+
+def _unsupported(failure: ProviderError) -> bool:
+    """An outage that happens to quote a field must not cost the field."""
+    said = failure.message.lower()
+    return _invalid(failure) or (_mislabelled(failure) and bool(re.search(_UNSUPPORTED, said)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +111,22 @@ def _effort(refusal: Refusal) -> Iterator[Concessions]:
 
 
 def _limit_size(refusal: Refusal) -> Iterator[Concessions]:
-    if re.search(_PROMPT, refusal.said) or _LIMIT_NAMES & refusal.asked.settings.extra.keys():
-        return
-    if limit := other_limit(refusal.body, refusal.said):
+    if (sent := _limit_at_fault(refusal)) and (limit := other_limit(sent, refusal.said)):
         yield _instead(refusal, "max_output_tokens", limit)
+
+
+def _lower_limit(refusal: Refusal) -> Iterator[Concessions]:
+    """The refusal gives no size, and without a limit some services stop very early."""
+    if (half := _limit_at_fault(refusal) // 2) >= _LEAST_GUESS:
+        yield _instead(refusal, "max_output_tokens", half)
+
+
+def _limit_at_fault(refusal: Refusal) -> int:
+    return 0 if re.search(_PROMPT, refusal.said) else _our_limit(refusal)
+
+
+def _our_limit(refusal: Refusal) -> int:
+    return 0 if _LIMIT_NAMES & refusal.asked.settings.extra.keys() else limit_in(refusal.body)
 
 
 def _limit_name(refusal: Refusal) -> Iterator[Concessions]:
@@ -112,6 +138,9 @@ def _limit_name(refusal: Refusal) -> Iterator[Concessions]:
 def _no_limit(refusal: Refusal) -> Iterator[Concessions]:
     """The prompt leaves less room than the limit asks for, so the window is the limit."""
     yield Concessions(refused=_LIMIT_NAMES)
+    # Some dialects must send one. If the prompt is the larger, a compaction is the cure.
+    if (half := _our_limit(refusal) // 2) >= max(_LEAST_GUESS, len(refusal.body) // 8):
+        yield _instead(refusal, "max_output_tokens", half)
 
 
 def _tool_schemas(refusal: Refusal) -> Iterator[Concessions]:
@@ -152,9 +181,12 @@ def _media(refusal: Refusal) -> Iterator[Concessions]:
 
 _LIMIT_NAMES = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
 KINDS = (
-    *(Kind(_OTHER_WORDS.get(name, name), _without(name)) for name in _OUR_FIELDS.split()),
-    Kind("temperature", _temperature),
-    Kind("tool.choice", _tool_choice),
+    *(
+        Kind(_OTHER_WORDS.get(name, name), _without(name), fits=_unsupported)
+        for name in _OUR_FIELDS.split()
+    ),
+    Kind("temperature", _temperature, fits=_unsupported),
+    Kind("tool.?choice", _tool_choice, fits=_unsupported),
     Kind(_LIMIT, _limit_size),
     Kind(
         f"(?s)^(?=.*({_LIMIT})).*({_WINDOW})",
@@ -162,19 +194,18 @@ KINDS = (
         Scope.RUN,
         _invalid_or(ErrorKind.CONTEXT_OVERFLOW),
     ),
+    Kind(f"(?s)^(?=.*({_LIMIT})).*({_UNSUPPORTED}|instead)", _limit_name),
+    Kind(_LIMIT, _lower_limit),
     Kind(
-        f"(?s)^(?=.*({_LIMIT})).*(support|unknown|unrecogni|extra|unexpected|not allowed|instead)",
-        _limit_name,
-    ),
-    Kind(
-        r"must alternate|roles? .{0,20}alternat|(successive|consecutive) (user|messages)"
+        r"\balternat(e|ing)\b|(successive|consecutive) \W?(user|messages|roles)"
         r"|unexpected role|expected last role",
         _without(REPEATED_ROLES),
         fits=_mislabelled,
     ),
     Kind(
         r"system (role|messages?|prompts?) (is |are )?not (supported|allowed)"
-        r"|not support 'system'|developer instruction is not enabled",
+        r"|(not|n't) support (the )?\W?system|developer instruction is not enabled"
+        r"|only user and assistant roles",
         _without(SYSTEM_ROLE, REPEATED_ROLES),
         fits=_mislabelled,
     ),
@@ -196,7 +227,11 @@ KINDS = (
         Scope.CONVERSATION,
     ),
     # If it also names the history or the tools, other conversations may keep their effort.
-    Kind(f"(?s)^(?!.*(tool|block|message|item|signature|encrypted)).*({_EFFORT})", _effort),
+    Kind(
+        f"(?s)^(?!.*(tool|block|message|item|signature|encrypted)).*({_EFFORT})",
+        _effort,
+        fits=_unsupported,
+    ),
     Kind(_EFFORT, _effort, Scope.CONVERSATION),
     Kind("container", _container, Scope.CONVERSATION, _mislabelled),
     # OpenAI finds a container by the calls that go back, which are kept as reasoning is.
@@ -204,7 +239,8 @@ KINDS = (
     # An expired container may also give a bare 500.
     Kind("", _container, Scope.CONVERSATION, lambda failure: failure.status == 500, True),
     Kind(
-        r"image input|image: unknown format|(load|decode|process) image",
+        r"image.(input|url)|image: unknown format|(load|decode|process|support) image"
+        r"|multi.?modal|\bvision\b",
         _media,
         Scope.CONVERSATION,
         lambda failure: _mislabelled(failure) and not _invalid(failure),

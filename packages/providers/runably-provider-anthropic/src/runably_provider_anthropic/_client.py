@@ -21,7 +21,7 @@ class MessagesDialect:
 
     def decoder(self, request: LlmRequest) -> MessagesReply:
         prefix = self._writer(request).prefix(request)
-        return MessagesReply(self._model, request.tools, prefix)
+        return MessagesReply(self._model, request, prefix)
 
     def lacks(self, tool: ProviderToolSpec, request: LlmRequest) -> str | None:
         only_search = self._model.on_vertex and tool.name != "web_search"

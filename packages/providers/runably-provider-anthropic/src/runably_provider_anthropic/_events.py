@@ -50,10 +50,14 @@ class Tokens(_Shape, frozen=True):
         thinking = (self.output_tokens_details or OutputDetails()).thinking_tokens or 0
         return Usage(prompt, self.output_tokens or 0, read, written, thinking)
 
-    def charges(self, *, container: bool) -> Charges | None:
-        """A container is free beside the web tools. The counts leave out an advisor's work."""
+    def charges(self, *, container: bool, hour: bool) -> Charges | None:
+        """A container is free beside the web tools. The counts leave out an advisor's work.
+
+        A gateway may not split the writes by lifetime, so `hour` is whether that was asked for.
+        """
+        asked = CacheWrites(self.cache_creation_input_tokens if hour else 0)
         tools = self.server_tool_use or ServerToolUse()
-        searches, writes = tools.web_search_requests or 0, self.cache_creation or CacheWrites()
+        searches, writes = tools.web_search_requests or 0, self.cache_creation or asked
         charges = Charges(
             cache_write_1h_tokens=writes.ephemeral_1h_input_tokens or 0,
             searches=searches,

@@ -17,6 +17,7 @@ from runably_provider_anthropic._model import Model
 from runably_provider_anthropic._replay import Replay
 
 _GO_ON = [text_block("[Continue.]")]
+_NOTED = [text_block("Noted.")]
 
 
 class _Last(Enum):
@@ -30,7 +31,7 @@ class _Last(Enum):
 class Position:
     """What the next message needs to know of all that has been written."""
 
-    def __init__(self, head: bytes) -> None:
+    def __init__(self, head: bytes, *, alternates: bool) -> None:
         self.prefix = crc32(head)
         self.size = len(head)
         self.turn_began_with_thinking = True
@@ -40,6 +41,7 @@ class Position:
         """Where in `wire` the request ended that the last reply answered."""
         self.blocks_since_asked = 0
         self._last = _Last.ANSWER
+        self._alternates = alternates
 
     @property
     def is_models_turn(self) -> bool:
@@ -47,6 +49,9 @@ class Position:
 
     def add_user(self, blocks: list[JsonObject], wire: list[bytes]) -> None:
         if blocks:
+            if self._alternates and self._last in (_Last.USER, _Last.RESULTS):
+                wire.append(self._encode("assistant", _NOTED))
+                self._last = _Last.ANSWER
             wire.append(self._encode("user", blocks))
             self.turn_began_with_thinking |= self._last in (_Last.ANSWER, _Last.PAUSE)
             self._last = _Last.USER
@@ -81,9 +86,13 @@ class Position:
 
 
 class History:
-    """`head` stands for the system prompt and the tools."""
+    """`head` stands for the system prompt and the tools.
 
-    def __init__(self, model: Model, head: bytes) -> None:
+    Anthropic joins a run of user messages, but a server that `alternates` needs a reply between.
+    """
+
+    def __init__(self, model: Model, head: bytes, *, alternates: bool) -> None:
+        self._alternates = alternates
         self._model = model
         self._head = head
         self._restart()
@@ -119,7 +128,7 @@ class History:
     def _restart(self) -> None:
         self._known: tuple[Message, ...] = ()
         self._wire: list[bytes] = []
-        self._position = Position(self._head)
+        self._position = Position(self._head, alternates=self._alternates)
 
     def _linked_replies(self, messages: Sequence[Message], start: int) -> tuple[list[Replay], bool]:
         """A reply and those that finish its server tools' calls, and whether no more can come.

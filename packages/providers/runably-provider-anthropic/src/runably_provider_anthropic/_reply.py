@@ -1,7 +1,6 @@
 """Messages events as stream events."""
 
-from collections.abc import Sequence
-
+from runably_llm import LlmRequest
 from runably_llm_http import (
     EventDecoder,
     ProviderError,
@@ -11,17 +10,18 @@ from runably_llm_http import (
     whole_text,
 )
 from runably_models import (
+    Charges,
     Completed,
     Created,
     ErrorKind,
     FinishReason,
     StreamEvent,
-    ToolSpec,
     UsageDelta,
 )
 from runably_provider_anthropic._content import Content
 from runably_provider_anthropic._events import Event, Kind, Start, Status, Tokens
 from runably_provider_anthropic._model import Model, binds_signatures
+from runably_provider_anthropic._settings import caches_for_an_hour
 
 _decode = EventDecoder(Event).decode
 _decode_kind = EventDecoder(Kind).decode
@@ -32,8 +32,9 @@ _WHOLE = (FinishReason.STOP, FinishReason.TOOL_CALLS, FinishReason.PAUSE)
 class MessagesReply:
     """`prefix` is the checksum of the request that it answers."""
 
-    def __init__(self, model: Model, tools: Sequence[ToolSpec], prefix: int) -> None:
-        self._content = Content(model, tools, prefix)
+    def __init__(self, model: Model, request: LlmRequest, prefix: int) -> None:
+        self._content = Content(model, request.tools, prefix)
+        self._for_an_hour = caches_for_an_hour(request.settings)
         self._id: str | None = None
         self._stop_reason = ""
         self._detail = ""
@@ -78,9 +79,12 @@ class MessagesReply:
         if finish is FinishReason.OTHER and not detail:
             detail = f"The provider's stop reason was {self._stop_reason!r}."
         usage = self._tokens.usage() if self._tokens else None
-        charges = self._tokens and self._tokens.charges(container=bool(self._container))
-        fault = finish_fault(self._stop_reason)
+        charges, fault = self._charges(), finish_fault(self._stop_reason)
         return [*events, Completed(finish, usage, whole_text(detail), charges=charges, fault=fault)]
+
+    def _charges(self) -> Charges | None:
+        contained = bool(self._container)
+        return self._tokens and self._tokens.charges(container=contained, hour=self._for_an_hour)
 
     def _start(self, message: Start) -> list[StreamEvent]:
         message_id = message.id or ""
@@ -94,7 +98,7 @@ class MessagesReply:
         self._note(message, message.usage)
         events: list[StreamEvent] = [Created(whole_text(message_id))]
         if self._tokens:  # The prompt is paid for even if the reply breaks off.
-            events.append(UsageDelta(self._tokens.usage(), self._tokens.charges(container=False)))
+            events.append(UsageDelta(self._tokens.usage(), self._charges()))
         for index, block in enumerate(message.content or ()):
             events += self._content.start(index, block) + self._content.stop(index)
         return events

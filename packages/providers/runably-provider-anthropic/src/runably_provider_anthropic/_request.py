@@ -11,7 +11,7 @@ The fourth marks the end of the last request, when it is too far back for the ca
 import msgspec
 
 from runably_llm import LlmRequest
-from runably_llm_http import encode_json, json_body, safe_tool_name
+from runably_llm_http import REPEATED_ROLES, encode_json, json_body, safe_tool_name
 from runably_models import InvalidInputError, JsonObject
 from runably_provider_anthropic._history import History
 from runably_provider_anthropic._model import Model
@@ -80,7 +80,8 @@ class RequestWriter:
         taken = {tool.get("name") for tool in given}
         given += [definition(tool) for tool in request.provider_tools if tool.name not in taken]
         ours = _tools(model, request, given)
-        self._history = History(model, encode_json([extra.get("system", system), given, ours]))
+        head = encode_json([extra.get("system", system), given, ours])
+        self._history = History(model, head, alternates=REPEATED_ROLES in request.refused)
 
         usual = None if "cache_control" in request.refused else {"type": "ephemeral"}
         cache_control = extra.get("cache_control", usual)

@@ -1,5 +1,6 @@
 """Neutral settings in a form that the model accepts. One that it would refuse gives way."""
 
+from runably_llm_http import object_in
 from runably_models import JsonObject, ModelSettings
 from runably_provider_anthropic._model import Model
 
@@ -26,6 +27,10 @@ def max_tokens(model: Model, settings: ModelSettings, prompt_bytes: int) -> int:
         room = window - prompt_bytes // _BYTES_PER_TOKEN
         return min(model.safe_output_limit, max(room, _LEAST_ROOM))
     return model.safe_output_limit
+
+
+def caches_for_an_hour(settings: ModelSettings) -> bool:
+    return object_in(settings.extra.get("cache_control")).get("ttl") == "1h"
 
 
 def effort(model: Model, settings: ModelSettings) -> str | None:

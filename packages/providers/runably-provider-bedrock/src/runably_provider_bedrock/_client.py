@@ -21,7 +21,7 @@ class ConverseDialect:
 
     def decoder(self, request: LlmRequest) -> ConverseReply:
         prefix = self._writer(request).written(request).prefix
-        return ConverseReply(self._endpoint, request.tools, prefix)
+        return ConverseReply(self._endpoint, request, prefix)
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
         key = RequestWriter, self._endpoint.provider.id, self._url

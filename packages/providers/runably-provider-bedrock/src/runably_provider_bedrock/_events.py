@@ -69,8 +69,10 @@ class Metadata(_Shape, frozen=True):
         prompt = (used.input_tokens or 0) + read + written
         return Usage(prompt, used.output_tokens or 0, read, written)
 
-    def charges(self, *, other_fees: bool) -> Charges | None:
-        writes = (self.usage and self.usage.cache_details) or ()
+    def charges(self, *, other_fees: bool, ttl: str | None) -> Charges | None:
+        """`ttl` is the cache's lifetime that was asked for, in case the usage does not tell it."""
+        used = self.usage or Tokens()
+        writes = used.cache_details or [CacheWrite(ttl, used.cache_write_input_tokens)]
         for_an_hour = sum(write.input_tokens or 0 for write in writes if write.ttl == "1h")
         charges = Charges(cache_write_1h_tokens=for_an_hour, other_fees=other_fees)
         tier, speed = self.service_tier or Tier(), self.performance_config or Tier()

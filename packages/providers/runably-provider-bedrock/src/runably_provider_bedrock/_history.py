@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from zlib import crc32
 
 from runably_llm_http import encode_json
@@ -17,7 +18,7 @@ _CLOSE = b"]}"
 class Written:
     """The pieces of a history, to be joined by commas. A piece may carry on the one before."""
 
-    def __init__(self, model: Model, head: bytes) -> None:
+    def __init__(self, model: Model, head: bytes, opening: list[JsonObject]) -> None:
         self.pieces: list[bytes] = []
         self.prefix = crc32(head)
         """The checksum of all that has been written."""
@@ -28,6 +29,7 @@ class Written:
         self._model = model
         self._users_turn = True
         self._has_results = False
+        self._say(opening)
 
     def add(self, message: Message, label: str) -> None:
         if message.role is Role.USER:
@@ -86,19 +88,18 @@ class Written:
 
 
 class History:
-    """`head` stands for the system prompt and the tools."""
+    """`head` stands for the system prompt and the tools. The user says `opening` first."""
 
-    def __init__(self, model: Model, head: bytes) -> None:
-        self._model = model
-        self._head = head
+    def __init__(self, model: Model, head: bytes, opening: list[JsonObject]) -> None:
+        self._start = partial(Written, model, head, opening)
         self._known: tuple[Message, ...] = ()
-        self._written = Written(model, head)
+        self._written = self._start()
 
     def encode(self, messages: Sequence[Message]) -> Written:
         """The result is good only until the next call."""
         messages = tuple(messages)
         if messages[: len(self._known)] != self._known:  # Compares pointers, as a rule.
-            self._known, self._written = (), Written(self._model, self._head)
+            self._known, self._written = (), self._start()
         for at in range(len(self._known), len(messages)):
             self._written.add(messages[at], str(at + 1))
         self._known = messages

@@ -1,13 +1,12 @@
 """Converse events as stream events."""
 
-from collections.abc import Sequence
-
-from runably_llm import Endpoint, ReplyCalls, StreamedCall
+from runably_llm import Endpoint, LlmRequest, ReplyCalls, StreamedCall
 from runably_llm_http import (
     EventDecoder,
     SplitText,
     finish_fault,
     finish_reason,
+    object_in,
     tool_names,
     whole_text,
 )
@@ -20,7 +19,6 @@ from runably_models import (
     ReasoningDelta,
     StreamEvent,
     TextDelta,
-    ToolSpec,
 )
 from runably_provider_bedrock._events import Block, Event, Metadata, Reasoning, ToolUse
 
@@ -34,11 +32,12 @@ class ConverseReply:
     `prefix` is the checksum of the request that it answers.
     """
 
-    def __init__(self, endpoint: Endpoint, tools: Sequence[ToolSpec], prefix: int) -> None:
+    def __init__(self, endpoint: Endpoint, request: LlmRequest, prefix: int) -> None:
         self._endpoint = endpoint
         self._prefix = prefix
-        self._tool_names = tool_names(tools)
-        self._numbered = ReplyCalls(tools)
+        self._tool_names = tool_names(request.tools)
+        self._numbered = ReplyCalls(request.tools)
+        self._ttl = object_in(request.settings.extra.get("cache_control")).get("ttl")
         self._calls: dict[int | None, tuple[StreamedCall, SplitText]] = {}
         self._unfinished: list[StreamedCall] = []
         self._ended: list[StreamedCall] = []
@@ -83,7 +82,7 @@ class ConverseReply:
         odd = finish in (FinishReason.OTHER, FinishReason.CONTENT_FILTER)
         detail = whole_text(f"Bedrock's stop reason was {word!r}.") if odd else ""
         metadata = self._metadata or Metadata()
-        charges = metadata.charges(other_fees=self._ran_its_own_tool)
+        charges = metadata.charges(other_fees=self._ran_its_own_tool, ttl=self._ttl)
         end = Completed(
             finish, metadata.tokens(), detail, charges=charges, fault=finish_fault(word)
         )

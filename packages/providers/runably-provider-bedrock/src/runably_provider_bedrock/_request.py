@@ -7,7 +7,7 @@ ours. Its `cache_control` and `thinking` mean what they do in Messages.
 from typing import cast
 
 from runably_llm import Ability, Endpoint, LlmRequest
-from runably_llm_http import encode_json, json_body, safe_tool_name
+from runably_llm_http import SYSTEM_ROLE, encode_json, json_body, safe_tool_name
 from runably_models import JsonObject, ModelSettings, ToolSpec
 from runably_provider_anthropic import claude
 from runably_provider_bedrock._history import History, Written, with_cache_points
@@ -57,7 +57,8 @@ class RequestWriter:
         self._model = model = Model(claude.Model.at(self._endpoint), calls_tools)
         system: list[JsonObject] = [{"text": prompt}] if prompt.strip() else []
         tools = [*map(_tool, request.tools)] if calls_tools else []
-        self._history = History(model, encode_json([system, tools]))
+        opening, system = (system, []) if SYSTEM_ROLE in request.refused else ([], system)
+        self._history = History(model, encode_json([system, tools]), opening)
         self._cache_point = point = _cache_point(settings, request.refused)
         if system and point and (model.caches_history or model.is_of("nova")):
             system.append(point)

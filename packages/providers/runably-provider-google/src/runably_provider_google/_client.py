@@ -4,7 +4,15 @@ import re
 from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest
-from runably_llm_http import DialectClient, Turns, WireRequest, encode_json, json_body
+from runably_llm_http import (
+    REPEATED_ROLES,
+    SYSTEM_ROLE,
+    DialectClient,
+    Turns,
+    WireRequest,
+    encode_json,
+    json_body,
+)
 from runably_models import ProviderToolSpec
 from runably_provider_google._built_in_tools import lacks
 from runably_provider_google._contents import GO_ON, ContentEncoder
@@ -13,6 +21,7 @@ from runably_provider_google._reply import GeminiReply
 from runably_provider_google._request import request_fields
 from runably_provider_google._signatures import continuation
 
+_NOTED = b'{"role":"model","parts":[{"text":"Noted."}]}'
 _METHOD = ":streamGenerateContent?alt=sse"
 _VERSIONED = re.compile(r"/v\d+((alpha|beta)\d*)?(/publishers/google|/projects/.+)?/*$")
 
@@ -30,8 +39,13 @@ class GeminiDialect:
         if token:
             messages, fields["continuationToken"] = messages[:asked], token
         encoded = request.cache.encode(self._encoder, messages, self._encoder.encode)
-        turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
+        reply = _NOTED if REPEATED_ROLES in request.refused else b""
+        turns = request.cache.state((Turns, self._encoder, reply), lambda: Turns(GO_ON, reply))
         contents = turns.alternating(messages, encoded)
+        if SYSTEM_ROLE in request.refused and (prompt := request.system.text):
+            del fields["systemInstruction"]
+            said = encode_json({"role": "user", "parts": [{"text": prompt}]})
+            contents = [said, _NOTED, *contents]
         body = json_body(fields, "contents", contents)
         if self._envelope:
             body = b"".join((self._envelope, body, b"}"))

@@ -52,7 +52,9 @@ def _generation_config(model: Model, request: LlmRequest) -> JsonObject:
     config: JsonObject = {
         "maxOutputTokens": limit and min(limit, model.output_limit or limit),
         "temperature": settings.temperature if model.can(Ability.TEMPERATURE) else None,
-        "thinkingConfig": thinking_config(model, settings),
+        "thinkingConfig": thinking_config(
+            model, settings, "includeThoughts" not in request.refused
+        ),
     }
     if request.output_schema and _takes_output_schema(model, request):
         config |= _json_output(encode_json(request.output_schema))

@@ -20,7 +20,7 @@ _LEAST_PRO_BUDGET = 128
 _MOST_FLASH_BUDGET = 24_576
 
 
-def thinking_config(model: Model, settings: ModelSettings) -> JsonObject | None:
+def thinking_config(model: Model, settings: ModelSettings, summaries: bool) -> JsonObject | None:
     oldest = (4, 0) if "gemma" in model.words else (2, 5)
     if model.version < oldest or model.makes_media or not model.can(Ability.REASONING):
         return None
@@ -29,8 +29,8 @@ def thinking_config(model: Model, settings: ModelSettings) -> JsonObject | None:
         # Without summaries a long thought looks like a dead connection, but to ask for them where
         # thinking is off is an error.
         thinks = model.is_gemini(since=(2, 5)) and "lite" not in model.words
-        return {"includeThoughts": True} if thinks else None
-    shown = {} if effort == "none" else {"includeThoughts": True}
+        return {"includeThoughts": True} if thinks and summaries else None
+    shown = {"includeThoughts": True} if summaries and effort != "none" else {}
     if model.version < (3, 0):
         return {**shown, "thinkingBudget": _budget(model, effort, settings.max_output_tokens)}
     return {**shown, "thinkingLevel": _level(model, effort)}

@@ -77,7 +77,7 @@ class Turn(Struct, frozen=True):
         """
         if chunk_size is not None and chunk_size < 1:
             raise InvalidInputError(f"`chunk_size` is {chunk_size}. It must be at least 1.")
-        written = {} if arguments is None else to_json_value(arguments)
+        written: JsonObject | str = {} if arguments is None else to_json_value(arguments)
         return self._then(Call(name, written, call_id, chunk_size, cut_off))
 
     def tool_call_early(

@@ -22,6 +22,7 @@ class ContentPart(Shape, frozen=True):
     type: str | None = None
     text: str | None = None
     thinking: "str | list[ContentPart] | None" = None
+    signature: str | None = None
 
 
 class Delta(Shape, frozen=True):

@@ -24,10 +24,10 @@ from runably_models import (
     ToolSuccess,
 )
 from runably_provider_openai._chat_reasoning import replayed
-from runably_provider_openai._requests import NO_OUTPUT, Encoder, plain_text, segments
+from runably_provider_openai._requests import NO_OUTPUT, NOTED, Encoder, plain_text, segments
 
-GO_ON = b'{"role":"user","content":"[Continue.]"}'
-NOTED = b'{"role":"assistant","content":"Noted."}'
+MESSAGE_FIELDS = frozenset({"extra_content", "reasoning_content"})
+"""Those of ours that a server may refuse."""
 # Gemini 3 refuses a call of the present turn that another model made, unless it bears this.
 _CHECKS_SIGNATURES = re.compile(r"^(models/)?gemini-(?![12]\b)")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -51,17 +51,19 @@ class MessageEncoder(Encoder, frozen=True):
         thoughts = (part for part in message.parts if isinstance(part, ReasoningPart))
         own = [(part.text, data) for part in thoughts if (data := self._own_data(part))]
         reply |= replayed(own, text)
-        if self.refuses_reasoning_content:
-            reply.pop("reasoning_content", None)
+        if "reasoning_content" in self.refused:
+            reply = {name: each for name, each in reply.items() if not name.startswith("reasoning")}
         signed = {data["call"]: data["extra_content"] for _, data in own if "call" in data}
+        if _CHECKS_SIGNATURES.search(self.model):
+            signed.setdefault(0, _UNSIGNED)
+        if "extra_content" in self.refused:
+            signed.clear()
         ids = [self._call_id(call.call_id, made_here=bool(own)) for call in calls]
         if calls:
             reply["tool_calls"] = [
                 _call(call, call_id, signed.get(place))
                 for place, (call, call_id) in enumerate(zip(calls, ids, strict=True))
             ]
-            if _CHECKS_SIGNATURES.search(self.model):
-                reply["tool_calls"][0].setdefault("extra_content", _UNSIGNED)
         yield reply
         yield from self._results(calls, ids)
 

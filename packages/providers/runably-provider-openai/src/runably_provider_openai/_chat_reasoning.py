@@ -1,7 +1,8 @@
 """Reasoning, which each provider streams in a field of its own and wants back in that field.
 
-A part's opaque data holds `field`, where its text came, and any `reasoning_details` (OpenRouter)
-or `reasoning_opaque` (Copilot) that came with it. Or it holds a call's `extra_content` (Gemini).
+A part's opaque data holds `field`, where its text came, and any `reasoning_details` (OpenRouter),
+`reasoning_opaque` (Copilot) or `signature` (Mistral) that came with it. Or it holds a call's
+`extra_content` (Gemini).
 """
 
 from collections.abc import Iterable
@@ -52,18 +53,21 @@ def replayed(parts: Iterable[tuple[str, JsonObject]], reply_text: str) -> JsonOb
     fields: JsonObject = {}
     texts: dict[str, list[str]] = {}
     details: list[JsonObject] = []
+    signed: JsonObject = {}
     for text, data in parts:
         if "field" in data:
             texts.setdefault(data["field"], []).append(text)
         if "reasoning_opaque" in data:
             fields["reasoning_opaque"] = data["reasoning_opaque"]
+        if "signature" in data:
+            signed = {"signature": data["signature"]}
         details += data.get("reasoning_details", ())
     if details:
         fields["reasoning_details"] = _merged(details)
     if thinking := texts.pop(THINKING_PARTS, None):
         thought = {"type": "thinking", "thinking": [{"type": "text", "text": "".join(thinking)}]}
         said = [{"type": "text", "text": reply_text}] if reply_text else []
-        fields["content"] = [thought, *said]
+        fields["content"] = [thought | signed, *said]
     return fields | {field: "".join(pieces) for field, pieces in texts.items()}
 
 

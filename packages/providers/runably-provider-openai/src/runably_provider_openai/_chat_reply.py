@@ -121,6 +121,8 @@ class ChatReply:
 
     def _read_parts(self, parts: list[ContentPart], events: list[StreamEvent]) -> None:
         for part in parts:
+            if part.type == "thinking" and part.signature:
+                self._reasoning.data["signature"] = part.signature
             if thinking := part.thinking:
                 if not isinstance(thinking, str):
                     thinking = "".join(inner.text or "" for inner in thinking)

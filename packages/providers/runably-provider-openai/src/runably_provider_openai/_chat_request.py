@@ -5,8 +5,10 @@ import re
 from runably_llm import Ability, Endpoint, LlmRequest, Quirk
 from runably_llm_http import REPEATED_ROLES, SYSTEM_ROLE, Turns, encode_json, json_body
 from runably_models import JsonObject, ModelSettings
-from runably_provider_openai._chat_messages import GO_ON, NOTED, MessageEncoder, bridged
+from runably_provider_openai._chat_messages import MESSAGE_FIELDS, MessageEncoder, bridged
 from runably_provider_openai._requests import (
+    GO_ON,
+    NOTED,
     cache_key,
     function,
     may_have,
@@ -57,7 +59,7 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
 
 def _messages(endpoint: Endpoint, request: LlmRequest) -> list[bytes]:
     refused, prompt = request.refused, request.system.text
-    encoder = MessageEncoder(endpoint.provider, endpoint.model, "reasoning_content" in refused)
+    encoder = MessageEncoder(endpoint.provider, endpoint.model, refused & MESSAGE_FIELDS)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
     if REPEATED_ROLES in refused:
         turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))

@@ -30,6 +30,8 @@ from runably_models import (
 
 _DEFAULT_WINDOW = 4096
 _LEAST_WINDOW = 2048
+_FULLEST_UNASKED = 250
+"""A run asks for the window once it has read this much, since one may be set to any size."""
 _SLACK = 0.95
 _LEAST_SHARE = 0.6
 """The floor of a prompt that overflows is at least this share of the window."""
@@ -59,15 +61,20 @@ async def checked(
 
 
 async def _overflow(request: LlmRequest, read: int, client: HttpLlmClient) -> Error | None:
-    floor = _floor(request, f"ollama/{client.endpoint.model}")
-    short = 0 < read < floor * _SLACK and floor > _LEAST_WINDOW * _LEAST_SHARE
+    model = f"ollama/{client.endpoint.model}"
+    floor = _floor(request, model)
+    short = 0 < read < floor * _SLACK
     # Windows are set in round numbers, which a whole prompt seldom comes to.
     brimful = read >= _LEAST_WINDOW and (read + 1) % 1024 <= 1
-    if not (short or brimful):
-        return None
-    told = await _window(client)
+    asked = request.cache.state(_window, dict[str, int | None])
+    doubtful = brimful or (short and floor > _LEAST_WINDOW * _LEAST_SHARE)
+    if doubtful or (read >= _FULLEST_UNASKED and model not in asked):
+        asked[model] = await _window(client)
+    told = asked.get(model)
     window = told or max(read, _DEFAULT_WINDOW)
-    if not ((short and floor > window * _LEAST_SHARE) or (brimful and read + 1 >= window)):
+    # A count far above the window is of a model that has been loaded anew since.
+    full = window <= read + 1 <= window + 2 if told else brimful and read + 1 >= window
+    if not (full or (short and floor > window * _LEAST_SHARE)):
         return None
     message = (
         f"Ollama cut the prompt to fit a context window of {'' if told else 'about '}{window:,} "

@@ -22,6 +22,8 @@ from runably_provider_openai._strict_schema import strict_schema
 from runably_provider_openai._tool_schema import tool_schema
 
 NO_OUTPUT = "[No output.]"
+GO_ON = b'{"role":"user","content":"[Continue.]"}'
+NOTED = b'{"role":"assistant","content":"Noted."}'
 
 
 class Encoder(Struct, frozen=True):
@@ -29,7 +31,7 @@ class Encoder(Struct, frozen=True):
 
     provider: Provider
     model: str
-    refuses_reasoning_content: bool = False
+    refused: frozenset[str] = frozenset()
 
     def encode(self, message: Message) -> bytes:
         """The values that this message becomes, with commas between. There may be none."""

@@ -4,9 +4,11 @@ import re
 from typing import Any, cast
 
 from runably_llm import Ability, Endpoint, LlmRequest, Quirk
-from runably_llm_http import encode_json, json_body
+from runably_llm_http import REPEATED_ROLES, Turns, encode_json, json_body
 from runably_models import JsonObject
 from runably_provider_openai._requests import (
+    GO_ON,
+    NOTED,
     cache_key,
     function,
     may_have,
@@ -61,6 +63,9 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
 
     encoder = InputEncoder(endpoint.provider, endpoint.model)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
+    if REPEATED_ROLES in request.refused:
+        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
+        history = turns.alternating(request.messages, history)
     return json_body(without_none(fields), "input", (system, *history))
 
 
