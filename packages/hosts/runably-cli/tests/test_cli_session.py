@@ -31,7 +31,7 @@ def test_markdown_is_drawn_as_it_streams_and_stays_on_the_page(cli):
     screen.expect("Plan\n\n • use sed\n")
     assert screen.colour_of("sed") == "cyan"
     gate.set()
-    screen.expect("100 in (40% cached) · 10 out · cost unknown")
+    screen.expect("100 in · 10 out · cost unknown")
     screen.idle()
     assert screen.is_raw
     assert screen.leave() == 0

@@ -71,7 +71,7 @@ def test_a_base_url_does_not_follow_the_model_to_another_provider(cli):
     screen.type("/model pri")
     screen.expect("» /model pri\n groq/priced  Priced")
     screen.say("\t", then=f"The model is groq/priced, at {cli.server.url}.")
-    screen.say("Go.", then="100 in (40% cached) · 10 out · $0.0020")
+    screen.say("Go.", then="100 in · 10 out · $0.0020")
     assert cli.server.requests[0]["model"] == "priced"
     screen.say("/model")
     screen.expect("There are 6 more.", times=2)

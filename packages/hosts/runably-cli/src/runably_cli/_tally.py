@@ -33,7 +33,7 @@ class Tally:
 
     @property
     def brief(self) -> str:
-        tokens = f"{self.usage.input_tokens:,} in{self._cached} · {self.usage.output_tokens:,} out"
+        tokens = f"{self.usage.input_tokens:,} in · {self.usage.output_tokens:,} out"
         return self.summary and f"{tokens} · {_dollars(self.cost)}"
 
     @property
