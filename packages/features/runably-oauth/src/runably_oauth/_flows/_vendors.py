@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from importlib import import_module
 from typing import Annotated, TypeAlias, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
@@ -126,7 +125,8 @@ class _Routes(httpx.AsyncBaseTransport):
 
     def __init__(self) -> None:
         self._tls = httpx.create_ssl_context()
-        self._routes: dict[str | None, httpx.AsyncHTTPTransport] = {}
+        direct = httpx.AsyncHTTPTransport(verify=self._tls)  # The first is slow to make.
+        self._routes: dict[str | None, httpx.AsyncHTTPTransport] = {None: direct}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if (proxy := proxy_for(str(request.url), os.environ)) not in self._routes:
@@ -140,7 +140,6 @@ class _Routes(httpx.AsyncBaseTransport):
 
 
 def _new_client() -> httpx.AsyncClient:
-    import_module("httpcore")  # Or the first request would load it, on the event loop.
     with _setting_up():
         return httpx.AsyncClient(transport=_Routes())
 
