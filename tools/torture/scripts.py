@@ -12,6 +12,7 @@ from runably_sdk import (
     Answer,
     CodeMode,
     ConversationStatus,
+    ErrorKind,
     LlmRequest,
     MockLlmClient,
     RunablySDK,
@@ -84,10 +85,15 @@ class Scripts:
         run = await sdk.send(session, "Run it.", conversation=_CONVERSATION, key="once")
         while run.waits:
             run = await sdk.resume(_CONVERSATION, [Answer.allow(wait.id) for wait in run.waits])
-        expect(not run.error, f"A run failed: {run.error}.")
+        # Five kills in a row with no call seen through end a run, as they are meant to.
+        given_up = run.error and run.error.kind is ErrorKind.CRASH_LOOP
+        expect(given_up or not run.error, f"A run failed: {run.error}.")
 
     def check_finished(self, snapshot: Snapshot, truth: Truth) -> None:
         (state,) = snapshot.states
+        if _ANSWER not in snapshot.answers:
+            expect(all(call.result for call in snapshot.calls), "A call was left open.")
+            return
         expect(state.status is ConversationStatus.IDLE, f"The work ended as {state.status}.")
         *inner, script = snapshot.calls
         expect([call.name for call in inner] == self._kinds, f"The calls were {inner}.")

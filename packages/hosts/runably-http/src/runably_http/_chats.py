@@ -147,7 +147,7 @@ class Chat:
 
     async def _earlier_answers(self, messages: Iterable[Message]) -> dict[str, Answer]:
         answers: dict[str, Answer] = {}
-        for call in (call for message in messages for call in message.calls):
+        for call in (call for message in messages for call in message.all_calls):
             answers |= {given.wait.id: given.answer for given in call.answered}
             if call.child:
                 with suppress(NotFoundError):

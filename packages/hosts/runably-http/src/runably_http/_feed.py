@@ -203,7 +203,7 @@ class Feed:
                 reasoning = isinstance(delta, ReasoningDelta)
                 if self._visible.reasoning or not reasoning:
                     yield self._add(Text(delta.text, reasoning))
-            case ToolStarted():
+            case ToolStarted(script=None):  # Like a subagent's, a script's call shows if it waits.
                 yield self._add(Call(event.part, event.tool))
             case ToolUpdated(update=ToolCallChunk(text=text)) if text:
                 call = self._calls.get(event.part)
