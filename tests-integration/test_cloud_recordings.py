@@ -12,13 +12,16 @@ from runably_sdk import (
     Error,
     ExitReason,
     FakeClock,
+    ImagePart,
     LlmRequest,
     LoopConfig,
+    Message,
     MockCatalog,
     ModelInfo,
     ModelRef,
     Price,
     ReasoningDelta,
+    Role,
     RunablySDK,
     TextDelta,
     ToolCallDelta,
@@ -64,14 +67,14 @@ def answering(*bodies, status=200, size=None, sent=None):
     return httpx.AsyncClient(transport=httpx.MockTransport(answer))
 
 
-async def events_from(model, body, **how):
+async def events_from(model, body, request=None, **how):
     model = ModelRef.parse(model)
     async with answering(body, **how) as http:
         wiring = ProviderWiring(
             choices=(ProviderChoice(model.provider, **REACH),), http_client=http
         )
         client = await wiring.resolver(MockCatalog(), None, None).resolve(model)
-        return [event async for event in client.stream(LlmRequest(messages=[]))]
+        return [event async for event in client.stream(request or LlmRequest(messages=[]))]
 
 
 def gist(events):
@@ -194,6 +197,13 @@ HELLO = frames(*block(0, {"text": "Hello."}), *stop("end_turn"))
 )
 async def test_a_converse_stream_that_fails(body, kind):
     assert gist(await events_from(NOVA, body)) == {"error": kind}
+
+
+async def test_a_prompt_that_converse_cannot_carry_is_one_error_and_no_request():
+    prompt = Message("m", Role.USER, (ImagePart.from_url("https://example.org/a.png"),), 0)
+    request, sent = LlmRequest(messages=[prompt], prompts=frozenset({"m"})), []
+    [only] = await events_from(NOVA, HELLO, request, sent=sent)
+    assert (only.error.kind, sent) == ("invalid_request", [])
 
 
 async def test_converse_blocks_that_are_cut_never_stopped_or_unknown():
