@@ -46,10 +46,7 @@ class Guard(NoHooks):
             self.waiting = True
             await forever()
         state.refusal = "Not here." if "forbidden" in state.text else None
-        state.text = state.text.replace(CARD, "[card]")
-        for call in state.calls:
-            if call.arguments.get("card"):
-                call.arguments["card"] = "[card]"
+        state.mask(lambda text: text.replace(CARD, "[card]").replace("41110011", "[card]"))
 
 
 @pytest.fixture
@@ -81,6 +78,17 @@ async def test_text_reasoning_and_arguments_are_masked(guarded):
     _, masked, untouched = (await r.state()).messages
     assert masked.parts[:2] == (ReasoningPart("It is [card]."), TextPart("Card [card]."))
     assert (untouched.parts[0], await r.leaks()) == (ReasoningPart("Fine.", SIGNED), False)
+
+
+async def test_a_mask_reaches_every_depth_of_the_arguments_and_changes_nothing_else(guarded):
+    def arguments(text, number):
+        return {"rows": [{text: f"Mine is {text}.", "n": number}], "rest": [1, 2.5, True, None]}
+
+    pay = Probe("pay")
+    r = guarded(calls(("pay", arguments(CARD, 41110011))), "Paid.", tools=[pay])
+    await r.send()
+    [call] = (await r.state()).messages[1].calls
+    assert (call.arguments, await r.leaks()) == (arguments("[card]", "[card]"), False)
 
 
 async def test_a_refused_reply_runs_no_call_and_the_conversation_goes_on(guarded):

@@ -4,7 +4,8 @@ Every hook runs, in order, over one mutable value, so each sees what those befor
 Trouble goes in `errors`. An exception counts as a fatal error, which ends the run.
 """
 
-from typing import ClassVar, Protocol
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol, cast
 
 from msgspec import Struct, field
 
@@ -54,6 +55,25 @@ class OnReply(HookState):
     refusal: str | None = None
     """Set it to throw the reply away. No call runs, and the run's exit is `BLOCKED`."""
     _fixed = ("run", "calls", "is_reasoning")
+
+    def mask(self, function: Callable[[str], str]) -> None:
+        """Put the text through `function`, and every string and number in the calls' arguments."""
+        self.text = function(self.text)
+        for call in self.calls:
+            masked = _masked(call.arguments, function)
+            call.arguments.clear()
+            call.arguments.update(masked)
+
+
+def _masked(value: object, function: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        pairs = cast(JsonObject, value).items()
+        return {function(key): _masked(item, function) for key, item in pairs}
+    if isinstance(value, list):
+        return [_masked(item, function) for item in cast(list[object], value)]
+    if value is None or isinstance(value, bool):
+        return value
+    return value if (left := function(str(value))) == str(value) else left
 
 
 class PreTool(HookState):
