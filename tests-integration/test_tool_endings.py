@@ -120,6 +120,7 @@ def desk(*turns):
 async def test_a_tools_subagents_are_typed_can_pause_and_are_never_asked_twice(rig):
     filed, look = [], Probe("look", resource=Custom("look"))
 
+    @tool(restartable=True)
     async def triage(ctx: ToolContext) -> str:
         ticket, size = await asyncio.gather(
             ctx.invoke_agent("Title it.", agent=CLERK, output=Ticket),
@@ -140,7 +141,22 @@ async def test_a_tools_subagents_are_typed_can_pause_and_are_never_asked_twice(r
     assert not model.received[4].tools
 
 
+async def test_a_tool_that_is_not_declared_safe_to_restart_never_repeats_its_effect(rig):
+    async def triage(ctx: ToolContext) -> str:
+        charged.append(5)
+        return await ctx.invoke_agent("Write the receipt.")
+
+    charged, model = [], desk()
+    r = rig(model=model, tools=[triage])
+    run = await r.send()
+    assert (run.error.kind, model.call_count) == (ErrorKind.CONFIGURATION, 1)
+    assert "`@tool(restartable=True)`" in run.error.message
+    assert "may have had effects" in (await r.resume()).text
+    assert charged == [5]
+
+
 async def test_a_sync_tool_invokes_an_agent_which_counts_in_the_budget(rig):
+    @tool(read_only=True)
     def triage(ctx: ToolContext) -> str:
         return ctx.invoke_agent_sync("Sum it up.", agent="clerk").upper()
 
@@ -161,6 +177,7 @@ async def test_a_sync_tool_invokes_an_agent_which_counts_in_the_budget(rig):
     ],
 )
 async def test_the_model_is_told_why_an_agent_has_no_answer(rig, ask, reply, told):
+    @tool(restartable=True)
     async def triage(ctx: ToolContext) -> str:
         return await ctx.invoke_agent(**{"prompt": "Title it."} | ask)
 
@@ -168,6 +185,7 @@ async def test_the_model_is_told_why_an_agent_has_no_answer(rig, ask, reply, tol
 
 
 async def test_a_tool_that_asks_something_else_the_second_time_gets_no_stale_answer(rig, caplog):
+    @tool(restartable=True)
     async def triage(ctx: ToolContext) -> str:
         return await ctx.invoke_agent(f"It is {next(clock)} o'clock.")
 
@@ -179,6 +197,7 @@ async def test_a_tool_that_asks_something_else_the_second_time_gets_no_stale_ans
 
 
 async def test_agents_that_tools_invoke_do_not_nest_for_ever(rig):
+    @tool(restartable=True)
     async def triage(ctx: ToolContext) -> str:
         return await ctx.invoke_agent("Go.", agent=CLERK)
 
@@ -188,6 +207,7 @@ async def test_agents_that_tools_invoke_do_not_nest_for_ever(rig):
 @local_only
 @pytest.mark.parametrize("then", ["resume", "interrupt"])
 async def test_a_shutdown_between_two_agents_repeats_no_work_and_no_effect(rig, then):
+    @tool(restartable=True)
     async def triage(ctx: ToolContext) -> str:
         said = [await ctx.invoke_agent("One."), await ctx.invoke_agent("Two.", agent=CLERK)]
         filed.append(said)

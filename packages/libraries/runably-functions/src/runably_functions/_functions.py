@@ -53,6 +53,7 @@ class ToolOptions(TypedDict, total=False):
     reconcile: Callable[..., object] | None
     external: bool | None
     final: bool | None
+    restartable: bool | None
     name: str | None
     description: str | None
 
@@ -111,6 +112,7 @@ class FunctionTool(Tool, Generic[P, R]):
         self.reconciles = bool(reconcile)
         if reconcile and (self.read_only or self.external):
             raise InvalidInputError("It has no effect in this process, so leave `reconcile` out.")
+        self.restartable = bool(options.get("restartable"))
         self.final = bool(options.get("final"))
         annotation = return_type(declared) if self.external or self.final else None
         self._returns = None if annotation is None else json_type(annotation)
@@ -258,6 +260,8 @@ def tool(function: Callable[..., object] | None = None, /, **options: Any) -> ob
             if the effect happened, or None to have it run. It takes what `approval` takes.
         external: The function is never called. The run pauses until it is given the result.
         final: What it returns is the run's `output`, and the model is not asked again.
+        restartable: It has no effect before its last `ctx.invoke_agent`, so it may start again
+            from its top after each. Only such a tool, or a read-only one, may invoke an agent.
         name: In place of the function's name.
         description: In place of the docstring's text.
     """

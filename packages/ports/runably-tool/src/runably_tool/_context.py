@@ -112,7 +112,7 @@ class ToolContext(Struct, Generic[T], frozen=True, kw_only=True):
 
         The tool is cancelled here, so that the subagent can pause or move to another process.
         Then it is invoked again from its start, and gets the answer. So it must ask the same
-        each time, and have its effects only after the last agent has answered.
+        each time, and be `read_only`, or else `restartable`, with its effects after the last agent.
         """
         try:
             return self.invoke_agent_sync(prompt, agent=agent, output=output)

@@ -52,6 +52,8 @@ class Tool(ABC):
     """If true, `invoke` has no effect: it only returns a `ToolWait` for an `OutsideResult`."""
     final: bool = False
     """If true, a call that succeeds ends the run, and its result is the run's output."""
+    restartable: bool = False
+    """If true, `invoke` has no effect before its last `ctx.invoke_agent`, and so may use that."""
     reconciles: bool = False
     """If true, `reconcile` is asked about a call that was cut short."""
 

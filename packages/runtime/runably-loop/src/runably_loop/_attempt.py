@@ -60,7 +60,7 @@ async def attempt(
         )
         raise RefusedError(_results.STILL_RUNNING, halts=True)
     if agents.wanted and not scope.cancellation.cancelled:
-        return await agents.wait_for(agents.wanted)
+        return await agents.wait_for(agents.wanted, clearance)
     if task.cancelled():
         timed_out = scope.cancellation.reason is CancelReason.TIMEOUT
         return _results.TIMED_OUT if timed_out else _results.INTERRUPTED

@@ -1,7 +1,8 @@
 """The subagents that a tool's own code invokes.
 
 Each is a wait. The tool is cancelled at the first that has no answer on record, and invoked again
-once it has one, so nothing of the tool has to outlive a process.
+once it has one, so nothing of the tool has to outlive a process. That would repeat an earlier
+effect, so only a tool that is read-only or `restartable` may do it.
 """
 
 import asyncio
@@ -11,6 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from runably_functions import ToolError
+from runably_loop import _results
+from runably_loop._checks import Clearance, RefusedError
 from runably_loop._context import CallScope
 from runably_loop._output import OutputFormat
 from runably_models import (
@@ -18,6 +21,7 @@ from runably_models import (
     AgentId,
     ConfigurationError,
     Delegation,
+    ErrorKind,
     InvalidInputError,
     JsonObject,
     RunablyError,
@@ -34,6 +38,12 @@ _PLAIN = AgentDefinition(AgentId("assistant"), tools=ToolPolicy(allow=()))
 _DIFFERS = (
     "A tool is invoked again after each agent that it invokes, and must then ask the same, in the "
     "same order. Keep the time and anything random out of the prompt."
+)
+_NOT_RESTARTABLE = (
+    "The tool {!r} cannot use `invoke_agent`. A subagent may pause, so the tool would start again "
+    "from its top for the answer, and repeat any effect before that. If it has no effect, write "
+    "`@tool(read_only=True)`. Otherwise put its effects after its last `invoke_agent`, and write "
+    "`@tool(restartable=True)`."
 )
 
 
@@ -88,9 +98,12 @@ class InvokedAgents:
             self.tool.get_loop().call_soon_threadsafe(self.tool.cancel)
         return asyncio.CancelledError()
 
-    async def wait_for(self, task: _Task) -> ToolWait | ToolFailure:
+    async def wait_for(self, task: _Task, clearance: Clearance) -> ToolWait | ToolFailure:
         scope, spawner = self._scope, self._scope.run.spec.spawner
         assert spawner
+        if not (clearance.request.read_only or clearance.tool.restartable):
+            scope.run.fail(ErrorKind.CONFIGURATION, _NOT_RESTARTABLE.format(scope.info.tool))
+            raise RefusedError(_results.INTERRUPTED, halts=True)
         try:
             child = await spawner.prepare(scope.info, task.agent, task.prompt, len(self._answered))
         except RunablyError as error:
