@@ -14,6 +14,19 @@ class EncodingCache:
     def __init__(self) -> None:
         self._histories: dict[Hashable, tuple[list[Message], list[bytes]]] = {}
         self._states: dict[Hashable, Any] = {}
+        self._writers: dict[Hashable, Any] = {}
+
+    def for_the_next_run(self) -> "EncodingCache":
+        """With what is encoded already, and nothing else of this run's."""
+        cache = EncodingCache()
+        cache._histories, cache._writers = self._histories, self._writers
+        return cache
+
+    def writer(self, key: Hashable, make: Callable[[], T]) -> T:
+        """As `state`, for one that holds only encoded messages, and so may outlast the run."""
+        if key not in self._writers:
+            self._writers[key] = make()
+        return self._writers[key]
 
     def state(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gave when this run first asked for `key`. It lasts as long as the run.

@@ -29,7 +29,9 @@ class MessagesDialect:
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
         """A message's bytes depend on what came before it, which `cache.encode` cannot express."""
-        return request.cache.state((RequestWriter, self._model), lambda: RequestWriter(self._model))
+        return request.cache.writer(
+            (RequestWriter, self._model), lambda: RequestWriter(self._model)
+        )
 
 
 def _path(endpoint: Endpoint) -> str:

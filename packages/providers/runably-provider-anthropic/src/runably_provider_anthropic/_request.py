@@ -31,7 +31,7 @@ class _Joined(msgspec.Struct):
 
 
 class RequestWriter:
-    """Writes one run's requests to one model. It works out again only what has changed."""
+    """Writes one conversation's requests to one model. It works out again only what has changed."""
 
     _fields: JsonObject
     _history: History

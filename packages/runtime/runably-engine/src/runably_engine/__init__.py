@@ -2,7 +2,6 @@
 
 from runably_engine._builder import EngineBuilder, Plugin, Registry
 from runably_engine._chains import HookChain
-from runably_engine._checkpoint import forget_checkpoint
 from runably_engine._journals import Journals
 from runably_engine._lease import Engine, LeasedConversation, Timing
 from runably_engine._replica import Replica
@@ -17,5 +16,4 @@ __all__ = [
     "Registry",
     "Replica",
     "Timing",
-    "forget_checkpoint",
 ]

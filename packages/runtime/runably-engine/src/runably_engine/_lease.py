@@ -7,8 +7,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from runably_engine._checkpoint import move_checkpoint
+from runably_engine._checkpoint import forget_checkpoint, move_checkpoint
 from runably_engine._journals import Journals
+from runably_engine._recent import Recent
 from runably_engine._replica import Replica
 from runably_log import Component, get_logger
 from runably_loop import ended, run_to_end
@@ -55,10 +56,15 @@ class Engine:
         self.store = store
         self.journals = journals
         self.timing = timing
+        self.recent = Recent.of(store)
         self.leased: dict[ConversationId, LeasedConversation] = {}
 
     def replica(self, conversation: ConversationId) -> Replica:
-        return Replica(self.store, self.journals, conversation)
+        return Replica(self.store, self.journals, self.recent, conversation)
+
+    async def forget(self, conversation: ConversationId) -> None:
+        self.recent.take(conversation)
+        await forget_checkpoint(self.store, conversation)
 
     @asynccontextmanager
     async def lease(self, replica: Replica) -> AsyncGenerator["LeasedConversation"]:

@@ -1,19 +1,25 @@
 """A conversation in memory, which is brought up to date by reading only what is new."""
 
+from functools import partial
 from typing import Any
 
 from runably_engine._checkpoint import read_from_checkpoint
 from runably_engine._journals import Journals
+from runably_engine._recent import Kept, Recent
+from runably_llm import EncodingCache
 from runably_models import (
     ConversationId,
+    Ended,
     Entry,
     ExitReason,
+    HistoryReplaced,
     Request,
     RunClosed,
     RunId,
     RunResult,
     Transcript,
     result_of,
+    standing,
 )
 from runably_storage import RecordStore
 
@@ -22,7 +28,7 @@ _OVERTAKEN = RunClosed(ExitReason.INTERRUPTED)
 
 class Replica:
     def __init__(
-        self, records: RecordStore, reader: Journals, conversation: ConversationId
+        self, records: RecordStore, reader: Journals, recent: Recent, conversation: ConversationId
     ) -> None:
         self.conversation = conversation
         self.transcript = Transcript()
@@ -33,8 +39,14 @@ class Replica:
         self.awaited: RunId | None = None
         self.result: RunResult[Any] | None = None
         """That of the awaited run, kept as its exit goes by, whatever follows."""
+        self.encodings = EncodingCache()
         self._records = records
         self._reader = reader
+        self._recent = recent
+        self._kept: Kept | None = None
+        self._request_at: int | None = None
+        self._last: Entry | None = None
+        self._compacted = False
 
     def apply(self, entry: Entry) -> None:
         transcript = self.transcript
@@ -43,10 +55,16 @@ class Replica:
                 self.result = result_of(self.conversation, transcript, entry)
             elif type(entry) is Request and entry.run != self.awaited:  # After a crash.
                 self.result = result_of(self.conversation, transcript, _OVERTAKEN)
+        if type(entry) is Request:
+            self._request_at = self.length
+        elif type(entry) is HistoryReplaced and transcript.messages:
+            self._compacted = True
         transcript.apply(entry)
-        self.length += 1
+        self.length, self._last = self.length + 1, entry
 
     async def catch_up(self) -> Transcript:
+        if not (self.length or self.leased) and (kept := self._recent.take(self.conversation)):
+            await self._start_from(kept)
         while not self.leased:
             transcript, start = self.transcript, self.length
             if start:
@@ -63,6 +81,29 @@ class Replica:
                 break
         return self.transcript
 
+    def put_by(self) -> None:
+        """Keep it for the next message, if its run has ended. It may not be used after this.
+
+        One that waits is not kept, since a pause holds nothing. Nor is one that was compacted,
+        which a load from the checkpoint makes shorter.
+        """
+        ended = isinstance(standing(self.transcript, {}), Ended)
+        if ended and self._last and self._request_at is not None and not self._compacted:
+            weight = self._kept[-2:] if self._kept else ()
+            kept = Kept(
+                self.transcript, self.length, self._request_at, self._last, self.encodings, *weight
+            )
+            self._recent.put(self.conversation, kept)
+
+    async def _start_from(self, kept: Kept) -> None:
+        """Only if the journal is still the one that it was made from."""
+        read = partial(self._reader.read_entries, self.conversation, limit=1)
+        found = [*await read(kept.request_at), *await read(kept.length - 1)]
+        if found == [kept.transcript.request, kept.last] and not (self.length or self.leased):
+            self.transcript, self.length, self._request_at, self._last = kept[:4]
+            self.encodings, self._kept = kept.encodings.for_the_next_run(), kept
+
     def spoil(self) -> None:
         """The transcript holds entries that the store never took, so it must be read afresh."""
         self.transcript, self.length, self.result = Transcript(), 0, None
+        self._kept = self._last = None

@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from runably_engine import LeasedConversation
 from runably_event import RunEnded, RunStarted, SessionEvent, WaitOpened
-from runably_llm import EncodingCache
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import (
     AwaitsChildren,
@@ -131,7 +130,6 @@ class Driver:
         self._stretch: Stretch | None = None
         self._heeds_limits = False
         self._plan: Plan | None = None
-        self._cache = EncodingCache()
         self._announced: tuple[Wait, ...] = ()
         self._backoff = Backoff()
 
@@ -305,7 +303,9 @@ class Driver:
             return Ended(RunClosed(ExitReason.ERROR, failure))
         spec = self._plan.spec(transcript.run, self.control, self.tree.spent)
         spec = replace(
-            spec, spawner=Spawner(self.tree, leased, self.start_child), cache=self._cache
+            spec,
+            spawner=Spawner(self.tree, leased, self.start_child),
+            cache=leased.replica.encodings,
         )
         return await drive(spec, services.ports, leased)
 

@@ -145,7 +145,9 @@ class _LocalRequest:
                 events.close()
         replica = self._tree.replica(root.id)
         left = RunClosed(ExitReason.INTERRUPTED)
-        return driver.result or replica.result or result_of(root.id, replica.transcript, left)
+        result = driver.result or replica.result or result_of(root.id, replica.transcript, left)
+        replica.put_by()
+        return result
 
     def _note_stored(self) -> None:
         self.is_stored = True

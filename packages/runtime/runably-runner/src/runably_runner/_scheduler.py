@@ -103,6 +103,7 @@ async def advance(
                     control.run.cancel()
                     progress = await driver.advance()
         if task or (wakes_at := tree.transcript.wakes_at) is None:
+            tree.replica(root).put_by()
             return progress
         if (left := wakes_at - services.ports.clock.now()) > 0:
             return Progress(due_in=left)

@@ -13,7 +13,7 @@ from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin, Recall
 from runably_disk import is_live_database
-from runably_engine import Engine, EngineBuilder, Journals, Timing, forget_checkpoint
+from runably_engine import Engine, EngineBuilder, Journals, Timing
 from runably_event import StatefulSink
 from runably_functions import ToolBox
 from runably_input import NoInput, UserInputPort
@@ -213,7 +213,7 @@ class Runtime:
                 partial(forget_subagent_count, self.storage),
                 self.home.clear_scratch,
                 self.openings.forget,
-                partial(forget_checkpoint, self.storage),
+                self.services.engine.forget,
                 self._snapshots.forget,
                 *(sink.forget for sink in self._stateful_sinks),
                 *([separate.delete_attachments] if separate else []),

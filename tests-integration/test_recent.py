@@ -1,0 +1,63 @@
+"""One more message does not load the history again, and is right whatever others have done."""
+
+import pytest
+from harness import Probe, calls
+
+from runably_sdk import Agent, ImagePart, MockLlmClient, RunablySDK, SqliteStorage
+
+
+class Counting(SqliteStorage):
+    read = 0
+
+    async def read_entries(self, *where, **how):
+        entries = await super().read_entries(*where, **how)
+        self.read += len(entries)
+        return entries
+
+
+@pytest.fixture
+async def stores(tmp_path):
+    """Two processes' handles on one file."""
+    both = Counting(tmp_path / "chat.db"), Counting(tmp_path / "chat.db")
+    yield both
+    for store in both:
+        await store.aclose()
+
+
+async def say(store, text, conversation="chat"):
+    """What the model was sent before it."""
+    model = MockLlmClient(default="Yes.")
+    await Agent(model, storage=store, conversation=conversation).prompt(text)
+    return [message.text for message in model.received[0].messages[:-1:2]]
+
+
+async def test_a_fresh_agent_reads_only_what_another_process_has_added(stores):
+    ours, theirs = stores
+    for number in range(20):
+        await say(ours, f"Mine {number}.")
+    ours.read = 0
+    assert len(await say(ours, "More.")) == 20
+    assert ours.read == 2
+    await say(theirs, "Theirs.")
+    assert (await say(ours, "Again."))[-2:] == ["More.", "Theirs."]
+
+
+async def test_a_conversation_that_was_deleted_and_made_again_elsewhere_is_read_afresh(stores):
+    ours, theirs = stores
+    await say(ours, "Secret.")
+    await RunablySDK.builder().with_storage(theirs).build().delete_conversation("chat")
+    await say(theirs, "Public.")
+    assert await say(ours, "What came before?") == ["Public."]
+
+
+async def test_what_is_kept_is_bounded(stores, monkeypatch):
+    monkeypatch.setattr("runably_engine._recent._MOST_BYTES", 50_000)
+    ours, _ = stores
+    await say(ours, "One.")
+    model = MockLlmClient.from_turns(calls("look"), "Seen.")
+    await Agent(model, tools=[Probe("look")], storage=ours).prompt(
+        ["See.", ImagePart("image/png", bytes(24_000))]
+    )
+    ours.read = 0
+    assert await say(ours, "Two.") == ["One."]
+    assert ours.read > 2
