@@ -21,12 +21,15 @@ def checked_arguments(
     Raises `InvalidInputError`, which tells the model what to fix.
     """
     schema = spec.parameters
+    if plainly_fits(schema, arguments):
+        own = schema.get("properties", {}).items()
+        stated = {name: each["default"] for name, each in own if "default" in each}
+        return filled(arguments.copy(), {**(defaults or {}), **stated})
     parts = Subschemas(schema)
-    if not plainly_fits(schema, arguments):
-        arguments = _Reading(parts).meant(schema, arguments)
-        if found := schema_problems(schema, arguments, "arguments"):
-            heading = f"The arguments do not fit the schema of {spec.name}:"
-            raise InvalidInputError("\n- ".join([heading, *found]))
+    arguments = _Reading(parts).meant(schema, arguments)
+    if found := schema_problems(schema, arguments, "arguments"):
+        heading = f"The arguments do not fit the schema of {spec.name}:"
+        raise InvalidInputError("\n- ".join([heading, *found]))
     return filled(with_defaults(parts, schema, arguments), defaults or {})
 
 
