@@ -8,6 +8,7 @@ from harness import Probe, allow_all, calls, forever, local_only, until
 
 from runably_sdk import (
     AbortReason,
+    ConfigurationError,
     ErrorKind,
     ExitReason,
     InvalidInputError,
@@ -128,13 +129,30 @@ async def says_no():
     return False
 
 
-@pytest.mark.parametrize("trouble", [fails, says_no, None])
-async def test_a_reconcile_that_fails_or_is_missing_leaves_it_unknown(cut_short, trouble):
+@pytest.mark.parametrize("trouble", [fails, says_no])
+async def test_a_reconcile_that_fails_leaves_it_unknown(cut_short, trouble):
     bank = Bank(reaches=False)
     bank.trouble = trouble
-    r = await cut_short(bank, tools=None if trouble else [])
+    r = await cut_short(bank)
     assert (await r.resume()).text == "Done."
     assert ([each.reason for each in await r.results()], bank.paid) == (["outcome_unknown"], [])
+
+
+@local_only
+@pytest.mark.parametrize("then", ["another process", "interrupt"])
+async def test_a_process_that_lacks_the_tool_leaves_the_call_for_one_that_has_it(cut_short, then):
+    bank = Bank()
+    r = await cut_short(bank, tools=[])
+    for go_on in (r.resume, r.send):
+        with pytest.raises(ConfigurationError, match="lacks that tool"):
+            await go_on()
+    assert await r.sdk.resume_due() == []
+    if then == "interrupt":
+        await r.sdk.interrupt(r.conversation)
+        assert [each.reason for each in await r.results()] == ["outcome_unknown"]
+    else:
+        await r.resume(tools=[bank.tool])
+        assert await r.results() == [ToolSuccess("Found.")]
 
 
 @local_only

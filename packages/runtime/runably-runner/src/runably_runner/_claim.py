@@ -49,6 +49,7 @@ async def claim(request: PlannedRequest, given: Sequence[Answer]) -> int | None:
     if not root and tree.root.id in by_home:
         raise BusyError(tree.root.id)
     request.check_live_options()
+    await request.require_reconcilers()
     request.require_check()
     async with AsyncExitStack() as stack:
         claims: list[tuple[LeasedConversation, Plan, list[Answer]]] = []

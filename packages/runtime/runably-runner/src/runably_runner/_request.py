@@ -185,6 +185,21 @@ class PlannedRequest:
         if self.here:
             self.planned.check_context()
 
+    async def require_reconcilers(self) -> None:
+        """A process that cannot find out how a call ended leaves it for one that can."""
+        tree, tools = self.tree, self.planned.tools
+        if not (self.here and self.leased) or tools.toolsets:  # Their tools are not known yet.
+            return
+        await tree.below(tree.transcript)
+        for transcript in (replica.transcript for replica in tree.replicas.values()):
+            for call in map(transcript.call, transcript.reconcilable):
+                if call.started and not ((tool := tools.get(call.name)) and tool.reconciles):
+                    raise ConfigurationError(
+                        f"A call to {call.name!r} was cut short, and this runtime lacks that tool "
+                        "or its `reconcile`. Go on in one that has it, or `interrupt` the run to "
+                        "leave the outcome unknown."
+                    )
+
     def require_check(self) -> None:
         request = self.tree.transcript.request
         needed = request and request.checked and self._continues_a_task()

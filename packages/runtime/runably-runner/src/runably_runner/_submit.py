@@ -121,6 +121,7 @@ class Submit(PlannedRequest):
         if not (leased := self.leased) or is_scheduled(transcript):
             raise BusyError(self.tree.root.id)
         self.check_live_options()
+        await self.require_reconcilers()
         await remember_approvals(self.tree, self.planned, leased)
         await self._prepare()
         if not (self.new or transcript.messages):
@@ -172,6 +173,7 @@ class Submit(PlannedRequest):
             await self.remember_options()
             return result_of(root, transcript, transcript.closed)
         self.check_live_options()
+        await self.require_reconcilers()
         self.require_check()
         await self._prepare()
         position = leased.replica.length
