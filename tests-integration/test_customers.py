@@ -262,6 +262,19 @@ async def test_a_sleeping_subagent_wakes_once_and_in_time(rig):
     assert await due(r) == []
 
 
+@pytest.mark.parametrize("below", [False, True])
+async def test_a_conversation_that_is_stopped_in_its_sleep_never_wakes(rig, below):
+    after, task = Probe("after"), calls(("agent", {"agent": "billing", "prompt": "Wait."}))
+    turns = *[task] * below, calls(("sleep", {"seconds": 60}), "after"), "Hello again."
+    r = rig(*turns, tools=[AgentTool(), SleepTool(), after], agents=[BILLING, TRIAGE])
+    await r.send()
+    assert await r.sdk.interrupt(r.conversation)
+    r.clock.advance(60)
+    assert (await due(r), await r.sdk.waits(), after.invocations) == ([], [], [])
+    assert (await r.state()).status is ConversationStatus.STOPPED
+    assert (await r.send()).text == "Hello again."
+
+
 async def test_a_sleep_can_be_cut_short(rig):
     r = rig(calls(("sleep", {"seconds": 60})), "Up.", tools=[SleepTool()])
     await r.resume(allow_all(await r.send()))

@@ -3,7 +3,16 @@
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from runably_models import ConversationId, ConversationStatus, Due, NotFoundError, RunId, Running
+from runably_models import (
+    ConversationId,
+    ConversationStatus,
+    Due,
+    NotFoundError,
+    Paused,
+    RunId,
+    Running,
+    Until,
+)
 from runably_runner._advance import end
 from runably_runner._services import Services
 from runably_runner._stop_requests import Stop
@@ -20,7 +29,8 @@ async def interrupt(
     """End a conversation's run, or only the one with this id. False if there is none.
 
     The request is stored first, so that whoever takes the run up after a crash ends it too. A run
-    that has no driver is ended here. With `wait`, one that has a driver is waited for.
+    that has no driver is ended here. With `wait`, one that has a driver is waited for. A
+    conversation that sleeps is ended too, since it would go on by itself.
     """
     here = [live for live in services.live.of(conversation) if run in (None, live.driving)]
     driven = {live.driving for live in here if live.driving}
@@ -36,7 +46,10 @@ async def interrupt(
         stack.enter_context(suppress(NotFoundError))
         stored = await services.store.get_conversation(conversation)
         tree = Tree(services, stored, partial(services.enter_context, stack))
-        going = isinstance(await tree.standing(conversation), Due | Running)
+        now = await tree.standing(conversation)
+        waits = now.waits if isinstance(now, Paused) and not (run or stored.parent) else ()
+        asleep = any(isinstance(wait.request, Until) for wait in waits)
+        going = asleep or isinstance(now, Due | Running)
         begun = tree.transcript.messages or tree.root.parent
         if going and begun and run in (None, tree.transcript.run):
             await end(tree, tree.root, wait=wait)
