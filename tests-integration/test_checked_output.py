@@ -123,6 +123,13 @@ async def test_a_check_sends_an_answer_back_a_few_times(rig, check, told):
 
 
 @local_only
+async def test_a_check_that_returns_its_complaint_accepts_nothing(rig):
+    r = rig("One.", "Two.")
+    assert "raise `TryAgain" in (await r.send(check=lambda *_: "Too short.")).error.message
+    assert (await r.send(check=lambda output, _: output)).text == "Two."
+
+
+@local_only
 async def test_a_check_that_fails_or_is_interrupted_accepts_nothing(rig):
     r, entered = rig("One.", "Two."), []
     assert (await r.send(check=even)).error.kind is ErrorKind.HOOK

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from harness import Probe, allow_all, calls, forever, local_only, until
@@ -89,6 +90,22 @@ async def test_a_refused_prompt_leaves_the_conversation_as_it_was(rig):
 
 TRIAGE = AgentDefinition("triage", "Route.", tools=ToolPolicy(allow=()), handoffs=("billing",))
 BILLING = AgentDefinition("billing", "Bill.", "Refunds.", handoffs=("triage",))
+
+
+@pytest.mark.parametrize("name", ["on_prompt", "on_reply"])
+@pytest.mark.parametrize(
+    ("hook", "cure"),
+    [
+        (lambda state: "[card]", "Set `state.text`"),
+        (lambda state: setattr(state, "refusal", True), "a string or None"),
+        (lambda state: setattr(state, "text", None), "a string in `state.text`"),
+    ],
+)
+async def test_a_guardrail_that_is_written_wrongly_lets_nothing_through(rig, name, hook, cure):
+    r = rig(CARD, hooks=[SimpleNamespace(**{name: hook})])
+    run = await r.send(CARD if name == "on_prompt" else "Which card?")
+    assert (run.error.kind, cure in run.error.message) == (ErrorKind.HOOK, True)
+    assert CARD not in repr([r.events, r.model.received])
 
 
 def hand_to(agent):
@@ -189,6 +206,7 @@ async def test_a_worker_opens_the_context_and_asks_for_the_instructions(rig):
     ("mistake", "cure"),
     [
         (lambda: Agent(None, hooks=[Guard]), r"hooks=\[Guard\(\)\]"),
+        (lambda: Agent(None, hooks=[type("G", (NoHooks,), {"on_promt": id})()]), "`on_prompt`"),
         (lambda: Agent(None, open_context=forever), "asynccontextmanager"),
         (lambda: Agent(None, on_wait="later"), '"queue"'),
         (lambda: AgentDefinition("a", lambda context: ""), "with_instructions"),

@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from runably_engine._chains import HOOK_NAMES, EventFanout, HookChain
+from runably_engine._chains import HOOK_NAMES, EventFanout, HookChain, check_spelling
 from runably_event import EventSink
 from runably_functions import ToolBox, ToolLike
 from runably_hooks import LoopHooks
@@ -31,6 +31,7 @@ class Registry:
                 f"{hooks!r} has no hooks. Give an instance of a class with any of the methods "
                 f"{', '.join(HOOK_NAMES)}, as in `class Guard(NoHooks)` and `hooks=[Guard()]`."
             )
+        check_spelling(hooks)
         self.hooks.append(hooks)
 
     def add_sink(self, sink: EventSink) -> None:

@@ -11,6 +11,11 @@ from runably_models import ErrorKind, InvalidInputError
 
 _log = get_logger(Component.LOOP)
 
+_NO_VERDICT = (
+    "The check returned a value, which nothing reads. Return True or False, or raise "
+    "`TryAgain(text)` to say what is wrong."
+)
+
 
 class AnswerJudge:
     def __init__(self, run: Run) -> None:
@@ -34,8 +39,11 @@ class AnswerJudge:
             with contained():
                 async with UntilCancelled(run.cancellation):
                     verdict = spec.check(value, spec.info.context)
-                    if (await verdict if isawaitable(verdict) else verdict) is False:
+                    verdict = await verdict if isawaitable(verdict) else verdict
+                    if verdict is False:
                         raise TryAgain
+                    if not any(verdict is passes for passes in (None, True, value)):
+                        run.fail(ErrorKind.HOOK, _NO_VERDICT)
         except TryAgain as why:
             return self._send_back(
                 f"That answer was not accepted. Give another. {why}".strip(),
