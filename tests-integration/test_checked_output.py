@@ -188,3 +188,5 @@ async def test_a_list_of_types_gets_the_right_spelling(rig):
 async def test_a_url_or_a_path_where_bytes_go_gets_the_right_spelling(rig, data):
     with pytest.raises(InvalidInputError, match="from_url"):
         await rig().send(["See.", ImagePart("image/png", data)])
+    with pytest.raises(InvalidInputError, match="from_url"):
+        await rig().send(["See.", ImagePart("https://example.com/a", "image/png")])

@@ -211,6 +211,9 @@ async def test_a_worker_opens_the_context_and_asks_for_the_instructions(rig):
         (lambda: Agent(None, on_wait="later"), '"queue"'),
         (lambda: AgentDefinition("a", lambda context: ""), "with_instructions"),
         (lambda: AgentDefinition("a", handoffs=(BILLING,)), "takes agents' ids"),
+        (lambda: AgentDefinition("a", tools=[forever]), "names its tools"),
+        (lambda: ToolPolicy(allow=(forever,)), "names its tools"),
+        (lambda: Agent(None, config={"max_turns": 2}), "LoopConfig"),
         (lambda: AgentDefinition("a", handoffs="billing"), "takes agents' ids"),
     ],
 )

@@ -1,6 +1,6 @@
 """Agent definitions and the models they are bound to."""
 
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias, cast
 
 from msgspec import Struct
 
@@ -9,6 +9,11 @@ from runably_models._ids import AgentId
 from runably_models._json import JsonObject
 
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "max"]
+
+_NAMES_ONLY = (
+    "An agent names its tools, as in `tools=ToolPolicy(allow=('refund',))`. The functions go to "
+    "the builder's `with_toolsets`, or to the `Agent` as its `tools`."
+)
 
 
 class ModelRef(Struct, frozen=True, omit_defaults=True):
@@ -60,6 +65,10 @@ class ToolPolicy(Struct, frozen=True, omit_defaults=True, kw_only=True):
     deny: tuple[str, ...] = ()
     read_only: bool = False
 
+    def __post_init__(self) -> None:
+        if any(map(callable, (*(self.allow or ()), *(self.deny or ())))):
+            raise InvalidInputError(_NAMES_ONLY)
+
     def offers(self, tool: str) -> bool:
         return tool not in self.deny and (self.allow is None or tool in self.allow)
 
@@ -84,6 +93,8 @@ class AgentDefinition(Struct, frozen=True, omit_defaults=True):
                 f"The prompt of agent {self.id!r} is a function. Leave it out, and give the "
                 f"function to the builder's `with_instructions({self.id!r}, function)`."
             )
+        if isinstance(cast(object, self.tools), list | tuple):
+            raise InvalidInputError(_NAMES_ONLY)
         for field in ("handoffs", "delegates"):
             names: Any = getattr(self, field) or ()
             if isinstance(names, str) or not all(isinstance(name, str) for name in names):

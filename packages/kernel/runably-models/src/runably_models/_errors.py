@@ -123,8 +123,8 @@ class StaleRecordError(ConflictError):
 class WaitNotOpenError(ConflictError):
     def __str__(self) -> str:
         return (
-            f"Wait {self.args[0]!r} is not open: it was answered already, or never existed. "
-            "No answer was taken. List the conversation's waits to see what is open."
+            f"Wait {self.args[0]!r} is not open: it was answered already, has expired, or never "
+            "existed. No answer was taken. List the conversation's waits to see what is open."
         )
 
 

@@ -106,6 +106,8 @@ def checked(options: RunOptions) -> RunOptions:
         given["agent"] = replace(BY_FUNCTION, prompt=text)
     if given.get("on_wait", "decline") not in ("decline", "queue", "refuse"):
         raise InvalidInputError('`on_wait` is "decline", "queue" or "refuse".')
+    if isinstance(given.get("config"), dict):
+        raise InvalidInputError("`config` is a `LoopConfig`, as in `LoopConfig(max_turns=10)`.")
     if "client_tools" in given:
         given["client_tools"] = tuple(given["client_tools"])
     if "tools" in given:

@@ -34,7 +34,11 @@ def segments_of(prompt: Prompt) -> tuple[Segment, ...]:
 
 def _names_its_content(part: Segment) -> bool:
     """Text is taken as base64, which has no colon and no dot."""
-    data = None if isinstance(part, TextPart) else cast("object", part.data)
+    if isinstance(part, TextPart):
+        return False
+    if "://" in str(part.media_type):  # It was given first.
+        return True
+    data = cast("object", part.data)
     if isinstance(data, bytes):
         return isinstance(part, ImagePart) and data.startswith((b"http://", b"https://"))
     return isinstance(data, PurePath) or (isinstance(data, str) and (":" in data or "." in data))
