@@ -27,6 +27,7 @@ from runably_sdk import (
     ErrorInfo,
     ErrorKind,
     ExitReason,
+    ExternalTool,
     HookError,
     ImagePart,
     MemoryStorage,
@@ -37,6 +38,7 @@ from runably_sdk import (
     OtelSink,
     Price,
     Retrying,
+    SleepTool,
     SqliteStorage,
     StorageError,
     TextPart,
@@ -156,6 +158,7 @@ async def test_a_run_is_a_tree_under_the_hosts_span(rig, otel):
         "gen_ai.conversation.id": r.conversation,
         "runably.run.id": r.events[0].run,
         "runably.run.exit": "completed",
+        "runably.run.agent": "clerk",
         "runably.run.cost": pytest.approx(252),
     }
     first_chunk = chat.attributes["gen_ai.response.time_to_first_chunk"]
@@ -165,6 +168,7 @@ async def test_a_run_is_a_tree_under_the_hosts_span(rig, otel):
         "gen_ai.provider.name": "gcp.gemini",
         "gen_ai.request.model": "flash",
         "gen_ai.request.stream": True,
+        "gen_ai.agent.name": "clerk",
         "gen_ai.conversation.id": r.conversation,
         "gen_ai.response.finish_reasons": ("tool_call",),
         "gen_ai.response.time_to_first_chunk": first_chunk,
@@ -293,7 +297,11 @@ async def test_a_paused_tree_resumes_as_a_tree_and_each_run_links_back(rig, otel
     await sink.flush()
     before = ["chat", {"execute_tool agent": [{"invoke_agent helper": ["chat"]}]}]
     after = [{"execute_tool agent": [{"invoke_agent helper": ["execute_tool do", "chat"]}]}, "chat"]
-    assert otel.tree() == [{"invoke_agent lead": before}, {"invoke_agent lead": after}]
+    assert otel.tree() == [
+        {"invoke_agent lead": before},
+        "wait_answered",
+        {"invoke_agent lead": after},
+    ]
     assert otel.values("execute_tool agent", "runably.tool.outcome") == ["unfinished", "success"]
     for name in ("invoke_agent lead", "invoke_agent helper"):
         paused, resumed = otel.spans(name)
@@ -536,7 +544,7 @@ async def talk_of_secrets(rig, sink):
 
 async def test_content_is_left_out(rig, otel):
     await talk_of_secrets(rig, otel.sink())
-    assert len(otel.spans()) == 10
+    assert len(otel.spans()) == 11
     exported = [*otel.spans(), *otel.metrics().values()]
     assert SECRET not in "".join(each.to_json() for each in exported)
 
@@ -562,3 +570,35 @@ async def test_content_that_is_asked_for_is_there_once(rig, otel):
     assert otel.values("execute_tool look", "runably.tool.label") == [SECRET]
     assert SECRET in otel.spans("execute_tool do")[0].status.description
     assert otel.spans("invoke")[1].status.description == SECRET
+
+
+async def test_a_handoff_an_outside_result_a_timer_and_a_block_are_shown(rig):
+    class Guard(NoHooks):
+        def on_reply(self, state):
+            state.refusal = "No." if SECRET in state.text else None
+
+    agents = [AgentDefinition("triage", handoffs=("billing",)), AgentDefinition("billing")]
+    turns = calls(("handoff", {"agent": "billing"})), calls("locate", ("sleep", {"seconds": 60}))
+    tools = [ExternalTool("locate"), SleepTool()]
+    r, backend = rig(*turns, SECRET, agents=agents, tools=tools, hooks=Guard()), Backend()
+    r.sdk.subscribe(backend.sink(content=True))
+    [outside] = (await r.send(agent="triage")).waits
+    [asleep] = (await r.resume([Answer.returned(outside.id, "Oslo")])).waits
+    r.clock.advance(60)
+    await r.sdk.resume_due()
+
+    runs = backend.spans("invoke_agent")
+    assert [run.name.split()[1] for run in runs] == ["triage", "billing", "billing"]
+    assert backend.values("chat", "gen_ai.agent.name") == ["triage", "billing", "billing"]
+    assert [(e.name, *e.attributes.values()) for run in runs for e in run.events] == [
+        ("runably.handoff", "triage", "billing"),
+        ("runably.wait", outside.id, "result", "locate"),
+        ("runably.wait", asleep.id, "time", "sleep", asleep.until),
+    ]
+    assert [[*span.attributes.values()] for span in backend.spans("wait_answered")] == [
+        [r.conversation, outside.id, "returned", False],
+        [r.conversation, asleep.id, "reply", True],
+    ]
+    assert runs[0].attributes["runably.run.agent"] == "billing"
+    assert (runs[2].attributes["runably.run.exit"], runs[2].status.is_ok) == ("blocked", True)
+    assert SECRET not in "".join(span.to_json() for span in backend.spans())

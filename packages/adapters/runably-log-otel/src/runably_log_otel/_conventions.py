@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from runably_models import (
     AbortReason,
+    Answer,
     ErrorInfo,
     ErrorPart,
     ExitReason,
@@ -16,6 +17,7 @@ from runably_models import (
     ToolResult,
     ToolSuccess,
     Usage,
+    Wait,
 )
 
 Attributes: TypeAlias = dict[str, str | bool | int | float | tuple[str, ...]]
@@ -24,7 +26,12 @@ OPERATION = "gen_ai.operation.name"
 
 _PROVIDERS = {"google": "gcp.gemini", "xai": "x_ai"}
 _FINISH_REASONS = {FinishReason.TOOL_CALLS: "tool_call", FinishReason.BROKEN_OFF: "error"}
-_DELIBERATE_EXITS = (ExitReason.COMPLETED, ExitReason.WAITING_FOR_INPUT, ExitReason.INTERRUPTED)
+_DELIBERATE_EXITS = (
+    ExitReason.COMPLETED,
+    ExitReason.WAITING_FOR_INPUT,
+    ExitReason.INTERRUPTED,
+    ExitReason.BLOCKED,
+)
 _DELIBERATE_ABORTS = (AbortReason.DENIED, AbortReason.NEVER_STARTED, AbortReason.INTERRUPTED)
 
 
@@ -57,6 +64,24 @@ def token_counts(usage: Usage) -> dict[str, int]:
 
 def usage_attributes(usage: Usage) -> Attributes:
     return {f"gen_ai.usage.{name}": count for name, count in token_counts(usage).items()}
+
+
+def wait_attributes(wait: Wait) -> Attributes:
+    details: Attributes = {
+        "runably.wait.id": wait.id,
+        "runably.wait.kind": wait.kind,
+        "gen_ai.tool.name": wait.tool,
+    }
+    return details if wait.until is None else details | {"runably.wait.until": float(wait.until)}
+
+
+def answer_attributes(answer: Answer) -> Attributes:
+    """Who answered is left out, since that names a person."""
+    return {
+        "runably.wait.id": answer.wait,
+        "runably.answer.verdict": answer.verdict.value,
+        "runably.answer.by_the_clock": answer.by_the_clock,
+    }
 
 
 def finish_reason(reply: Message) -> str:

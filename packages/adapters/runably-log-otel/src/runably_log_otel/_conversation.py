@@ -34,6 +34,7 @@ from runably_models import (
     PartId,
     Role,
     RunId,
+    ToolSuccess,
     Usage,
 )
 
@@ -49,6 +50,9 @@ class ConversationSpans:
         self._metrics = metrics
         self._content = content
         self._model: str | None = None
+        self._speaker = ""
+        """The agent whose turn it is, which a handoff changes."""
+        self._handed_to: str | None = None
         self._chat: Operation | None = None
         self._first_chunk: float | None = None
         self._compaction: Operation | None = None
@@ -57,7 +61,7 @@ class ConversationSpans:
         self._delegating: set[PartId] = set()
 
     def start_run(self, event: RunStarted, parent: Context | None) -> Operation:
-        self._model = event.model
+        self._model, self._speaker = event.model, event.agent
         labels: Attributes = {OPERATION: "invoke_agent", "gen_ai.agent.name": event.agent}
         details = self._identity | {"runably.run.id": event.run}
         agent = self.runs[event.run] = Operation(self._tracer, parent, labels, details)
@@ -68,6 +72,8 @@ class ConversationSpans:
         """Returns the run's operation, which is the caller's to end."""
         agent, result = self.runs.pop(event.run), event.result
         agent.span.set_attribute("runably.run.exit", result.exit.value)
+        if result.agent:
+            agent.span.set_attribute("runably.run.agent", result.agent)
         if result.cost is not None:
             agent.span.set_attribute("runably.run.cost", result.cost)
         description = self._content.quote(result.error.message) if result.error else None
@@ -97,8 +103,10 @@ class ConversationSpans:
                     self._run_call(part, update)
             case ToolStarted():
                 self.note_chunk()
-            case ToolEnded():
+            case ToolEnded(result=result):
                 self._end_call(event)
+                if isinstance(result, ToolSuccess) and result.handoff:
+                    self._hand_off(result.handoff)
             case MessageStarted(role=Role.ASSISTANT):
                 self._start_chat()
             case MessageEnded(message=message):
@@ -115,10 +123,7 @@ class ConversationSpans:
             case RetryScheduled():
                 self._note_retry(event)
             case WaitOpened(wait=wait):
-                details = {"runably.wait.id": wait.id, "runably.wait.kind": wait.kind}
-                self._agent.span.add_event(
-                    "runably.wait", details | {"gen_ai.tool.name": wait.tool}
-                )
+                self._agent.span.add_event("runably.wait", conventions.wait_attributes(wait))
             case HookFailed(error=error):
                 self._agent.span.add_event("runably.hook_failed", {"runably.fatal": error.fatal})
             case _:
@@ -128,9 +133,16 @@ class ConversationSpans:
     def _agent(self) -> Operation:
         return next(reversed(self.runs.values()))
 
+    def _hand_off(self, to: str) -> None:
+        details = {"runably.handoff.from": self._speaker, "runably.handoff.to": to}
+        self._agent.span.add_event("runably.handoff", details)
+        self._handed_to = to
+
     def _start_chat(self) -> None:
+        self._speaker, self._handed_to = self._handed_to or self._speaker, None
         labels = conventions.model_attributes(self._model) | {OPERATION: "chat"}
         details = self._identity | {"gen_ai.request.stream": True}
+        details["gen_ai.agent.name"] = self._speaker
         self._chat = Operation(self._tracer, self._agent.context, labels, details)
         self._first_chunk = None
         self._content.request(self._chat.span)
@@ -163,7 +175,7 @@ class ConversationSpans:
         if call := self._calls.get(part):
             call.relabel(labels)
         else:
-            labels = self._agent.labels | labels | {OPERATION: "execute_tool"}
+            labels |= {OPERATION: "execute_tool", "gen_ai.agent.name": self._speaker}
             details = self._identity | {"gen_ai.tool.type": "function", "runably.call.id": part}
             call = self._calls[part] = Operation(self._tracer, self._agent.context, labels, details)
         return call

@@ -4,8 +4,16 @@ from opentelemetry import metrics, trace
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from runably_event import MessageUpdated, PromptBlocked, RunEnded, RunStarted, SessionEvent
+from runably_event import (
+    MessageUpdated,
+    PromptBlocked,
+    RunEnded,
+    RunStarted,
+    SessionEvent,
+    WaitAnswered,
+)
 from runably_log_otel._content import Content, NoContent
+from runably_log_otel._conventions import answer_attributes
 from runably_log_otel._conversation import ConversationSpans
 from runably_log_otel._metrics import Metrics
 from runably_log_otel._pauses import Pauses
@@ -44,6 +52,8 @@ class OtelSink:
             self._start(event, spans)
         elif type(event) is PromptBlocked:
             self._note_block(event)
+        elif type(event) is WaitAnswered:
+            self._note_answer(event)
         elif spans is None:  # Between runs, or in one that began before the sink was subscribed.
             return
         elif type(event) is MessageUpdated:
@@ -73,6 +83,11 @@ class OtelSink:
             "runably.run.exit": exit_reason.value,
         }
         self._tracer.start_span("prompt_blocked", attributes=details).end()
+
+    def _note_answer(self, event: WaitAnswered) -> None:
+        """It comes before the run that acts on it, which may be another process's."""
+        details = {"gen_ai.conversation.id": event.conversation} | answer_attributes(event.answer)
+        self._tracer.start_span("wait_answered", attributes=details).end()
 
     def _start(self, event: RunStarted, spans: ConversationSpans | None) -> None:
         here, parent = event.conversation, None
