@@ -22,6 +22,7 @@ _STOP_REASONS: dict[ExitReason | ErrorKind, schema.StopReason] = {
     ExitReason.INTERRUPTED: "cancelled",
     ExitReason.MAX_TURNS: "max_turn_requests",
     ExitReason.CONTEXT_LIMIT: "max_tokens",
+    ExitReason.BLOCKED: "refusal",
     ErrorKind.OUTPUT_LIMIT: "max_tokens",
     ErrorKind.REFUSAL: "refusal",
 }

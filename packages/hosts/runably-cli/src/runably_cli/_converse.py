@@ -12,9 +12,10 @@ from runably_cli._driver import Invocation, drive
 from runably_cli._lookup import conversation_meant
 from runably_cli._next_steps import answer_commands, command_line
 from runably_cli._sending import resume
-from runably_cli._standing import Problem, Standing
+from runably_cli._standing import Standing, problem_of
 from runably_cli._status import Status
 from runably_cli._streams import Streams
+from runably_cli._timers import first_sleeper
 from runably_sdk import (
     Answer,
     ConversationId,
@@ -44,6 +45,8 @@ class _Conversing:
     def standing(self) -> Standing:
         result, conversation = self._result, self._result.conversation
         commands = answer_commands(conversation, result.waits)
+        if not commands or first_sleeper(result.waits):
+            commands.append(command_line("runably", "resume", conversation))
         fields: JsonObject = {"conversation": conversation, "text": result.partial_text}
         fields["sources"] = [{"url": each.url, "title": each.title} for each in result.sources]
         answer = result.partial_text
@@ -53,9 +56,9 @@ class _Conversing:
             exit=result.exit,
             fields=fields,
             answer=answer,
-            error=result.error and Problem(result.error.kind, result.error.message),
+            error=problem_of(result),
             waits=result.waits,
-            commands=tuple(commands or [command_line("runably", "resume", conversation)]),
+            commands=tuple(commands),
         )
 
     async def begin(self, this: Invocation) -> None:

@@ -20,6 +20,7 @@ from runably_cli._standing import Problem, Standing
 from runably_cli._status import Status
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
+from runably_cli._timers import SHORT_SLEEP, first_sleeper, seconds_left
 from runably_sdk import (
     Answer,
     ConversationId,
@@ -128,8 +129,21 @@ async def _see_through(work: Work, arguments: Namespace, view: View, tally: Tall
         this.sdk.subscribe(tally.count)
         this.sdk.subscribe(view.show)
         await work.begin(this)
-        while answers := await view.ask(work.standing.waits, this.sdk):
+        while True:
+            waits = work.standing.waits
+            answers = await view.ask(waits, this.sdk)
+            if not (answers or await _slept(waits, view)):
+                return
             await work.go_on(this, answers)
+
+
+async def _slept(waits: tuple[Wait, ...], view: Notices) -> bool:
+    sleeper = first_sleeper(waits)
+    if not sleeper or (seconds := seconds_left(sleeper)) > SHORT_SLEEP:
+        return False
+    view.warn(f"Asleep for {max(seconds, 0):.0f} s.")
+    await asyncio.sleep(seconds)
+    return True
 
 
 def _view(arguments: Namespace, streams: Streams) -> View:

@@ -14,6 +14,7 @@ from runably_cli._standing import Standing
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
+from runably_cli._timers import first_sleeper, for_a_person
 from runably_sdk import Answer, ConversationId, ExitReason, JobInfo, RunablySDK, SessionEvent, Wait
 
 
@@ -50,7 +51,7 @@ class HumanView:
         """One question at a time, so that each answer is stored as soon as it is given."""
         for wait in waits:  # Now, since the store is closed by the time that they are listed.
             await self._speakers.who_asks(wait, sdk)
-        if not (self._attended and waits):
+        if not (self._attended and (waits := for_a_person(waits))):
             return []
         wait, *later = waits
         self._screen.end_reply()
@@ -69,7 +70,8 @@ class HumanView:
             self._show_waits(standing)
         elif standing.exit is not ExitReason.COMPLETED:
             self._screen.remark(draw_stop(standing.exit, standing.error))
-            self._offer("To go on:", standing.commands)
+            if standing.exit is not ExitReason.BLOCKED:
+                self._offer("To go on:", standing.commands)
         self._close(tally)
 
     def fail(self, standing: Standing, tally: Tally) -> None:
@@ -80,7 +82,12 @@ class HumanView:
         for wait in standing.waits:
             if wait != self._unanswered:
                 self._show_wait(wait)
-        self.warn("Waiting for input.")
+        if first_sleeper(standing.waits):
+            self.warn(
+                "Asleep. It goes on if it is resumed after that time, and --allow wakes it now."
+            )
+        else:
+            self.warn("Waiting for input.")
         self._offer("To go on:", standing.commands)
         if standing.then:
             self._offer("And then:", [standing.then])

@@ -68,5 +68,12 @@ class JsonView:
 
 
 def _brief(wait: Wait, *, located: bool) -> JsonObject:
-    brief = {"id": wait.id, "kind": wait.kind, "tool": wait.tool, "arguments": wait.arguments}
+    brief: JsonObject = {
+        "id": wait.id,
+        "kind": wait.kind,
+        "tool": wait.tool,
+        "arguments": wait.arguments,
+    }
+    if wait.until is not None:
+        brief["until"] = wait.until
     return brief | {"conversation": wait.conversation} if located else brief

@@ -34,9 +34,11 @@ from runably_cli._lookup import conversation_meant
 from runably_cli._page import Page
 from runably_cli._questions import Decision
 from runably_cli._shell import ending_of
+from runably_cli._standing import problem_of
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line, visible
+from runably_cli._timers import first_sleeper, for_a_person, seconds_left
 from runably_sdk import (
     CompactionEnded,
     ExitReason,
@@ -49,6 +51,7 @@ from runably_sdk import (
     RunResult,
     SessionEvent,
     ToolUpdated,
+    Wait,
     new_conversation_id,
     runably_home,
 )
@@ -105,6 +108,8 @@ class _Session:
         self._asking: Asking | None = None
         self._asks = True
         """False from when a question is left open until the next run."""
+        self._alarm: asyncio.TimerHandle | None = None
+        self._woken: Wait | None = None
         self._decision: Decision | None = None
         self._hint = ""
         self._hinted = False
@@ -261,8 +266,9 @@ class _Session:
         self._feed.forget_calls()
         await self._outbox.recall(conversation)
         if result.exit is not ExitReason.COMPLETED:
-            then = ("  /resume carries on.", "dim") if self._run_began else ""
-            self._page.block(Text.assemble(draw_stop(result.exit, result.error), then))
+            resumable = self._run_began and result.exit is not ExitReason.BLOCKED
+            then = ("  /resume carries on.", "dim") if resumable else ""
+            self._page.block(Text.assemble(draw_stop(result.exit, problem_of(result)), then))
             self._terminal.put_back(self._outbox.empty())
 
     async def _attend(self, work: _Job) -> asyncio.Task[RunResult[Any] | None]:
@@ -290,11 +296,23 @@ class _Session:
         await self._setup.refresh()
         await self._outbox.load(conversation)
         self._terminal.redraw()
-        if self._asks and (waits := await sdk.waits(conversation)):
+        open_waits = await sdk.waits(conversation) if self._asks else ()
+        if waits := for_a_person(open_waits):
             await self._feed.present(waits[0], sdk)
             self._asking = asking = Asking(waits, self._terminal, self._answer)
             await self._terminal.written()
             asking.shown()
+        elif open_waits:
+            sleeper = first_sleeper(open_waits)
+            await self._feed.present(sleeper or open_waits[0], sdk)
+            if sleeper and sleeper != self._woken:  # One that failed to wake is left to /resume.
+                self._page.block(Text("It goes on by itself, and a message wakes it now.", "dim"))
+                loop = asyncio.get_running_loop()
+                self._alarm = loop.call_later(seconds_left(sleeper), self._wake, sleeper)
+
+    def _wake(self, sleeper: Wait) -> None:
+        self._woken, self._decision = sleeper, Decision([])
+        self._stirred.set()
 
     def _answer(self, decision: Decision) -> None:
         self._stop_asking()
@@ -303,6 +321,8 @@ class _Session:
         self._stirred.set()
 
     def _stop_asking(self) -> None:
+        if self._alarm:
+            self._alarm.cancel()
         if self._asking:
             self._asking.close()
         self._asking = None
