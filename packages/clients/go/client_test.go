@@ -219,7 +219,7 @@ func TestTheConversationIsFreeOnceTheLoopIsLeft(t *testing.T) {
 	for range run.TextStream() {
 		break
 	}
-	state := must(client.State(t.Context(), runably.ConversationParams{Conversation: "left"}))
+	state := must(client.State(t.Context(), runably.StateParams{Conversation: "left"}))
 	equal(t, state.Status, runably.ConversationStatusStopped)
 	equal(t, state.Messages[0].Parts, []runably.Part{runably.TextPart{Text: "hang"}})
 }

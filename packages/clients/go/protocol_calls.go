@@ -66,7 +66,7 @@ func (c *Client) DeleteSession(ctx context.Context, params SessionParams) error 
 }
 
 // A conversation's status, messages and open waits, as stored.
-func (c *Client) State(ctx context.Context, params ConversationParams) (ConversationState, error) {
+func (c *Client) State(ctx context.Context, params StateParams) (ConversationState, error) {
 	return call[ConversationState](ctx, c, "state", params)
 }
 
@@ -75,7 +75,12 @@ func (c *Client) Waits(ctx context.Context, params WaitsParams) (WaitList, error
 	return call[WaitList](ctx, c, "waits", params)
 }
 
-// The conversations that a crash, an interrupt, a limit or an error cut short.
+// What sessions used. Messages that were forked or imported do not count again.
+func (c *Client) Usage(ctx context.Context, params UsageParams) (UsageTotal, error) {
+	return call[UsageTotal](ctx, c, "usage", params)
+}
+
+// The conversations that a crash, a shutdown, a limit or an error cut short.
 func (c *Client) Unfinished(ctx context.Context) (ConversationList, error) {
 	return call[ConversationList](ctx, c, "unfinished", NoParams{})
 }
@@ -93,6 +98,16 @@ func (c *Client) ListConversations(ctx context.Context, params ListConversations
 // Give a conversation a name.
 func (c *Client) RenameConversation(ctx context.Context, params RenameConversationParams) (ConversationInfo, error) {
 	return call[ConversationInfo](ctx, c, "rename_conversation", params)
+}
+
+// Replace the client's own notes on a conversation.
+func (c *Client) SetMetadata(ctx context.Context, params SetMetadataParams) (ConversationInfo, error) {
+	return call[ConversationInfo](ctx, c, "set_metadata", params)
+}
+
+// Add messages, all or none. No model or hook sees them now, and their calls never run.
+func (c *Client) Append(ctx context.Context, params AppendParams) (ConversationInfo, error) {
+	return call[ConversationInfo](ctx, c, "append", params)
 }
 
 // Delete a conversation, with those of its subagents.
@@ -183,6 +198,10 @@ func (c *Client) ListWorkflows(ctx context.Context) (WorkflowList, error) {
 
 // Handlers are hooks, permission decisions and questions for a person. Any may be nil.
 type Handlers struct {
+	// The guardrail on what comes in.
+	OnPrompt func(context.Context, OnPromptParams) (OnPromptResult, error)
+	// The guardrail on the model's replies.
+	OnReply func(context.Context, OnReplyParams) (OnReplyResult, error)
 	// The hook before any tool call.
 	PreTool func(context.Context, PreToolParams) (PreToolResult, error)
 	// The hook after any tool call.
@@ -197,6 +216,8 @@ type Handlers struct {
 
 func (h Handlers) byName() map[Handler]handler {
 	all := map[Handler]handler{}
+	handle(all, HandlerOnPrompt, h.OnPrompt)
+	handle(all, HandlerOnReply, h.OnReply)
 	handle(all, HandlerPreTool, h.PreTool)
 	handle(all, HandlerPostTool, h.PostTool)
 	handle(all, HandlerOnStop, h.OnStop)

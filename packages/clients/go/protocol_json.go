@@ -307,6 +307,22 @@ func (v *MessageUpdated) UnmarshalJSON(data []byte) error {
 	}{(*plain)(v), one(&v.Delta, decodeMessageDelta)})
 }
 
+func (v *OnPromptParams) UnmarshalJSON(data []byte) error {
+	type plain OnPromptParams
+	return decode(data, &struct {
+		*plain
+		Attachments decoder `json:"attachments"`
+	}{(*plain)(v), many(&v.Attachments, decodeAttachment)})
+}
+
+func (v *OnPromptResult) UnmarshalJSON(data []byte) error {
+	type plain OnPromptResult
+	return decode(data, &struct {
+		*plain
+		Attachments decoder `json:"attachments"`
+	}{(*plain)(v), many(&v.Attachments, decodeAttachment)})
+}
+
 func (OutsideResult) isWaitRequest() {}
 
 func (v OutsideResult) MarshalJSON() ([]byte, error) {

@@ -81,6 +81,17 @@ type AnsweredWait struct {
 	Answer Answer `json:"answer"`
 }
 
+// Messages from elsewhere.
+type AppendParams struct {
+	Session string `json:"session"`
+	// As OpenAI's Chat Completions or Responses have them.
+	Messages []map[string]any `json:"messages"`
+	// An id that is not in use starts that conversation. By default, the server picks one.
+	Conversation *string `json:"conversation,omitzero"`
+	// A repeat with the same key adds nothing.
+	Key *string `json:"key,omitzero"`
+}
+
 // Whether there was anything to act on.
 type Applied struct {
 	Applied bool `json:"applied"`
@@ -240,13 +251,30 @@ type ConversationInfo struct {
 	Model     *string `json:"model"`
 	Parent    *Parent `json:"parent"`
 	// Its own, in place of its session's.
-	Mode *PermissionMode `json:"mode"`
+	Mode     *PermissionMode   `json:"mode"`
+	Metadata map[string]string `json:"metadata"`
+	Origin   *Origin           `json:"origin"`
+	// Its name, or the start of its first prompt. Only a list in the order "recent" has it.
+	Title *string `json:"title"`
+	// Only a list in the order "recent" has it.
+	Status *ConversationStatus `json:"status"`
+	// Only a list in the order "recent" has it.
+	UpdatedAt *float64 `json:"updated_at"`
 }
 
-// Conversations, oldest first.
+// Conversations, oldest first unless another order was asked for.
 type ConversationList struct {
 	Conversations []ConversationInfo `json:"conversations"`
 }
+
+// "recent" is the sidebar of one session: the latest used first, and no subagents.
+type ConversationOrder string
+
+// A newer server may send other values.
+const (
+	ConversationOrderCreated ConversationOrder = "created"
+	ConversationOrderRecent  ConversationOrder = "recent"
+)
 
 // Names a conversation.
 type ConversationParams struct {
@@ -290,6 +318,10 @@ type CreateSessionParams struct {
 	Credential *string `json:"credential,omitzero"`
 	// The only agents that it may use.
 	Agents []string `json:"agents,omitzero"`
+	// By default, the server picks one.
+	ID *string `json:"id,omitzero"`
+	// A session that has this `id` already is given as it is, whoever made it.
+	ExistOk bool `json:"exist_ok,omitzero"`
 }
 
 // Anything else. With `always_ask`, a person is asked in bypass mode too.
@@ -479,6 +511,8 @@ type Handler string
 
 // A newer server may send other values.
 const (
+	HandlerOnPrompt        Handler = "on_prompt"
+	HandlerOnReply         Handler = "on_reply"
 	HandlerPreTool         Handler = "pre_tool"
 	HandlerPostTool        Handler = "post_tool"
 	HandlerOnStop          Handler = "on_stop"
@@ -544,6 +578,8 @@ type ListAgentsParams struct {
 // Which conversations to list.
 type ListConversationsParams struct {
 	Session *string `json:"session,omitzero"`
+	// By default, "created".
+	Order ConversationOrder `json:"order,omitzero"`
 	// The last id of the page before.
 	After *string `json:"after,omitzero"`
 	Limit *int    `json:"limit,omitzero"`
@@ -656,6 +692,44 @@ const (
 	OnAskPause OnAsk = "pause"
 )
 
+// A prompt, a steer or a follow-up that has not been stored or shown.
+type OnPromptParams struct {
+	Request      int          `json:"request"`
+	Session      string       `json:"session"`
+	Conversation string       `json:"conversation"`
+	Text         string       `json:"text"`
+	Attachments  []Attachment `json:"attachments"`
+}
+
+// What is left of a message. Empty changes nothing.
+type OnPromptResult struct {
+	Text        *string      `json:"text,omitzero"`
+	Attachments []Attachment `json:"attachments,omitzero"`
+	// Turns the message away, with the exit or the error "blocked".
+	Refusal *string `json:"refusal,omitzero"`
+}
+
+// A whole reply that has not been stored or shown, and whose calls have not run.
+type OnReplyParams struct {
+	Request      int         `json:"request"`
+	Session      string      `json:"session"`
+	Conversation string      `json:"conversation"`
+	Run          string      `json:"run"`
+	Text         string      `json:"text"`
+	Calls        []ReplyCall `json:"calls"`
+	// A reply's reasoning comes by itself. A refusal of that only leaves it out.
+	IsReasoning bool `json:"is_reasoning"`
+}
+
+// What is left of a reply. Empty changes nothing.
+type OnReplyResult struct {
+	Text *string `json:"text,omitzero"`
+	// In place of the model's: one object for each of its calls, in order.
+	Arguments []map[string]any `json:"arguments,omitzero"`
+	// Throws the reply away. No call runs, and the exit is "blocked".
+	Refusal *string `json:"refusal,omitzero"`
+}
+
 // The model has given its answer.
 type OnStopParams struct {
 	Request      int    `json:"request"`
@@ -671,6 +745,16 @@ type OnStopResult struct {
 	Feedback *string `json:"feedback,omitzero"`
 }
 
+// What a prompt does if it finds open waits.
+type OnWait string
+
+// A newer server may send other values.
+const (
+	OnWaitDecline OnWait = "decline"
+	OnWaitQueue   OnWait = "queue"
+	OnWaitRefuse  OnWait = "refuse"
+)
+
 // Data, such as a signature, that goes back unchanged to the model that made it alone.
 type Opaque struct {
 	Provider string         `json:"provider"`
@@ -678,13 +762,30 @@ type Opaque struct {
 	Data     map[string]any `json:"data"`
 }
 
+// Where a conversation came from, if not from a prompt.
+type Origin struct {
+	Kind OriginKind `json:"kind"`
+	// The conversation that was forked, the workflow's run, or the import's key.
+	Source *string `json:"source"`
+}
+
+// What made a conversation.
+type OriginKind string
+
+// A newer server may send other values.
+const (
+	OriginKindFork     OriginKind = "fork"
+	OriginKindImport   OriginKind = "import"
+	OriginKindWorkflow OriginKind = "workflow"
+)
+
 // The call runs elsewhere. Answer with `returned` or `failed`.
 type OutsideResult struct {
 	// The JSON Schema of the result, unless any will do.
 	Returns map[string]any `json:"returns,omitzero"`
 }
 
-// One page of a list, which is oldest first.
+// One page of a list.
 type PageParams struct {
 	// The last id of the page before.
 	After *string `json:"after,omitzero"`
@@ -876,6 +977,12 @@ type RenameConversationParams struct {
 	Name         string `json:"name"`
 }
 
+// A call in a reply that is held back.
+type ReplyCall struct {
+	Name      string         `json:"name"`
+	Arguments map[string]any `json:"arguments"`
+}
+
 // Run the call only once a person has answered this.
 type RequestInput struct {
 	Question Question `json:"question"`
@@ -884,6 +991,14 @@ type RequestInput struct {
 // What a tool call touches. It holds one of [ReadPath], [WritePath], [Command], [URL],
 // [MCP], [Custom] or [Unknown].
 type Resource interface{ isResource() }
+
+// How to carry on what is due.
+type ResumeDueParams struct {
+	// By default, 50.
+	Concurrency *int `json:"concurrency,omitzero"`
+	// Send no events for this request.
+	Quiet bool `json:"quiet,omitzero"`
+}
 
 // Answers to some or all of a conversation's waits or, to just carry on, none.
 type ResumeParams struct {
@@ -967,6 +1082,8 @@ const (
 	ErrConfiguration      Kind = "configuration"
 	ErrNotFound           Kind = "not_found"
 	ErrBusy               Kind = "busy"
+	ErrWaiting            Kind = "waiting"
+	ErrBlocked            Kind = "blocked"
 	ErrWaitNotOpen        Kind = "wait_not_open"
 	ErrAlreadyExists      Kind = "already_exists"
 	ErrUndoConflict       Kind = "undo_conflict"
@@ -977,7 +1094,7 @@ const (
 	ErrInternal           Kind = "internal"
 )
 
-// The limits of a run. Times are in seconds. What is left out stays as the server has it.
+// The limits of a run. Times are in seconds. What is left out stays as it was.
 type RunConfig struct {
 	// Model requests for one `send`, counted across its pauses.
 	MaxTurns *int `json:"max_turns,omitzero"`
@@ -1010,6 +1127,11 @@ type RunEnded struct {
 	Result       RunResult `json:"result"`
 }
 
+// The runs that were carried on.
+type RunList struct {
+	Runs []RunResult `json:"runs"`
+}
+
 // What came of a run. Only with the exit "completed" is its text an answer.
 type RunResult struct {
 	Conversation string     `json:"conversation"`
@@ -1022,7 +1144,7 @@ type RunResult struct {
 	HookErrors  []HookError `json:"hook_errors"`
 	// In US dollars. Null if a price, or a reply's usage, is not known.
 	Cost *float64 `json:"cost"`
-	// The answer as JSON, if the run completed and had an `output_schema`.
+	// The answer as JSON, if it has an `output_schema` or a final tool gave it.
 	Parsed any `json:"parsed,omitzero"`
 	// The run's id. Whoever asks for that run gets this result.
 	ID string `json:"id"`
@@ -1085,6 +1207,8 @@ type SendParams struct {
 	AgentDefinition *AgentDefinition `json:"agent_definition,omitzero"`
 	// A repeat with the same key is the same message, so a send can be retried safely.
 	Key *string `json:"key,omitzero"`
+	// By default, "decline".
+	OnWait OnWait `json:"on_wait,omitzero"`
 	// As "provider/model". By default, the conversation's, the agent's or the server's.
 	Model *string `json:"model,omitzero"`
 	// Where the provider of `model` is reached.
@@ -1142,6 +1266,12 @@ type SetDisplay struct {
 	Label string `json:"label"`
 }
 
+// The client's own notes on a conversation, in place of those that it has.
+type SetMetadataParams struct {
+	Conversation string            `json:"conversation"`
+	Metadata     map[string]string `json:"metadata"`
+}
+
 // The messages after the watch's `after`. One that comes later replaces it.
 type Snapshot struct {
 	Conversation string    `json:"conversation"`
@@ -1171,6 +1301,15 @@ type Spent struct {
 	Cost float64 `json:"cost,omitzero"`
 	// Whether a reply was finished without a word on its usage.
 	Unmetered bool `json:"unmetered,omitzero"`
+}
+
+// A conversation, and which of its messages to give. By default, all are.
+type StateParams struct {
+	Conversation string `json:"conversation"`
+	// Only so many, from the end.
+	Last *int `json:"last,omitzero"`
+	// The id of the first message of the page after.
+	Before *string `json:"before,omitzero"`
 }
 
 // A piece of a reply's text.
@@ -1232,6 +1371,14 @@ type ToolDefinition struct {
 	ReadOnly bool `json:"read_only,omitzero"`
 	// A person is asked before each call, in every mode.
 	Approval bool `json:"approval,omitzero"`
+	// Seconds after which a call that waits for a person or a result is given up.
+	Expires *float64 `json:"expires,omitzero"`
+	// It is never called. The run pauses until an answer has the verdict "returned" or "failed".
+	External bool `json:"external,omitzero"`
+	// A JSON Schema for what an `external` tool returns.
+	Returns map[string]any `json:"returns,omitzero"`
+	// A call that succeeds ends the run. Its `text` is the answer, and `parsed` if it is JSON.
+	Final bool `json:"final,omitzero"`
 }
 
 // A call has its result.
@@ -1437,6 +1584,15 @@ type Usage struct {
 	ReasoningTokens  int `json:"reasoning_tokens"`
 }
 
+// Whose usage to add up. Times are in seconds since the epoch.
+type UsageParams struct {
+	Session *string `json:"session,omitzero"`
+	// Only of sessions that have every entry.
+	Metadata map[string]string `json:"metadata,omitzero"`
+	Since    *float64          `json:"since,omitzero"`
+	Until    *float64          `json:"until,omitzero"`
+}
+
 // One reply's usage, and the run's so far.
 type UsageReported struct {
 	Conversation string   `json:"conversation"`
@@ -1445,6 +1601,13 @@ type UsageReported struct {
 	Cost         *float64 `json:"cost"`
 	// Both in US dollars, if known.
 	TotalCost *float64 `json:"total_cost"`
+}
+
+// What was used, and what it cost.
+type UsageTotal struct {
+	Usage Usage `json:"usage"`
+	// The part of the cost that is known, in US dollars.
+	Cost float64 `json:"cost"`
 }
 
 // The kind of an answer.
@@ -1498,6 +1661,9 @@ type WaitRequest interface{ isWaitRequest() }
 type WaitsParams struct {
 	// Its subagents are included. By default, every conversation is.
 	Conversation *string `json:"conversation,omitzero"`
+	Session      *string `json:"session,omitzero"`
+	// Only in sessions that have every entry.
+	Metadata map[string]string `json:"metadata,omitzero"`
 }
 
 // What to follow, and from where.

@@ -128,7 +128,9 @@ func (r *Run) completed() (RunResult, error) {
 	if result.Error != nil {
 		cause = fmt.Sprintf(" (%s: %s)", result.Error.Kind, result.Error.Message)
 	}
-	if len(result.Waits) > 0 {
+	if result.Exit == ExitReasonBlocked {
+		advice = "Show its Refusal."
+	} else if len(result.Waits) > 0 {
 		advice = "Answer its waits with Resume."
 	}
 	return RunResult{}, errorf(ErrRunIncomplete, "The run has no answer: it ended with %q%s. %s", result.Exit, cause, advice)

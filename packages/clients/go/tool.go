@@ -17,7 +17,7 @@ type Tool struct {
 }
 
 // NewTool makes a tool whose parameters are the fields of the struct Args, as [SchemaFor] gives
-// them. Set ReadOnly or Approval on it afterwards.
+// them. Set ReadOnly, Approval or any other option on it afterwards.
 func NewTool[Args, R any](name, description string, run func(context.Context, ToolCall, Args) (R, error)) Tool {
 	return Tool{
 		ToolDefinition: ToolDefinition{Name: name, Description: description, Parameters: SchemaFor[Args]()},

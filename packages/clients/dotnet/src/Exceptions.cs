@@ -49,7 +49,8 @@ public sealed class RunIncompleteException(RunResult result)
     private static string Describe(RunResult result)
     {
         var cause = result.Error is { } error ? $" ({error.Kind}: {error.Message})" : "";
-        var next = result.Waits is [] ? "Resume carries on" : "Answer its waits with Resume";
+        var next = result.Exit == ExitReason.Blocked ? "Show its Refusal"
+            : result.Waits is [] ? "Resume carries on" : "Answer its waits with Resume";
         return $"The run has no answer: it ended with \"{result.Exit}\"{cause}. {next}.";
     }
 }

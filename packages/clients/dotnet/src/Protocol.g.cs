@@ -61,14 +61,18 @@ public sealed partial class RunablyClient
         _connection.RequestAsync<Done>("delete_session", request, null, cancellationToken);
 
     /// <summary>A conversation's status, messages and open waits, as stored.</summary>
-    public Task<ConversationState> StateAsync(ConversationParams request, CancellationToken cancellationToken = default) =>
+    public Task<ConversationState> StateAsync(StateParams request, CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<ConversationState>("state", request, null, cancellationToken);
 
     /// <summary>What people must answer.</summary>
     public Task<WaitList> WaitsAsync(WaitsParams? request = null, CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<WaitList>("waits", request ?? new(), null, cancellationToken);
 
-    /// <summary>The conversations that a crash, an interrupt, a limit or an error cut short.</summary>
+    /// <summary>What sessions used. Messages that were forked or imported do not count again.</summary>
+    public Task<UsageTotal> UsageAsync(UsageParams? request = null, CancellationToken cancellationToken = default) =>
+        _connection.RequestAsync<UsageTotal>("usage", request ?? new(), null, cancellationToken);
+
+    /// <summary>The conversations that a crash, a shutdown, a limit or an error cut short.</summary>
     public Task<ConversationList> UnfinishedAsync(CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<ConversationList>("unfinished", new NoParams(), null, cancellationToken);
 
@@ -83,6 +87,14 @@ public sealed partial class RunablyClient
     /// <summary>Give a conversation a name.</summary>
     public Task<ConversationInfo> RenameConversationAsync(RenameConversationParams request, CancellationToken cancellationToken = default) =>
         _connection.RequestAsync<ConversationInfo>("rename_conversation", request, null, cancellationToken);
+
+    /// <summary>Replace the client's own notes on a conversation.</summary>
+    public Task<ConversationInfo> SetMetadataAsync(SetMetadataParams request, CancellationToken cancellationToken = default) =>
+        _connection.RequestAsync<ConversationInfo>("set_metadata", request, null, cancellationToken);
+
+    /// <summary>Add messages, all or none. No model or hook sees them now, and their calls never run.</summary>
+    public Task<ConversationInfo> AppendAsync(AppendParams request, CancellationToken cancellationToken = default) =>
+        _connection.RequestAsync<ConversationInfo>("append", request, null, cancellationToken);
 
     /// <summary>Delete a conversation, with those of its subagents.</summary>
     public Task DeleteConversationAsync(ConversationParams request, CancellationToken cancellationToken = default) =>
@@ -152,6 +164,12 @@ public sealed partial class RunablyClient
 /// <summary>Hooks, permission decisions and questions for a person.</summary>
 public sealed record Handlers
 {
+    /// <summary>The guardrail on what comes in.</summary>
+    public Func<OnPromptParams, CancellationToken, Task<OnPromptResult>>? OnPrompt { get; init; }
+
+    /// <summary>The guardrail on the model's replies.</summary>
+    public Func<OnReplyParams, CancellationToken, Task<OnReplyResult>>? OnReply { get; init; }
+
     /// <summary>The hook before any tool call.</summary>
     public Func<PreToolParams, CancellationToken, Task<PreToolResult>>? PreTool { get; init; }
 
@@ -169,6 +187,8 @@ public sealed record Handlers
 
     internal IEnumerable<(Handler Name, Callback Serve)> Given()
     {
+        if (OnPrompt != null) yield return (Handler.OnPrompt, Wire.Serve(OnPrompt));
+        if (OnReply != null) yield return (Handler.OnReply, Wire.Serve(OnReply));
         if (PreTool != null) yield return (Handler.PreTool, Wire.Serve(PreTool));
         if (PostTool != null) yield return (Handler.PostTool, Wire.Serve(PostTool));
         if (OnStop != null) yield return (Handler.OnStop, Wire.Serve(OnStop));
@@ -309,6 +329,27 @@ public sealed partial record AnsweredWait
 
     [JsonPropertyName("answer")]
     public required Answer Answer { get; init; }
+}
+
+/// <summary>Messages from elsewhere.</summary>
+public sealed partial record AppendParams
+{
+    [JsonPropertyName("session")]
+    public required string Session { get; init; }
+
+    /// <summary>As OpenAI's Chat Completions or Responses have them.</summary>
+    [JsonPropertyName("messages")]
+    public required IReadOnlyList<JsonElement> Messages { get; init; }
+
+    /// <summary>An id that is not in use starts that conversation. By default, the server picks one.</summary>
+    [JsonPropertyName("conversation")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Conversation { get; init; }
+
+    /// <summary>A repeat with the same key adds nothing.</summary>
+    [JsonPropertyName("key")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Key { get; init; }
 }
 
 /// <summary>Whether there was anything to act on.</summary>
@@ -624,13 +665,43 @@ public sealed partial record ConversationInfo
     /// <summary>Its own, in place of its session's.</summary>
     [JsonPropertyName("mode")]
     public required PermissionMode? Mode { get; init; }
+
+    [JsonPropertyName("metadata")]
+    public required IReadOnlyDictionary<string, string> Metadata { get; init; }
+
+    [JsonPropertyName("origin")]
+    public required Origin? Origin { get; init; }
+
+    /// <summary>Its name, or the start of its first prompt. Only a list in the order "recent" has it.</summary>
+    [JsonPropertyName("title")]
+    public required string? Title { get; init; }
+
+    /// <summary>Only a list in the order "recent" has it.</summary>
+    [JsonPropertyName("status")]
+    public required ConversationStatus? Status { get; init; }
+
+    /// <summary>Only a list in the order "recent" has it.</summary>
+    [JsonPropertyName("updated_at")]
+    public required double? UpdatedAt { get; init; }
 }
 
-/// <summary>Conversations, oldest first.</summary>
+/// <summary>Conversations, oldest first unless another order was asked for.</summary>
 public sealed partial record ConversationList
 {
     [JsonPropertyName("conversations")]
     public required IReadOnlyList<ConversationInfo> Conversations { get; init; }
+}
+
+/// <summary>"recent" is the sidebar of one session: the latest used first, and no subagents.</summary>
+[JsonConverter(typeof(Converter))]
+public readonly partial record struct ConversationOrder(string Value)
+{
+    public static ConversationOrder Created => new("created");
+    public static ConversationOrder Recent => new("recent");
+
+    public override string ToString() => Value;
+
+    private sealed class Converter() : EnumConverter<ConversationOrder>(value => new(value));
 }
 
 /// <summary>Names a conversation.</summary>
@@ -708,6 +779,15 @@ public sealed partial record CreateSessionParams
     [JsonPropertyName("agents")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public IReadOnlyList<string>? Agents { get; init; }
+
+    /// <summary>By default, the server picks one.</summary>
+    [JsonPropertyName("id")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Id { get; init; }
+
+    /// <summary>A session that has this `id` already is given as it is, whoever made it.</summary>
+    [JsonPropertyName("exist_ok")]
+    public bool ExistOk { get; init; } = false;
 }
 
 /// <summary>Anything else. With `always_ask`, a person is asked in bypass mode too.</summary>
@@ -1000,6 +1080,8 @@ public sealed partial record GrantsParams
 [JsonConverter(typeof(Converter))]
 public readonly partial record struct Handler(string Value)
 {
+    public static Handler OnPrompt => new("on_prompt");
+    public static Handler OnReply => new("on_reply");
     public static Handler PreTool => new("pre_tool");
     public static Handler PostTool => new("post_tool");
     public static Handler OnStop => new("on_stop");
@@ -1125,6 +1207,9 @@ public sealed partial record ListConversationsParams
     [JsonPropertyName("session")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Session { get; init; }
+
+    [JsonPropertyName("order")]
+    public ConversationOrder Order { get; init; } = ConversationOrder.Created;
 
     /// <summary>The last id of the page before.</summary>
     [JsonPropertyName("after")]
@@ -1373,6 +1458,86 @@ public readonly partial record struct OnAsk(string Value)
     private sealed class Converter() : EnumConverter<OnAsk>(value => new(value));
 }
 
+/// <summary>A prompt, a steer or a follow-up that has not been stored or shown.</summary>
+public sealed partial record OnPromptParams
+{
+    [JsonPropertyName("request")]
+    public required long Request { get; init; }
+
+    [JsonPropertyName("session")]
+    public required string Session { get; init; }
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("text")]
+    public required string Text { get; init; }
+
+    [JsonPropertyName("attachments")]
+    public required IReadOnlyList<IAttachment> Attachments { get; init; }
+}
+
+/// <summary>What is left of a message. Empty changes nothing.</summary>
+public sealed partial record OnPromptResult
+{
+    [JsonPropertyName("text")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Text { get; init; }
+
+    [JsonPropertyName("attachments")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public IReadOnlyList<IAttachment>? Attachments { get; init; }
+
+    /// <summary>Turns the message away, with the exit or the error "blocked".</summary>
+    [JsonPropertyName("refusal")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Refusal { get; init; }
+}
+
+/// <summary>A whole reply that has not been stored or shown, and whose calls have not run.</summary>
+public sealed partial record OnReplyParams
+{
+    [JsonPropertyName("request")]
+    public required long Request { get; init; }
+
+    [JsonPropertyName("session")]
+    public required string Session { get; init; }
+
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("run")]
+    public required string Run { get; init; }
+
+    [JsonPropertyName("text")]
+    public required string Text { get; init; }
+
+    [JsonPropertyName("calls")]
+    public required IReadOnlyList<ReplyCall> Calls { get; init; }
+
+    /// <summary>A reply's reasoning comes by itself. A refusal of that only leaves it out.</summary>
+    [JsonPropertyName("is_reasoning")]
+    public required bool IsReasoning { get; init; }
+}
+
+/// <summary>What is left of a reply. Empty changes nothing.</summary>
+public sealed partial record OnReplyResult
+{
+    [JsonPropertyName("text")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Text { get; init; }
+
+    /// <summary>In place of the model's: one object for each of its calls, in order.</summary>
+    [JsonPropertyName("arguments")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public IReadOnlyList<JsonElement>? Arguments { get; init; }
+
+    /// <summary>Throws the reply away. No call runs, and the exit is "blocked".</summary>
+    [JsonPropertyName("refusal")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Refusal { get; init; }
+}
+
 /// <summary>The model has given its answer.</summary>
 public sealed partial record OnStopParams
 {
@@ -1401,6 +1566,19 @@ public sealed partial record OnStopResult
     public string? Feedback { get; init; }
 }
 
+/// <summary>What a prompt does if it finds open waits.</summary>
+[JsonConverter(typeof(Converter))]
+public readonly partial record struct OnWait(string Value)
+{
+    public static OnWait Decline => new("decline");
+    public static OnWait Queue => new("queue");
+    public static OnWait Refuse => new("refuse");
+
+    public override string ToString() => Value;
+
+    private sealed class Converter() : EnumConverter<OnWait>(value => new(value));
+}
+
 /// <summary>Data, such as a signature, that goes back unchanged to the model that made it alone.</summary>
 public sealed partial record Opaque
 {
@@ -1412,6 +1590,30 @@ public sealed partial record Opaque
 
     [JsonPropertyName("data")]
     public required JsonElement Data { get; init; }
+}
+
+/// <summary>Where a conversation came from, if not from a prompt.</summary>
+public sealed partial record Origin
+{
+    [JsonPropertyName("kind")]
+    public required OriginKind Kind { get; init; }
+
+    /// <summary>The conversation that was forked, the workflow's run, or the import's key.</summary>
+    [JsonPropertyName("source")]
+    public required string? Source { get; init; }
+}
+
+/// <summary>What made a conversation.</summary>
+[JsonConverter(typeof(Converter))]
+public readonly partial record struct OriginKind(string Value)
+{
+    public static OriginKind Fork => new("fork");
+    public static OriginKind Import => new("import");
+    public static OriginKind Workflow => new("workflow");
+
+    public override string ToString() => Value;
+
+    private sealed class Converter() : EnumConverter<OriginKind>(value => new(value));
 }
 
 /// <summary>The call runs elsewhere. Answer with `returned` or `failed`.</summary>
@@ -1426,7 +1628,7 @@ public sealed partial record OutsideResult : IWaitRequest
     public JsonElement? Returns { get; init; }
 }
 
-/// <summary>One page of a list, which is oldest first.</summary>
+/// <summary>One page of a list.</summary>
 public sealed partial record PageParams
 {
     /// <summary>The last id of the page before.</summary>
@@ -1815,6 +2017,16 @@ public sealed partial record RenameConversationParams
     public required string Name { get; init; }
 }
 
+/// <summary>A call in a reply that is held back.</summary>
+public sealed partial record ReplyCall
+{
+    [JsonPropertyName("name")]
+    public required string Name { get; init; }
+
+    [JsonPropertyName("arguments")]
+    public required JsonElement Arguments { get; init; }
+}
+
 /// <summary>Run the call only once a person has answered this.</summary>
 public sealed partial record RequestInput : IEarlyAction
 {
@@ -1848,6 +2060,17 @@ public interface IResource
 public sealed record UnknownResource(JsonElement Json) : IResource, IUnknown
 {
     public string Type => Wire.StringOf(Json, "type");
+}
+
+/// <summary>How to carry on what is due.</summary>
+public sealed partial record ResumeDueParams
+{
+    [JsonPropertyName("concurrency")]
+    public long Concurrency { get; init; } = 50;
+
+    /// <summary>Send no events for this request.</summary>
+    [JsonPropertyName("quiet")]
+    public bool Quiet { get; init; } = false;
 }
 
 /// <summary>Answers to some or all of a conversation's waits or, to just carry on, none.</summary>
@@ -1989,6 +2212,8 @@ public readonly partial record struct RpcErrorKind(string Value)
     public static RpcErrorKind Configuration => new("configuration");
     public static RpcErrorKind NotFound => new("not_found");
     public static RpcErrorKind Busy => new("busy");
+    public static RpcErrorKind Waiting => new("waiting");
+    public static RpcErrorKind Blocked => new("blocked");
     public static RpcErrorKind WaitNotOpen => new("wait_not_open");
     public static RpcErrorKind AlreadyExists => new("already_exists");
     public static RpcErrorKind UndoConflict => new("undo_conflict");
@@ -2003,7 +2228,7 @@ public readonly partial record struct RpcErrorKind(string Value)
     private sealed class Converter() : EnumConverter<RpcErrorKind>(value => new(value));
 }
 
-/// <summary>The limits of a run. Times are in seconds. What is left out stays as the server has it.</summary>
+/// <summary>The limits of a run. Times are in seconds. What is left out stays as it was.</summary>
 public sealed partial record RunConfig
 {
     /// <summary>Model requests for one `send`, counted across its pauses.</summary>
@@ -2087,6 +2312,13 @@ public sealed partial record RunEnded : ISessionEvent
     public required RunResult Result { get; init; }
 }
 
+/// <summary>The runs that were carried on.</summary>
+public sealed partial record RunList
+{
+    [JsonPropertyName("runs")]
+    public required IReadOnlyList<RunResult> Runs { get; init; }
+}
+
 /// <summary>What came of a run. Only with the exit "completed" is its text an answer.</summary>
 public sealed partial record RunResult
 {
@@ -2116,7 +2348,7 @@ public sealed partial record RunResult
     [JsonPropertyName("cost")]
     public required double? Cost { get; init; }
 
-    /// <summary>The answer as JSON, if the run completed and had an `output_schema`.</summary>
+    /// <summary>The answer as JSON, if it has an `output_schema` or a final tool gave it.</summary>
     [JsonPropertyName("parsed")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public JsonElement Parsed { get; init; }
@@ -2267,6 +2499,9 @@ public sealed partial record SendParams
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Key { get; init; }
 
+    [JsonPropertyName("on_wait")]
+    public OnWait OnWait { get; init; } = OnWait.Decline;
+
     /// <summary>As "provider/model". By default, the conversation's, the agent's or the server's.</summary>
     [JsonPropertyName("model")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
@@ -2410,6 +2645,16 @@ public sealed partial record SetDisplay : IEarlyAction, IToolUpdate
     public required string Label { get; init; }
 }
 
+/// <summary>The client's own notes on a conversation, in place of those that it has.</summary>
+public sealed partial record SetMetadataParams
+{
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    [JsonPropertyName("metadata")]
+    public required IReadOnlyDictionary<string, string> Metadata { get; init; }
+}
+
 /// <summary>The messages after the watch's `after`. One that comes later replaces it.</summary>
 public sealed partial record Snapshot
 {
@@ -2469,6 +2714,23 @@ public sealed partial record Spent
     /// <summary>Whether a reply was finished without a word on its usage.</summary>
     [JsonPropertyName("unmetered")]
     public bool Unmetered { get; init; } = false;
+}
+
+/// <summary>A conversation, and which of its messages to give. By default, all are.</summary>
+public sealed partial record StateParams
+{
+    [JsonPropertyName("conversation")]
+    public required string Conversation { get; init; }
+
+    /// <summary>Only so many, from the end.</summary>
+    [JsonPropertyName("last")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public long? Last { get; init; }
+
+    /// <summary>The id of the first message of the page after.</summary>
+    [JsonPropertyName("before")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Before { get; init; }
 }
 
 /// <summary>A piece of a reply's text.</summary>
@@ -2585,6 +2847,24 @@ public sealed partial record Tool
     /// <summary>A person is asked before each call, in every mode.</summary>
     [JsonPropertyName("approval")]
     public bool Approval { get; init; } = false;
+
+    /// <summary>Seconds after which a call that waits for a person or a result is given up.</summary>
+    [JsonPropertyName("expires")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public double? Expires { get; init; }
+
+    /// <summary>It is never called. The run pauses until an answer has the verdict "returned" or "failed".</summary>
+    [JsonPropertyName("external")]
+    public bool External { get; init; } = false;
+
+    /// <summary>A JSON Schema for what an `external` tool returns.</summary>
+    [JsonPropertyName("returns")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public JsonElement? Returns { get; init; }
+
+    /// <summary>A call that succeeds ends the run. Its `text` is the answer, and `parsed` if it is JSON.</summary>
+    [JsonPropertyName("final")]
+    public bool Final { get; init; } = false;
 }
 
 /// <summary>A call has its result.</summary>
@@ -3052,6 +3332,27 @@ public sealed partial record Usage
     public required long ReasoningTokens { get; init; }
 }
 
+/// <summary>Whose usage to add up. Times are in seconds since the epoch.</summary>
+public sealed partial record UsageParams
+{
+    [JsonPropertyName("session")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Session { get; init; }
+
+    /// <summary>Only of sessions that have every entry.</summary>
+    [JsonPropertyName("metadata")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public IReadOnlyDictionary<string, string>? Metadata { get; init; }
+
+    [JsonPropertyName("since")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public double? Since { get; init; }
+
+    [JsonPropertyName("until")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public double? Until { get; init; }
+}
+
 /// <summary>One reply's usage, and the run's so far.</summary>
 public sealed partial record UsageReported : ISessionEvent
 {
@@ -3073,6 +3374,17 @@ public sealed partial record UsageReported : ISessionEvent
     /// <summary>Both in US dollars, if known.</summary>
     [JsonPropertyName("total_cost")]
     public required double? TotalCost { get; init; }
+}
+
+/// <summary>What was used, and what it cost.</summary>
+public sealed partial record UsageTotal
+{
+    [JsonPropertyName("usage")]
+    public required Usage Usage { get; init; }
+
+    /// <summary>The part of the cost that is known, in US dollars.</summary>
+    [JsonPropertyName("cost")]
+    public required double Cost { get; init; }
 }
 
 /// <summary>The kind of an answer.</summary>
@@ -3186,6 +3498,15 @@ public sealed partial record WaitsParams
     [JsonPropertyName("conversation")]
     [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
     public string? Conversation { get; init; }
+
+    [JsonPropertyName("session")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public string? Session { get; init; }
+
+    /// <summary>Only in sessions that have every entry.</summary>
+    [JsonPropertyName("metadata")]
+    [JsonIgnore(Condition = JsonIgnoreCondition.WhenWritingDefault)]
+    public IReadOnlyDictionary<string, string>? Metadata { get; init; }
 }
 
 /// <summary>What to follow, and from where.</summary>

@@ -73,6 +73,17 @@ export interface AnsweredWait {
   answer: Answer;
 }
 
+/** Messages from elsewhere. */
+export interface AppendParams {
+  session: string;
+  /** As OpenAI's Chat Completions or Responses have them. */
+  messages: Record<string, unknown>[];
+  /** An id that is not in use starts that conversation. By default, the server picks one. */
+  conversation?: string | null;
+  /** A repeat with the same key adds nothing. */
+  key?: string | null;
+}
+
 /** Whether there was anything to act on. */
 export interface Applied {
   applied: boolean;
@@ -237,12 +248,25 @@ export interface ConversationInfo {
   parent: Parent | null;
   /** Its own, in place of its session's. */
   mode: PermissionMode | null;
+  metadata: Record<string, string>;
+  origin: Origin | null;
+  /** Its name, or the start of its first prompt. Only a list in the order "recent" has it. */
+  title: string | null;
+  /** Only a list in the order "recent" has it. */
+  status: ConversationStatus | null;
+  /** Only a list in the order "recent" has it. */
+  updated_at: number | null;
 }
 
-/** Conversations, oldest first. */
+/** Conversations, oldest first unless another order was asked for. */
 export interface ConversationList {
   conversations: ConversationInfo[];
 }
+
+/** "recent" is the sidebar of one session: the latest used first, and no subagents. */
+export type ConversationOrder =
+  | "created"
+  | "recent";
 
 /** Names a conversation. */
 export interface ConversationParams {
@@ -282,6 +306,10 @@ export interface CreateSessionParams {
   credential?: string | null;
   /** The only agents that it may use. */
   agents?: string[] | null;
+  /** By default, the server picks one. */
+  id?: string | null;
+  /** A session that has this `id` already is given as it is, whoever made it. */
+  exist_ok?: boolean;
 }
 
 /** Anything else. With `always_ask`, a person is asked in bypass mode too. */
@@ -452,6 +480,8 @@ export interface GrantsParams {
 
 /** A method that the server calls only if the client says that it handles it. */
 export type Handler =
+  | "on_prompt"
+  | "on_reply"
   | "pre_tool"
   | "post_tool"
   | "on_stop"
@@ -521,6 +551,8 @@ export interface ListAgentsParams {
 /** Which conversations to list. */
 export interface ListConversationsParams {
   session?: string | null;
+  /** By default, "created". */
+  order?: ConversationOrder;
   /** The last id of the page before. */
   after?: string | null;
   limit?: number | null;
@@ -635,6 +667,44 @@ export type OnAsk =
   | "deny"
   | "pause";
 
+/** A prompt, a steer or a follow-up that has not been stored or shown. */
+export interface OnPromptParams {
+  request: number;
+  session: string;
+  conversation: string;
+  text: string;
+  attachments: Attachment[];
+}
+
+/** What is left of a message. Empty changes nothing. */
+export interface OnPromptResult {
+  text?: string | null;
+  attachments?: Attachment[] | null;
+  /** Turns the message away, with the exit or the error "blocked". */
+  refusal?: string | null;
+}
+
+/** A whole reply that has not been stored or shown, and whose calls have not run. */
+export interface OnReplyParams {
+  request: number;
+  session: string;
+  conversation: string;
+  run: string;
+  text: string;
+  calls: ReplyCall[];
+  /** A reply's reasoning comes by itself. A refusal of that only leaves it out. */
+  is_reasoning: boolean;
+}
+
+/** What is left of a reply. Empty changes nothing. */
+export interface OnReplyResult {
+  text?: string | null;
+  /** In place of the model's: one object for each of its calls, in order. */
+  arguments?: Record<string, unknown>[] | null;
+  /** Throws the reply away. No call runs, and the exit is "blocked". */
+  refusal?: string | null;
+}
+
 /** The model has given its answer. */
 export interface OnStopParams {
   request: number;
@@ -650,12 +720,31 @@ export interface OnStopResult {
   feedback?: string | null;
 }
 
+/** What a prompt does if it finds open waits. */
+export type OnWait =
+  | "decline"
+  | "queue"
+  | "refuse";
+
 /** Data, such as a signature, that goes back unchanged to the model that made it alone. */
 export interface Opaque {
   provider: string;
   model: string;
   data: Record<string, unknown>;
 }
+
+/** Where a conversation came from, if not from a prompt. */
+export interface Origin {
+  kind: OriginKind;
+  /** The conversation that was forked, the workflow's run, or the import's key. */
+  source: string | null;
+}
+
+/** What made a conversation. */
+export type OriginKind =
+  | "fork"
+  | "import"
+  | "workflow";
 
 /** The call runs elsewhere. Answer with `returned` or `failed`. */
 export interface OutsideResult {
@@ -664,7 +753,7 @@ export interface OutsideResult {
   returns?: Record<string, unknown> | null;
 }
 
-/** One page of a list, which is oldest first. */
+/** One page of a list. */
 export interface PageParams {
   /** The last id of the page before. */
   after?: string | null;
@@ -868,6 +957,12 @@ export interface RenameConversationParams {
   name: string;
 }
 
+/** A call in a reply that is held back. */
+export interface ReplyCall {
+  name: string;
+  arguments: Record<string, unknown>;
+}
+
 /** Run the call only once a person has answered this. */
 export interface RequestInput {
   type: "request_input";
@@ -882,6 +977,14 @@ export type Resource =
   | Url
   | Mcp
   | Custom;
+
+/** How to carry on what is due. */
+export interface ResumeDueParams {
+  /** By default, 50. */
+  concurrency?: number;
+  /** Send no events for this request. */
+  quiet?: boolean;
+}
 
 /** Answers to some or all of a conversation's waits or, to just carry on, none. */
 export interface ResumeParams {
@@ -960,6 +1063,8 @@ export type RpcErrorKind =
   | "configuration"
   | "not_found"
   | "busy"
+  | "waiting"
+  | "blocked"
   | "wait_not_open"
   | "already_exists"
   | "undo_conflict"
@@ -969,7 +1074,7 @@ export type RpcErrorKind =
   | "storage"
   | "internal";
 
-/** The limits of a run. Times are in seconds. What is left out stays as the server has it. */
+/** The limits of a run. Times are in seconds. What is left out stays as it was. */
 export interface RunConfig {
   /** Model requests for one `send`, counted across its pauses. */
   max_turns?: number | null;
@@ -1003,6 +1108,11 @@ export interface RunEnded {
   result: RunResult;
 }
 
+/** The runs that were carried on. */
+export interface RunList {
+  runs: RunResult[];
+}
+
 /** What came of a run. Only with the exit "completed" is its text an answer. */
 export interface RunResult {
   conversation: string;
@@ -1015,7 +1125,7 @@ export interface RunResult {
   hook_errors: HookError[];
   /** In US dollars. Null if a price, or a reply's usage, is not known. */
   cost: number | null;
-  /** The answer as JSON, if the run completed and had an `output_schema`. */
+  /** The answer as JSON, if it has an `output_schema` or a final tool gave it. */
   parsed?: unknown;
   /** The run's id. Whoever asks for that run gets this result. */
   id: string;
@@ -1082,6 +1192,8 @@ export interface SendParams {
   agent_definition?: AgentDefinition | null;
   /** A repeat with the same key is the same message, so a send can be retried safely. */
   key?: string | null;
+  /** By default, "decline". */
+  on_wait?: OnWait;
   /** As "provider/model". By default, the conversation's, the agent's or the server's. */
   model?: string | null;
   /** Where the provider of `model` is reached. */
@@ -1160,6 +1272,12 @@ export interface SetDisplay {
   label: string;
 }
 
+/** The client's own notes on a conversation, in place of those that it has. */
+export interface SetMetadataParams {
+  conversation: string;
+  metadata: Record<string, string>;
+}
+
 /** The messages after the watch's `after`. One that comes later replaces it. */
 export interface Snapshot {
   type: "snapshot";
@@ -1191,6 +1309,15 @@ export interface Spent {
   cost?: number;
   /** Whether a reply was finished without a word on its usage. */
   unmetered?: boolean;
+}
+
+/** A conversation, and which of its messages to give. By default, all are. */
+export interface StateParams {
+  conversation: string;
+  /** Only so many, from the end. */
+  last?: number | null;
+  /** The id of the first message of the page after. */
+  before?: string | null;
 }
 
 /** A piece of a reply's text. */
@@ -1255,6 +1382,14 @@ export interface ToolDefinition {
   read_only?: boolean;
   /** A person is asked before each call, in every mode. */
   approval?: boolean;
+  /** Seconds after which a call that waits for a person or a result is given up. */
+  expires?: number | null;
+  /** It is never called. The run pauses until an answer has the verdict "returned" or "failed". */
+  external?: boolean;
+  /** A JSON Schema for what an `external` tool returns. */
+  returns?: Record<string, unknown> | null;
+  /** A call that succeeds ends the run. Its `text` is the answer, and `parsed` if it is JSON. */
+  final?: boolean;
 }
 
 /** A call has its result. */
@@ -1477,6 +1612,15 @@ export interface Usage {
   reasoning_tokens: number;
 }
 
+/** Whose usage to add up. Times are in seconds since the epoch. */
+export interface UsageParams {
+  session?: string | null;
+  /** Only of sessions that have every entry. */
+  metadata?: Record<string, string> | null;
+  since?: number | null;
+  until?: number | null;
+}
+
 /** One reply's usage, and the run's so far. */
 export interface UsageReported {
   type: "usage_reported";
@@ -1486,6 +1630,13 @@ export interface UsageReported {
   cost: number | null;
   /** Both in US dollars, if known. */
   total_cost: number | null;
+}
+
+/** What was used, and what it cost. */
+export interface UsageTotal {
+  usage: Usage;
+  /** The part of the cost that is known, in US dollars. */
+  cost: number;
 }
 
 /** The kind of an answer. */
@@ -1544,6 +1695,9 @@ export type WaitRequest =
 export interface WaitsParams {
   /** Its subagents are included. By default, every conversation is. */
   conversation?: string | null;
+  session?: string | null;
+  /** Only in sessions that have every entry. */
+  metadata?: Record<string, string> | null;
 }
 
 /** What to follow, and from where. */
@@ -1634,6 +1788,8 @@ export interface ServerMethods {
   send: { params: SendParams; result: RunResult };
   /** Answer waits, or carry on after a crash or an interrupt, to the run's next exit. */
   resume: { params: ResumeParams; result: RunResult };
+  /** Carry on what is due or was cut short. Any number of servers may do so at once. */
+  resume_due: { params: ResumeDueParams; result: RunList };
   /** Summarise now, to cut what the model sees to half or less. */
   compact: { params: CompactParams; result: RunResult };
   /** Run a workflow or, with the id of an earlier run, carry that on. */
@@ -1665,10 +1821,12 @@ export interface ServerMethods {
   /** Delete a session, with its conversations and remembered approvals. */
   delete_session: { params: SessionParams; result: Done };
   /** A conversation's status, messages and open waits, as stored. */
-  state: { params: ConversationParams; result: ConversationState };
+  state: { params: StateParams; result: ConversationState };
   /** What people must answer. */
   waits: { params: WaitsParams; result: WaitList };
-  /** The conversations that a crash, an interrupt, a limit or an error cut short. */
+  /** What sessions used. Messages that were forked or imported do not count again. */
+  usage: { params: UsageParams; result: UsageTotal };
+  /** The conversations that a crash, a shutdown, a limit or an error cut short. */
   unfinished: { params: NoParams; result: ConversationList };
   /** One conversation, without its messages. */
   get_conversation: { params: ConversationParams; result: ConversationInfo };
@@ -1676,6 +1834,10 @@ export interface ServerMethods {
   list_conversations: { params: ListConversationsParams; result: ConversationList };
   /** Give a conversation a name. */
   rename_conversation: { params: RenameConversationParams; result: ConversationInfo };
+  /** Replace the client's own notes on a conversation. */
+  set_metadata: { params: SetMetadataParams; result: ConversationInfo };
+  /** Add messages, all or none. No model or hook sees them now, and their calls never run. */
+  append: { params: AppendParams; result: ConversationInfo };
   /** Delete a conversation, with those of its subagents. */
   delete_conversation: { params: ConversationParams; result: Done };
   /** Make a new conversation from a copy of another's messages. */
@@ -1719,6 +1881,10 @@ export interface ClientMethods {
   cancel: { params: CancelParams; result: never };
   /** Run one of the client's tools. */
   call_tool: { params: CallToolParams; result: CallToolResult };
+  /** The guardrail on what comes in. */
+  on_prompt: { params: OnPromptParams; result: OnPromptResult };
+  /** The guardrail on the model's replies. */
+  on_reply: { params: OnReplyParams; result: OnReplyResult };
   /** The hook before any tool call. */
   pre_tool: { params: PreToolParams; result: PreToolResult };
   /** The hook after any tool call. */
@@ -1805,7 +1971,7 @@ export abstract class PlainCalls {
   }
 
   /** A conversation's status, messages and open waits, as stored. */
-  state(params: ConversationParams, options?: CallOptions) {
+  state(params: StateParams, options?: CallOptions) {
     return this.call("state", params, options);
   }
 
@@ -1814,7 +1980,12 @@ export abstract class PlainCalls {
     return this.call("waits", params, options);
   }
 
-  /** The conversations that a crash, an interrupt, a limit or an error cut short. */
+  /** What sessions used. Messages that were forked or imported do not count again. */
+  usage(params: UsageParams = {}, options?: CallOptions) {
+    return this.call("usage", params, options);
+  }
+
+  /** The conversations that a crash, a shutdown, a limit or an error cut short. */
   unfinished(params: NoParams = {}, options?: CallOptions) {
     return this.call("unfinished", params, options);
   }
@@ -1832,6 +2003,16 @@ export abstract class PlainCalls {
   /** Give a conversation a name. */
   renameConversation(params: RenameConversationParams, options?: CallOptions) {
     return this.call("rename_conversation", params, options);
+  }
+
+  /** Replace the client's own notes on a conversation. */
+  setMetadata(params: SetMetadataParams, options?: CallOptions) {
+    return this.call("set_metadata", params, options);
+  }
+
+  /** Add messages, all or none. No model or hook sees them now, and their calls never run. */
+  append(params: AppendParams, options?: CallOptions) {
+    return this.call("append", params, options);
   }
 
   /** Delete a conversation, with those of its subagents. */

@@ -78,6 +78,9 @@ export class Run extends Stream<SessionEvent, RunResult> {
   async #completed(): Promise<RunResult> {
     const result = await this.result;
     if (result.exit === "completed") return result;
+    if (result.exit === "blocked") {
+      throw new RunablyError("run_incomplete", "The run was blocked. Show its `refusal`.");
+    }
     const cause = result.error ? ` (${result.error.kind}: ${result.error.message})` : "";
     const next = result.waits.length ? "Answer its waits with `resume`" : "`resume` carries on";
     const problem = `The run has no answer: it ended with "${result.exit}"${cause}.`;

@@ -30,8 +30,10 @@ export class ToolOutput {
 
 export function definitionOf(tool: Tool): ToolDefinition {
   // Naming the fields reads a class's getters. Others go too, so a misspelt one is refused.
-  const { run: _, name, description, parameters, read_only, approval, ...others } = tool;
-  return { name, description, parameters, read_only, approval, ...others };
+  const { run: _, name, description, parameters, read_only, approval, ...rest } = tool;
+  const { expires, external, returns, final } = tool;
+  const options = { read_only, approval, expires, external, returns, final };
+  return { name, description, parameters, ...options, ...rest };
 }
 
 /** It is encoded as it is sent, so that a failure to encode is not taken for the tool's own. */

@@ -53,6 +53,12 @@ class Idling:
 
 
 class Guard(sdk.NoHooks):
+    async def on_prompt(self, state):
+        if state.text == "Forbidden.":
+            state.refusal = "Never."
+
+    on_reply = on_prompt
+
     async def pre_tool(self, state):
         if state.call.tool == "forbidden":
             state.denial = "Never."

@@ -71,7 +71,7 @@ async def test_a_running_conversation_is_busy_and_takes_queued_messages(server):
 
 
 async def test_a_run_stops_by_conversation_by_turn_or_by_request(server):
-    sending = server.send(["One", HANG], ["Two", HANG], ["Three", HANG], "Done.", conversation="c")
+    sending = server.send(["One", HANG], ["Two", HANG], conversation="c")
     await sending.event("message_updated")
     assert await server("cancel_turn", conversation="c") == {"applied": True}
     await sending.until(lambda: len(sending.of_type("message_updated")) == 2)
@@ -80,7 +80,7 @@ async def test_a_run_stops_by_conversation_by_turn_or_by_request(server):
     assert await server("interrupt", conversation="c") == {"applied": False}
 
     resuming = server("resume", conversation="c")
-    await resuming.event("message_updated")
+    await resuming.event("message_updated")  # It is asked afresh, so this script hangs again.
     server.notify("cancel", request=resuming.id)
     with refused("cancelled"):
         await resuming
@@ -89,7 +89,9 @@ async def test_a_run_stops_by_conversation_by_turn_or_by_request(server):
     assert (await server("state", conversation="c"))["status"] == "stopped"
 
     server.notify("cancel", request=resuming.id)  # It has crossed with the response.
-    assert (await server("resume", conversation="c"))["exit"] == "completed"
+    assert (await server("resume", conversation="c", model=server.model(default="Done.")))[
+        "exit"
+    ] == "completed"
     assert server.unaddressed.empty()
 
 

@@ -8,6 +8,7 @@ from runably_sdk import (
     Attachment,
     JsonObject,
     Question,
+    ReplyCall,
     Resource,
     SessionEvent,
     Snapshot,
@@ -68,6 +69,48 @@ class CallToolResult(Struct, frozen=True):
     data: ToolData | None = None
     """For a UI."""
     attachments: tuple[Attachment, ...] = ()
+
+
+class OnPromptParams(Struct, frozen=True):
+    """A prompt, a steer or a follow-up that has not been stored or shown."""
+
+    request: RequestId
+    session: str
+    conversation: str
+    text: str
+    attachments: tuple[Attachment, ...]
+
+
+class OnPromptResult(Struct, frozen=True):
+    """What is left of a message. Empty changes nothing."""
+
+    text: str | None = None
+    attachments: tuple[Attachment, ...] | None = None
+    refusal: str | None = None
+    """Turns the message away, with the exit or the error "blocked"."""
+
+
+class OnReplyParams(Struct, frozen=True):
+    """A whole reply that has not been stored or shown, and whose calls have not run."""
+
+    request: RequestId
+    session: str
+    conversation: str
+    run: str
+    text: str
+    calls: tuple[ReplyCall, ...]
+    is_reasoning: bool
+    """A reply's reasoning comes by itself. A refusal of that only leaves it out."""
+
+
+class OnReplyResult(Struct, frozen=True):
+    """What is left of a reply. Empty changes nothing."""
+
+    text: str | None = None
+    arguments: tuple[JsonObject, ...] | None = None
+    """In place of the model's: one object for each of its calls, in order."""
+    refusal: str | None = None
+    """Throws the reply away. No call runs, and the exit is "blocked"."""
 
 
 class PreToolParams(Struct, frozen=True):
@@ -172,6 +215,8 @@ CANCEL = Method(
     "Stop work on a request of the server's, and respond to it once the work has stopped.",
 )
 CALL_TOOL = Method("call_tool", CallToolParams, CallToolResult, "Run one of the client's tools.")
+ON_PROMPT = Method("on_prompt", OnPromptParams, OnPromptResult, "The guardrail on what comes in.")
+ON_REPLY = Method("on_reply", OnReplyParams, OnReplyResult, "The guardrail on the model's replies.")
 PRE_TOOL = Method("pre_tool", PreToolParams, PreToolResult, "The hook before any tool call.")
 POST_TOOL = Method("post_tool", PostToolParams, PostToolResult, "The hook after any tool call.")
 ON_STOP = Method("on_stop", OnStopParams, OnStopResult, "The hook on the model's answer.")
@@ -185,6 +230,8 @@ CLIENT_METHODS = (
     SNAPSHOT,
     CANCEL,
     CALL_TOOL,
+    ON_PROMPT,
+    ON_REPLY,
     PRE_TOOL,
     POST_TOOL,
     ON_STOP,

@@ -30,7 +30,6 @@ class ClientGoneError(RunablyError):
 
 class Client:
     def __init__(self, outbox: Outbox) -> None:
-        self.answers_questions = False
         self.outbox = outbox
         self._ids = count(1)
         self._replies: dict[RequestId | None, _Reply] = {}

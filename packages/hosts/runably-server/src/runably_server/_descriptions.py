@@ -8,11 +8,16 @@ from typing import Any, Literal
 
 import runably_sdk as sdk
 from runably_server._callbacks import Decision
-from runably_server._params import OnAsk, RequestId
+from runably_server._params import ConversationOrder, OnAsk, OnWait, RequestId
 from runably_server._results import WorkflowStatus
 
 ALIASES: tuple[tuple[str, Any, str], ...] = (
     ("Attachment", sdk.Attachment, "An image or a file."),
+    (
+        "ConversationOrder",
+        ConversationOrder,
+        '"recent" is the sidebar of one session: the latest used first, and no subagents.',
+    ),
     ("Decision", Decision, '"ask" pauses for a person. "reject" also ends the run with an error.'),
     ("Delivery", Literal["steer", "follow_up"], "When a queued message is delivered."),
     ("EarlyAction", sdk.EarlyAction, "What a tool decided while its arguments streamed."),
@@ -20,6 +25,8 @@ ALIASES: tuple[tuple[str, Any, str], ...] = (
     ("Effort", sdk.Effort, "How hard a model reasons."),
     ("MessageDelta", sdk.TextDelta | sdk.ReasoningDelta, "The next piece of a reply."),
     ("OnAsk", OnAsk, "What becomes of a call that needs approval."),
+    ("OnWait", OnWait, "What a prompt does if it finds open waits."),
+    ("OriginKind", Literal["fork", "workflow", "import"], "What made a conversation."),
     ("Part", sdk.Part, "One part of a message."),
     ("RequestId", RequestId, "A JSON-RPC id. A client that sends only integers gets only those."),
     ("Resource", sdk.Resource, "What a tool call touches."),
@@ -62,9 +69,10 @@ _FOR_THE_WIRE = {
     "MessageUpdated": "A reply has grown.",
     "PermissionMode": "What a session's calls may do unasked.",
     "ReasoningPart": "A model's reasoning.",
+    "ReplyCall": "A call in a reply that is held back.",
     "Role": "Who wrote a message.",
     "RunResult": 'What came of a run. Only with the exit "completed" is its text an answer.',
-    "RunResult.parsed": "The answer as JSON, if the run completed and had an `output_schema`.",
+    "RunResult.parsed": "The answer as JSON, if it has an `output_schema` or a final tool gave it.",
     "RunStarted": "A run has begun.",
     "Session": "Conversations that share a workspace and permissions.",
     "TextDelta": "A piece of a reply's text.",
@@ -81,6 +89,7 @@ _FOR_THE_WIRE = {
     "TurnEnded": "A reply and its calls have ended.",
     "TurnStarted": "A request is going to the model.",
     "Url": "A URL to fetch.",
+    "UsageTotal": "What was used, and what it cost.",
     "Verdict": "The kind of an answer.",
     "WaitAnswered": "A wait has been answered.",
     "WorkflowBudget": "The limits of a workflow's run.",

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from runably_sdk import (
     AlreadyExistsError,
+    BlockedError,
     BusyError,
     ConfigurationError,
     ConflictError,
@@ -16,6 +17,7 @@ from runably_sdk import (
     UndoConflictError,
     UndoFailedError,
     UndoUnsafeError,
+    WaitingError,
     WaitNotOpenError,
 )
 
@@ -49,6 +51,10 @@ class RpcErrorKind(StrEnum):
     """There is no session, conversation, message or agent with that id."""
     BUSY = "busy"
     """The conversation is running."""
+    WAITING = "waiting"
+    """The conversation has open waits, and the request does not decline them."""
+    BLOCKED = "blocked"
+    """A guardrail refused a steer or a follow-up. The message is its refusal."""
     WAIT_NOT_OPEN = "wait_not_open"
     """The wait was answered already, or never existed. No answer was taken."""
     ALREADY_EXISTS = "already_exists"
@@ -85,6 +91,8 @@ _KINDS = (
     (ConfigurationError, RpcErrorKind.CONFIGURATION),
     (NotFoundError, RpcErrorKind.NOT_FOUND),
     (BusyError, RpcErrorKind.BUSY),
+    (WaitingError, RpcErrorKind.WAITING),
+    (BlockedError, RpcErrorKind.BLOCKED),
     (WaitNotOpenError, RpcErrorKind.WAIT_NOT_OPEN),
     (AlreadyExistsError, RpcErrorKind.ALREADY_EXISTS),
     (UndoConflictError, RpcErrorKind.UNDO_CONFLICT),

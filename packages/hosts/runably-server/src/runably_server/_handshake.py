@@ -11,14 +11,16 @@ from runably_sdk import SDKBuilder
 from runably_server._callbacks import Method
 from runably_server._client import Client
 from runably_server._errors import ProtocolError, RpcErrorKind
+from runably_server._guardrails import PromptGuard, ReplyGuard
 from runably_server._messages import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, convert
 from runably_server._params import Handler, InitializeParams
 from runably_server._remote import (
     ClientHooks,
     ClientInput,
     ClientPermissions,
-    ClientTool,
+    Questions,
     Reporters,
+    client_tool,
 )
 from runably_server._results import InitializeResult
 
@@ -47,14 +49,18 @@ def accept(
     if params.scenario is not None:
         script = msgspec.json.encode(params.scenario)
         scripted = runably_sdk.MockLlmClient.from_scenario_json(script)
-    builder.with_toolsets([ClientTool(each, client, reporters) for each in params.tools])
+    builder.with_toolsets([client_tool(each, client, reporters) for each in params.tools])
     if scripted:
         builder.with_model(scripted)
     if params.handles:
         builder.with_hooks(ClientHooks(client, params.handles))
+    if Handler.ON_PROMPT in params.handles:
+        builder.with_hooks(PromptGuard(client))
+    if Handler.ON_REPLY in params.handles:
+        builder.with_hooks(ReplyGuard(client))
     if Handler.CHECK_PERMISSION in params.handles:
         builder.wrap_permissions(partial(ClientPermissions, client))
     if Handler.ASK_USER in params.handles:
         builder.with_user_input(ClientInput(client))
-        client.answers_questions = True
+        builder.with_toolsets(Questions())
     return InitializeResult(PROTOCOL_VERSION, version("runably-server"), MAX_MESSAGE_BYTES)

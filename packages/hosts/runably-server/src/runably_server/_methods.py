@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from contextlib import aclosing
 from typing import Any, get_type_hints
 
-from msgspec.structs import asdict, replace
-
 from runably_sdk import (
-    AskUserTool,
     InvalidInputError,
     JsonObject,
+    LoopConfig,
     ModelRef,
     Prompt,
     RunablySDK,
@@ -21,9 +19,9 @@ from runably_server import _params as p
 from runably_server._callbacks import EVENT, SNAPSHOT, EventParams, Method, SnapshotParams
 from runably_server._client import Client
 from runably_server._events import EventRouter, current_request
-from runably_server._records import RecordMethods
-from runably_server._remote import ClientTool, Reporters
-from runably_server._results import Applied, Done, Enqueued, QueuedList, WorkflowResult
+from runably_server._records import RecordMethods, given_fields
+from runably_server._remote import Reporters, client_tool
+from runably_server._results import Applied, Done, Enqueued, QueuedList, RunList, WorkflowResult
 
 _MAX_WATCH_BACKLOG = 1024 * 1024
 
@@ -55,6 +53,7 @@ class Methods(RecordMethods):
                 conversation=params.conversation,
                 agent=params.agent or params.agent_definition,
                 key=params.key,
+                on_wait=params.on_wait,
                 **self._turn_options(params),
             )
 
@@ -63,6 +62,11 @@ class Methods(RecordMethods):
         with self._events.driving(quiet=params.quiet):
             options = self._turn_options(params)
             return await self._sdk.resume(params.conversation, params.answers, **options)
+
+    async def resume_due(self, params: p.ResumeDueParams) -> RunList:
+        """Carry on what is due or was cut short. Any number of servers may do so at once."""
+        with self._events.driving(quiet=params.quiet, one_run=False):
+            return RunList(await self._sdk.resume_due(concurrency=params.concurrency))
 
     async def compact(self, params: p.CompactParams) -> RunResult[Any]:
         """Summarise now, to cut what the model sees to half or less."""
@@ -126,21 +130,14 @@ class Methods(RecordMethods):
         return Applied(await self._sdk.cancel_call(params.conversation, params.part))
 
     def _run_options(self, params: p.RunParams) -> JsonObject:
-        config = None
-        if params.config:
-            given = {
-                key: value for key, value in asdict(params.config).items() if value is not None
-            }
-            config = replace(self._sdk.config, **given)
+        config = params.config and LoopConfig(**given_fields(params.config))
         return {"model": _model(params), "config": config}
 
     def _turn_options(self, params: p.TurnParams) -> JsonObject:
-        # To handle the tool's questions is to ask for the tool.
-        asks = self._client.answers_questions and all(t.name != "ask_user" for t in params.tools)
-        own = [ClientTool(each, self._client, self._reporters) for each in params.tools]
+        own = [client_tool(each, self._client, self._reporters) for each in params.tools]
         return self._run_options(params) | {
             "mode": params.mode,
-            "tools": [*own, AskUserTool()] if asks else own,
+            "tools": own,
             "output": str if params.output_schema is None else schema_type(params.output_schema),
         }
 
@@ -165,5 +162,5 @@ def _described(cls: type) -> Iterable[Method[Any, Any]]:
 
 
 METHODS = {each.name: each for cls in (Methods, RecordMethods) for each in _described(cls)}
-OPEN_ENDED = {"send", "resume", "compact", "run_workflow", "watch"}
+OPEN_ENDED = {"send", "resume", "resume_due", "compact", "run_workflow", "watch"}
 """The methods that may take any time."""

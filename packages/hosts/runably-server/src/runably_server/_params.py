@@ -19,6 +19,10 @@ from runably_sdk import (
 
 RequestId: TypeAlias = int | str
 OnAsk: TypeAlias = Literal["pause", "deny"]
+OnWait: TypeAlias = Literal["decline", "queue", "refuse"]
+ConversationOrder: TypeAlias = Literal["created", "recent"]
+
+_Count: TypeAlias = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
 
 class NoParams(Struct, frozen=True):
@@ -28,6 +32,8 @@ class NoParams(Struct, frozen=True):
 class Handler(StrEnum):
     """A method that the server calls only if the client says that it handles it."""
 
+    ON_PROMPT = "on_prompt"
+    ON_REPLY = "on_reply"
     PRE_TOOL = "pre_tool"
     POST_TOOL = "post_tool"
     ON_STOP = "on_stop"
@@ -47,6 +53,14 @@ class ToolDefinition(Struct, frozen=True):
     """It has no effect, so calls overlap, read-only mode allows them and a crash repeats them."""
     approval: bool = False
     """A person is asked before each call, in every mode."""
+    expires: Annotated[float, Meta(gt=0)] | None = None
+    """Seconds after which a call that waits for a person or a result is given up."""
+    external: bool = False
+    """It is never called. The run pauses until an answer has the verdict "returned" or "failed"."""
+    returns: JsonObject | None = None
+    """A JSON Schema for what an `external` tool returns."""
+    final: bool = False
+    """A call that succeeds ends the run. Its `text` is the answer, and `parsed` if it is JSON."""
 
 
 class InitializeParams(Struct, frozen=True):
@@ -61,7 +75,7 @@ class InitializeParams(Struct, frozen=True):
 
 
 class RunConfig(Struct, frozen=True):
-    """The limits of a run. Times are in seconds. What is left out stays as the server has it."""
+    """The limits of a run. Times are in seconds. What is left out stays as it was."""
 
     max_turns: int | None = None
     """Model requests for one `send`, counted across its pauses."""
@@ -123,6 +137,27 @@ class SendParams(TurnParams, frozen=True):
     """In place of `agent`. Its `prompt` is the system prompt."""
     key: str | None = None
     """A repeat with the same key is the same message, so a send can be retried safely."""
+    on_wait: OnWait = "decline"
+
+
+class AppendParams(Struct, frozen=True):
+    """Messages from elsewhere."""
+
+    session: str
+    messages: tuple[JsonObject, ...]
+    """As OpenAI's Chat Completions or Responses have them."""
+    conversation: str | None = None
+    """An id that is not in use starts that conversation. By default, the server picks one."""
+    key: str | None = None
+    """A repeat with the same key adds nothing."""
+
+
+class ResumeDueParams(Struct, frozen=True):
+    """How to carry on what is due."""
+
+    concurrency: Annotated[int, Meta(ge=1, le=1000)] = 50
+    quiet: bool = False
+    """Send no events for this request."""
 
 
 class ResumeParams(TurnParams, frozen=True):
@@ -153,6 +188,21 @@ class ConversationParams(Struct, frozen=True):
     """Names a conversation."""
 
     conversation: str
+
+
+class StateParams(ConversationParams, frozen=True):
+    """A conversation, and which of its messages to give. By default, all are."""
+
+    last: _Count | None = None
+    """Only so many, from the end."""
+    before: str | None = None
+    """The id of the first message of the page after."""
+
+
+class SetMetadataParams(ConversationParams, frozen=True):
+    """The client's own notes on a conversation, in place of those that it has."""
+
+    metadata: dict[str, str]
 
 
 class EnqueueParams(ConversationParams, frozen=True):
@@ -208,20 +258,34 @@ class WaitsParams(Struct, frozen=True):
 
     conversation: str | None = None
     """Its subagents are included. By default, every conversation is."""
+    session: str | None = None
+    metadata: dict[str, str] | None = None
+    """Only in sessions that have every entry."""
+
+
+class UsageParams(Struct, frozen=True):
+    """Whose usage to add up. Times are in seconds since the epoch."""
+
+    session: str | None = None
+    metadata: dict[str, str] | None = None
+    """Only of sessions that have every entry."""
+    since: float | None = None
+    until: float | None = None
 
 
 class PageParams(Struct, frozen=True, kw_only=True):
-    """One page of a list, which is oldest first."""
+    """One page of a list."""
 
     after: str | None = None
     """The last id of the page before."""
-    limit: Annotated[int, Meta(ge=1, le=2**31 - 1)] | None = None
+    limit: _Count | None = None
 
 
 class ListConversationsParams(PageParams, frozen=True):
     """Which conversations to list."""
 
     session: str | None = None
+    order: ConversationOrder = "created"
 
 
 class ListSessionsParams(PageParams, frozen=True):
@@ -247,6 +311,10 @@ class CreateSessionParams(Struct, frozen=True):
     """The name of a stored credential for its runs."""
     agents: tuple[str, ...] | None = None
     """The only agents that it may use."""
+    id: str | None = None
+    """By default, the server picks one."""
+    exist_ok: bool = False
+    """A session that has this `id` already is given as it is, whoever made it."""
 
 
 class SessionParams(Struct, frozen=True):

@@ -2,19 +2,27 @@
 
 from inspect import getdoc
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from runably_sdk import (
     AgentDefinition,
     ConversationState,
+    JsonObject,
     RunablySDK,
     Session,
     TrustStatus,
     UndoResult,
+    UsageTotal,
+    from_openai,
 )
 from runably_server import _params as p
 from runably_server import _results as r
 from runably_server._results import ConversationInfo, Done
+
+
+def given_fields(params: Struct) -> JsonObject:
+    return {key: value for key, value in asdict(params).items() if value is not None}
 
 
 class RecordMethods:
@@ -47,16 +55,20 @@ class RecordMethods:
 
     # Conversations
 
-    async def state(self, params: p.ConversationParams) -> ConversationState:
+    async def state(self, params: p.StateParams) -> ConversationState:
         """A conversation's status, messages and open waits, as stored."""
-        return await self._sdk.state(params.conversation)
+        return await self._sdk.state(**asdict(params))
 
     async def waits(self, params: p.WaitsParams) -> r.WaitList:
         """What people must answer."""
-        return r.WaitList([*await self._sdk.waits(params.conversation)])
+        return r.WaitList([*await self._sdk.waits(**asdict(params))])
+
+    async def usage(self, params: p.UsageParams) -> UsageTotal:
+        """What sessions used. Messages that were forked or imported do not count again."""
+        return await self._sdk.usage(**given_fields(params))
 
     async def unfinished(self, params: p.NoParams) -> r.ConversationList:
-        """The conversations that a crash, an interrupt, a limit or an error cut short."""
+        """The conversations that a crash, a shutdown, a limit or an error cut short."""
         return r.ConversationList([*map(ConversationInfo.of, await self._sdk.unfinished())])
 
     async def get_conversation(self, params: p.ConversationParams) -> ConversationInfo:
@@ -71,6 +83,18 @@ class RecordMethods:
     async def rename_conversation(self, params: p.RenameConversationParams) -> ConversationInfo:
         """Give a conversation a name."""
         return ConversationInfo.of(await self._sdk.rename_conversation(**asdict(params)))
+
+    async def set_metadata(self, params: p.SetMetadataParams) -> ConversationInfo:
+        """Replace the client's own notes on a conversation."""
+        return ConversationInfo.of(await self._sdk.set_metadata(**asdict(params)))
+
+    async def append(self, params: p.AppendParams) -> ConversationInfo:
+        """Add messages, all or none. No model or hook sees them now, and their calls never run."""
+        messages, named = from_openai(params.messages), params.conversation
+        stored = await self._sdk.append(
+            params.session, messages, conversation=named, key=params.key
+        )
+        return ConversationInfo.of(stored)
 
     async def delete_conversation(self, params: p.ConversationParams) -> Done:
         """Delete a conversation, with those of its subagents."""

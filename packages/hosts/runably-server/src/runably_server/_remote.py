@@ -1,6 +1,6 @@
 """The runtime's ports, filled by calls to the client."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,17 @@ from runably_sdk import (
     AbortReason,
     Allow,
     Ask,
+    AskUserTool,
     CallInfo,
     Custom,
     Deny,
+    ExternalTool,
     ForceReject,
     InvalidInputError,
     JsonObject,
+    Message,
     NoHooks,
+    Offer,
     OnStop,
     PermissionDecision,
     PermissionPort,
@@ -24,12 +28,14 @@ from runably_sdk import (
     PreTool,
     Question,
     Resource,
+    RunInfo,
     Tool,
     ToolAborted,
     ToolContext,
     ToolData,
     ToolFailure,
     ToolOutcome,
+    Toolset,
     ToolSpec,
     ToolSuccess,
     ToolWait,
@@ -51,12 +57,32 @@ Reporters = dict[str, Callable[[str, ToolData | None], None]]
 """How each call to a client's tool that is in progress reports that, by its part's id."""
 
 
-class ClientTool(Tool):
+def client_tool(definition: ToolDefinition, client: Client, reporters: Reporters) -> Tool:
+    if definition.external:
+        external = ExternalTool(
+            definition.name,
+            definition.description,
+            _checked_schema(definition),
+            returns=definition.returns,
+            read_only=definition.read_only,
+            approval=definition.approval,
+            expires=definition.expires,
+        )
+        external.final = definition.final
+        return external
+    if definition.returns is not None:
+        raise InvalidInputError(f"{definition.name!r} is not `external`, so leave `returns` out.")
+    return _ClientTool(definition, client, reporters)
+
+
+class _ClientTool(Tool):
     """It has the rights of a function that a Python host passes in."""
 
     def __init__(self, definition: ToolDefinition, client: Client, reporters: Reporters) -> None:
         self.name = definition.name
         self.spec = ToolSpec(self.name, definition.description, _checked_schema(definition))
+        self.expires = definition.expires
+        self.final = definition.final
         self._definition = definition
         self._client = client
         self._reporters = reporters
@@ -153,6 +179,19 @@ class ClientPermissions:
 
     def may_read(self, request: PermissionRequest, path: Path) -> bool:
         return self._own.may_read(request, path)
+
+
+class Questions(Toolset):
+    """To handle the tool's questions is to ask for the tool. A toolset yields to any namesake."""
+
+    def __init__(self) -> None:
+        self._offer = Offer([AskUserTool()])
+
+    async def offer(self, run: RunInfo, messages: Sequence[Message]) -> Offer:
+        return self._offer
+
+    async def aclose(self) -> None:
+        """It starts nothing."""
 
 
 class ClientInput:

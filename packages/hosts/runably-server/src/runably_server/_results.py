@@ -3,17 +3,22 @@
 from typing import Any, Literal, Self, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runably_sdk import (
     Ability,
     AgentDefinition,
     Conversation,
+    ConversationStatus,
     ModelInfo,
+    Origin,
     Parent,
     PermissionMode,
     Price,
     QueuedInput,
+    RecentConversation,
     Resource,
+    RunResult,
     Session,
     Usage,
     Wait,
@@ -66,13 +71,26 @@ class ConversationInfo(Struct, frozen=True):
     parent: Parent | None
     mode: PermissionMode | None
     """Its own, in place of its session's."""
+    metadata: dict[str, str] = {}
+    origin: Origin | None = None
+    title: str | None = None
+    """Its name, or the start of its first prompt. Only a list in the order "recent" has it."""
+    status: ConversationStatus | None = None
+    """Only a list in the order "recent" has it."""
+    updated_at: float | None = None
+    """Only a list in the order "recent" has it."""
 
     @classmethod
     def of(cls, stored: Conversation) -> Self:
         agent = stored.agent.id if isinstance(stored.agent, AgentDefinition) else stored.agent
         model = str(stored.model) if stored.model else None
         facts = stored.id, stored.session, stored.name, stored.created_at
-        return cls(*facts, agent, model, stored.parent, stored.mode)
+        info = cls(*facts, agent, model, stored.parent, stored.mode, stored.metadata, stored.origin)
+        if isinstance(stored, RecentConversation):
+            return replace(
+                info, title=stored.title, status=stored.status, updated_at=stored.updated_at
+            )
+        return info
 
 
 class PriceTier(Struct, frozen=True):
@@ -155,9 +173,15 @@ class SessionList(Struct, frozen=True):
 
 
 class ConversationList(Struct, frozen=True):
-    """Conversations, oldest first."""
+    """Conversations, oldest first unless another order was asked for."""
 
     conversations: list[ConversationInfo]
+
+
+class RunList(Struct, frozen=True):
+    """The runs that were carried on."""
+
+    runs: list[RunResult[Any]]
 
 
 class WorkspaceList(Struct, frozen=True):

@@ -1,5 +1,6 @@
 package dev.runably;
 
+import dev.runably.protocol.ExitReason;
 import dev.runably.protocol.RpcErrorKind;
 import dev.runably.protocol.RunResult;
 
@@ -20,6 +21,9 @@ public final class RunIncompleteException extends RunablyException {
   }
 
   private static String describe(RunResult result) {
+    if (ExitReason.BLOCKED.equals(result.exit())) {
+      return "The run was blocked. Show its refusal.";
+    }
     var error = result.error();
     var cause = error == null ? "" : " (%s: %s)".formatted(error.kind(), error.message());
     var next = result.waits().isEmpty() ? "resume carries on" : "Answer its waits with resume";

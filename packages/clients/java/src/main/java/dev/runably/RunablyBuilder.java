@@ -6,6 +6,10 @@ import dev.runably.protocol.AskUserResult;
 import dev.runably.protocol.CheckPermissionParams;
 import dev.runably.protocol.CheckPermissionResult;
 import dev.runably.protocol.Handler;
+import dev.runably.protocol.OnPromptParams;
+import dev.runably.protocol.OnPromptResult;
+import dev.runably.protocol.OnReplyParams;
+import dev.runably.protocol.OnReplyResult;
 import dev.runably.protocol.OnStopParams;
 import dev.runably.protocol.OnStopResult;
 import dev.runably.protocol.PostToolParams;
@@ -84,6 +88,16 @@ public final class RunablyBuilder {
   public RunablyBuilder closeTimeout(Duration timeout) {
     closeTimeout = timeout;
     return this;
+  }
+
+  /** Sees each prompt, steer and follow-up before it is stored, and may mask or refuse it. */
+  public RunablyBuilder onPrompt(Callback<OnPromptParams, OnPromptResult> hook) {
+    return handle(Handler.ON_PROMPT, OnPromptParams.class, hook);
+  }
+
+  /** Sees each whole reply before it is stored or shown, and may mask or refuse it. */
+  public RunablyBuilder onReply(Callback<OnReplyParams, OnReplyResult> hook) {
+    return handle(Handler.ON_REPLY, OnReplyParams.class, hook);
   }
 
   /** Sees each call before it runs, and may change its arguments or deny it. */

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.runably.protocol.CallToolResult;
 import dev.runably.protocol.ToolDefinition;
+import java.time.Duration;
 import java.util.concurrent.CompletionStage;
 
 /** A tool that runs in this process. It is immutable, so runs can share it. */
@@ -42,12 +43,27 @@ public final class Tool {
 
   /** A copy that is declared to change nothing. */
   public Tool readOnly() {
-    return with(true, definition.approval());
+    return with(options().readOnly(true));
   }
 
   /** A copy whose calls wait for a person's approval. */
   public Tool needingApproval() {
-    return with(definition.readOnly(), true);
+    return with(options().approval(true));
+  }
+
+  /** A copy whose calls are given up if they wait this long for a person or a result. */
+  public Tool expiringAfter(Duration time) {
+    return with(options().expires(time.toMillis() / 1000.0));
+  }
+
+  /** A copy that is never called: the run pauses until it is given a result of this schema. */
+  public Tool external(String returns) {
+    return with(options().external(true).returns(Json.object(returns)));
+  }
+
+  /** A copy whose result is the run's answer. */
+  public Tool endingTheRun() {
+    return with(options().finalValue(true));
   }
 
   /** What the server and the model are told. */
@@ -62,11 +78,19 @@ public final class Tool {
         value instanceof CompletionStage<?> later ? later.toCompletableFuture().join() : value);
   }
 
-  private Tool with(boolean readOnly, boolean approval) {
+  private ToolDefinition.Builder options() {
     var old = definition;
-    return new Tool(
-        new ToolDefinition(old.name(), old.description(), old.parameters(), readOnly, approval),
-        body);
+    return ToolDefinition.builder(old.name(), old.description(), old.parameters())
+        .readOnly(old.readOnly())
+        .approval(old.approval())
+        .expires(old.expires())
+        .external(old.external())
+        .returns(old.returns())
+        .finalValue(old.finalValue());
+  }
+
+  private Tool with(ToolDefinition.Builder options) {
+    return new Tool(options.build(), body);
   }
 
   /** It is encoded as it is sent, so that a failure to encode is not taken for the tool's own. */

@@ -2,6 +2,7 @@
 package dev.runably.protocol;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
+import java.util.Map;
 
 /**
  * A conversation, and what it last ran with.
@@ -9,6 +10,11 @@ import com.fasterxml.jackson.annotation.JsonProperty;
  * @param model May be null.
  * @param parent May be null.
  * @param mode Its own, in place of its session's. May be null.
+ * @param origin May be null.
+ * @param title Its name, or the start of its first prompt. Only a list in the order "recent"
+ * has it. May be null.
+ * @param status Only a list in the order "recent" has it. May be null.
+ * @param updatedAt Only a list in the order "recent" has it. May be null.
  */
 public record ConversationInfo(
     @JsonProperty("id") String id,
@@ -18,5 +24,10 @@ public record ConversationInfo(
     @JsonProperty("agent") String agent,
     @JsonProperty("model") String model,
     @JsonProperty("parent") Parent parent,
-    @JsonProperty("mode") PermissionMode mode) {
+    @JsonProperty("mode") PermissionMode mode,
+    @JsonProperty("metadata") Map<String, String> metadata,
+    @JsonProperty("origin") Origin origin,
+    @JsonProperty("title") String title,
+    @JsonProperty("status") ConversationStatus status,
+    @JsonProperty("updated_at") Double updatedAt) {
 }

@@ -4,7 +4,7 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 
-/** Conversations, oldest first. */
+/** Conversations, oldest first unless another order was asked for. */
 public record ConversationList(
     @JsonProperty("conversations") List<ConversationInfo> conversations) {
 }

@@ -15,6 +15,9 @@ import java.util.Objects;
  * @param metadata May be null.
  * @param credential The name of a stored credential for its runs. May be null.
  * @param agents The only agents that it may use. May be null.
+ * @param id By default, the server picks one. May be null.
+ * @param existOk A session that has this <code>id</code> already is given as it is, whoever
+ * made it.
  */
 public record CreateSessionParams(
     @JsonProperty("folder") @JsonInclude(JsonInclude.Include.NON_NULL) String folder,
@@ -23,7 +26,9 @@ public record CreateSessionParams(
     @JsonProperty("on_ask") @JsonInclude(JsonInclude.Include.NON_NULL) OnAsk onAsk,
     @JsonProperty("metadata") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, String> metadata,
     @JsonProperty("credential") @JsonInclude(JsonInclude.Include.NON_NULL) String credential,
-    @JsonProperty("agents") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> agents) {
+    @JsonProperty("agents") @JsonInclude(JsonInclude.Include.NON_NULL) List<String> agents,
+    @JsonProperty("id") @JsonInclude(JsonInclude.Include.NON_NULL) String id,
+    @JsonProperty("exist_ok") @JsonInclude(JsonInclude.Include.NON_NULL) boolean existOk) {
 
   public CreateSessionParams {
     name = Objects.requireNonNullElse(name, "");
@@ -31,7 +36,7 @@ public record CreateSessionParams(
   }
 
   public CreateSessionParams() {
-    this(null, null, null, null, null, null, null);
+    this(null, null, null, null, null, null, null, null, false);
   }
 
   public static Builder builder() {
@@ -47,6 +52,8 @@ public record CreateSessionParams(
     private Map<String, String> metadata;
     private String credential;
     private List<String> agents;
+    private String id;
+    private boolean existOk;
 
     private Builder() {}
 
@@ -89,8 +96,20 @@ public record CreateSessionParams(
       return this;
     }
 
+    /** By default, the server picks one. */
+    public Builder id(String id) {
+      this.id = id;
+      return this;
+    }
+
+    /** A session that has this <code>id</code> already is given as it is, whoever made it. */
+    public Builder existOk(boolean existOk) {
+      this.existOk = existOk;
+      return this;
+    }
+
     public CreateSessionParams build() {
-      return new CreateSessionParams(folder, name, mode, onAsk, metadata, credential, agents);
+      return new CreateSessionParams(folder, name, mode, onAsk, metadata, credential, agents, id, existOk);
     }
   }
 }

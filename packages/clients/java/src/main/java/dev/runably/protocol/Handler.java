@@ -9,6 +9,8 @@ import com.fasterxml.jackson.annotation.JsonValue;
  * enum, since a newer server may send other values. == works on the constants.
  */
 public final class Handler {
+  public static final Handler ON_PROMPT = new Handler("on_prompt");
+  public static final Handler ON_REPLY = new Handler("on_reply");
   public static final Handler PRE_TOOL = new Handler("pre_tool");
   public static final Handler POST_TOOL = new Handler("post_tool");
   public static final Handler ON_STOP = new Handler("on_stop");
@@ -24,6 +26,8 @@ public final class Handler {
   @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
   public static Handler of(String value) {
     return switch (value) {
+      case "on_prompt" -> ON_PROMPT;
+      case "on_reply" -> ON_REPLY;
       case "pre_tool" -> PRE_TOOL;
       case "post_tool" -> POST_TOOL;
       case "on_stop" -> ON_STOP;

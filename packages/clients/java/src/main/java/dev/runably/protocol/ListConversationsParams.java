@@ -3,6 +3,7 @@ package dev.runably.protocol;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import java.util.Objects;
 
 /**
  * Which conversations to list.
@@ -12,11 +13,16 @@ import com.fasterxml.jackson.annotation.JsonProperty;
  */
 public record ListConversationsParams(
     @JsonProperty("session") @JsonInclude(JsonInclude.Include.NON_NULL) String session,
+    @JsonProperty("order") @JsonInclude(JsonInclude.Include.NON_NULL) ConversationOrder order,
     @JsonProperty("after") @JsonInclude(JsonInclude.Include.NON_NULL) String after,
     @JsonProperty("limit") @JsonInclude(JsonInclude.Include.NON_NULL) Long limit) {
 
+  public ListConversationsParams {
+    order = Objects.requireNonNullElse(order, ConversationOrder.CREATED);
+  }
+
   public ListConversationsParams() {
-    this(null, null, null);
+    this(null, null, null, null);
   }
 
   public static Builder builder() {
@@ -26,6 +32,7 @@ public record ListConversationsParams(
 
   public static final class Builder {
     private String session;
+    private ConversationOrder order;
     private String after;
     private Long limit;
 
@@ -33,6 +40,11 @@ public record ListConversationsParams(
 
     public Builder session(String session) {
       this.session = session;
+      return this;
+    }
+
+    public Builder order(ConversationOrder order) {
+      this.order = order;
       return this;
     }
 
@@ -48,7 +60,7 @@ public record ListConversationsParams(
     }
 
     public ListConversationsParams build() {
-      return new ListConversationsParams(session, after, limit);
+      return new ListConversationsParams(session, order, after, limit);
     }
   }
 }

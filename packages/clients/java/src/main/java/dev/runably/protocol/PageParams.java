@@ -5,7 +5,7 @@ import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 
 /**
- * One page of a list, which is oldest first.
+ * One page of a list.
  * @param after The last id of the page before. May be null.
  * @param limit May be null.
  */

@@ -22,6 +22,8 @@ public final class RpcErrorKind {
   public static final RpcErrorKind CONFIGURATION = new RpcErrorKind("configuration");
   public static final RpcErrorKind NOT_FOUND = new RpcErrorKind("not_found");
   public static final RpcErrorKind BUSY = new RpcErrorKind("busy");
+  public static final RpcErrorKind WAITING = new RpcErrorKind("waiting");
+  public static final RpcErrorKind BLOCKED = new RpcErrorKind("blocked");
   public static final RpcErrorKind WAIT_NOT_OPEN = new RpcErrorKind("wait_not_open");
   public static final RpcErrorKind ALREADY_EXISTS = new RpcErrorKind("already_exists");
   public static final RpcErrorKind UNDO_CONFLICT = new RpcErrorKind("undo_conflict");
@@ -57,6 +59,8 @@ public final class RpcErrorKind {
       case "configuration" -> CONFIGURATION;
       case "not_found" -> NOT_FOUND;
       case "busy" -> BUSY;
+      case "waiting" -> WAITING;
+      case "blocked" -> BLOCKED;
       case "wait_not_open" -> WAIT_NOT_OPEN;
       case "already_exists" -> ALREADY_EXISTS;
       case "undo_conflict" -> UNDO_CONFLICT;

@@ -6,7 +6,7 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 
 /**
- * The limits of a run. Times are in seconds. What is left out stays as the server has it.
+ * The limits of a run. Times are in seconds. What is left out stays as it was.
  * @param maxTurns Model requests for one <code>send</code>, counted across its pauses. May
  * be null.
  * @param maxRetries Retries in a row of a model request that failed. 0 turns them all off.

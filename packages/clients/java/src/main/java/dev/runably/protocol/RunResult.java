@@ -10,8 +10,8 @@ import java.util.List;
  * @param partialText The last reply's text, finished or not.
  * @param error May be null.
  * @param cost In US dollars. Null if a price, or a reply's usage, is not known. May be null.
- * @param parsed The answer as JSON, if the run completed and had an
- * <code>output_schema</code>.
+ * @param parsed The answer as JSON, if it has an <code>output_schema</code> or a final tool
+ * gave it.
  * @param id The run's id. Whoever asks for that run gets this result.
  * @param agent The agent that has the conversation now, which a handoff changes.
  * @param refusal What a guardrail said, if the exit is <code>BLOCKED</code>. May be null.

@@ -33,6 +33,7 @@ public record SendParams(
     @JsonProperty("agent") @JsonInclude(JsonInclude.Include.NON_NULL) String agent,
     @JsonProperty("agent_definition") @JsonInclude(JsonInclude.Include.NON_NULL) AgentDefinition agentDefinition,
     @JsonProperty("key") @JsonInclude(JsonInclude.Include.NON_NULL) String key,
+    @JsonProperty("on_wait") @JsonInclude(JsonInclude.Include.NON_NULL) OnWait onWait,
     @JsonProperty("model") @JsonInclude(JsonInclude.Include.NON_NULL) String model,
     @JsonProperty("base_url") @JsonInclude(JsonInclude.Include.NON_NULL) String baseUrl,
     @JsonProperty("quiet") @JsonInclude(JsonInclude.Include.NON_NULL) boolean quiet,
@@ -42,10 +43,11 @@ public record SendParams(
 
   public SendParams {
     attachments = Objects.requireNonNullElse(attachments, List.of());
+    onWait = Objects.requireNonNullElse(onWait, OnWait.DECLINE);
   }
 
   public SendParams(String session, String prompt) {
-    this(session, prompt, null, null, null, null, null, null, null, false, null, null, null);
+    this(session, prompt, null, null, null, null, null, null, null, null, false, null, null, null);
   }
 
   public static Builder builder(String session, String prompt) {
@@ -63,6 +65,7 @@ public record SendParams(
     private String agent;
     private AgentDefinition agentDefinition;
     private String key;
+    private OnWait onWait;
     private String model;
     private String baseUrl;
     private boolean quiet;
@@ -98,6 +101,11 @@ public record SendParams(
     /** A repeat with the same key is the same message, so a send can be retried safely. */
     public Builder key(String key) {
       this.key = key;
+      return this;
+    }
+
+    public Builder onWait(OnWait onWait) {
+      this.onWait = onWait;
       return this;
     }
 
@@ -140,7 +148,7 @@ public record SendParams(
     }
 
     public SendParams build() {
-      return new SendParams(session, prompt, attachments, conversation, agent, agentDefinition, key, model, baseUrl, quiet, config, mode, outputSchema);
+      return new SendParams(session, prompt, attachments, conversation, agent, agentDefinition, key, onWait, model, baseUrl, quiet, config, mode, outputSchema);
     }
   }
 }

@@ -13,16 +13,27 @@ import java.util.Map;
  * @param readOnly It has no effect, so calls overlap, read-only mode allows them and a crash
  * repeats them.
  * @param approval A person is asked before each call, in every mode.
+ * @param expires Seconds after which a call that waits for a person or a result is given up.
+ * May be null.
+ * @param external It is never called. The run pauses until an answer has the verdict
+ * "returned" or "failed".
+ * @param returns A JSON Schema for what an <code>external</code> tool returns. May be null.
+ * @param finalValue A call that succeeds ends the run. Its <code>text</code> is the answer,
+ * and <code>parsed</code> if it is JSON.
  */
 public record ToolDefinition(
     @JsonProperty("name") String name,
     @JsonProperty("description") String description,
     @JsonProperty("parameters") Map<String, Object> parameters,
     @JsonProperty("read_only") @JsonInclude(JsonInclude.Include.NON_NULL) boolean readOnly,
-    @JsonProperty("approval") @JsonInclude(JsonInclude.Include.NON_NULL) boolean approval) {
+    @JsonProperty("approval") @JsonInclude(JsonInclude.Include.NON_NULL) boolean approval,
+    @JsonProperty("expires") @JsonInclude(JsonInclude.Include.NON_NULL) Double expires,
+    @JsonProperty("external") @JsonInclude(JsonInclude.Include.NON_NULL) boolean external,
+    @JsonProperty("returns") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, Object> returns,
+    @JsonProperty("final") @JsonInclude(JsonInclude.Include.NON_NULL) boolean finalValue) {
 
   public ToolDefinition(String name, String description, Map<String, Object> parameters) {
-    this(name, description, parameters, false, false);
+    this(name, description, parameters, false, false, null, false, null, false);
   }
 
   public static Builder builder(String name, String description, Map<String, Object> parameters) {
@@ -39,6 +50,10 @@ public record ToolDefinition(
     private Map<String, Object> parameters;
     private boolean readOnly;
     private boolean approval;
+    private Double expires;
+    private boolean external;
+    private Map<String, Object> returns;
+    private boolean finalValue;
 
     private Builder() {}
 
@@ -54,8 +69,35 @@ public record ToolDefinition(
       return this;
     }
 
+    /** Seconds after which a call that waits for a person or a result is given up. */
+    public Builder expires(double expires) {
+      this.expires = expires;
+      return this;
+    }
+
+    /** It is never called. The run pauses until an answer has the verdict "returned" or "failed". */
+    public Builder external(boolean external) {
+      this.external = external;
+      return this;
+    }
+
+    /** A JSON Schema for what an <code>external</code> tool returns. */
+    public Builder returns(Map<String, Object> returns) {
+      this.returns = returns;
+      return this;
+    }
+
+    /**
+     * A call that succeeds ends the run. Its <code>text</code> is the answer, and
+     * <code>parsed</code> if it is JSON.
+     */
+    public Builder finalValue(boolean finalValue) {
+      this.finalValue = finalValue;
+      return this;
+    }
+
     public ToolDefinition build() {
-      return new ToolDefinition(name, description, parameters, readOnly, approval);
+      return new ToolDefinition(name, description, parameters, readOnly, approval, expires, external, returns, finalValue);
     }
   }
 }

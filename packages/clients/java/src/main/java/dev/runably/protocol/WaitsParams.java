@@ -3,16 +3,55 @@ package dev.runably.protocol;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import java.util.Map;
 
 /**
  * Whose waits to list.
  * @param conversation Its subagents are included. By default, every conversation is. May be
  * null.
+ * @param session May be null.
+ * @param metadata Only in sessions that have every entry. May be null.
  */
 public record WaitsParams(
-    @JsonProperty("conversation") @JsonInclude(JsonInclude.Include.NON_NULL) String conversation) {
+    @JsonProperty("conversation") @JsonInclude(JsonInclude.Include.NON_NULL) String conversation,
+    @JsonProperty("session") @JsonInclude(JsonInclude.Include.NON_NULL) String session,
+    @JsonProperty("metadata") @JsonInclude(JsonInclude.Include.NON_NULL) Map<String, String> metadata) {
 
   public WaitsParams() {
-    this(null);
+    this(null, null, null);
+  }
+
+  public static Builder builder() {
+    var builder = new Builder();
+    return builder;
+  }
+
+  public static final class Builder {
+    private String conversation;
+    private String session;
+    private Map<String, String> metadata;
+
+    private Builder() {}
+
+    /** Its subagents are included. By default, every conversation is. */
+    public Builder conversation(String conversation) {
+      this.conversation = conversation;
+      return this;
+    }
+
+    public Builder session(String session) {
+      this.session = session;
+      return this;
+    }
+
+    /** Only in sessions that have every entry. */
+    public Builder metadata(Map<String, String> metadata) {
+      this.metadata = metadata;
+      return this;
+    }
+
+    public WaitsParams build() {
+      return new WaitsParams(conversation, session, metadata);
+    }
   }
 }
