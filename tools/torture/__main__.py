@@ -1,6 +1,6 @@
 """Attack the runtime with real processes on SQLite.
 
-Run it from the repository's root: uv run tools/torture kill, or uv run tools/torture race
+Run it from the repository's root: uv run tools/torture kill, or race, or sleep
 """
 
 import argparse
@@ -13,7 +13,9 @@ from pathlib import Path
 
 import kills
 import race
+import sleepers
 from children import BreachError, warm_up
+from desk import Desk
 from errands import Errands
 from payments import Payments
 from scripts import Scripts
@@ -22,6 +24,7 @@ from trees import Flow, Tree
 from runably_sdk import VerificationError
 
 _SCENARIOS = {
+    "desk": Desk,
     "errands": Errands,
     "payments": Payments,
     "script": Scripts,
@@ -45,7 +48,9 @@ def main() -> None:
     racing = commands.add_parser("race", help=race.__doc__)
     racing.add_argument("--rounds", type=_count, default=100)
     racing.add_argument("--processes", type=_count, default=8)
-    for command in killing, racing:
+    sleeping = commands.add_parser("sleep", help=sleepers.__doc__)
+    sleeping.add_argument("--conversations", type=_count, default=10_000)
+    for command in killing, racing, sleeping:
         command.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
@@ -55,6 +60,8 @@ def main() -> None:
     try:
         if options.command == "kill":
             report = kills.run(_SCENARIOS[options.scenario], folder, options.kills, options.seed)
+        elif options.command == "sleep":
+            report = sleepers.run(folder, options.conversations, options.seed)
         else:
             report = race.run(folder, options.rounds, options.processes, options.seed)
     except (BreachError, VerificationError) as breach:

@@ -82,6 +82,9 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def kill(self) -> None:
         self._process.kill()
         self._process.join()
         self._pipe.close()
