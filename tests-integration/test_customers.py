@@ -133,6 +133,13 @@ async def test_a_handoff_holds_for_whoever_resumes_and_for_the_next_message(rig)
     assert wrote == ["triage", "billing", "billing", "billing", "triage"]
 
 
+async def test_a_send_that_is_retried_with_its_key_does_not_undo_a_handoff(rig):
+    r = rig(hand_to("billing"), Turn().error(ErrorKind.AUTH), "Billed.", agents=[TRIAGE, BILLING])
+    assert (await r.send(agent="triage", key="k")).error
+    assert (await r.send(agent="triage", key="k")).agent == "billing"
+    assert r.model.received[-1].system.sections[0] == "Bill."
+
+
 async def test_two_agents_cannot_pass_a_customer_around_for_ever(rig):
     def reply(request):
         other = "billing" if request.system.sections[0] == "Route." else "triage"

@@ -128,8 +128,9 @@ class PlannedRequest:
         if self.given.unattended and (last := transcript.request):
             typed, own = last.typed, [*last.tools]
         given = self.given
+        is_repeat = given.key in transcript.keys  # Its `agent` had its say the first time.
         chooses = "agent" in given.options and not (
-            given.keeps_handoff and plan.conversation.agent == self.tree.root.agent
+            (given.keeps_handoff or is_repeat) and plan.conversation.agent == self.tree.root.agent
         )
         request = Request(
             transcript.run if transcript.run_is_open else RunId(new_id("run")),
