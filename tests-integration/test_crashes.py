@@ -103,6 +103,20 @@ def test_no_kill_of_a_script_repeats_an_effect_or_a_request(torture):
     assert done.stdout.startswith("12 kills")
 
 
+def test_no_kill_loses_a_handoff_a_result_or_a_timer_or_leaks_past_a_guardrail(torture):
+    done = torture("kill", "--scenario", "desk", "--kills", "12")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("12 kills")
+
+
+def test_each_sleeper_wakes_once_while_workers_are_killed(torture):
+    done = torture("sleep", "--conversations", "100")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.match("100 sleepers each woke once and had one effect, over [1-9]", done.stdout)
+
+
 def test_a_workflow_that_pays_for_a_step_again_is_caught(torture):
     done = torture("kill", "--scenario", "workflow", "--kills", "1", sabotage=FORGETS_RUN_IDS)
 
