@@ -204,6 +204,10 @@ def _record(record: Record, protocol: Protocol, *, is_sent: bool) -> Iterator[st
     if is_sent and optional:
         values = (_name(field) if field.required else _absent(field) for field in fields)
         yield f"\n  public {name}({_parameters(fields)}) {{\n    this({', '.join(values)});\n  }}"
+        if len(optional) == len(fields) > 1:  # So that code outlives the adding of a second field.
+            first, *rest = fields
+            values = ", ".join([_name(first), *map(_absent, rest)])
+            yield f"\n  public {name}({_declared(first)}) {{\n    this({values});\n  }}"
     if is_sent and len(optional) > 1:
         yield from _builder(record, optional)
     yield "}"

@@ -21,6 +21,8 @@ import dev.runably.protocol.ConversationStatus;
 import dev.runably.protocol.CreateSessionParams;
 import dev.runably.protocol.ExitReason;
 import dev.runably.protocol.FilePart;
+import dev.runably.protocol.OnPromptResult;
+import dev.runably.protocol.OnReplyResult;
 import dev.runably.protocol.OnStopResult;
 import dev.runably.protocol.PostToolResult;
 import dev.runably.protocol.PreToolResult;
@@ -167,6 +169,35 @@ class RunablyTest {
       var answer = toolResult(client.send(new SendParams(session, "question"))).text();
       assertTrue(answer.contains("Because of Why?"), answer);
     }
+  }
+
+  @Test
+  void guardrailsMaskAndRefuse() {
+    var refusal = OnReplyResult.builder().refusal("No.").build();
+    var builder =
+        builder()
+            .onPrompt(prompt -> new OnPromptResult("city"))
+            .onReply(reply -> reply.text().contains("Oslo") ? refusal : null);
+    try (var client = builder.start()) {
+      var run = client.send(new SendParams(session, "Masked"));
+      assertEquals("No.", assertThrows(RunIncompleteException.class, run::text).result().refusal());
+    }
+  }
+
+  @Test
+  void anOutsideResultCanEndTheRun() {
+    var tool =
+        tool((arguments, context) -> "Never called")
+            .expiringAfter(Duration.ofHours(1))
+            .external("{\"type\": \"object\"}")
+            .endingTheRun();
+    var paused = send("tool", tool).result().join();
+    var wait = paused.waits().get(0);
+    assertNotEquals(null, wait.until());
+
+    var answer = Answer.builder(wait.id(), Verdict.RETURNED).value(new City("Oslo")).build();
+    var params = ResumeParams.builder(paused.conversation()).answers(List.of(answer)).build();
+    assertEquals(new City("Oslo"), runably.resume(params, tool).output(City.class));
   }
 
   private static PreToolResult say(String word) {

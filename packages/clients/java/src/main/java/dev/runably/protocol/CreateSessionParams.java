@@ -39,6 +39,10 @@ public record CreateSessionParams(
     this(null, null, null, null, null, null, null, null, false);
   }
 
+  public CreateSessionParams(String folder) {
+    this(folder, null, null, null, null, null, null, null, false);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

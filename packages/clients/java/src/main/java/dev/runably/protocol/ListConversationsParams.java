@@ -25,6 +25,10 @@ public record ListConversationsParams(
     this(null, null, null, null);
   }
 
+  public ListConversationsParams(String session) {
+    this(session, null, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

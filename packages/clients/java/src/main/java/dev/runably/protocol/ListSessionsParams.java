@@ -22,6 +22,10 @@ public record ListSessionsParams(
     this(null, null, null, null);
   }
 
+  public ListSessionsParams(String workspace) {
+    this(workspace, null, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

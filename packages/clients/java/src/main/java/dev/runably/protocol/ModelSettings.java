@@ -29,6 +29,10 @@ public record ModelSettings(
     this(null, null, null, null, null);
   }
 
+  public ModelSettings(Long maxOutputTokens) {
+    this(maxOutputTokens, null, null, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -20,6 +20,10 @@ public record OnPromptResult(
     this(null, null, null);
   }
 
+  public OnPromptResult(String text) {
+    this(text, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -23,6 +23,10 @@ public record OnReplyResult(
     this(null, null, null);
   }
 
+  public OnReplyResult(String text) {
+    this(text, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -17,6 +17,10 @@ public record PageParams(
     this(null, null);
   }
 
+  public PageParams(String after) {
+    this(after, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

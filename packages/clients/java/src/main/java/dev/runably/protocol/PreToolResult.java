@@ -18,6 +18,10 @@ public record PreToolResult(
     this(null, null);
   }
 
+  public PreToolResult(Map<String, Object> arguments) {
+    this(arguments, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

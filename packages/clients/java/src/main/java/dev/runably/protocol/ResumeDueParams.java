@@ -21,6 +21,10 @@ public record ResumeDueParams(
     this(null, false);
   }
 
+  public ResumeDueParams(Long concurrency) {
+    this(concurrency, false);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -48,6 +48,10 @@ public record RunConfig(
     this(null, null, null, null, null, null, null, null, null, null, null, null, null, null);
   }
 
+  public RunConfig(Long maxTurns) {
+    this(maxTurns, null, null, null, null, null, null, null, null, null, null, null, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

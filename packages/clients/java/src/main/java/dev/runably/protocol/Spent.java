@@ -19,6 +19,10 @@ public record Spent(
     this(0, 0, 0.0, false);
   }
 
+  public Spent(long turns) {
+    this(turns, 0, 0.0, false);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -24,6 +24,10 @@ public record ToolPolicy(
     this(null, null, false);
   }
 
+  public ToolPolicy(List<String> allow) {
+    this(allow, null, false);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

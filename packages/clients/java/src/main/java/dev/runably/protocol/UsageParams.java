@@ -22,6 +22,10 @@ public record UsageParams(
     this(null, null, null, null);
   }
 
+  public UsageParams(String session) {
+    this(session, null, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

@@ -21,6 +21,10 @@ public record WaitsParams(
     this(null, null, null);
   }
 
+  public WaitsParams(String conversation) {
+    this(conversation, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;

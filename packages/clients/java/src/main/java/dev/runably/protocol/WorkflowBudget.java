@@ -26,6 +26,10 @@ public record WorkflowBudget(
     this(null, null, null);
   }
 
+  public WorkflowBudget(Long concurrency) {
+    this(concurrency, null, null);
+  }
+
   public static Builder builder() {
     var builder = new Builder();
     return builder;
