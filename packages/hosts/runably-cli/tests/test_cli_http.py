@@ -2,6 +2,8 @@
 
 import re
 import socket
+from contextlib import closing
+from subprocess import Popen
 
 import httpx
 import pytest
@@ -49,6 +51,28 @@ def test_a_token_that_is_given_is_not_printed_and_chats_outlast_a_restart(cli):
             assert "Hello." in http.request(method, path, json=body, headers=headers).text
         process.terminate()
         assert "s3cret" not in finish(process).err
+
+
+def test_after_a_crash_it_carries_on_its_own_chat_and_no_other_commands_run(cli):
+    cli.env["RUNABLY_TOKEN"] = "s3cret-token"
+    cli.server.reply("In a terminal", cli.server.gate()).reply("Cut", cli.server.gate())
+    cli.server.reply("Whole.")
+    command = cli.start(*cli.task("--json"))
+    assert any(b"In a terminal" in line for line in command.stdout)
+    command.kill()
+    command.wait()
+
+    hello = HELLO | {"id": "web"}
+    for last, end in ("Cut", Popen.kill), ("Whole.", Popen.terminate):
+        process, http = start(cli)
+        http.headers["authorization"] = "Bearer s3cret-token"
+        with closing(http), http.stream("POST", "/api/chat", json=hello) as response:
+            assert any(last in line for line in response.iter_lines())
+        end(process)
+        process.wait()
+
+    prompts = [request["messages"][-1]["content"] for request in cli.server.requests]
+    assert ["Fix the typo." in str(prompt) for prompt in prompts] == [True, False, False]
 
 
 @pytest.mark.parametrize(

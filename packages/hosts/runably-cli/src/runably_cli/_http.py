@@ -44,6 +44,7 @@ async def serve_http(
                 hosts=_hosts(arguments.http[0], listener),
                 origins=arguments.origin,
                 limits=Limits(streams=1024, runs=256),
+                resume_only=session,  # The store also has the user's runs in other folders.
             )
             streams.err.write(f"Serving {workspace.root} at {url_of(listener)}\n")
             if not given:

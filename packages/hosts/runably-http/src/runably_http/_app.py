@@ -59,6 +59,7 @@ def create_app(
     origins: Iterable[str] = (),
     limits: Limits | None = None,
     grace: float = 20.0,
+    resume_only: Session | str | None = None,
 ) -> Starlette:
     """An ASGI app for `useChat` and AG-UI clients. It never closes `sdk`.
 
@@ -72,6 +73,8 @@ def create_app(
         origins: Other sites whose pages may call it, such as "https://app.example.com".
         limits: For each session.
         grace: The seconds that a turn has to end in, once the server is told to stop.
+        resume_only: The one session whose due runs it carries on, if other programs share the
+            store. By default it carries on those of all.
     """
     if not callable(authenticate):
         raise InvalidInputError("`authenticate` is a function from a request to its session.")
@@ -79,7 +82,7 @@ def create_app(
     if "*" in origins:
         raise InvalidInputError("Name each of the `origins`, or any page could act as its visitor.")
     limits, runs = limits or Limits(), fleet or sdk
-    worker, streams = Worker(sdk, runs, grace), Slots(limits.streams, "requests open")
+    worker, streams = Worker(sdk, runs, grace, resume_only), Slots(limits.streams, "requests open")
 
     async def allows(session: Session, wait: Wait) -> bool:
         return not may_answer or bool(await _called(may_answer, session, wait))

@@ -9,7 +9,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from runably_sdk import Component, RemoteRuns, RunablySDK, get_logger
+from runably_sdk import Component, RemoteRuns, RunablySDK, Session, get_logger
 
 _log = get_logger(Component.SESSION)
 _DUE_EVERY = 1.0
@@ -18,12 +18,19 @@ _TO_FLUSH = 1.0
 
 
 class Worker:
-    def __init__(self, sdk: RunablySDK, runs: RunablySDK | RemoteRuns, grace: float) -> None:
+    def __init__(
+        self,
+        sdk: RunablySDK,
+        runs: RunablySDK | RemoteRuns,
+        grace: float,
+        resume_only: Session | str | None,
+    ) -> None:
         self.streams: dict[asyncio.Future[None], asyncio.Task[None]] = {}
         """The tasks that write open streams, each by the future that tells it to end early."""
         self._sdk = sdk
         self._runs = runs
         self._grace = grace
+        self._resume_only = resume_only
         self._tasks: set[asyncio.Task[Any]] = set()
         self._clock: asyncio.Task[None] | None = None
         self._drain: asyncio.Task[None] | None = None
@@ -93,6 +100,6 @@ class Worker:
 
     async def _resume_due(self) -> None:
         try:
-            await self._runs.resume_due()
+            await self._runs.resume_due(self._resume_only)
         except Exception:
             _log.warning("What is due could not be listed this time", exc_info=True)

@@ -14,10 +14,11 @@ _log = get_logger(Component.SESSION)
 
 
 async def resume_due(
-    services: Services, scheduler: Scheduler, concurrency: int
+    services: Services, scheduler: Scheduler, session: str | None, concurrency: int
 ) -> list[RunResult[Any]]:
     """Each is looked at again under its lease, so it is carried on once, whoever else looks."""
-    due = iter([each.id for each in await services.store.list_due(services.ports.clock.now())])
+    listed = await services.store.list_due(services.ports.clock.now())
+    due = iter([each.id for each in listed if session in (None, each.session)])
     results: list[RunResult[Any]] = []
     closes = services.live.closes
 

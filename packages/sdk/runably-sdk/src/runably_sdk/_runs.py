@@ -134,12 +134,16 @@ class Runs:
         request = self._answers(conversation, answers, output, options)
         return RunStream(partial(self._scheduler.start, request))
 
-    async def resume_due(self, *, concurrency: int = 50) -> list[RunResult[Any]]:
+    async def resume_due(
+        self, session: Session | str | None = None, *, concurrency: int = 50
+    ) -> list[RunResult[Any]]:
         """Carry on what a crash or a shutdown cut short and what is due, and give the results.
 
         It never takes up what a person stopped, and every process may call it at once.
+        With a `session`, it leaves the others alone.
         """
-        return await resume_due(self._runtime.services, self._scheduler, concurrency)
+        only = None if session is None else session_id(session)
+        return await resume_due(self._runtime.services, self._scheduler, only, concurrency)
 
     def agent(
         self,
