@@ -178,6 +178,26 @@ def test_stored_conversations_subagents_a_stop_and_a_denial(cli, page):
     expect(page.locator(".prose")).to_have_text("Old answer.")
 
 
+def test_a_stored_turn_shows_its_cost_and_why_it_broke_the_cache(cli, page):
+    price = "{ input = 100, output = 1000, cache_read = 10 }"
+    cli.settings(f"[providers.openai-compatible]\nprices = {{ tiny = {price} }}\n")
+    cli.server.reply("First.").reply("Second.")
+    assert cli.run().status == 0
+    cli.write("AGENTS.md", "Be brief.")
+    assert cli.run().status == 0
+    open_page(cli, page)
+    page.get_by_role("link", name="Fix the typo.").press("Enter")
+
+    # 60 new tokens, 40 cached and 10 out.
+    expect(page.locator(".facts")).to_contain_text(["$0.0164", "$0.0164"])
+    expect(page.locator("#totals")).to_have_text("2 turns · 200 in (40% cached) · 20 out · $0.0328")
+    expect(page.locator(".facts").last.locator(".warning")).to_have_text(
+        "cache break: instructions"
+    )
+    expect(page.locator(".facts .warning")).to_have_count(1)
+    look(page, "cost")
+
+
 def test_wrong_options_are_named(cli):
     assert "from 0 to 65535" in cli("web", "--port", "70000").err
 
