@@ -102,9 +102,9 @@ class Naming:
 
 @pytest.mark.parametrize(
     ("abilities", "chosen", "sent"),
-    [({Ability.REASONING}, None, "high"), ({Ability.REASONING}, "low", "low"), (None, None, None)],
+    [({Ability.REASONING}, "low", "high"), (None, None, "high"), (set(), None, None)],
 )
-async def test_an_agents_effort_goes_only_where_it_is_safe(rig, abilities, chosen, sent):
+async def test_an_agents_effort_beats_the_default_unless_the_model_cannot_reason(rig, abilities, chosen, sent):
     class Same:
         async def resolve(self, model, credential):
             return r.model

@@ -133,3 +133,34 @@ async def test_the_search_is_bounded(root):
     assert await nested(root) == [f"p/{number}/AGENTS.md" for number in range(160, 197)]
     write(root, *(f"p/{number:03}/AGENTS.md" for number in range(160)))
     assert await nested(root) == [f"p/{number:03}/AGENTS.md" for number in range(50)]
+
+
+async def test_a_claude_md_brings_the_files_that_it_imports(root):
+    write(
+        root,
+        "CLAUDE.md",
+        text="See @docs/a.md, not `x @no.md` or me@no.md.\n```\n@no.md\n```\n@types/x",
+    )
+    write(root, "docs/a.md", text="Alpha. @my\\ b.md @../CLAUDE.md @a.md")
+    write(root, "docs/my b.md", text="Beta.")
+    write(root, "no.md", text="Never.")
+    text = (await prompt(root)).text
+    assert [text.count(word) for word in ("See", "Alpha.", "Beta.", "Never.")] == [1, 1, 1, 0]
+    assert "from docs/my b.md." in text
+    write(root, "AGENTS.md", text="@docs/a.md")
+    assert "Alpha." not in (await prompt(root)).text
+
+
+async def test_an_import_reads_nothing_that_the_agent_could_not(root):
+    write(root, "CLAUDE.md", text="@../outside.md @.env")
+    write(root, "../outside.md", ".env", text="Secret.")
+    text = (await prompt(root, lambda path: path.name != ".env")).text
+    assert ("Secret." in text, text.count("was not loaded")) == (False, 2)
+
+
+async def test_imports_past_the_limit_are_named(root):
+    names = [f"{number}.md" for number in range(21)]
+    write(root, *names)
+    write(root, "CLAUDE.md", text=" ".join(f"@{name}" for name in names))
+    text = (await prompt(root)).text
+    assert (text.count("Rules."), "were not loaded: 20.md." in text) == (20, True)

@@ -26,7 +26,9 @@ if __name__ == "__main__":
         import uvicorn
 
         listener = socket.socket(fileno=int(sys.argv[1]))
-        config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+        app = server.streamable_http_app()
+        app.routes.extend(server.sse_app().routes)
+        config = uvicorn.Config(app, log_level="error")
         uvicorn.Server(config).run([listener])
     else:
         server.run()

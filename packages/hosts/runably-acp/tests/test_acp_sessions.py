@@ -78,11 +78,11 @@ async def test_a_mode_that_another_host_set_is_shown_and_can_be_changed(editor, 
 
 
 async def test_what_cannot_be_opened_is_refused_with_the_reason(editor, folder, thread):
-    sse = schema.SseMcpServer(name="old", url="http://127.0.0.1:9", headers=[])
+    inner = schema.AcpMcpServer(name="inner", server_id="1")
     for attempt, code, reason in [
         (lambda: editor.new("project"), -32602, "absolute path"),
         (lambda: editor.new(folder / "absent"), -32602, "absent"),
-        (lambda: editor.new(folder, [sse]), -32602, "Use stdio or http"),
+        (lambda: editor.new(folder, [inner]), -32602, "Use stdio, http or sse"),
         (lambda: editor.load(folder, "nothing"), -32002, "no session 'nothing'"),
         (lambda: editor.load(folder.parent, thread.id), -32602, "its own folder"),
     ]:
@@ -136,13 +136,16 @@ def http_probe():
         descriptor = listener.fileno()
         command = [sys.executable, PROBE, str(descriptor)]
         with subprocess.Popen(command, pass_fds=[descriptor]) as server:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
             server.kill()
 
 
-async def test_a_server_on_http_gets_its_headers(editor, folder, http_probe):
+@pytest.mark.parametrize(
+    ("kind", "path"), [(schema.HttpMcpServer, "/mcp"), (schema.SseMcpServer, "/sse")]
+)
+async def test_a_server_on_http_gets_its_headers(editor, folder, http_probe, kind, path):
     headers = [schema.HttpHeader(name="X-Colour", value="red")]
-    probe = schema.HttpMcpServer(name="probe", url=http_probe, headers=headers)
+    probe = kind(name="probe", url=http_probe + path, headers=headers)
     thread = await editor.new(folder, [probe])
     await thread.play([call("mcp__probe__header")], ECHO, choices=["allow"])
     assert thread.text() == "red"

@@ -5,7 +5,7 @@ from cli_screen import said
 from cli_server import call, edit
 from cli_support import cli as cli
 
-from runably_cli._lookup import whole_id
+from runably_cli._lookup import recent, whole_id
 from runably_cli._settings import load_settings
 from runably_sdk import ConfigurationError, InvalidInputError, MockLlmClient, RunablySDK
 
@@ -63,6 +63,21 @@ def test_the_effort_and_each_agents_model(cli):
     assert "edit" not in [each["function"]["name"] for each in cli.server.requests[1]["tools"]]
     cli.settings('[agents.explorer]\nmodel = "ollama/qwen3"')
     assert "There is no agent 'explorer'" in cli.run().err
+
+
+def test_an_effort_is_remembered_and_an_agent_keeps_its_own(cli):
+    cli.settings('effort = "minimal"')
+    (cli.home / "agents").mkdir()
+    (cli.home / "agents/thrifty.md").write_text(
+        "---\ndescription: Cheap.\neffort: low\n---\nBe brief."
+    )
+    cli.server.reply("One.").reply("Two.")
+    cli.server.reply(call("agent", agent="thrifty", prompt="Look.")).reply("Seen.").reply("Three.")
+    cli.run("-a", "thrifty")
+    cli.run("--effort", "max")
+    cli.run("-a", "code")
+    asked = [each["reasoning_effort"] for each in cli.server.requests]
+    assert asked == ["low", "max", "max", "low", "max"]
 
 
 @pytest.mark.parametrize(
@@ -140,3 +155,14 @@ def test_a_job_that_ends_with_the_command_is_announced(cli, form):
     shown = cli.run("--mode", "bypass", *form, shell='"$@" 2>&1').out
     assert "job was stopped: sleep 600" in shown.partition("It is up.")[2]
     assert cli.server.tool_results()[0].startswith("allowed.")
+
+
+async def test_continue_finds_an_old_conversation_that_was_used_last(tmp_path):
+    async with RunablySDK.builder().with_model(MockLlmClient(default="Yes.")).build() as sdk:
+        sessions = [await sdk.create_session(tmp_path) for _ in range(32)]
+        for number in (*range(32), 0):
+            await sdk.send(sessions[number], f"Task {number}", conversation=f"c{number}")
+        assert [*(await recent(sdk, str(tmp_path))).items()][:2] == [
+            ("c0", "Task 0"),
+            ("c31", "Task 31"),
+        ]

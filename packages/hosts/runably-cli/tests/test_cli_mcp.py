@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import httpx
-from cli_screen import session
+from cli_screen import TAB, session
 from cli_support import cli as cli
 from cli_support import finish
 from test_cli_toolsets import RING, SERVER, offered
@@ -56,8 +56,11 @@ def test_a_servers_prompt_is_a_command(cli):
     (file := cli.folder / "mcp.json").write_text(json.dumps({"servers": {"s": entry}}))
     cli.server.reply("Fine.")
     screen = session(cli, "--mcp-config", file)
-    screen.say("/mcp", then="/mcp__s__review PATH [TONE]")
+    screen.type("/mcp_")
+    screen.expect("/mcp__s__review PATH [TONE]")
+    screen.say(TAB, then="Write: /mcp__s__review PATH")
+    screen.say("/mcp", then="✓ s")
+    screen.expect("/mcp__s__review PATH [TONE]", times=2)
     screen.say("/mcp__s__absent", then="There is no prompt")
-    screen.say("/mcp__s__review", then="Write: /mcp__s__review PATH")
     screen.say('/mcp__s__review "a b.py" be kind', then="Fine.")
     assert "Review <a b.py> <be kind>" in str(cli.server.requests[-1]["messages"])

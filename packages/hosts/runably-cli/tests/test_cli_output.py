@@ -83,9 +83,9 @@ def test_with_nobody_to_ask_it_shows_the_diff_and_the_commands(cli, newline):
     assert done.status == 3
     assert done.err.splitlines()[1:-1] == [
         f"? edit README.md  {cli.readme}",
-        "  │ 1  Title",
-        "  │ 2 -Helo",
-        "  │ 2 +Hello",
+        "  │  1 Title",
+        "  │ -2 Helo",
+        "  │ +2 Hello",
         f"  ╰ {wait}",
         "Waiting for input.",
         "To go on:",
@@ -109,8 +109,8 @@ def test_an_approval_shows_what_the_call_really_does(cli):
     )
     shown = cli.run().err
     assert f'? read link  {outside}\n  │ {{"path": "link"}}\n' in shown
-    assert "  │ 1 +Hello\n  │ Only the old and new text are shown." in shown
-    assert "  │ 1  a\\r\n  │ 2 +b\n" in shown
+    assert "  │ +1 Hello\n  │ Only the old and new text are shown." in shown
+    assert "  │  1 a\\r\n  │ +2 b\n" in shown
     assert "  │ No lines change.\n" in shown
 
 

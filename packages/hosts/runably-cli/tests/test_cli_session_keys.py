@@ -114,7 +114,7 @@ def test_diff_and_completion_in_a_repository(cli):
         cli.write(name, "")
     screen.say("/diff", then="new.txt  new")
     assert "README.md\n  │ new mode 100755\na b.txt\n  │  1 -1\n  │  1  2\n" in screen.text
-    assert "  │  ⋮\n  │ 16  17\n  │ 17  18\n  │ 18  19\n  │ 20 -20\n  │ 19 +end\n" in screen.text
+    assert "  │   ⋮\n  │  16 17\n  │  17 18\n  │  18 19\n  │ -20 20\n  │ +19 end\n" in screen.text
     screen.type("@new")
     screen.expect("» @new\n new.txt")
     assert "new.log" not in screen.text
@@ -174,7 +174,7 @@ def test_forty_columns(cli):
     screen.expect("Done.")
     screen.idle()
     assert "» each of these words is to stay whole\n  on a narrow screen\n" in screen.text
-    assert "  │ 1 +each of these words is to stay\n  │    whole on a narrow screen\n" in screen.text
+    assert "  │ +1 each of these words is to stay\n  │    whole on a narrow screen\n" in screen.text
     assert screen.footer == "  default mode · code · …  0.1k context"
     screen.say("?", then="  /init\n    have the agent write the project's\n    AGENTS.md\n")
 

@@ -33,7 +33,7 @@ def test_one_key_allows_once_and_another_allows_from_then_on(cli):
         screen.press(key)
     screen.expect("Done.")
     assert (cli.readme.read_text(), (cli.project / "new").read_text()) == ("three\n", "x")
-    assert "  │ 1 +two\n  ╰ allowed from now on\n\n✓ edit README.md  +1 -1\n✓ edit" in screen.text
+    assert "  │ +1 two\n  ╰ allowed from now on\n\n✓ edit README.md  +1 -1\n✓ edit" in screen.text
     assert (screen.text.count("+one"), screen.text.count("+three")) == (1, 1)
 
 
@@ -68,7 +68,7 @@ def test_a_waiting_conversation_is_reopened_at_its_question(cli):
     cli.server.reply("Edited.").reply("Done.")
     assert cli.run().status == 3
     screen = Screen(cli, "-c", "c")
-    screen.expect("  [worker]   │ 1 +Hello\n")
+    screen.expect("  [worker]   │ +1 Hello\n")
     assert "» Fix the typo.\n" in screen.text
     screen.press("y")
     screen.expect("Done.")

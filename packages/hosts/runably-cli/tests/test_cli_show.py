@@ -87,8 +87,8 @@ def test_a_conversation_as_text_and_as_json(cli):
     assert cli("show", "c").out.splitlines() == [
         *("c · code · openai-compatible/tiny", "", "» Fix the typo.", "", r"**Asking**\x1bc", ""),
         *("  [explore] → Look.", "  [explore] ✓ read README.md  1 line", "  [explore] ← A typo."),
-        *("✓ agent explore", "✓ edit README.md  +1 -1", "  │ 1 -Helo"),
-        *("  │ 1 +Hello", "○ bash true  not finished", "", "? bash", "  │ true", f"  ╰ {wait}", ""),
+        *("✓ agent explore", "✓ edit README.md  +1 -1", "  │ -1 Helo"),
+        *("  │ +1 Hello", "○ bash true  not finished", "", "? bash", "  │ true", f"  ╰ {wait}", ""),
         "waiting · 500 tokens in (40% cached), 50 out, cost unknown",
     ]
     [whole] = cli("show", "c", "--json").events

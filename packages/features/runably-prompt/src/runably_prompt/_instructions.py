@@ -17,6 +17,7 @@ from runably_models import InvalidInputError, clean_text
 
 _MAX_CHARACTERS = 32_000
 _MAX_NESTED = 50
+_MAX_IMPORTS = 20
 # The search runs on every send, so its cost must not grow with the repository.
 _MAX_DEPTH = 3
 _MAX_FOLDERS = 200
@@ -26,6 +27,8 @@ _NOT_SEARCHED = frozenset(
 )
 # Below the root, a lower-case agents.md is most often a page of documentation.
 _NESTED_NAME = re.compile(r"A(?i:gents\.md)|CLAUDE\.md")
+# Code is matched too, so as to be passed over.
+_IMPORT = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|(?<![^\s(*])@(?P<path>(?:\\ |\S)+)", re.DOTALL)
 _CLOSING_TAG = re.compile(r"<(?=\s*/\s*agents_md)", re.IGNORECASE)
 
 
@@ -36,6 +39,7 @@ class Instructions:
         self.sections: list[str] = []
         self.problems: list[str] = []
         self._may_read = may_read
+        self._seen: set[str] = set()
         folders = [root, *root.parents]
         self._top = next((each for each in folders if os.path.lexists(each / ".git")), root)
         # Like the user's own skills, this one may be a link to anywhere, and needs no permission.
@@ -56,6 +60,27 @@ class Instructions:
         return real.is_relative_to(self._top) and os.path.isfile(path) and self._may_read(real)  # noqa: PTH113
 
     def _add(self, path: Path, name: str, whose: str, readable: Callable[[Path], bool]) -> None:
+        """The file and, if it is a CLAUDE.md, those that it and they name as `@path`."""
+        queue, imports = deque([(path, name)]), path.name.lower() == "claude.md"
+        for _ in range(1 + _MAX_IMPORTS):
+            if not queue:
+                return
+            file, shown = queue.popleft()
+            self._seen.add(os.path.realpath(file))
+            text = self._quote(file, shown, whose, readable)
+            for written in _imports(text) if imports else ():
+                target = file.parent / os.path.expanduser(written)  # noqa: PTH111 (It never raises.)
+                real = os.path.realpath(target)
+                if real not in self._seen and os.path.isfile(real):  # noqa: PTH113
+                    self._seen.add(real)
+                    there = written if written[0] == "~" else Path(shown).parent / written
+                    queue.append((target, os.path.normpath(there)))
+        if queue:
+            self.problems.append(clean_text(f"{path} imports over {_MAX_IMPORTS} files."))
+            left = ", ".join(shown for _, shown in islice(queue, _MAX_NESTED))
+            self.sections.append(f"{name} imports more files, which were not loaded: {left}.")
+
+    def _quote(self, path: Path, name: str, whose: str, readable: Callable[[Path], bool]) -> str:
         try:
             if not readable(path):
                 raise InvalidInputError("it is not a file that may be read from here")
@@ -64,11 +89,18 @@ class Instructions:
             cause = error.strerror if isinstance(error, OSError) else error
             self.problems.append(clean_text(f"Skipped {path}: {cause}."))
             self.sections.append(f"{whose} {name} was not loaded: {cause}.")
-            return
+            return ""
         if len(text) > _MAX_CHARACTERS:
             self.problems.append(clean_text(f"{path} was cut at {_MAX_CHARACTERS:,} characters."))
         if text.strip():
             self.sections.append(_quoted(whose, name, text))
+        return text
+
+
+def _imports(text: str) -> Iterator[str]:
+    for match in _IMPORT.finditer(text):
+        if written := (match["path"] or "").rstrip(".,;:!?)*").replace("\\ ", " "):
+            yield written
 
 
 def _file_in(folders: list[Path]) -> Path | None:

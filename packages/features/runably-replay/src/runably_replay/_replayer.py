@@ -132,8 +132,8 @@ class _Replayer:
             history, then, replace(spec.model, name=sent.model or spec.model.name)
         )
         effort = then.settings.reasoning_effort
-        if not now.settings.reasoning_effort and effort == spec.info.agent.reasoning_effort:
-            # The catalog decides whether an agent's own counts, and a test has none.
+        if not effort and now.settings.reasoning_effort == spec.info.agent.reasoning_effort:
+            # The catalog may have ruled an agent's own out, and a test has none.
             now = replace(now, settings=replace(now.settings, reasoning_effort=effort))
         then = replace(then, system=SystemPrompt((self._moved(then.system.text),)))
         if found := next(between(then, now), None):

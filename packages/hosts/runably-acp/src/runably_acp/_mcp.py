@@ -36,10 +36,10 @@ def _settings(server: ServerDescription, folder: str) -> McpServer:
         case schema.McpServerStdio():
             env = {variable.name: variable.value for variable in server.env}
             return McpStdioServer(server.command, server.args, env, folder)
-        case schema.HttpMcpServer():
+        case schema.HttpMcpServer() | schema.SseMcpServer():
             headers = {header.name: header.value for header in server.headers}
-            return McpHttpServer(server.url, headers)
-        case schema.SseMcpServer() | schema.AcpMcpServer():
+            return McpHttpServer(server.url, headers, sse=isinstance(server, schema.SseMcpServer))
+        case schema.AcpMcpServer():
             raise InvalidInputError(
-                f"The MCP server {server.name!r} is of the type {server.type}. Use stdio or http."
+                f"The MCP server {server.name!r} is of the type acp. Use stdio, http or sse."
             )

@@ -35,7 +35,7 @@ _MODES = [
 _CAPABILITIES = schema.AgentCapabilities(
     load_session=True,
     prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-    mcp_capabilities=schema.McpCapabilities(http=True),
+    mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
     session_capabilities=schema.SessionCapabilities(close=schema.SessionCloseCapabilities()),
 )
 

@@ -221,12 +221,13 @@ def draw_diff(diff: str) -> list[Text]:
             rows.append(("" if mark == "\\" else str(old if mark == "-" else new), line))
             old, new = old + (mark in " -"), new + (mark in " +")
     width = max((len(number) for number, _ in rows), default=0)
-    return [
-        Text.assemble(
-            (f"{number:>{width}} ", "dim"), (spelled_out(line), _DIFF_STYLES.get(line[:1], ""))
-        )
-        for number, line in rows
-    ]
+    return [_draw_diff_row(f"{number:>{width}}", line) for number, line in rows]
+
+
+def _draw_diff_row(number: str, line: str) -> Text:
+    """The mark comes first, as in any diff, and so cannot be taken for part of the text."""
+    mark, style = line[:1] or " ", _DIFF_STYLES.get(line[:1], "")
+    return Text.assemble((mark, style), (f"{number} ", "dim"), (spelled_out(line[1:]), style))
 
 
 def _lines(text: str, style: str = "") -> list[Text]:

@@ -4,7 +4,6 @@ import os
 import re
 from argparse import Namespace
 
-from runably_cli._transcripts._record import title
 from runably_sdk import (
     Conversation,
     ConversationId,
@@ -46,13 +45,15 @@ async def whole_id(sdk: RunablySDK, given: str) -> ConversationId:
 
 
 async def recent(sdk: RunablySDK, folder: str) -> dict[ConversationId, str]:
-    """The titles of a workspace's newest conversations, the one that was used last first."""
-    found: list[tuple[float, ConversationId, str]] = []
-    for each in (await newest_first(sdk, folder))[:_MOST_RECENT]:
-        messages = (await sdk.state(each.id)).messages
-        used = messages[-1].created_at if messages else each.created_at
-        found.append((used, each.id, title(each, messages)))
-    return {conversation: words for _, conversation, words in sorted(found, reverse=True)}
+    """The titles of the conversations that were used last in a workspace, the latest first."""
+    workspace = await sdk.open_workspace(folder)
+    found = [
+        each
+        for session in await sdk.list_sessions(workspace=workspace.id)
+        for each in await sdk.list_conversations(session, order="recent", limit=_MOST_RECENT)
+    ]
+    found.sort(key=lambda each: each.updated_at, reverse=True)
+    return {each.id: each.title for each in found[:_MOST_RECENT]}
 
 
 async def newest_first(sdk: RunablySDK, folder: str | None) -> list[Conversation]:

@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
-
-from msgspec.structs import replace
+from typing import Any, cast
 
 from runably_cli._driver import Invocation
 from runably_cli._lookup import find
@@ -16,14 +14,19 @@ from runably_sdk import (
     Answer,
     Conversation,
     ConversationId,
+    Effort,
     JsonObject,
     LoopConfig,
+    ModelSettings,
     PermissionMode,
     Prompt,
     RunablyError,
     RunResult,
+    Session,
     schema_type,
 )
+
+_EFFORT = "effort"
 
 
 async def send(
@@ -33,6 +36,7 @@ async def send(
     if not (stored := await find(this.sdk, conversation)):
         return await _start(this, conversation, prompt, schema)
     agent = await agent_for(this, stored)
+    await _remember_effort(this, stored)
     async with this.mcp.loaded_for(this.sdk, stored.id), remembering(this.sdk, stored, schema):
         if on_ask := this.arguments.on_ask:
             await this.sdk.update_session(stored.session, on_ask=on_ask)
@@ -57,7 +61,8 @@ async def agent_for(this: Invocation, stored: Conversation) -> Agent:
     given, sdk = this.arguments, this.sdk
     mode = given.mode and PermissionMode(given.mode)
     model = chosen_model(given, stored.model, this.usual_model)
-    if folder := given.folder or await folder_of(this.sdk, await sdk.get_session(stored.session)):
+    session = await sdk.get_session(stored.session)
+    if folder := given.folder or await folder_of(sdk, session):
         await warn_of_what_is_ignored(this, folder)
     return sdk.agent(
         model,
@@ -65,7 +70,7 @@ async def agent_for(this: Invocation, stored: Conversation) -> Agent:
         agent=given.agent,
         mode=mode,
         conversation=stored.id,
-        config=_config(this),
+        config=_config(given.effort or remembered_effort(session)),
     )
 
 
@@ -79,6 +84,7 @@ async def _start(
     model, output = chosen_model(given, None, this.usual_model), _output(this, schema)
     await warn_of_what_is_ignored(this, folder)
     metadata = await this.mcp.load(None) | as_metadata(conversation, schema)
+    metadata |= {_EFFORT: given.effort} if given.effort else {}
     on_ask = given.on_ask or "pause"
     session = await sdk.create_session(folder, on_ask=on_ask, metadata=metadata)
     try:
@@ -90,7 +96,7 @@ async def _start(
             mode=mode,
             model=model,
             output=output,
-            config=_config(this),
+            config=_config(given.effort),
         )
     except RunablyError:
         if not await sdk.list_conversations(session, limit=1):
@@ -98,10 +104,19 @@ async def _start(
         raise
 
 
-def _config(this: Invocation) -> LoopConfig:
-    """A session can change the effort after the SDK was built."""
-    config, effort = this.sdk.config, this.arguments.effort or this.settings.effort
-    return replace(config, settings=replace(config.settings, reasoning_effort=effort))
+def remembered_effort(session: Session) -> Effort | None:
+    return cast(Effort | None, session.metadata.get(_EFFORT))
+
+
+async def _remember_effort(this: Invocation, stored: Conversation) -> None:
+    if effort := this.arguments.effort:
+        metadata = (await this.sdk.get_session(stored.session)).metadata
+        await this.sdk.update_session(stored.session, metadata={**metadata, _EFFORT: effort})
+
+
+def _config(effort: Effort | None) -> LoopConfig:
+    """With no effort here, the agent's own counts, and then the settings'."""
+    return LoopConfig(settings=ModelSettings(reasoning_effort=effort))
 
 
 def _output(this: Invocation, schema: JsonObject | None) -> type[Any]:

@@ -42,7 +42,7 @@ def _has_field(annotation: object, seen: list[object]) -> bool:
     for part in _arguments(annotation):
         package = type(part).__module__.partition(".")[0]
         cls: Any = get_origin(part) or part
-        is_record = is_dataclass(cls) or is_typeddict(cls) or isinstance(cls, msgspec.StructMeta)
+        is_record = any((is_dataclass(cls), is_typeddict(cls), isinstance(cls, msgspec.StructMeta)))
         if package in ("pydantic", "annotated_types") and not isinstance(part, type):
             return True
         if is_record and not is_pydantic_class(cls) and cls not in seen:

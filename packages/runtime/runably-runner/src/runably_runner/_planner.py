@@ -85,7 +85,7 @@ class Plan(Struct, frozen=True, kw_only=True):
             check=self.options.get("check"),
             system=self.system,
             tools=self.tools,
-            config=_for_agent(self.config, self.info.agent, self.models),
+            config=_with_effort(self),
             control=control,
             spent=spent,
         )
@@ -257,16 +257,17 @@ def agent_id(conversation: Conversation) -> str:
     return agent.id if isinstance(agent, AgentDefinition) else agent or ""
 
 
-def _for_agent(
-    config: LoopConfig, agent: AgentDefinition, models: Sequence[BoundModel]
-) -> LoopConfig:
-    """An agent's own effort counts unless the host set one, or a model might refuse it."""
-    abilities = [(model.info and model.info.abilities) or () for model in models]
-    if config.settings.reasoning_effort or not all(Ability.REASONING in each for each in abilities):
+def _with_effort(plan: Plan) -> LoopConfig:
+    """An agent's own yields only to a run that asks this very agent for another."""
+    config, own, given = plan.config, plan.info.agent.reasoning_effort, plan.options.get("config")
+    known = (model.info.abilities for model in plan.models if model.info)
+    if (
+        not own
+        or (given and given.settings.reasoning_effort and not plan.info.parent)
+        or any(each is not None and Ability.REASONING not in each for each in known)
+    ):
         return config
-    return replace(
-        config, settings=replace(config.settings, reasoning_effort=agent.reasoning_effort)
-    )
+    return replace(config, settings=replace(config.settings, reasoning_effort=own))
 
 
 def _parsed(model: Model | None) -> ModelRef | LlmClient:

@@ -5,18 +5,21 @@ import heapq
 import os
 import re
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from runably_cli._interactive._git import list_files
+from runably_cli._interactive._mcp_prompts import prompt_commands
 from runably_cli._interactive._setup import Setup
 from runably_cli._mentions import mention
 from runably_cli._text import one_line
-from runably_sdk import InvalidInputError
+from runably_sdk import InvalidInputError, RunablyError
 
 _MENTION_BEGUN = re.compile(r"(?<![^\s(])@(\S*)\Z")
+_PROMPT_BEGUN = re.compile(r"/mcp_\S*")
 _MOST_SHOWN, _MOST_WALKED = 50, 20_000
 _DEPENDENCIES = ("node_modules", "__pycache__", "venv")
 
@@ -41,6 +44,12 @@ class Menu(Completer):
             self._files = files = self._files or await _files_in(root)
             for path in await asyncio.to_thread(_closest, files, begun[1].lower()):
                 yield Completion(f"{mention(path)} ", -len(begun[0]), one_line(path))
+        elif _PROMPT_BEGUN.fullmatch(typed := document.text.lower()):
+            # Not before, since it starts the servers. If one is broken, /mcp says why.
+            with suppress(RunablyError, OSError):
+                for usage, note in (await prompt_commands(self._setup)).items():
+                    if (command := usage.split()[0]).lower().startswith(typed):
+                        yield Completion(command, -len(typed), one_line(usage), one_line(note))
         else:
             for completion in self.get_completions(document, complete_event):
                 yield completion

@@ -6,6 +6,7 @@ from runably_cli._arguments import EFFORTS
 from runably_cli._driver import Invocation
 from runably_cli._lookup import find
 from runably_cli._models import chosen_model
+from runably_cli._sending import remembered_effort
 from runably_cli._settings import model_named
 from runably_cli._speakers import agent_name
 from runably_cli._workspace import folder_of
@@ -45,6 +46,7 @@ class Setup:
         """The size of the conversation at its latest reply, or 0 if that is not known."""
         self._given = this.arguments
         self._remembered_mode = this.settings.mode
+        self._remembered_effort: str | None = None
 
     async def open(self) -> None:
         """Refuse the options that no message could work with."""
@@ -69,8 +71,11 @@ class Setup:
     async def refresh(self) -> None:
         sdk, self._remembered_mode = self.this.sdk, self.this.settings.mode
         self.stored = stored = await find(sdk, self.conversation)
+        self._remembered_effort = None
         if stored:
-            self._remembered_mode = (await sdk.get_session(stored.session)).mode_of(stored.mode)
+            session = await sdk.get_session(stored.session)
+            self._remembered_mode = session.mode_of(stored.mode)
+            self._remembered_effort = remembered_effort(session)
 
     async def find_agents(self) -> None:
         self.agents = {each.id: each for each in await self.this.sdk.list_agents(self.root)}
@@ -96,7 +101,8 @@ class Setup:
 
     @property
     def effort(self) -> str | None:
-        return self._given.effort or self.this.settings.effort
+        own = agent.reasoning_effort if (agent := self.agents.get(self.agent)) else None
+        return self._given.effort or self._remembered_effort or own or self.this.settings.effort
 
     @property
     def mode(self) -> PermissionMode:

@@ -10,7 +10,7 @@ from rich.text import Text
 from runably_cli._text import one_line
 
 _NARROWEST_NOTE = 24
-_MARGIN = re.compile(r" *(?:\[[^\]]+\] +)?(?:│ (?: *\d+ [-+ ])?|[a-z]  |[»✓✗⊘▸○?╰→←☐☑] )?")
+_MARGIN = re.compile(r" *(?:\[[^\]]+\] +)?(?:│ (?:[-+ ] *\d+ )?|[a-z]  |[»✓✗⊘▸○?╰→←☐☑] )?")
 
 
 def wrapped(text: Text, console: Console, width: int) -> list[Text]:
