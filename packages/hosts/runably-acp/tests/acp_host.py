@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 from runably_acp import serve
 from runably_sdk import (
@@ -30,17 +31,22 @@ from runably_sdk import (
 )
 
 
+broken_off = Counter()
+"""By prompt, the replies that were withdrawn, and so are in no request."""
+
+
 def play(request):
     messages = request.messages
     start = max(n for n, m in enumerate(messages) if m.role is Role.USER and m.text[:1] == "[")
     script = json.loads(messages[start].parts[0].text)
     replies = sum(message.role is Role.ASSISTANT for message in messages[start:])
     turn = Turn()
-    for step in script[min(replies, len(script) - 1)]:
+    for step in script[min(replies + broken_off[messages[start].id], len(script) - 1)]:
         match step:
             case ["echo"]:
                 turn = turn.text(" ".join(map(seen, messages[-1].parts[not replies :])))
             case ["error", kind, message]:
+                broken_off[messages[start].id] += 1
                 turn = turn.error(ErrorKind(kind), message)
             case ["completed", finish]:
                 turn = turn.completed(FinishReason(finish))

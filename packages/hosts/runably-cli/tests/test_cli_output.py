@@ -130,7 +130,7 @@ def test_control_sequences_are_shown_and_never_obeyed(cli):
     terminal = cli.on_terminal(*cli.task("-C", folder))
     terminal.answer("y")
     assert terminal.wait() == 1
-    for place in ("text ", "odd\\n", "+diff "):
+    for place in ("text ", "odd\\n", "+1 diff "):
         assert place + SHOWN in terminal.text
     assert terminal.text.replace("\n", "").isprintable()
     assert (folder / "new").read_bytes() == f"diff {CONTROLS}.\n".encode()

@@ -78,7 +78,7 @@ def test_a_calls_line_fills_in_as_its_arguments_stream_and_then_shows_the_diff(c
     screen.expect("Done.")
     assert "✓ write notes.txt  +60 -0\n" in screen.text
     assert "  │ … 20 more lines\n" in screen.text
-    assert ("○" not in screen.text, screen.colour_of("+line 30")) == (True, "green")
+    assert ("○" not in screen.text, screen.colour_of("+31 line 30")) == (True, "green")
 
 
 def test_a_command_shows_its_output_while_it_runs_and_ctrl_c_stops_only_the_run(cli):
@@ -135,7 +135,7 @@ def test_no_color(cli):
     screen = session(cli, "Go.")
     screen.press("y")
     screen.expect("Done.")
-    assert {screen.colour_of(text) for text in ("code", "+Hello", "»", "✓")} == {"default"}
+    assert {screen.colour_of(text) for text in ("code", "+1 Hello", "»", "✓")} == {"default"}
 
 
 def test_history_is_private_and_outlives_the_session(cli):

@@ -28,13 +28,13 @@ def test_one_key_allows_once_and_another_allows_from_then_on(cli):
     cli.server.reply(edit("one", "two")).reply(edit("two", "three")).reply("Done.")
     screen = session(cli, "Go.")
     screen.expect("Allow?  Press a key. 1 more after this")
-    assert (screen.colour_of("-Helo"), screen.colour_of("+one")) == ("red", "green")
+    assert (screen.colour_of("-1 Helo"), screen.colour_of("+1 one")) == ("red", "green")
     for key in "yYa":
         screen.press(key)
     screen.expect("Done.")
     assert (cli.readme.read_text(), (cli.project / "new").read_text()) == ("three\n", "x")
     assert "  │ +1 two\n  ╰ allowed from now on\n\n✓ edit README.md  +1 -1\n✓ edit" in screen.text
-    assert (screen.text.count("+one"), screen.text.count("+three")) == (1, 1)
+    assert (screen.text.count("+1 one"), screen.text.count("+1 three")) == (1, 1)
 
 
 @pytest.mark.parametrize("key", ["n", None])

@@ -72,7 +72,7 @@ def test_leaving_a_question_keeps_it_open_and_keeps_earlier_answers(cli, key, st
     terminal.expect(QUESTION)
     terminal.type(key)
     assert (terminal.wait(), (cli.project / "new").read_text()) == (status, "x")
-    assert terminal.text.count("+Hello") == terminal.text.count("runably answer c --allow") == 1
+    assert terminal.text.count("+1 Hello") == terminal.text.count("runably answer c --allow") == 1
     assert "\nWaiting for input.\n" in terminal.text
 
     later = cli.on_terminal("resume", "c")

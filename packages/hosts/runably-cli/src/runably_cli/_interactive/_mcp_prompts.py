@@ -13,7 +13,8 @@ _WORD = re.compile(r'"([^"]*)"(?:\s+|$)|(\S+)\s*')
 
 async def prompt_commands(setup: Setup) -> dict[str, str]:
     """How each is written, with its description."""
-    prompts = await setup.this.mcp.toolset.prompts(**await _where(setup))
+    where = await _where(setup)  # It loads the toolset.
+    prompts = await setup.this.mcp.toolset.prompts(**where)
     return {_usage(prompt): prompt.description for prompt in prompts}
 
 
