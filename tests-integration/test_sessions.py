@@ -104,7 +104,9 @@ class Naming:
     ("abilities", "chosen", "sent"),
     [({Ability.REASONING}, "low", "high"), (None, None, "high"), (set(), None, None)],
 )
-async def test_an_agents_effort_beats_the_default_unless_the_model_cannot_reason(rig, abilities, chosen, sent):
+async def test_an_agents_effort_beats_the_default_unless_the_model_cannot_reason(
+    rig, abilities, chosen, sent
+):
     class Same:
         async def resolve(self, model, credential):
             return r.model

@@ -30,7 +30,6 @@ from runably_sdk import (
     tool,
 )
 
-
 broken_off = Counter()
 """By prompt, the replies that were withdrawn, and so are in no request."""
 
