@@ -107,6 +107,7 @@ async def test_another_server_carries_on_what_has_expired_or_slept(servers, tmp_
     assert {run["partial_text"] for run in runs} == {"Not approved.", "Awake."}
     assert len(sweeping.of_type("run_ended")) == 2
     assert await first("resume_due") == {"runs": []}
+    assert first.stderr + second.stderr == ""
 
 
 async def test_a_final_tool_gives_the_answer_wherever_it_runs(server):
