@@ -80,13 +80,14 @@ public final class Tool {
 
   private ToolDefinition.Builder options() {
     var old = definition;
-    return ToolDefinition.builder(old.name(), old.description(), old.parameters())
-        .readOnly(old.readOnly())
-        .approval(old.approval())
-        .expires(old.expires())
-        .external(old.external())
-        .returns(old.returns())
-        .finalValue(old.finalValue());
+    var options =
+        ToolDefinition.builder(old.name(), old.description(), old.parameters())
+            .readOnly(old.readOnly())
+            .approval(old.approval())
+            .external(old.external())
+            .returns(old.returns())
+            .finalValue(old.finalValue());
+    return old.expires() == null ? options : options.expires(old.expires());
   }
 
   private Tool with(ToolDefinition.Builder options) {
