@@ -11,6 +11,7 @@ from harness import Probe, Rig, allow_all, calls
 from runably_sdk import (
     Agent,
     AgentDefinition,
+    AgentTool,
     Answer,
     CodeMode,
     Custom,
@@ -29,6 +30,7 @@ from runably_sdk import (
     RunablySDK,
     SetupChanged,
     SqliteStorage,
+    ToolPolicy,
     ToolSpec,
     ToolSuccess,
     Turn,
@@ -202,6 +204,47 @@ async def test_pauses_handoffs_compactions_and_typed_answers_replay_the_same(tmp
         assert (later.events, await sdk.export(rig.conversation)) == ([], before)
         rebuilt = [each.request.messages for each in await sdk.requests(rig.conversation)]
         assert rebuilt == [tuple(each.messages) for each in rig.model.received]
+
+
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [
+        ({}, None),
+        ({"prompt": "Pay twice."}, "instructions"),
+        ({"tools": ToolPolicy(deny=("refund",))}, "tools"),
+    ],
+)
+async def test_an_agent_that_was_stored_whole_is_replayed_as_it_is_today(change, kind):
+    def process(*turns, **change):
+        boss = AgentDefinition("boss", "Lead.", tools=ToolPolicy(deny=("audit",)))
+        clerk = AgentDefinition("clerk", **{"prompt": "Pay."} | change)
+        tools = [AgentTool(), Probe("refund"), Probe("audit")]
+        return Rig(*turns, tools=tools, agents=[boss, clerk], storage=storage), clerk
+
+    storage = MemoryStorage()
+    rig, clerk = process(calls(("agent", {"agent": "clerk", "prompt": "Go."})), *["Done."] * 3)
+    await rig.send(agent="boss")
+    await rig.sdk.send(rig.session, "Go.", agent=clerk)
+    _, child, direct = await rig.sdk.list_conversations()
+    later, _ = process(**change)
+    for conversation in (child, direct):
+        found = (await later.sdk.replay(conversation.id)).difference
+        assert (found and found.kind) == kind
+
+
+async def test_a_conversation_with_no_request_does_not_pass_for_the_same():
+    rig = Rig("Hi.")
+    await rig.send()
+    with pytest.raises(InvalidInputError, match="nothing to replay"):
+        await rig.sdk.replay((await rig.sdk.fork(rig.conversation)).id)
+
+
+async def test_requests_from_format_1_are_said_to_be_beyond_rebuilding(file):
+    whole = json.loads(file.read_text())
+    whole["entries"] = [each for each in whole["entries"] if each["type"] != "setup"]
+    file.write_text(json.dumps(whole))
+    with pytest.raises(InvalidInputError, match="cannot be rebuilt: it was stored in format 1"):
+        await Shop().agent().replay(file)
 
 
 async def test_a_file_replays_in_another_folder_with_its_approvals(tmp_path):

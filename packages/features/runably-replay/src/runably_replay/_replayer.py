@@ -20,6 +20,7 @@ from runably_models import (
     Entry,
     FinishReason,
     InstructionsSet,
+    InvalidInputError,
     JsonObject,
     Message,
     MessageId,
@@ -36,7 +37,7 @@ from runably_replay._other_model import OtherModel
 from runably_replay._recording import Recording
 from runably_replay._requests import Reader, SentRequest
 from runably_replay._verdicts import Verdicts
-from runably_runner import RunOptions, Services, config_from_store, plan_next_turn
+from runably_runner import RunOptions, Services, config_from_store, narrowed, plan_next_turn
 from runably_tool import NoSnapshots
 
 
@@ -94,6 +95,11 @@ class _Replayer:
             if self._first and not self._other:
                 break
         self._reader.check_rebuilt()
+        if not self._turns:  # Or a test of it could never fail.
+            raise InvalidInputError(
+                f"{self._recording.conversation.id!r} has nothing to replay: it made no request. "
+                "Those behind a fork's history belong to the conversation that it came from."
+            )
         found = Replay(self._recording.conversation.id, self._turns, self._first, (*self._calls,))
         if not (other := self._other):
             return found
@@ -154,10 +160,8 @@ class _Replayer:
         config = config_from_store(limits, self._planner.default_config)
         if given := options.get("config"):
             config = given.over(config)
-        stored = recording.conversation.agent
-        is_stored = isinstance(stored, AgentDefinition) and stored.id == agent
         options = options | {
-            "agent": options.get("agent") or (stored if is_stored else agent),
+            "agent": options.get("agent") or await self._agent_called(agent),
             "model": (request and request.model) or sent.model or "some/client",
             "mode": options.get("mode") or setup.mode,
             "config": replace(config, cost_budget=None, fallback_models=()),
@@ -173,6 +177,18 @@ class _Replayer:
         )
         self._rehearsal = Rehearsal(self._spec, self._services.ports, journal)
         self._planned_for = wanted
+
+    async def _agent_called(self, name: str) -> str | AgentDefinition:
+        """A conversation may hold its agent whole. That counts only if today has no such agent."""
+        conversation, session = self._recording.conversation, self._recording.session
+        stored = conversation.agent
+        if not (isinstance(stored, AgentDefinition) and stored.id == name):
+            return name
+        run = await self._planner.describe(session, conversation.id, stored)
+        today = (await self._planner.agents.visible(session, run.trusted_files)).get(stored.id)
+        if today and conversation.parent:  # Only the stored policy has what its parent withheld.
+            return replace(today, tools=narrowed(today.tools, replace(stored, delegates=None)))
+        return today or stored
 
     def _form(self, schema: JsonObject | None) -> OutputFormat[Any] | None:
         return OutputFormat(self._output or schema_type(schema)) if schema else None

@@ -35,7 +35,7 @@ from runably_runner._sessions import ConversationState, OwnSession, Sessions, va
 from runably_runner._sidebar import RecentConversation, list_recent
 from runably_runner._stop import cancel, interrupt
 from runably_runner._stop_requests import Stop, StopRequests
-from runably_runner._subagents import forget_subagent_count
+from runably_runner._subagents import forget_subagent_count, narrowed
 from runably_runner._watch import Snapshot, watch
 
 __all__ = [
@@ -87,6 +87,7 @@ __all__ = [
     "guard",
     "interrupt",
     "list_recent",
+    "narrowed",
     "open_waits",
     "plan_next_turn",
     "position_of",

@@ -94,7 +94,7 @@ class Spawner:
             # From the part's id, not the provider's, which may come again in another turn.
             ConversationId(derived_id("conv", run.conversation, place)),
             run.session.id,
-            replace(agent, tools=_narrowed(agent.tools, run.agent)),
+            replace(agent, tools=narrowed(agent.tools, run.agent)),
             ModelRef.parse(agent.model) if agent.model else parent.model,
             created_at=services.ports.clock.now(),
             parent=Parent(run.conversation, call.part, run.depth, call.tool),
@@ -117,7 +117,7 @@ async def forget_subagent_count(store: RecordStore, root: ConversationId) -> Non
     await forget_record(store, _COUNTS, root)
 
 
-def _narrowed(own: ToolPolicy, parent: AgentDefinition) -> ToolPolicy:
+def narrowed(own: ToolPolicy, parent: AgentDefinition) -> ToolPolicy:
     """A child has no right that its parent lacks. Naming delegates grants them their tools."""
     ceiling, allow = parent.tools, own.allow
     if ceiling.allow is not None and parent.delegates is None:
