@@ -9,14 +9,16 @@ from runably_models import CallSettled, Entry, MessageAdded, Part, PartAdded, Te
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[^\W_{_UNSPACED}]+|[^\W_]"
+_ACCENTS = "[\u0300-\u036f]"
 # Both keep a passage's words within what PostgreSQL can index.
 _LONGEST_WORD = 64
 _PASSAGE = r"(?s).{1,50000}(?:\s|\Z)|.{50000}"
 
 
 def words_of(text: str) -> list[str]:
-    """Each run of letters and digits, once, whatever its case."""
-    plain = unicodedata.normalize("NFKC", text).casefold()
+    """Each run of letters and digits, once, whatever its case and accents."""
+    bare = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold())
+    plain = unicodedata.normalize("NFC", bare)
     return sorted({word[:_LONGEST_WORD] for word in re.findall(_WORD, plain)})
 
 

@@ -138,6 +138,7 @@ class ReportsSuite(Suite):
         searches = {
             "code": [2, 0],
             "17 cafe\u0301": [0],
+            "cafe \u0130S": [0],
             "\u6771\u4eac": [1],
             '"code" OR*': [2],
             "code NOT & ':*": [2],
