@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import os
+import signal
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -255,6 +258,10 @@ async def test_an_interrupt_stops_a_script_in_a_call_or_in_its_own_work(tmp_path
         ("x = 1\ndef f():\n    return 1 / 0\nf()", {}, "At line 3: return 1 / 0\nZeroDivision"),
         ("x = 1\r\ndef f(:", {}, "At line 2: def f(:\nSyntaxError"),
         ("\nawait double(n=-1)", {}, "At line 2: await double(n=-1)\nRuntimeError: double: Not"),
+        ("'é'\nawait asyncio.gather(double(n=1), double(n=-1))", {}, "At line 2: await asyncio"),
+        ("async def main():\n    await double(n=1)\nmain()", {}, "not awaited and did not run"),
+        ("10**5000", {}, "its result is too big"),
+        ("x = []\nfor _ in range(5000): x = [x]\nx", {}, "its result is too big"),
         ("await double(n='many')", {}, "RuntimeError: double: "),
         ("await double(1, 2)", {}, "TypeError: Give the arguments of double by name."),
         ("await double(n=len)", {}, "TypeError: A tool takes only JSON values"),
@@ -272,6 +279,21 @@ async def test_what_goes_wrong_goes_back_to_the_model(code, limits, said):
     result = await outcome(code, double, **limits)
     assert isinstance(result, ToolFailure)
     assert said in result.text
+
+
+async def test_a_sandbox_that_is_killed_fails_only_its_script():
+    def children():
+        lists = Path("/proc/self/task").glob("*/children")
+        return {int(pid) for each in lists for pid in each.read_text().split()}
+
+    def end_sandbox() -> None:
+        for pid in children() - before:
+            os.kill(pid, signal.SIGKILL)
+
+    before = children()
+    result = await outcome("await end_sandbox()\n'Survived.'", end_sandbox)
+    assert isinstance(result, ToolFailure)
+    assert result.text.startswith("The script was stopped: ")
 
 
 async def test_values_keep_their_types_and_their_length():
@@ -299,6 +321,8 @@ got[:6] + [len(got[6]), await text(days={datetime.date(2030, 1, 2)}), await own(
     ("code", "text"),
     [
         ("x = 1", "The script gave no result."),
+        ("json.dumps(math.floor(1.5))", "1"),
+        ("from datetime import datetime\ndatetime(2030, 1, 2).year", "2030"),
         ("{(1, 2): 3}", "{(1, 2): 3}"),
         ("from decimal import Decimal\n[Decimal('1.10')]", '["1.10"]'),
         ("from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\nA(1)", '{"x":1}'),
