@@ -7,7 +7,7 @@ from subprocess import Popen
 
 import httpx
 import pytest
-from cli_server import call
+from cli_server import call, edit
 from cli_support import cli as cli
 from cli_support import finish
 
@@ -51,6 +51,18 @@ def test_a_token_that_is_given_is_not_printed_and_chats_outlast_a_restart(cli):
             assert "Hello." in http.request(method, path, json=body, headers=headers).text
         process.terminate()
         assert "s3cret" not in finish(process).err
+
+
+@pytest.mark.parametrize(("agent", "after"), [("code", "Hello\n"), ("explore", "Helo\n")])
+def test_chats_have_the_agent_and_mode_of_the_settings(cli, agent, after):
+    cli.env["RUNABLY_TOKEN"] = "s3cret-token"
+    cli.settings(f'mode = "accept-edits"\nagent = "{agent}"')
+    cli.server.reply(call("read", path="README.md")).reply(edit()).reply("Done.")
+    _, http = start(cli)
+    with http:
+        headers = {"authorization": "Bearer s3cret-token"}
+        assert "Done." in http.post("/api/chat", json=HELLO, headers=headers).text
+    assert cli.readme.read_text() == after
 
 
 def test_after_a_crash_it_carries_on_its_own_chat_and_no_other_commands_run(cli):

@@ -13,6 +13,7 @@ import uvicorn
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from runably_cli._settings import load_settings
 from runably_cli._streams import Streams
 from runably_http import Limits, Visible, create_app
 from runably_sdk import ConfigurationError, SDKBuilder, Session
@@ -26,13 +27,14 @@ async def serve_http(
     new_builder: Callable[[], Awaitable[SDKBuilder]], arguments: Namespace, streams: Streams
 ) -> None:
     given = os.environ.pop(TOKEN_VARIABLE, "").strip()  # So that no child process inherits it.
-    token = given or secrets.token_urlsafe(32)
+    settings, token = load_settings(), given or secrets.token_urlsafe(32)
     with listen(*arguments.http) as listener:
         async with (await new_builder()).build() as sdk:
             workspace = await sdk.open_workspace(arguments.folder or ".")
             session = await sdk.create_session(
                 workspace.root, id=f"http-{workspace.id}", exist_ok=True
             )
+            session = await sdk.update_session(session, mode=settings.mode)
 
             async def authenticate(request: HTTPConnection) -> Session | None:
                 return session if holds(request, token) else None
@@ -40,6 +42,7 @@ async def serve_http(
             app = create_app(
                 sdk,
                 authenticate=authenticate,
+                agent=settings.agent,
                 visible=Visible(errors=True),  # The token's holder is the user of this machine.
                 hosts=_hosts(arguments.http[0], listener),
                 origins=arguments.origin,
