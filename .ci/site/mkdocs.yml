@@ -11,6 +11,7 @@ nav:
   - Home: README.md
   - Guide:
       - Getting started: docs/start.md
+      - docs/concepts.md
       - Building an agent:
           - docs/tools.md
           - docs/durability.md
