@@ -63,7 +63,7 @@ async def test_a_tool_that_fails_or_responds_badly_fails_its_call_alone(server):
 
 
 async def test_a_result_of_ten_megabytes_arrives_whole(server):
-    text = "é\x01" * 3_500_000
+    text = "é\x01" * 3_400_000  # Just under the 10 MiB that are set aside.
     sending = server.send([call("dump")], "Read.", tools=[tool("dump")])
     (await server.callback("call_tool")).respond(text=text)
     assert (await sending)["exit"] == "completed"
