@@ -253,6 +253,12 @@ async def test_errors_and_empty_replies_are_stored_but_never_replayed(rig):
     assert errors == [ErrorKind.AUTH, ErrorKind.BAD_GENERATION, ErrorKind.QUOTA]
 
 
+@pytest.mark.parametrize("thoughts", ["<think>Hm.</think>\n", "\n<think>Hm."])
+async def test_thoughts_alone_are_no_answer_even_as_text(rig, thoughts):
+    run = await rig(thoughts).send(config=LoopConfig(max_retries=0))
+    assert (run.error.kind, run.partial_text) == (ErrorKind.BAD_GENERATION, "")
+
+
 async def test_a_client_that_raises_ends_the_run_with_an_error(rig):
     r = rig(Turn().text("So").wait(lambda: _raise(TimeoutError("odd"))))
     run = await r.send()

@@ -75,7 +75,7 @@ def test_with_everything_broken_each_fault_is_named(cli):
     cli.settings("modle = 1")
     (cli.home / "runably.db").write_text("This is no database. " * 50)
     (cli.home / "agents").mkdir()
-    (cli.home / "agents/odd.md").write_text("---\ncolour: red\n---\nHello.")
+    (cli.home / "agents/odd.md").write_text("---\nmax_cost: 1\n---\nHello.")
     cli.write(".agents/skills/broken/SKILL.md", "No front matter.")
     status, found = examine(cli)
     assert (status, found["Agents and skills"].count("✗")) == (1, 2)

@@ -113,7 +113,7 @@ def test_diff_and_completion_in_a_repository(cli):
     for name in ("new.txt", "new.log"):
         cli.write(name, "")
     screen.say("/diff", then="new.txt  new")
-    assert "README.md\n  │ new mode 100755\na b.txt\n  │  1 -1\n  │  1  2\n" in screen.text
+    assert "README.md\n  │ new mode 100755\na b.txt\n  │ - 1 1\n  │   1 2\n" in screen.text
     assert "  │   ⋮\n  │  16 17\n  │  17 18\n  │  18 19\n  │ -20 20\n  │ +19 end\n" in screen.text
     screen.type("@new")
     screen.expect("» @new\n new.txt")

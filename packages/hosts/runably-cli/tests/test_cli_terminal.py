@@ -24,8 +24,8 @@ def test_an_approval_is_asked_on_the_spot(cli, typed, content, result):
     terminal.answer(typed, QUESTION)
     assert (terminal.wait(), cli.readme.read_text()) == (0, content)
     assert result in cli.server.tool_results()[0]
-    assert "\x1b[31m-Helo\x1b[0m" in terminal.raw
-    assert "\x1b[32m+Hello\x1b[0m" in terminal.raw
+    assert "\x1b[31mHelo\x1b[0m" in terminal.raw
+    assert "\x1b[32mHello\x1b[0m" in terminal.raw
     assert terminal.text.endswith("\nDone.\n200 tokens in (40% cached), 20 out, cost unknown\n")
 
 

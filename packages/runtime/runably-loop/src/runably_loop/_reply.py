@@ -264,9 +264,12 @@ class Reply:
         run.emit(MessageEnded(run.conversation, run.transcript.messages[-1]))
 
     def _says_nothing(self) -> bool:
-        if self._size.calls or any(map(str.strip, self._text)):
+        if self._size.calls:
             return False
-        return not self._run.transcript.messages[-1].text.strip()
+        text = "".join([self._run.transcript.messages[-1].text, *self._text]).lstrip()
+        if text.startswith("<think>"):  # A server with no parser for thoughts sends them as text.
+            text = text.partition("</think>")[2]
+        return not text.strip()
 
     def _drop_text(self) -> str:
         """Take back the text that has been shown and not yet stored."""
