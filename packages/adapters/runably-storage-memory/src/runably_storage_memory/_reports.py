@@ -25,7 +25,11 @@ from runably_storage_memory._state import ConversationRow, State
 
 class Reports(State):
     async def list_recent(
-        self, session: SessionId, *, after: ConversationId | None = None, limit: int | None = None
+        self,
+        session: SessionId | None,
+        *,
+        after: ConversationId | None = None,
+        limit: int | None = None,
     ) -> Sequence[ConversationSummary]:
         check_count("limit", limit)
         with self._lock:

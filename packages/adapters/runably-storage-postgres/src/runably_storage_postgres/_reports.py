@@ -23,7 +23,7 @@ from runably_storage import (
     passages_of,
     words_of,
 )
-from runably_storage_postgres._columns import pairs, utf8, utf8_or_null
+from runably_storage_postgres._columns import pairs, utf8_or_null
 from runably_storage_postgres._database import PostgresRole
 from runably_storage_postgres._hierarchy import STATUS
 
@@ -31,21 +31,26 @@ _ENTRIES_AT_ONCE = 200
 
 _RECENT = f"""
     SELECT page.* FROM (
-        SELECT 'infinity'::float8, 0 WHERE $2::bytea IS NULL
-        UNION ALL SELECT updated_at, seq FROM conversations WHERE id = $2
+        SELECT 'infinity'::float8, 0 WHERE $1::bytea IS NULL
+        UNION ALL SELECT updated_at, seq FROM conversations WHERE id = $1
     ) AS previous (at, last) LEFT JOIN LATERAL (
         SELECT seq, body, {STATUS}, updated_at, due_at FROM conversations
-        WHERE session = (SELECT seq FROM sessions WHERE id = $1) AND parent IS NULL
-        AND (updated_at, seq) < (at, last) ORDER BY updated_at DESC, seq DESC LIMIT $3
+        WHERE {{}} AND parent IS NULL
+        AND (updated_at, seq) < (at, last) ORDER BY updated_at DESC, seq DESC LIMIT $2
     ) AS page ON true ORDER BY updated_at DESC, seq DESC"""
 
 
 class Reports(PostgresRole):
     async def list_recent(
-        self, session: SessionId, *, after: ConversationId | None = None, limit: int | None = None
+        self,
+        session: SessionId | None,
+        *,
+        after: ConversationId | None = None,
+        limit: int | None = None,
     ) -> Sequence[ConversationSummary]:
         check_count("limit", limit)
-        rows = await self._database.rows(_RECENT, utf8(session), utf8_or_null(after), limit)
+        condition, arguments = scope(None, session, None, utf8_or_null(after), limit)
+        rows = await self._database.rows(_RECENT.format(condition), *arguments)
         if not rows:
             raise NotFoundError("conversation", str(after))
         return [

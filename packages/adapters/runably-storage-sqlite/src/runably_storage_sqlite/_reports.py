@@ -30,7 +30,7 @@ _HAS_PAIR = """session IN (
     SELECT id FROM metadata JOIN sessions ON seq = metadata.session WHERE key = ? AND value = ?)"""
 _RECENT = """
     SELECT seq, body, status, updated_at, due_at FROM conversations
-    WHERE session = ? AND parent IS NULL AND (updated_at, seq) < (?, ?)
+    WHERE {} AND parent IS NULL AND (updated_at, seq) < (?, ?)
     ORDER BY updated_at DESC, seq DESC"""
 _UNSEARCHED = """
     SELECT conversation, position, entries.body, sessions.seq FROM conversations
@@ -45,13 +45,17 @@ _MATCHES = """
 
 class Reports(SqliteRole):
     async def list_recent(
-        self, session: SessionId, *, after: ConversationId | None = None, limit: int | None = None
+        self,
+        session: SessionId | None,
+        *,
+        after: ConversationId | None = None,
+        limit: int | None = None,
     ) -> Sequence[ConversationSummary]:
         def read(db: Database) -> list[ConversationSummary]:
             end, now = (inf, 0), self._clock.now()
             if after is not None:
                 end = db.get("conversation", after, "updated_at"), db.get("conversation", after)
-            with db.scan(_RECENT, session, *end) as rows:
+            with db.scan(_RECENT.format(condition), *arguments, *end) as rows:
                 return [
                     ConversationSummary(
                         CONVERSATION_CODEC.decode(body), status_of(db, seq, status, now), *times
@@ -60,7 +64,8 @@ class Reports(SqliteRole):
                 ]
 
         check_count("limit", limit)
-        check_text(session, after)
+        check_text(after)
+        condition, arguments = _filters(None, session, None)
         return await self._worker.read(read)
 
     async def sum_usage(

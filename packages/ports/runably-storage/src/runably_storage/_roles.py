@@ -226,11 +226,15 @@ class Reports(Protocol):
     """Questions that span conversations, whose answers follow from what was appended."""
 
     async def list_recent(
-        self, session: SessionId, *, after: ConversationId | None = None, limit: int | None = None
+        self,
+        session: SessionId | None,
+        *,
+        after: ConversationId | None = None,
+        limit: int | None = None,
     ) -> Sequence[ConversationSummary]:
         """A session's conversations that have no parent, by `updated_at`, the latest first.
 
-        Of two with the same time, the one that was created later comes first.
+        With None, those of every session. Of two with the same time, the later created comes first.
         """
         ...
 

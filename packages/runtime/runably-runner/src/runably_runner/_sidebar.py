@@ -32,7 +32,7 @@ class RecentConversation(Conversation, frozen=True, kw_only=True, omit_defaults=
 
 
 async def list_recent(
-    services: Services, session: SessionId, after: ConversationId | None, limit: int | None
+    services: Services, session: SessionId | None, after: ConversationId | None, limit: int | None
 ) -> list[RecentConversation]:
     page = await services.store.list_recent(session, after=after, limit=limit)
     return [await _line(services, summary) for summary in page]

@@ -69,6 +69,9 @@ class ReportsSuite(Suite):
         for index, after in enumerate((OTHER_CHAT, CHAT), start=1):
             page = await store.list_recent(SESSION, after=after)
             expect_list(page, lines[index:], "A page starts just after `after`.")
+        for after, ids in (None, [_FOREIGN, OTHER_CHAT]), (_FOREIGN, [OTHER_CHAT, CHAT]):
+            page = await store.list_recent(None, after=after, limit=2)
+            expect([each.conversation.id for each in page], ids, "None is every session.")
         gone = store.list_recent(SESSION, after=m.ConversationId("gone"))
         await expect_refusal(gone, m.NotFoundError, "`after` must exist.")
 
