@@ -71,6 +71,13 @@ async def test_a_final_tool_ends_the_run_once_it_succeeds_and_its_turn_is_over(r
     assert (await r.send("Thanks.")).output == "You are welcome."
 
 
+@local_only
+async def test_a_check_gets_a_final_tools_value_and_can_send_it_back(rig):
+    r = rig(calls(submitting("Jam")), calls(submitting("Paper jam")), tools=[submit])
+    run = await r.send(check=lambda ticket, _: len(ticket.title) > 3)
+    assert run.output == Ticket(title="Paper jam")
+
+
 @pytest.mark.parametrize("value", ["12", 12, None, "", ["x" * 200_000]], ids=lambda v: repr(v)[:9])
 async def test_the_output_is_the_very_value(rig, value):
     r = rig(calls("end"), tools=[tool(lambda: value, name="end", final=True)])

@@ -25,9 +25,9 @@ class AnswerJudge:
     async def accepts(self) -> bool:
         """If not, the model has been told why, or the run is stopping."""
         run = self._run
-        text, spec = run.transcript.reply_text, run.spec
+        spec = run.spec
         try:
-            value = spec.output.parse(text) if spec.output else text
+            value = self._output()
         except InvalidInputError as problem:
             return self._send_back(
                 f"That answer does not fit the schema. {problem}. Give it again.",
@@ -53,6 +53,16 @@ class AnswerJudge:
             _log.exception("A check raised")
             run.fail(ErrorKind.HOOK, f"The check raised {error!r}. Only `TryAgain` asks again.")
         return not run.stopping
+
+    def _output(self) -> object:
+        """As the run's result will have it."""
+        run, final = self._run, self._run.transcript.messages[-1].final
+        if run.spec.output:
+            return run.spec.output.parse(run.transcript.reply_text)
+        if not (final and run.spec.check):
+            return run.transcript.reply_text
+        value, tool = final.value, run.tools.known.get(final.tool)
+        return tool.read_result(value) if tool else value
 
     def _send_back(self, to_the_model: str, to_the_host: str) -> bool:
         self._wrong += 1
