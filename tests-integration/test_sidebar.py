@@ -182,6 +182,14 @@ async def test_waits_and_usage_go_by_a_sessions_metadata(rig):
     assert (await r.sdk.usage(r.session, since=since)).usage == Usage(20, 2)
 
 
+@pytest.mark.parametrize("tenant", [7, None])
+async def test_a_filter_that_is_not_text_is_refused(rig, tenant):
+    sdk = rig().sdk
+    for ask in (sdk.usage, sdk.waits, sdk.list_sessions):
+        with pytest.raises(InvalidInputError, match="only strings"):
+            await ask(metadata={"tenant": tenant})
+
+
 async def test_one_call_turns_any_value_into_json(rig):
     class Ticket(BaseModel):
         due: datetime

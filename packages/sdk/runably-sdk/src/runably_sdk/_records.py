@@ -65,7 +65,7 @@ class Records:
         Only waits in `session`, and in sessions that have every pair of `metadata`, are given.
         """
         owner = None if session is None else session_id(session)
-        return await open_waits(self._store, optional(conversation), owner, metadata)
+        return await open_waits(self._store, optional(conversation), owner, _pairs(metadata))
 
     async def usage(
         self,
@@ -81,7 +81,9 @@ class Records:
         """
         owner = None if session is None else session_id(session)
         start, end = (at.timestamp() if isinstance(at, datetime) else at for at in (since, until))
-        return await self._store.sum_usage(session=owner, metadata=metadata, since=start, until=end)
+        return await self._store.sum_usage(
+            session=owner, metadata=_pairs(metadata), since=start, until=end
+        )
 
     async def unfinished(self) -> Sequence[Conversation]:
         """The conversations that a crash, a shutdown, a limit or an error cut short."""
@@ -245,7 +247,7 @@ class Records:
     ) -> Sequence[Session]:
         return await self._store.list_sessions(
             workspace=None if workspace is None else WorkspaceId(workspace),
-            metadata=metadata,
+            metadata=_pairs(metadata),
             after=None if after is None else SessionId(after),
             limit=limit,
         )
@@ -380,3 +382,11 @@ def session_id(session: Session | str) -> SessionId:
 
 def optional(conversation: str | None) -> ConversationId | None:
     return None if conversation is None else ConversationId(conversation)
+
+
+def _pairs(metadata: Mapping[str, str] | None) -> Mapping[str, str] | None:
+    """A filter that could match nothing would pass for an empty inbox or bill."""
+    given: list[object] = [*metadata, *metadata.values()] if metadata else []
+    if not all(isinstance(each, str) for each in given):
+        raise InvalidInputError('`metadata` holds only strings, as in `{"tenant": str(id)}`.')
+    return metadata
