@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -31,6 +32,7 @@ from runably_sdk import (
     SleepTool,
     ToolPolicy,
     Turn,
+    Until,
     WaitingError,
 )
 
@@ -219,6 +221,7 @@ async def test_a_worker_opens_the_context_and_asks_for_the_instructions(rig):
         (lambda: AgentDefinition("a", lambda context: ""), "with_instructions"),
         (lambda: AgentDefinition("a", handoffs=(BILLING,)), "takes agents' ids"),
         (lambda: AgentDefinition("a", tools=[forever]), "names its tools"),
+        (lambda: Until(datetime.now(UTC)), r"moment\.timestamp"),
         (lambda: ToolPolicy(allow=(forever,)), "names its tools"),
         (lambda: Agent(None, config={"max_turns": 2}), "LoopConfig"),
         (lambda: AgentDefinition("a", handoffs="billing"), "takes agents' ids"),

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from runably_models._content import ToolData
+from runably_models._errors import InvalidInputError
 from runably_models._ids import AgentId, ConversationId, PartId, WaitId
 from runably_models._json import JsonObject
 from runably_models._resources import Resource
@@ -72,6 +73,10 @@ class Until(_Request, frozen=True, tag="time"):
     """The call sleeps until a moment, in seconds since the epoch. `allow` wakes it early."""
 
     at: float
+
+    def __post_init__(self) -> None:
+        if hasattr(self.at, "timestamp"):
+            raise InvalidInputError("`Until` takes seconds. Write `Until(moment.timestamp())`.")
 
 
 class OutsideResult(_Request, frozen=True, tag="result"):
