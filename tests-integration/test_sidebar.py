@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from harness import Probe, allow_all, calls
@@ -188,6 +188,12 @@ async def test_a_filter_that_is_not_text_is_refused(rig, tenant):
     for ask in (sdk.usage, sdk.waits, sdk.list_sessions):
         with pytest.raises(InvalidInputError, match="only strings"):
             await ask(metadata={"tenant": tenant})
+
+
+@pytest.mark.parametrize("since", [date(2026, 1, 1), "2026-01-01"])
+async def test_a_bill_from_a_day_with_no_time_zone_is_refused(rig, since):
+    with pytest.raises(InvalidInputError, match="tzinfo=UTC"):
+        await rig().sdk.usage(since=since)
 
 
 async def test_one_call_turns_any_value_into_json(rig):

@@ -80,7 +80,7 @@ class Records:
         Subagents and compaction count. Messages that were forked or imported do not count again.
         """
         owner = None if session is None else session_id(session)
-        start, end = (at.timestamp() if isinstance(at, datetime) else at for at in (since, until))
+        start, end = _seconds(since), _seconds(until)
         return await self._store.sum_usage(
             session=owner, metadata=_pairs(metadata), since=start, until=end
         )
@@ -382,6 +382,16 @@ def session_id(session: Session | str) -> SessionId:
 
 def optional(conversation: str | None) -> ConversationId | None:
     return None if conversation is None else ConversationId(conversation)
+
+
+def _seconds(moment: object) -> float:
+    if isinstance(moment, datetime):
+        return moment.timestamp()
+    if isinstance(moment, int | float):
+        return moment
+    raise InvalidInputError(
+        "`since` and `until` are seconds, or a moment such as `datetime(2026, 1, 1, tzinfo=UTC)`."
+    )
 
 
 def _pairs(metadata: Mapping[str, str] | None) -> Mapping[str, str] | None:
