@@ -74,9 +74,9 @@ def history_is_sendable(known, job, fact):
         case Ended(RunResult() as result):
             assert not _failed_with(result, ErrorKind.INTERNAL), result.error
             if job.prompt and not _failed_with(result, ErrorKind.STORAGE):
-                texts = [message.text for message in known.messages]
+                texts = [message.text for message in known.stored_messages]
                 assert texts.count(job.prompt) == 1, "The prompt is not stored exactly once."
-                seen = (job.view or known).messages  # A report needs no lease.
+                seen = (job.view or known).stored_messages  # A report needs no lease.
                 latest = [message.text for message in seen if _is_prompt(message)][-1]
                 if job.prompt == latest and not job.seen(RunStarted):
                     assert job.view.at_rest, "A repeated send did not carry on."

@@ -17,6 +17,7 @@ from runably_sdk import (
     MessageStarted,
     PartAdded,
     ReplyFinished,
+    Request,
     Role,
     RunClosed,
     ToolEnded,
@@ -62,6 +63,13 @@ class Record:
     @property
     def unsettled(self):
         return [call for call in self.calls.values() if call.result is None]
+
+    @property
+    def stored_messages(self):
+        """With the prompts that are stored in a request, and have yet to be added."""
+        added = {message.id for message in self.messages}
+        held = (e.deferred for e in self.entries if isinstance(e, Request) and e.deferred)
+        return [*self.messages, *(message for message in held if message.id not in added)]
 
     @property
     def waits(self):
