@@ -77,9 +77,7 @@ class NoCards(NoHooks):
         state.text = masked(state.text)
 
     async def on_reply(self, state):
-        state.text = masked(state.text)
-        for call in state.calls:
-            call.arguments.update(masked(call.arguments))
+        state.mask(masked)
 
 
 TRIAGE = AgentDefinition(
