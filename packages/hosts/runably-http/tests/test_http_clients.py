@@ -236,6 +236,25 @@ async def test_use_chat_regenerates_and_edits(browser):
         ]
 
 
+async def test_use_chat_need_post_only_its_last_message(browser):
+    last_only = """new ai.DefaultChatTransport({
+      fetch: tab.fetch,
+      prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
+        body: { id, messages: messages.slice(-1), trigger, messageId },
+      }),
+    })"""
+    async with world("Hi.", "No.", REFUND, DONE) as w:
+        tab = browser.tab([w.url])
+        await tab(USE_CHAT.replace("messages:", f"transport: {last_only}, messages:"))
+        await tab(SEND, "Hello.")
+        await tab(SEND, "Refund me.")
+        await tab("await chat.regenerate();")
+        await tab(ANSWER, {"approved": True})
+
+        await check_chat(tab, w, "finish stop", "finish stop", "finish tool-calls", "finish stop")
+        assert w.refunds == [500]
+
+
 async def test_use_chat_sends_files(browser):
     files = [
         {"type": "file", "mediaType": "image/png", "url": f"data:image/png;base64,{PNG}"},

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import AsyncExitStack
 
 import pytest
 from http_world import answered, events, rest_of, said, text_of, world
@@ -11,10 +12,14 @@ from runably_sdk import (
     AgentTool,
     Answer,
     AskUserTool,
+    ConflictError,
     ErrorKind,
     FakeClock,
+    FilePart,
+    MemoryStorage,
     NoHooks,
     Offer,
+    SqliteStorage,
     Toolset,
     Turn,
     tool,
@@ -209,6 +214,106 @@ async def test_a_guardrails_refusal_is_the_error_and_leaves_no_message():
             {"type": "finish", "finishReason": "content-filter"},
         ]
         assert await w.messages() == []
+
+
+@pytest.mark.parametrize("edited", ["u1", "u2"])
+async def test_an_edit_that_is_refused_loses_nothing_and_can_be_made_again(edited):
+    class Guard(NoHooks):
+        async def on_prompt(self, state):
+            state.refusal = "Not here." if "card" in state.text else None
+
+    async with world("One.", "Two.", "New.", build=lambda b: b.with_hooks(Guard())) as w:
+        await w.post(said("First."))
+        await w.post(said("Second.", "u2"))
+        before = await w.messages()
+
+        assert "Not here." in (await w.post(said("My card is…", edited), messageId=edited)).text
+        again = {"forwardedProps": {"regenerate": True}, "tools": [{"name": "refund"}]}
+        refused = await w.run({"id": edited, "role": "user", "content": "Well?"}, **again)
+        assert refused.status_code == 400
+        assert (await w.messages(), len(await w.sdk.list_conversations("kim"))) == (before, 1)
+
+        assert text_of(await w.post(said("Well?", edited), messageId=edited)) == "New."
+        assert (await w.messages())[-2] == said("Well?", edited)
+
+
+async def test_a_message_that_was_refused_can_be_edited():
+    class Guard(NoHooks):
+        async def on_prompt(self, state):
+            state.refusal = "Not here." if "card" in state.text else None
+
+    async with world("Hello.", build=lambda builder: builder.with_hooks(Guard())) as w:
+        await w.post(said("My card is…"))
+        assert text_of(await w.post(said("Hi."), messageId="u1")) == "Hello."
+
+
+@pytest.mark.parametrize("name", ["u1", "u2"])
+async def test_a_regenerate_that_is_posted_twice_at_once_makes_one_reply(name, tmp_path):
+    go_on, store = asyncio.Event(), SqliteStorage(tmp_path / "chat.db")
+    turns = "One.", "Two.", Turn().text("Once ").wait(go_on).text("more.")
+    async with world(*turns, build=lambda b: b.with_storage(store)) as w, AsyncExitStack() as stack:
+        await w.post(said("Go."))
+        await w.post(said("Go.", "u2"))
+        posts = [w.streaming(said("Go.", name), trigger="regenerate-message") for _ in range(3)]
+        streams = await asyncio.gather(*map(stack.enter_async_context, posts))
+        go_on.set()
+
+        assert ["more." in await rest_of(lines) for lines in streams] == [True] * 3
+        assert (w.model.call_count, len(await w.sdk.list_conversations("kim"))) == (3, 2)
+
+
+async def test_a_regenerate_waits_for_a_fork_that_another_post_is_still_writing():
+    class Slow(MemoryStorage):
+        created, asked_again = asyncio.Event(), asyncio.Event()
+        twins = 0
+
+        async def create_conversation(self, conversation):
+            if conversation.origin and self.created.is_set():
+                self.twins += 1
+                if self.twins == 2:
+                    self.asked_again.set()
+            await super().create_conversation(conversation)
+            if conversation.origin:
+                self.created.set()
+                await self.asked_again.wait()
+
+    turns, store = ("One.", "Two.", Turn().text("Once ").hang()), Slow()
+    async with world(*turns, build=lambda b: b.with_storage(store)) as w, AsyncExitStack() as stack:
+        await w.post(said("First."))
+        await w.post(said("Go.", "u2"))
+        posts = [w.streaming(said("Go.", "u2"), trigger="regenerate-message") for _ in range(2)]
+        await asyncio.gather(*map(stack.enter_async_context, posts))
+
+        assert [m.text for m in w.model.received[2].messages] == ["First.", "One.", "Go."]
+
+
+async def test_a_regenerate_that_loses_to_its_twin_gets_the_twins_reply(monkeypatch):
+    async with world("One.", "Two.", "Three.") as w:
+        await w.post(said("Go."))
+
+        async def lose(*arguments, **options):
+            monkeypatch.undo()
+            await w.post(said("Go."), trigger="regenerate-message")
+            raise ConflictError("The twin had the lease.")
+
+        monkeypatch.setattr(w.sdk, "start", lose)
+        assert text_of(await w.post(said("Go."), trigger="regenerate-message")) == "Two."
+
+
+async def test_a_regenerate_says_what_to_do_while_the_reply_waits():
+    async with world(REFUND) as w:
+        await w.post(said("Refund it."))
+        refused = await w.post(said("Refund it."), trigger="regenerate-message")
+        assert (refused.status_code, "Answer what the reply asks" in refused.text) == (409, True)
+
+
+async def test_a_drawing_in_svg_is_a_file_that_the_model_can_read():
+    url = "data:image/svg+xml;base64,PHN2Zy8+"
+    file = {"type": "file", "mediaType": "image/svg+xml", "filename": "logo.svg", "url": url}
+    async with world("A logo.") as w:
+        await w.post(said("") | {"parts": [file]})
+        sent = w.model.received[0].messages[0].parts
+        assert FilePart("logo.svg", "image/svg+xml", b"<svg/>") in sent
 
 
 async def test_a_thread_with_no_message_is_an_empty_run():

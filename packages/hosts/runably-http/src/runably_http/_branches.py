@@ -4,8 +4,8 @@ No journal is ever rewritten, so to regenerate or edit forks the conversation. T
 conversation then names, in its metadata, the fork that the chat has gone on in.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 
 import msgspec
@@ -13,13 +13,15 @@ from msgspec.structs import replace
 
 from runably_http._posts import checked_id, to_json
 from runably_sdk import (
+    AlreadyExistsError,
+    ConflictError,
     Conversation,
     ConversationState,
     Message,
     NotFoundError,
+    RunablyError,
     RunablySDK,
     Session,
-    new_conversation_id,
 )
 
 _KEYS = "chat.keys"
@@ -31,12 +33,14 @@ class Branch:
         self.id = conversation
         self.first = first
         self.stored = first if first and first.id == conversation else None
+        self.forked = False
+        """Whether this request has gone on in a fork, so that it must not make another."""
         self._sdk = sdk
 
     @classmethod
     async def find(cls, sdk: RunablySDK, session: Session, chat: str) -> "Branch":
         """A chat's id is a conversation's, or else a name that counts only within the session."""
-        own = f"conv_{sha256(ascii((session.id, checked_id(chat))).encode()).hexdigest()[:24]}"
+        own = _id_from(session.id, checked_id(chat))
         if not (first := await _stored(sdk, own) or await _stored(sdk, chat)):
             return cls(sdk, own, None)
         if first.session != session.id or first.parent:
@@ -54,16 +58,57 @@ class Branch:
         keys = msgspec.json.decode(noted, type=dict[str, str])
         return tuple(replace(m, key=keys[m.id]) if m.id in keys else m for m in messages)
 
-    async def keep_only(self, messages: Sequence[Message]) -> None:
-        """Go on in a new conversation, which has these first messages."""
-        sdk, source, self.id, self.stored = self._sdk, self.id, new_conversation_id(), None
-        if messages:
-            fork = await sdk.fork(source, messages[-1].id)
-            keys = to_json({message.id: message.key for message in messages if message.key})
-            self.id = fork.id
-            self.stored = await sdk.set_metadata(fork.id, fork.metadata | {_KEYS: keys})
-        first = self.first or await sdk.get_conversation(source)
-        self.first = await sdk.set_metadata(first.id, first.metadata | {_latest(first): self.id})
+    @asynccontextmanager
+    async def without(self, prompt: Message, messages: Sequence[Message]) -> AsyncGenerator[None]:
+        """Go on in a fork that ends before `prompt`, unless the block stores nothing in its place.
+
+        Posts that race for this name the same fork, in which all but the first are repeats.
+        """
+        sdk, source, kept = self._sdk, self.id, messages[: messages.index(prompt)]
+        fork = _id_from(source, prompt.id, messages[-1].id)
+        if kept:
+            try:
+                await sdk.fork(source, kept[-1].id, id=fork)
+            except AlreadyExistsError:
+                if not (await sdk.state(fork, last=1)).messages:
+                    raise  # It is still being written.
+            keys = to_json({message.id: message.key for message in kept if message.key})
+            notes = (await sdk.get_conversation(fork)).metadata | {_KEYS: keys}
+            await sdk.set_metadata(fork, notes)
+        await self._lead_to(fork)
+        self.forked = True
+        try:
+            yield
+        except ConflictError:  # Another post is at work there.
+            raise
+        except RunablyError:
+            await self._leave_if_unused(source, len(kept))
+            raise
+        await self._leave_if_unused(source, len(kept))
+
+    async def _leave_if_unused(self, source: str, copied: int) -> None:
+        fork = self.id
+        with suppress(NotFoundError):
+            state = await self._sdk.state(fork)
+            if is_going(state) or len(state.messages) > copied:
+                return
+            await self._sdk.delete_conversation(fork)
+        await self._lead_to(source)
+
+    async def _lead_to(self, conversation: str) -> None:
+        first = self.first or await self._sdk.get_conversation(self.id)
+        notes = first.metadata | {_latest(first): conversation}
+        self.first = await self._sdk.set_metadata(first.id, notes)
+        self.id, self.stored = conversation, await _stored(self._sdk, conversation)
+
+
+def is_going(state: ConversationState) -> bool:
+    """With or without a driver: one that a crash cut short is carried on in a moment."""
+    return bool(state.run and not state.exit)
+
+
+def _id_from(*names: str) -> str:
+    return f"conv_{sha256(ascii(names).encode()).hexdigest()[:24]}"
 
 
 def _latest(first: Conversation) -> str:

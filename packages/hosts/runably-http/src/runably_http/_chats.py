@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
-from contextlib import ExitStack, aclosing, suppress
+from contextlib import ExitStack, aclosing, nullcontext, suppress
 from typing import Any
 
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
-from runably_http._branches import Branch
+from runably_http._branches import Branch, is_going
 from runably_http._feed import Ended, Feed, Update
 from runably_http._limits import Slots
 from runably_http._posts import AnswerError, Post
@@ -83,7 +83,7 @@ class Chat:
     async def reattach(self) -> Reply | None:
         """None unless a reply is under way, or waits for a tool that this browser is to run."""
         state = await self._branch.state()
-        if _is_going(state) or any(w.kind == "result" for w in await self._asked(state.waits)):
+        if is_going(state) or any(w.kind == "result" for w in await self._asked(state.waits)):
             return self._reply(state, None, 0)
         return None
 
@@ -115,9 +115,9 @@ class Chat:
             state = await self._branch.state()
         if new:
             return await self._send(post, post.parts, state)
-        if stored:
+        if stored and not self._branch.forked:
             edited = post.edit and post.parts != stored.parts
-            answering_it = _is_going(state) and stored is [*prompts.values()][-1]
+            answering_it = is_going(state) and stored is [*prompts.values()][-1]
             if edited or (post.regenerate and not answering_it):
                 parts = post.parts if edited else prompt_of(stored).parts
                 return await self._send(post, parts, state, replacing=stored)
@@ -185,29 +185,29 @@ class Chat:
     ) -> Reply:
         if not any(not isinstance(part, TextPart) or part.text.strip() for part in parts):
             raise HTTPException(400, "The message has neither text nor a file.")
-        host, options = self._host, RunOptions(client_tools=post.tools)
+        host, branch, options = self._host, self._branch, RunOptions(client_tools=post.tools)
         waits = [wait for wait in state.waits if wait.kind != "time"]
         # To decline a wait is to answer it, so that is only for those that are known to be theirs.
         if not state.waits or len(await self._asked(waits)) < len(waits):
             options["on_wait"] = "queue"
+        if replacing and state.waits:  # It would go on unseen, as would a reply in progress.
+            raise HTTPException(409, "Answer what the reply asks first, or send a new message.")
+        if replacing and is_going(state):
+            raise HTTPException(409, "Stop the reply first.")
+        if not state.messages or state.messages[0] is replacing:  # Later, it would undo a handoff.
+            options["agent"] = host.agent
+            if first := branch.first:
+                options.update(agent=first.agent, model=first.model, mode=first.mode)
         with ExitStack() as slot:
             slot.enter_context(host.run_slots.one(self._session.id))
-            earlier = state.messages
-            if replacing:
-                if state.waits or _is_going(state):  # It would go on unseen.
-                    raise HTTPException(409, "Stop the reply, or answer what it asks, first.")
-                await self._branch.keep_only(earlier := earlier[: earlier.index(replacing)])
-            if not earlier:  # Later on, to name the agent would undo a handoff.
-                options["agent"] = host.agent
-                if first := self._branch.first:
-                    options.update(agent=first.agent, model=first.model, mode=first.mode)
-            run = await host.runs.start(
-                self._session, parts, conversation=self._id, key=post.message, **options
-            )
-            self._counted(run, slot)
-        if run.due:
+            async with branch.without(replacing, state.messages) if replacing else nullcontext():
+                run = await host.runs.start(
+                    self._session, parts, conversation=self._id, key=post.message, **options
+                )
+                self._counted(run, slot)
+                result = None if run.due else await run.result()
+        if not result:
             return Reply(post.message, self._follow(post.message, 0, run))
-        result = await run.result()
         if result.exit is ExitReason.BLOCKED or await host.sdk.queued(self._id):
             return only(Ended(result.exit, self._failure(result)))
         return self._reply(await self._branch.state(), post.message, 0)  # It was a repeat.
@@ -262,27 +262,22 @@ class Chat:
             yield [feed.end(result.exit, self._failure(result), await self._asked(result.waits))]
 
     async def _state_if_ended(self) -> ConversationState | None:
-        if _is_going(await self._branch.state(last=0)):
+        if is_going(await self._branch.state(last=0)):
             return None
         state = await self._branch.state()
-        return None if _is_going(state) else state
+        return None if is_going(state) else state
 
     async def _goes_on(self, result: RunResult[Any]) -> bool:
         """A driver that shuts down or loses its lease reports an end, and another takes over."""
         if result.exit in (ExitReason.COMPLETED, ExitReason.WAITING_FOR_INPUT):
             return False
         state = await self._branch.state(last=0)
-        return _is_going(state) and state.run == result.id
+        return is_going(state) and state.run == result.id
 
     def _failure(self, result: RunResult[Any]) -> str | None:
         if result.exit in _NO_FAILURE:
             return None
         return result.refusal or failure_of(result.exit, result.error, self._host.visible)
-
-
-def _is_going(state: ConversationState) -> bool:
-    """With or without a driver: one that a crash cut short is carried on in a moment."""
-    return bool(state.run and not state.exit)
 
 
 def _prompts(messages: Iterable[Message]) -> dict[str, Message]:

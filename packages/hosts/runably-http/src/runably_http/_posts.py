@@ -97,7 +97,7 @@ def attachment(media_type: str, data: str | None, name: str | None) -> Segment:
         content = b64decode(data, validate=True)
     except ValueError:
         raise HTTPException(400, "A file's data is not valid base64.") from None
-    if media_type.startswith("image/"):
+    if media_type.startswith("image/") and media_type != "image/svg+xml":  # That one is text.
         return ImagePart(media_type, content)
     return FilePart(name or "attachment", media_type or "application/octet-stream", content)
 

@@ -25,7 +25,6 @@ from runably_models import (
     RunOpened,
     ToolPart,
     Transcript,
-    new_conversation_id,
     new_id,
 )
 from runably_runner._services import Services
@@ -33,7 +32,9 @@ from runably_runner._sidebar import excerpt_of
 from runably_storage import Write
 
 
-async def fork(services: Services, source: ConversationId, at: MessageId | None) -> Conversation:
+async def fork(
+    services: Services, source: ConversationId, at: MessageId | None, id: ConversationId
+) -> Conversation:
     original = await services.store.get_conversation(source)
     transcript = Transcript(await services.engine.journals.read_entries(source))
     messages, now = transcript.messages, services.ports.clock.now()
@@ -45,7 +46,7 @@ async def fork(services: Services, source: ConversationId, at: MessageId | None)
         entries = as_one_run(Request(RunId(new_id("run")), now, config=config), messages)
     copy = replace(
         original,
-        id=new_conversation_id(),
+        id=id,
         created_at=now,
         parent=None,
         workflow=None,

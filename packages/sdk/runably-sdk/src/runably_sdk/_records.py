@@ -22,6 +22,7 @@ from runably_models import (
     Wait,
     Workspace,
     WorkspaceId,
+    new_conversation_id,
 )
 from runably_prompt import instruction_problems
 from runably_runner import ConversationState, RecentConversation, append, list_recent, open_waits
@@ -163,10 +164,16 @@ class Records:
         """Give a conversation a mode of its own for later runs or, with None, its session's."""
         return await self._runtime.sessions.change(ConversationId(conversation), mode=mode)
 
-    async def fork(self, conversation: str, at: str | None = None) -> Conversation:
-        """A new conversation with a copy of the messages up to and including `at`, or of all."""
+    async def fork(
+        self, conversation: str, at: str | None = None, *, id: str | None = None
+    ) -> Conversation:
+        """A new conversation with a copy of the messages up to and including `at`, or of all.
+
+        With an `id` of your own, a repeat raises `AlreadyExistsError`, so it forks only once.
+        """
         message = None if at is None else MessageId(at)
-        return await self._runtime.fork(ConversationId(conversation), message)
+        copy = ConversationId(id) if id else new_conversation_id()
+        return await self._runtime.fork(ConversationId(conversation), message, copy)
 
     async def append(
         self,

@@ -241,8 +241,10 @@ class Runtime:
         await self.storage.enqueue(item)
         return item.id
 
-    async def fork(self, conversation: ConversationId, at: MessageId | None) -> Conversation:
-        copy = await fork(self.services, conversation, at)
+    async def fork(
+        self, conversation: ConversationId, at: MessageId | None, id: ConversationId
+    ) -> Conversation:
+        copy = await fork(self.services, conversation, at, id)
         await self.openings.copy(conversation, copy.id)
         await self.undo.hand_down(conversation, copy.id)
         return copy
