@@ -79,8 +79,9 @@ async def test_the_sidebar_has_the_latest_first_and_no_subagents(rig):
     assert (top.title, top.metadata, top.status) == (first.title, {"pinned": "yes"}, "idle")
     assert (top.updated_at, "secret" in repr(top)) == (r.clock.now(), False)
     assert await r.sdk.list_conversations(r.session, order="recent", after=top.id) == [copy]
-    with pytest.raises(InvalidInputError, match="with a session"):
-        await r.sdk.list_conversations(order="recent")
+    assert await r.sdk.list_conversations(order="recent") == [top, copy]
+    with pytest.raises(InvalidInputError, match="recent"):
+        await r.sdk.list_conversations(order="latest")
 
 
 async def test_a_title_is_what_the_guardrail_left_of_the_first_prompt_that_it_took(rig):

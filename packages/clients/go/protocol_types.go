@@ -267,7 +267,7 @@ type ConversationList struct {
 	Conversations []ConversationInfo `json:"conversations"`
 }
 
-// "recent" is the sidebar of one session: the latest used first, and no subagents.
+// "recent" is a sidebar: the latest used first, and no subagents.
 type ConversationOrder string
 
 // A newer server may send other values.

@@ -692,7 +692,7 @@ public sealed partial record ConversationList
     public required IReadOnlyList<ConversationInfo> Conversations { get; init; }
 }
 
-/// <summary>"recent" is the sidebar of one session: the latest used first, and no subagents.</summary>
+/// <summary>"recent" is a sidebar: the latest used first, and no subagents.</summary>
 [JsonConverter(typeof(Converter))]
 public readonly partial record struct ConversationOrder(string Value)
 {

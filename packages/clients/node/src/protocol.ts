@@ -263,7 +263,7 @@ export interface ConversationList {
   conversations: ConversationInfo[];
 }
 
-/** "recent" is the sidebar of one session: the latest used first, and no subagents. */
+/** "recent" is a sidebar: the latest used first, and no subagents. */
 export type ConversationOrder =
   | "created"
   | "recent";

@@ -16,7 +16,7 @@ ALIASES: tuple[tuple[str, Any, str], ...] = (
     (
         "ConversationOrder",
         ConversationOrder,
-        '"recent" is the sidebar of one session: the latest used first, and no subagents.',
+        '"recent" is a sidebar: the latest used first, and no subagents.',
     ),
     ("Decision", Decision, '"ask" pauses for a person. "reject" also ends the run with an error.'),
     ("Delivery", Literal["steer", "follow_up"], "When a queued message is delivered."),

@@ -117,7 +117,7 @@ class Records:
     @overload
     async def list_conversations(
         self,
-        session: Session | str,
+        session: Session | str | None = None,
         *,
         order: Literal["recent"],
         after: str | None = None,
@@ -142,12 +142,12 @@ class Records:
         after: str | None = None,
         limit: int | None = None,
     ) -> Sequence[Conversation]:
-        """`order="recent"` is a session's sidebar: the latest used first, and no subagents."""
+        """`order="recent"` is a sidebar: the latest used first, and no subagents."""
         owner = None if session is None else session_id(session)
-        if order == "recent" and owner is not None:
+        if order == "recent":
             return await list_recent(self._runtime.services, owner, optional(after), limit)
         if order != "created":
-            raise InvalidInputError('`order` is "created" or, with a session, "recent".')
+            raise InvalidInputError('`order` is "created" or "recent".')
         return await self._store.list_conversations(
             session=owner, after=optional(after), limit=limit
         )

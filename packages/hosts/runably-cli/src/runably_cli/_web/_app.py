@@ -1,6 +1,5 @@
 """The page's files, and the few lists that it needs beyond the protocol."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -43,12 +42,9 @@ def create_page(sdk: RunablySDK, token: str, setup: Mapping[str, str | None]) ->
         return setup
 
     async def conversations(_: _Query) -> object:
-        sessions = await sdk.list_sessions()
-        lists = await asyncio.gather(*(sdk.list_conversations(s, order="recent") for s in sessions))
-        found = sorted((c for each in lists for c in each), key=lambda c: -c.updated_at)
         return [
             {"id": c.id, "title": c.title, "status": c.status, "updated_at": c.updated_at}
-            for c in found
+            for c in await sdk.list_conversations(order="recent")
         ]
 
     async def requests(query: _Query) -> object:

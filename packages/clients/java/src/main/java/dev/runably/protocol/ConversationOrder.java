@@ -5,8 +5,8 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
 
 /**
- * "recent" is the sidebar of one session: the latest used first, and no subagents. This is
- * no enum, since a newer server may send other values. == works on the constants.
+ * "recent" is a sidebar: the latest used first, and no subagents. This is no enum, since a
+ * newer server may send other values. == works on the constants.
  */
 public final class ConversationOrder {
   public static final ConversationOrder CREATED = new ConversationOrder("created");
