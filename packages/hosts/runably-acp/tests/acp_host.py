@@ -90,6 +90,11 @@ def refund(cents: int) -> str:
     return f"Refunded {cents}."
 
 
+@tool(external=True)
+def locate() -> str:
+    """Runs elsewhere."""
+
+
 def flaky(ctx: ToolContext[None]) -> str:
     """Fail the first time."""
     if (tried := ctx.root / "tried").exists():
@@ -112,7 +117,7 @@ async def main():
         RunablySDK.builder()
         .with_model(MockLlmClient(default=play))
         .with_toolsets(
-            default_tools(), [noisy, linger, flood, refund, flaky, Deploy()], McpToolset()
+            default_tools(), [noisy, linger, flood, refund, locate, flaky, Deploy()], McpToolset()
         )
         .with_storage(SqliteStorage(runably_home() / "store.db"))
         .with_config(LoopConfig(max_turns=5))

@@ -219,3 +219,16 @@ async def test_all_edits_approves_no_unseen_diff_that_replaces_a_file(thread, fo
     writes = [call("write", path=name, content="x") for name in ("a", "notes.txt")]
     await thread.play(writes, ECHO, choices=["edits", "reject"])
     assert (len(thread.requests), (folder / "notes.txt").read_text()) == (2, "Helo\nworld\n")
+
+
+async def test_a_result_from_elsewhere_is_not_asked_of_the_person(thread):
+    assert await thread.play([call("locate")], ECHO) == "end_turn"
+    assert (thread.requests, thread.last_call["status"]) == ([], "pending")
+    assert "runs elsewhere" in str(thread.last_call["content"])
+
+
+async def test_a_sleep_says_when_it_ends_and_can_be_cut_short(thread):
+    assert (
+        await thread.play([call("sleep", seconds=86_400)], ECHO, choices=["reject"]) == "end_turn"
+    )
+    assert "Asleep until" in str(thread.requests[0][0].content)

@@ -39,6 +39,7 @@ async def answers_to(
     rules: set[str] = set()
     for wait in waits:
         if isinstance(wait.request, OutsideResult):  # It is no person's to give.
+            await editor.show([updates.of_wait(wait)])
             continue
         offered = _rules(wait)
         extent = _extent_of_always(wait)
