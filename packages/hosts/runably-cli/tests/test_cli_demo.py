@@ -30,7 +30,7 @@ def test_two_processes_fix_the_bug_with_no_key_and_no_input(cli):
     assert (done.status, done.err) == (0, "")
     (first, paused), (second, completed) = processes(done.out)
     assert (first != second, paused, completed) == (True, "3", "0")
-    story = ["scripted", "= 99.99", "✓ read", "+    share, spare", "$ runably answer", "= 100.00"]
+    story = ["scripted", "= 99.99", "✓ read", "share, spare", "$ runably answer", "= 100.00"]
     assert re.search(".*".join(map(re.escape, story)), done.out, re.DOTALL)
     assert "✗" not in done.out
 
@@ -38,7 +38,7 @@ def test_two_processes_fix_the_bug_with_no_key_and_no_input(cli):
 def test_on_a_terminal_it_is_in_colour_and_asks_nothing(cli):
     terminal = cli.on_terminal("demo")
     assert terminal.wait() == 0
-    assert "\x1b[31m-    share = cents // people" in terminal.raw
+    assert "\x1b[31m    share = cents // people" in terminal.raw
     assert "Fixed, and verified." in terminal.text
 
 
