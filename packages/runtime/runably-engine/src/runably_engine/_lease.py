@@ -12,7 +12,6 @@ from runably_engine._journals import Journals
 from runably_engine._recent import Recent
 from runably_engine._replica import Replica
 from runably_log import Component, get_logger
-from runably_loop import ended, run_to_end
 from runably_models import (
     ConversationId,
     ConversationStatus,
@@ -25,6 +24,7 @@ from runably_models import (
     Transcript,
     Wait,
 )
+from runably_plumbing import ended, run_to_end
 from runably_storage import Lease, LeaseStore, RecordStore, Write
 from runably_tool import Cancellation, CancelReason
 

@@ -28,11 +28,9 @@ from runably_loop._spec import (
     TurnPreparer,
 )
 from runably_loop._tools import RunTools, missing_context
-from runably_plumbing import Backoff, Latch, ended, run_to_end
 
 __all__ = [
     "AwaitsChildren",
-    "Backoff",
     "BoundModel",
     "Check",
     "Compactor",
@@ -40,7 +38,6 @@ __all__ = [
     "Deadline",
     "History",
     "Journal",
-    "Latch",
     "LoopConfig",
     "LoopPorts",
     "NextTurn",
@@ -62,10 +59,8 @@ __all__ = [
     "compact",
     "contained",
     "drive",
-    "ended",
     "missing_context",
     "reconcile",
     "request_of",
-    "run_to_end",
     "schema_type",
 ]

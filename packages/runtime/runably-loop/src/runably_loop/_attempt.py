@@ -16,7 +16,7 @@ from runably_loop import _results
 from runably_loop._checks import Clearance, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
-from runably_loop._control import Deadline, Latch
+from runably_loop._control import Deadline
 from runably_loop._invoked_agents import InvokedAgents
 from runably_loop._long_results import within_limit
 from runably_models import (
@@ -31,6 +31,7 @@ from runably_models import (
     WritePath,
     clean_text,
 )
+from runably_plumbing import Latch
 from runably_tool import CancelReason, PermissionRequest
 
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, cast
 
 from runably_models import Clock, ExitReason, PartId
-from runably_plumbing import Latch as Latch
 from runably_tool import Cancellation, CancelReason
 
 _EXITS: dict[CancelReason | None, ExitReason] = {

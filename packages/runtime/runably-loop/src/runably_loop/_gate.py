@@ -7,7 +7,7 @@ A call that waits for a person leaves its place *occupied*. Later calls that cou
 are then *held*: told that they will not run in this run, rather than left to wait.
 """
 
-from runably_loop._control import Latch
+from runably_plumbing import Latch
 
 READERS = "concurrency-safe calls"
 

@@ -18,7 +18,6 @@ from runably_event import RunEnded, RunStarted, SessionEvent, WaitOpened
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import (
     AwaitsChildren,
-    Backoff,
     Deadline,
     Outcome,
     OutputFormat,
@@ -69,6 +68,7 @@ from runably_models import (
     standing,
     waits_for_people,
 )
+from runably_plumbing import Backoff
 from runably_runner._drafts import DraftWriter
 from runably_runner._events import Stretch
 from runably_runner._handoffs import plan_next_turn

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from runably_loop import Backoff, run_to_end
 from runably_models import (
     AbortReason,
     AlreadyExistsError,
@@ -36,6 +35,7 @@ from runably_models import (
     new_message_id,
     new_part_id,
 )
+from runably_plumbing import Backoff, run_to_end
 from runably_runner._fork import as_one_run
 from runably_runner._services import Services
 from runably_runner._sessions import validated

@@ -3,7 +3,7 @@
 from typing import Any
 
 from runably_event import RunEnded, RunStarted
-from runably_loop import Compactor, compact, run_to_end
+from runably_loop import Compactor, compact
 from runably_models import (
     ConversationId,
     ErrorInfo,
@@ -19,6 +19,7 @@ from runably_models import (
     new_id,
     result_of,
 )
+from runably_plumbing import run_to_end
 from runably_runner._handoffs import plan_next_turn
 from runably_runner._options import RunOptions
 from runably_runner._services import Services

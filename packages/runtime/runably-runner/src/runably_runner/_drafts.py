@@ -15,7 +15,6 @@ import msgspec
 
 from runably_event import MessageUpdated, SessionEvent
 from runably_log import Component, get_logger
-from runably_loop import ended
 from runably_models import (
     ConversationId,
     MessageId,
@@ -25,6 +24,7 @@ from runably_models import (
     TextDelta,
     TextPart,
 )
+from runably_plumbing import ended
 from runably_runner._events import Broadcaster, Stretch
 from runably_runner._stop_requests import StopRequests, StopStore
 from runably_storage import forget_record, update_record

@@ -23,8 +23,8 @@ from runably_event import (
     WaitOpened,
 )
 from runably_log import Component, get_logger
-from runably_loop import Latch
 from runably_models import ConversationId, InvalidInputError, Role, ToolCallChunk
+from runably_plumbing import Latch
 
 _log = get_logger(Component.SESSION)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runably_loop import abandoned, run_to_end
+from runably_loop import abandoned
 from runably_models import (
     Conversation,
     ConversationId,
@@ -27,6 +27,7 @@ from runably_models import (
     Transcript,
     new_id,
 )
+from runably_plumbing import run_to_end
 from runably_runner._services import Services
 from runably_runner._sidebar import excerpt_of
 from runably_storage import Write

@@ -12,7 +12,7 @@ from typing import Any
 
 from runably_engine import LeasedConversation
 from runably_log import Component, get_logger
-from runably_loop import Backoff, Latch, UntilCancelled, run_to_end
+from runably_loop import UntilCancelled
 from runably_models import (
     BusyError,
     Delegation,
@@ -27,6 +27,7 @@ from runably_models import (
     StorageError,
     result_of,
 )
+from runably_plumbing import Backoff, Latch, run_to_end
 from runably_runner._advance import Driver, Progress
 from runably_runner._events import EventStream
 from runably_runner._final import with_final

@@ -21,7 +21,7 @@ from runably_event import (
     TextWithdrawn,
 )
 from runably_log import Component, get_logger
-from runably_loop import OutputFormat, run_to_end
+from runably_loop import OutputFormat
 from runably_models import (
     ConversationId,
     FinishReason,
@@ -33,6 +33,7 @@ from runably_models import (
     StorageError,
     TextDelta,
 )
+from runably_plumbing import run_to_end
 from runably_runner._final import with_final
 from runably_runner._outputs import GrowingOutput, with_output
 from runably_runner._planner import Plan

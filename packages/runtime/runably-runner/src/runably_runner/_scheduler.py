@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 from runably_log import Component, get_logger
-from runably_loop import RunControl, run_to_end
+from runably_loop import RunControl
 from runably_models import (
     ConversationId,
     NotFoundError,
     RunResult,
     Session,
 )
+from runably_plumbing import run_to_end
 from runably_runner._advance import Driver, Progress, end_orphan
 from runably_runner._final import with_final
 from runably_runner._lineage import awaiting

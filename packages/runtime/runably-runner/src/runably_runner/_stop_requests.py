@@ -14,8 +14,9 @@ from typing import Literal, Protocol
 import msgspec
 
 from runably_log import Component, get_logger
-from runably_loop import RunControl, ended
+from runably_loop import RunControl
 from runably_models import ConversationId, PartId, RunId, new_id
+from runably_plumbing import ended
 from runably_storage import ChangeFeed, RecordStore, forget_record, update_record
 from runably_tool import Cancellation
 

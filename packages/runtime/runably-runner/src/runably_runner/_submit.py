@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from runably_event import SessionEvent
-from runably_loop import Backoff, Recorder
+from runably_loop import Recorder
 from runably_models import (
     AlreadyExistsError,
     BusyError,
@@ -27,6 +27,7 @@ from runably_models import (
     result_of,
     standing,
 )
+from runably_plumbing import Backoff
 from runably_runner._advance import remember_approvals
 from runably_runner._claim import claim, with_the_clocks
 from runably_runner._repeats import result_if_overtaken

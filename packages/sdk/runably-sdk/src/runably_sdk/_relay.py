@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from runably_loop import run_to_end
 from runably_models import ConversationId, Session
+from runably_plumbing import run_to_end
 from runably_runner import (
     Progress,
     RemoteScheduler,

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from runably_loop import run_to_end
 from runably_models import (
     BusyError,
     ConversationId,
@@ -20,6 +19,7 @@ from runably_models import (
     Transcript,
     new_message_id,
 )
+from runably_plumbing import run_to_end
 from runably_runner import Services, position_of
 from runably_snapshots import Snapshots, UndoResult
 from runably_storage import QueuedInput

@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runably_functions import to_json_value
-from runably_loop import run_to_end
 from runably_models import (
     BusyError,
     ConfigurationError,
@@ -35,6 +34,7 @@ from runably_models import (
     clean_text,
     new_id,
 )
+from runably_plumbing import run_to_end
 from runably_runner import (
     MAX_STARTS,
     LiveRun,

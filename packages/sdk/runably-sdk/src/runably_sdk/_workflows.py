@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 
-from runably_loop import Backoff, OutputFormat
+from runably_loop import OutputFormat
 from runably_models import (
     AlreadyExistsError,
     BusyError,
@@ -25,6 +25,7 @@ from runably_models import (
     SessionId,
     Transcript,
 )
+from runably_plumbing import Backoff
 from runably_runner import (
     LiveRun,
     Owner,
