@@ -5,7 +5,7 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runably_loop._gate import Place
+from runably_loop._gate import GateTicket
 
 calls = st.lists(
     st.tuples(
@@ -40,7 +40,7 @@ def test_a_call_runs_after_every_earlier_one_that_it_may_not_overlap(plan):
         place = None
         async with asyncio.TaskGroup() as tasks:
             for n, shape in enumerate(plan):
-                tasks.create_task(call(n, place := Place(place), *shape))
+                tasks.create_task(call(n, place := GateTicket(place), *shape))
 
     asyncio.run(turn())
     assert left == list(range(len(plan)))

@@ -69,7 +69,7 @@ class Shell:
         (self.root / name).touch()
 
     def processes(self):
-        """Those that run in the workspace, wardens too. It sees into a sandbox."""
+        """Those that run in the workspace, supervisors too. It sees into a sandbox."""
         return [int(entry.name) for entry in Path("/proc").glob("[0-9]*") if self._owns(entry)]
 
     def _owns(self, process):
@@ -91,17 +91,19 @@ async def until(condition):
     return result
 
 
-def alter_warden(monkeypatch, setup):
-    """Run some Python in each warden first, to stand in for another system."""
-    run = f"import runpy; runpy.run_path({_job._WARDEN[-1]!r}, run_name='__main__')"
-    monkeypatch.setattr(_job, "_WARDEN", ("-I", "-c", f"import os, sys\n{setup}\n{run}"))
+def alter_supervisor(monkeypatch, setup):
+    """Run some Python in each supervisor first, to stand in for another system."""
+    run = f"import runpy; runpy.run_path({_job._SUPERVISOR[-1]!r}, run_name='__main__')"
+    monkeypatch.setattr(_job, "_SUPERVISOR", ("-I", "-c", f"import os, sys\n{setup}\n{run}"))
 
 
 @pytest.fixture(name="make_shell")
 async def make_shell_fixture(tmp_path, monkeypatch, require):
     require(sys.platform == "linux", "looks for processes in /proc")
     if "COVERAGE_PROCESS_CONFIG" in os.environ:  # Coverage gets into a process by way of `site`.
-        monkeypatch.setattr(_job, "_WARDEN", [each for each in _job._WARDEN if each != "-S"])
+        monkeypatch.setattr(
+            _job, "_SUPERVISOR", [each for each in _job._SUPERVISOR if each != "-S"]
+        )
     shells = []
 
     def make(**options):

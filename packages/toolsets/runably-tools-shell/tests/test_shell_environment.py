@@ -73,7 +73,7 @@ async def test_a_host_hides_more_and_lets_some_back_in(make_shell, monkeypatch):
     assert await marked(shell, monkeypatch, names) == ["BOTH", "HF_TOKEN", "PAGER"]
 
 
-async def test_the_warden_has_no_keys_either(shell, monkeypatch):
+async def test_the_supervisor_has_no_keys_either(shell, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "marked")
     assert await shell.output("grep -c marked /proc/$PPID/environ; true") == "0\n"
 

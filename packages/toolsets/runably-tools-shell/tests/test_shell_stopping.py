@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from shell_support import (  # noqa: F401
     FOREVER,
-    alter_warden,
+    alter_supervisor,
     make_shell_fixture,
     shell_fixture,
     until,
@@ -32,7 +32,7 @@ import asyncio, os, pathlib, sys
 from runably_tool import ToolContext
 from runably_tools_shell import _job, shell_tools
 
-root, command, sandbox, fork, *_job._WARDEN = sys.argv[1:]
+root, command, sandbox, fork, *_job._SUPERVISOR = sys.argv[1:]
 ctx = ToolContext(context=None, root=pathlib.Path(root))
 bash = shell_tools(sandbox=bool(sandbox))[0]
 asyncio.run(bash.invoke({"command": command, "background": True}, ctx))
@@ -121,7 +121,7 @@ async def test_a_host_that_never_closes_leaves_nothing(shell, sandbox, end):
     flags = ["yes" if flag else "" for flag in (sandbox, "fork" in end)]
     reader, writer = os.pipe()
     host = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", HOST, shell.root, STUBBORN, *flags, *_job._WARDEN, stdin=reader
+        sys.executable, "-c", HOST, shell.root, STUBBORN, *flags, *_job._SUPERVISOR, stdin=reader
     )
     os.close(reader)
     with os.fdopen(writer) as stdin:
@@ -134,17 +134,17 @@ async def test_a_host_that_never_closes_leaves_nothing(shell, sandbox, end):
         await until(lambda: not shell.processes())
 
 
-async def test_a_warden_that_is_told_to_end_takes_the_tree_along(shell):
+async def test_a_supervisor_that_is_told_to_end_takes_the_tree_along(shell):
     assert (await shell.failure(f"setsid {FOREVER} & kill $PPID; wait")).endswith("code 143.]")
     assert shell.processes() == []
 
 
-async def test_a_warden_that_is_killed_is_reported_and_its_group_ended(shell):
-    job = await shell.start(f"echo $PPID > pid; mv pid warden; {FOREVER}; true")
-    await shell.created("warden")
-    warden = int((shell.root / "warden").read_text())
-    assert FOREVER not in command_line(warden)
-    os.kill(warden, signal.SIGKILL)
+async def test_a_supervisor_that_is_killed_is_reported_and_its_group_ended(shell):
+    job = await shell.start(f"echo $PPID > pid; mv pid supervisor; {FOREVER}; true")
+    await shell.created("supervisor")
+    supervisor = int((shell.root / "supervisor").read_text())
+    assert FOREVER not in command_line(supervisor)
+    os.kill(supervisor, signal.SIGKILL)
     text = (await shell.call("job_output", job=job, wait=60)).text
     assert text.endswith("no exit code. Some of its processes may still be running.]")
     await until(lambda: not shell.processes())
@@ -155,7 +155,7 @@ def command_line(pid):
 
 
 async def test_a_process_that_cannot_be_signalled_is_reported(shell, monkeypatch):
-    alter_warden(monkeypatch, "def refuse(*_): raise PermissionError\nos.kill = refuse")
+    alter_supervisor(monkeypatch, "def refuse(*_): raise PermissionError\nos.kill = refuse")
     monkeypatch.setattr(_job, "_STOP_SECONDS", 0.01)
     job = await shell.start(f"exec {FOREVER}")
     assert (await shell.call("job_stop", job=job)).text == "[It was told to stop, and has not yet.]"
@@ -166,13 +166,13 @@ async def test_a_process_that_cannot_be_signalled_is_reported(shell, monkeypatch
 
 
 async def test_a_process_that_ends_during_the_search_is_passed_over(shell, monkeypatch):
-    alter_warden(monkeypatch, "ls = os.listdir\nos.listdir = lambda path: ['0', *ls(path)]")
+    alter_supervisor(monkeypatch, "ls = os.listdir\nos.listdir = lambda path: ['0', *ls(path)]")
     await shell.run(FOREVER, timeout=0.05)
     assert shell.processes() == []
 
 
 @pytest.mark.parametrize("rest", ["", "wait"], ids=["exit", "timeout"])
 async def test_other_systems_end_the_shells_group(shell, monkeypatch, rest):
-    alter_warden(monkeypatch, "import ctypes; sys.platform = 'other'")
+    alter_supervisor(monkeypatch, "import ctypes; sys.platform = 'other'")
     await shell.run(f"trap '' TERM; {FOREVER} & {rest}", timeout=0.5)
     await until(lambda: not shell.processes())

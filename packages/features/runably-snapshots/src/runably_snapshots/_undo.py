@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from runably_plumbing import run_to_end
 from runably_snapshots import _files
-from runably_snapshots._ledger import Change
 from runably_snapshots._results import UndoConflictError, UndoFailedError, UndoResult
+from runably_snapshots._undo_log import Change
 from runably_storage import AttachmentStore
 from runably_tool import run_in_thread
 

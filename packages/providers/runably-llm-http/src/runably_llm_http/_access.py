@@ -21,11 +21,11 @@ class Access:
     `key_name` is the dialect's own header for a key, if it has one.
     """
 
-    def __init__(self, endpoint: Endpoint, key_name: str | None, patience: float) -> None:
+    def __init__(self, endpoint: Endpoint, key_name: str | None, idle: float) -> None:
         self.endpoint = endpoint
         """With the secrets of the last attempt, so that a report can leave them out."""
         self._key_name = key_name
-        self._patience = patience
+        self._idle = idle
 
     async def authorised(self, wire: WireRequest) -> WireRequest:
         """Raises `ProviderError`."""
@@ -34,7 +34,7 @@ class Access:
             headers = {**self._key_header(endpoint), **wire.headers}
             return replace(wire, headers=headers)
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._idle):
                 proof = await self._proof(wire)
             self.endpoint = replace(endpoint, headers={**endpoint.headers, **proof})
             headers = {**wire.headers, **endpoint_headers(self.endpoint)}

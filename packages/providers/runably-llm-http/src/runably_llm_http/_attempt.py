@@ -10,7 +10,7 @@ from runably_llm_http._bursts import merged
 from runably_llm_http._dialect import WireRequest
 from runably_llm_http._errors import MAX_ERROR_BYTES, ProviderError, classify
 from runably_llm_http._exchange import Exchange, sender
-from runably_llm_http._patience import Patience
+from runably_llm_http._idle_timeout import IdleTimeout
 from runably_llm_http._reply import ReplyReader
 from runably_llm_http._retry import obey_headers
 from runably_models import Clock, Created, ErrorKind, StreamEvent, UsageDelta
@@ -32,12 +32,12 @@ class Attempt:
         self._reply = reply
         self._clock = clock
         self._silence_timeout = silence_timeout
-        self._patience = Patience()
+        self._idle = IdleTimeout()
         self._opened = False
 
     async def send(self, wire: WireRequest, client: "httpx.AsyncClient | None") -> None:
         send = await sender(client)
-        with self._patience.of(self._silence_timeout):
+        with self._idle.of(self._silence_timeout):
             self._exchange = await send(wire)
         self._opened = True
         if self._exchange.status >= 300:
@@ -52,7 +52,7 @@ class Attempt:
         while not reply.over:
             known = len(reply.events)
             try:
-                with self._patience.of(self._silence_timeout):
+                with self._idle.of(self._silence_timeout):
                     # Keep-alives give no event, so they count as silence.
                     while len(reply.events) == known and not reply.over:
                         if (chunk := await self._exchange.read()) is None:
@@ -76,7 +76,7 @@ class Attempt:
         return []
 
     async def close(self) -> None:
-        self._patience.close()
+        self._idle.close()
         if self._opened:
             await self._exchange.close()
 
@@ -86,7 +86,7 @@ class Attempt:
 
     async def _drain(self) -> None:
         """Only a connection whose body was read to its end can serve the next turn."""
-        with suppress(ProviderError), self._patience.of(_DRAIN_TIMEOUT):
+        with suppress(ProviderError), self._idle.of(_DRAIN_TIMEOUT):
             await self._read_body()
 
     async def _refusal(self) -> ProviderError:
@@ -96,7 +96,7 @@ class Attempt:
             message = f"It redirects to {target}. No redirect is followed: correct the base URL."
             return ProviderError(ErrorKind.INVALID_REQUEST, message, status=status)
         try:
-            with self._patience.of(self._silence_timeout):
+            with self._idle.of(self._silence_timeout):
                 failure = classify(await self._read_body(), status)
         except ProviderError as unread:
             # The status still tells the kind. Half a body is not shown: it may end in half a key.

@@ -6,7 +6,7 @@ from runably_log import Component, get_logger
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._output import TryAgain
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import ErrorKind, InvalidInputError
 
 _log = get_logger(Component.LOOP)
@@ -18,7 +18,7 @@ _NO_VERDICT = (
 
 
 class AnswerJudge:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LoopState) -> None:
         self._run = run
         self._wrong = 0
 
@@ -69,5 +69,5 @@ class AnswerJudge:
         if self._wrong > self._run.spec.config.max_output_retries:
             self._run.fail(ErrorKind.INVALID_OUTPUT, to_the_host)
         else:
-            self._run.steer(to_the_model)
+            self._run.add_note(to_the_model)
         return False

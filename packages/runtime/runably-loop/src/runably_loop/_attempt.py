@@ -13,7 +13,7 @@ from runably_event import ToolRunning
 from runably_functions import as_given
 from runably_hooks import PostTool
 from runably_loop import _results
-from runably_loop._checks import Clearance, RefusedError
+from runably_loop._checks import CheckedCall, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import Deadline
@@ -36,20 +36,20 @@ from runably_tool import CancelReason, PermissionRequest
 
 
 async def attempt(
-    scope: CallScope, clearance: Clearance, retry_option: str | None
+    scope: CallScope, checked: CheckedCall, retry_option: str | None
 ) -> ToolOutcome | None:
     """None if the call was cancelled before the tool was invoked."""
     run = scope.run
-    has_effect = not (clearance.request.read_only or clearance.tool.external)
+    has_effect = not (checked.request.read_only or checked.tool.external)
     if has_effect and not scope.cancellation.cancelled:
-        kept = as_given(clearance.request.arguments) if clearance.tool.reconciles else None
+        kept = as_given(checked.request.arguments) if checked.tool.reconciles else None
         run.record(CallStarted(scope.info.part, kept))
         await run.flush()
     if scope.cancellation.cancelled:
         return None
-    scope.update(ToolRunning(clearance.request.arguments, scope.info.tool, scope.call.call_id))
+    scope.update(ToolRunning(checked.request.arguments, scope.info.tool, scope.call.call_id))
     agents = InvokedAgents(scope)
-    task = agents.tool = asyncio.create_task(_invoke(scope, clearance, retry_option, agents))
+    task = agents.tool = asyncio.create_task(_invoke(scope, checked, retry_option, agents))
     began = scope.ran.start if scope.ran else run.ports.clock.now()
     ended = await wait_or_stop(scope, task)
     scope.ran = Period(began, run.ports.clock.now())
@@ -61,7 +61,7 @@ async def attempt(
         )
         raise RefusedError(_results.STILL_RUNNING, halts=True)
     if agents.wanted and not scope.cancellation.cancelled:
-        return await agents.wait_for(agents.wanted, clearance)
+        return await agents.wait_for(agents.wanted, checked)
     if task.cancelled():
         timed_out = scope.cancellation.reason is CancelReason.TIMEOUT
         return _results.TIMED_OUT if timed_out else _results.INTERRUPTED
@@ -91,14 +91,14 @@ async def wait_or_stop(scope: CallScope, task: asyncio.Task[Any]) -> bool:
 
 
 async def _invoke(
-    scope: CallScope, clearance: Clearance, retry_option: str | None, agents: InvokedAgents
+    scope: CallScope, checked: CheckedCall, retry_option: str | None, agents: InvokedAgents
 ) -> ToolOutcome:
-    run, request = scope.run, clearance.request
+    run, request = scope.run, checked.request
     limit = run.spec.config.per_tool_timeout
     try:
         ctx = replace(scope.context(request, retry_option), agent_answer=agents.answer)
         with Deadline(run.ports.clock, limit, scope.cancellation), contained():
-            outcome = await clearance.tool.invoke(deepcopy(request.arguments), ctx)
+            outcome = await checked.tool.invoke(deepcopy(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
         outcome = (

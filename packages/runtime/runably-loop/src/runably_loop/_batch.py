@@ -4,18 +4,20 @@ import asyncio
 
 from runably_loop._call import Call
 from runably_loop._context import CallScope
-from runably_loop._gate import Place
-from runably_loop._run import Run
+from runably_loop._gate import GateTicket
+from runably_loop._state import LoopState
 from runably_models import PartId, ToolPart
 from runably_tool import Cancellation
 
 
 class CallBatch:
-    def __init__(self, run: Run, cancellation: Cancellation, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, run: LoopState, cancellation: Cancellation, tasks: asyncio.TaskGroup
+    ) -> None:
         self.cancellation = cancellation
         self._run = run
         self._tasks = tasks
-        self._last_place: Place | None = None
+        self._last_ticket: GateTicket | None = None
 
     def expect(self, part: PartId) -> None:
         """Make a call known, so that it can be cancelled while its arguments still stream."""
@@ -24,5 +26,5 @@ class CallBatch:
     def dispatch(self, call: ToolPart) -> None:
         """Start an expected call. Calls must be dispatched in the order the model made them."""
         scope = CallScope(self._run, call, self._run.spec.control.calls[call.id])
-        self._last_place = Place(self._last_place)
-        self._tasks.create_task(Call(scope, self._last_place, self.cancellation, CallBatch).run())
+        self._last_ticket = GateTicket(self._last_ticket)
+        self._tasks.create_task(Call(scope, self._last_ticket, self.cancellation, CallBatch).run())

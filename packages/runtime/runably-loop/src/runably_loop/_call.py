@@ -5,11 +5,11 @@ from typing import Literal
 from runably_log import Component, LogScope, get_logger, log_scope
 from runably_loop import _results
 from runably_loop._attempt import attempt
-from runably_loop._checks import Checks, Clearance, RefusedError
+from runably_loop._checks import CheckedCall, Checks, RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import UntilCancelled
-from runably_loop._gate import READERS, Place
+from runably_loop._gate import READERS, GateTicket
 from runably_loop._reconcile import find_out
 from runably_loop._script import NewBatch, ScriptCall
 from runably_models import (
@@ -52,11 +52,11 @@ class Call:
     """Where a method gives None in place of a result, the call is parked or held."""
 
     def __init__(
-        self, scope: CallScope, place: Place, turn: Cancellation, new_batch: NewBatch
+        self, scope: CallScope, ticket: GateTicket, turn: Cancellation, new_batch: NewBatch
     ) -> None:
         self._new_batch = new_batch
         self._scope = scope
-        self._place = place
+        self._ticket = ticket
         self._turn = turn
         self._run = scope.run
 
@@ -75,22 +75,22 @@ class Call:
                 result = _results.crashed(error, f"Handling a call to {self._scope.info.tool}")
             self._scope.open = False
             # A call that never reached the gate still passes through it, to keep results in order.
-            await self._place.enter(READERS if result is not None and not halts else None)
-            await self._place.wait_for_earlier_calls()
+            await self._ticket.enter(READERS if result is not None and not halts else None)
+            await self._ticket.wait_for_earlier_calls()
             settled = self._settle(result)
-            self._place.leave(occupied=halts or not settled)
+            self._ticket.leave(occupied=halts or not settled)
 
     def _settle(self, result: ToolResult | None) -> bool:
         scope = self._scope
         del self._run.spec.control.calls[scope.info.part]
         if self._run.spec.control.dropped and isinstance(result, ToolAborted | None):
             return False  # The next driver runs it or, if it started, finds its outcome unknown.
-        ending = self._turn.cancelled or (self._place.held and self._run.failure)
+        ending = self._turn.cancelled or (self._ticket.held and self._run.failure)
         if scope.cancellation.cancelled and not ending:
             result = result or _results.abandoned(scope.call)
         elif result is None:
             return False
-        elif self._place.held:
+        elif self._ticket.held:
             self._run.held_results[scope.info.part] = result
             return False
         self._run.settle(scope.call, result, scope.label, scope.ran)
@@ -101,23 +101,23 @@ class Call:
         if scope.call.wait:
             return None
         async with _UnlessCancelled(scope):
-            clearance = await checks.clear()
-        await self._place.enter(clearance.group)
+            checked = await checks.clear()
+        await self._ticket.enter(checked.group)
         async with _UnlessCancelled(scope):
-            if not self._place.held:
-                clearance = await checks.refresh(clearance)
+            if not self._ticket.held:
+                checked = await checks.refresh(checked)
             elif self._run.failure:
                 return None
-            if approval := await checks.missing_approval(clearance):
-                self._park(approval, clearance)
+            if approval := await checks.missing_approval(checked):
+                self._park(approval, checked)
                 return None
-            if not await self._ask_early_questions(clearance) or self._place.held:
+            if not await self._ask_early_questions(checked) or self._ticket.held:
                 return None
             paths = [a.path for a in scope.call.early_actions if isinstance(a, CaptureSnapshot)]
             for path in paths:
                 await snapshots.capture(scope.info, path)
         try:
-            return await self._try_until_done(clearance)
+            return await self._try_until_done(checked)
         finally:
             if paths:
                 try:
@@ -125,20 +125,20 @@ class Call:
                 except Exception:  # The call has had its effect, and must keep its result.
                     _log.warning("A call's changes cannot be undone", exc_info=True)
 
-    async def _try_until_done(self, clearance: Clearance) -> ToolResult | None:
-        if isinstance(tool := clearance.tool, ScriptTool):
+    async def _try_until_done(self, checked: CheckedCall) -> ToolResult | None:
+        if isinstance(tool := checked.tool, ScriptTool):
             script = ScriptCall(self._scope, tool, self._new_batch)
-            return await script.run(clearance.request.arguments)
+            return await script.run(checked.request.arguments)
         chosen = self._scope.last_answer(RetryChoice)
         option = (chosen.answer.text or None) if chosen else None
         failures: list[ToolFailure] = []
-        while outcome := await attempt(self._scope, clearance, option):
+        while outcome := await attempt(self._scope, checked, option):
             if isinstance(outcome, ToolWait):
-                if not await self._ask(outcome.request, clearance):
+                if not await self._ask(outcome.request, checked):
                     return None
             elif isinstance(outcome, ToolFailure) and outcome.recoverable:
                 failures.append(outcome)
-                match await self._recover(clearance, failures):
+                match await self._recover(checked, failures):
                     case Retry(option):
                         pass
                     case Continue():
@@ -150,7 +150,7 @@ class Call:
                     case Ask():
                         if self._run.spec.info.session.on_ask == "deny":
                             return outcome
-                        self._park(RetryChoice(outcome.text, outcome.retry_options), clearance)
+                        self._park(RetryChoice(outcome.text, outcome.retry_options), checked)
                         return None
             elif outcome is _results.INTERRUPTED or outcome is _results.TIMED_OUT:
                 return await self._result_after_all() or outcome
@@ -166,25 +166,25 @@ class Call:
         found = await find_out(run, part, self._scope.cancellation)
         return None if found is _results.OUTCOME_UNKNOWN else found
 
-    async def _recover(self, clearance: Clearance, failures: list[ToolFailure]) -> RecoveryDecision:
-        arguments = clearance.request.arguments
+    async def _recover(self, checked: CheckedCall, failures: list[ToolFailure]) -> RecoveryDecision:
+        arguments = checked.request.arguments
         request = RecoveryRequest(self._scope.info, arguments, failures[-1], len(failures))
         async with UntilCancelled(self._scope.cancellation):
             return await self._run.ports.recovery.recover(request)
         return Continue()
 
-    async def _ask_early_questions(self, clearance: Clearance) -> bool:
+    async def _ask_early_questions(self, checked: CheckedCall) -> bool:
         call = self._scope.call
         questions = [act.question for act in call.early_actions if isinstance(act, RequestInput)]
         answered = sum(isinstance(given.wait.request, Question) for given in call.answered)
         for question in questions[answered:]:
-            if not await self._ask(question, clearance):
+            if not await self._ask(question, checked):
                 return False
         return True
 
-    async def _ask(self, request: WaitRequest, clearance: Clearance) -> bool:
+    async def _ask(self, request: WaitRequest, checked: CheckedCall) -> bool:
         """Park the call, so that a crash loses nothing. True if a person answers on the spot."""
-        wait = self._park(request, clearance)
+        wait = self._park(request, checked)
         reply = None
         if isinstance(request, Question):
             async with UntilCancelled(self._scope.cancellation):
@@ -197,13 +197,13 @@ class Call:
             self._run.record(CallAnswered(Answer.reply(wait.id, clean_text(reply))))
         return reply is not None
 
-    def _park(self, request: WaitRequest, clearance: Clearance) -> Wait:
+    def _park(self, request: WaitRequest, checked: CheckedCall) -> Wait:
         call = self._scope.call
         wait_id = WaitId(f"{call.id}.{len(call.answered)}" if call.answered else call.id)
-        arguments = clearance.request.arguments
+        arguments = checked.request.arguments
         until = request.at if isinstance(request, Until) else None
-        if clearance.tool.expires and not isinstance(request, Until | Delegation):
-            until = self._run.ports.clock.now() + clearance.tool.expires
+        if checked.tool.expires and not isinstance(request, Until | Delegation):
+            until = self._run.ports.clock.now() + checked.tool.expires
         wait = Wait(wait_id, self._run.conversation, call.id, call.name, arguments, request, until)
         self._run.record(CallParked(storable(wait)))
         return wait

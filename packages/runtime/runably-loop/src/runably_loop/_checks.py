@@ -53,7 +53,7 @@ class RefusedError(Exception):
         self.halts = halts
 
 
-class Clearance(Struct, frozen=True):
+class CheckedCall(Struct, frozen=True):
     """A call that has passed every check, though a person may still have to approve it."""
 
     tool: Tool
@@ -77,7 +77,7 @@ class Checks:
             info.agent.tools.read_only or info.session.mode is PermissionMode.READ_ONLY
         )
 
-    async def clear(self) -> Clearance:
+    async def clear(self) -> CheckedCall:
         self._heed_earlier_verdicts()
         tool = self._find_tool()
         arguments = to_builtins(self._scope.arguments)  # A deep copy, for hooks to change.
@@ -85,33 +85,33 @@ class Checks:
         self._check_offered(tool)
         return await self._authorise(tool, arguments)
 
-    async def refresh(self, clearance: Clearance) -> Clearance:
+    async def refresh(self, checked: CheckedCall) -> CheckedCall:
         """Classify again, at the call's turn, since an earlier call may have moved a link."""
-        tool, request = clearance.tool, clearance.request
+        tool, request = checked.tool, checked.request
         now = (await self._classify(tool, request.arguments)).resource
         # A command's text stays the same when the files that it reaches do not.
         if now == request.resource and not isinstance(now, Command):
-            return clearance
-        fresh = await self._authorise(tool, clearance.proposed)
-        if clearance.group not in (None, fresh.group):
+            return checked
+        fresh = await self._authorise(tool, checked.proposed)
+        if checked.group not in (None, fresh.group):
             raise RefusedError(ToolFailure("What this call touches has changed. Make it again."))
         return fresh
 
-    async def missing_approval(self, clearance: Clearance) -> Approval | None:
+    async def missing_approval(self, checked: CheckedCall) -> Approval | None:
         """What to ask a person, or None if the call needs no approval or has one that holds."""
-        ask = clearance.ask
+        ask = checked.ask
         if given := self._scope.last_answer(Approval):
-            ask = None if await self._still_holds(given, clearance) else Ask(_CHANGED)
+            ask = None if await self._still_holds(given, checked) else Ask(_CHANGED)
         elif self._repeats_an_unseen_effect():
             ask = Ask(_REPEAT)
         if ask is None:
             return None
         with _bad_input_refused():
-            clearance.tool.validate(clearance.request.arguments)
+            checked.tool.validate(checked.request.arguments)
         if self._run.spec.info.session.on_ask == "deny":
             raise RefusedError(_results.denied("policy", "It needs approval, and nobody is here."))
-        request = clearance.request
-        preview = await self._preview(clearance.tool, request)
+        request = checked.request
+        preview = await self._preview(checked.tool, request)
         agent = self._run.spec.info.agent.id
         shown = (request.resource, self._scope.label, preview, ask.reason)
         return Approval(agent, *shown, rules=ask.rules, fingerprint=request.fingerprint)
@@ -149,7 +149,7 @@ class Checks:
         if tool.name not in self._run.tools.offered:
             raise RefusedError(_results.denied("policy", f"This agent may not use {tool.name}."))
 
-    async def _authorise(self, tool: Tool, proposed: JsonObject) -> Clearance:
+    async def _authorise(self, tool: Tool, proposed: JsonObject) -> CheckedCall:
         request = await self._classify(tool, proposed)
         ask = None
         match decision := await self._run.ports.permissions.check(request):
@@ -172,7 +172,7 @@ class Checks:
             self._scope.show(shown.label(request.arguments))
         safe = tool.is_concurrency_safe(request.arguments)
         group = tool.overlap_group or (READERS if safe else None)
-        return Clearance(tool, proposed, request, group, ask)
+        return CheckedCall(tool, proposed, request, group, ask)
 
     async def _classify(self, tool: Tool, arguments: JsonObject) -> PermissionRequest:
         read_only = tool.is_read_only(arguments)
@@ -193,19 +193,19 @@ class Checks:
         with _bad_input_refused():
             return await shown.preview(request.arguments, self._scope.context(unapproved))
 
-    async def _still_holds(self, given: AnsweredWait, clearance: Clearance) -> bool:
+    async def _still_holds(self, given: AnsweredWait, checked: CheckedCall) -> bool:
         """Whether this is the call that was approved, and what the person saw is still true."""
         shown, changed = given.wait.request, given.answer.arguments
         assert isinstance(shown, Approval)
-        approved = _checked(clearance.tool, given.wait.arguments if changed is None else changed)
-        if shown.agent != self._run.spec.info.agent.id or approved != clearance.request.arguments:
+        approved = _checked(checked.tool, given.wait.arguments if changed is None else changed)
+        if shown.agent != self._run.spec.info.agent.id or approved != checked.request.arguments:
             return False
-        now = await self._classify(clearance.tool, given.wait.arguments)
+        now = await self._classify(checked.tool, given.wait.arguments)
         if now.resource not in (None, shown.resource):
             return False
         if not (shown.preview and shown.preview.basis):
             return True
-        preview = await self._preview(clearance.tool, now)
+        preview = await self._preview(checked.tool, now)
         return preview is not None and preview.basis == shown.preview.basis
 
     def _repeats_an_unseen_effect(self) -> bool:

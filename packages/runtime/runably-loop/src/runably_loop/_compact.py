@@ -10,8 +10,8 @@ from runably_loop._contained import contained
 from runably_loop._control import Deadline, UntilCancelled
 from runably_loop._history import History
 from runably_loop._next_request import Requests
-from runably_loop._run import Run
 from runably_loop._spec import Journal, LoopPorts, NextTurn, RunSpec
+from runably_loop._state import LoopState
 from runably_models import ErrorInfo, ErrorKind, ExitReason, RunClosed
 from runably_tool import CancelReason
 
@@ -26,7 +26,7 @@ async def compact(
     """How it went. That is not recorded, since the conversation stands where it stood."""
     if (last := journal.transcript.setup) and last.model == spec.model.name:
         spec = replace(spec, config=replace(spec.config, settings=last.settings))  # For the cache.
-    run = Run(spec, ports, journal)
+    run = LoopState(spec, ports, journal)
     try:
         with Deadline(ports.clock, spec.config.total_deadline, run.cancellation):
             async with UntilCancelled(run.cancellation):

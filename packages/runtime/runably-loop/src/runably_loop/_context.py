@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from runably_event import ToolProgress, ToolUpdate, ToolUpdated
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import (
     AnsweredWait,
     Approval,
@@ -31,7 +31,7 @@ from runably_tool import Cancellation, PermissionRequest, ToolContext
 
 
 class CallScope:
-    def __init__(self, run: Run, call: ToolPart, cancellation: Cancellation) -> None:
+    def __init__(self, run: LoopState, call: ToolPart, cancellation: Cancellation) -> None:
         self.run = run
         self.info = CallInfo(run.spec.info, call.id, call.name)
         self.cancellation = cancellation

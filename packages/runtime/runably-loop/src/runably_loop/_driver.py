@@ -20,14 +20,14 @@ from runably_loop._batch import CallBatch
 from runably_loop._contained import contained
 from runably_loop._control import UntilCancelled
 from runably_loop._cycles import CycleGuard
-from runably_loop._faults import Faults
 from runably_loop._history import History
 from runably_loop._long_results import ReadResult, needs_read_result
 from runably_loop._next_request import CONTINUE, Requests, must_be_told_to_continue
 from runably_loop._reconcile import reconcile_calls
 from runably_loop._reply import Reply
-from runably_loop._run import Run
+from runably_loop._retries import RetryPolicy
 from runably_loop._spec import ContextLimitError, Journal, LoopPorts, RunSpec
+from runably_loop._state import LoopState
 from runably_loop._tools import missing_context
 from runably_models import (
     Ended,
@@ -69,17 +69,17 @@ async def drive(spec: RunSpec, ports: LoopPorts, journal: Journal) -> Outcome:
     """
     info = spec.info
     with log_scope(LogScope(session=info.session.id, conversation=info.conversation, run=info.id)):
-        return await _Loop(Run(spec, ports, journal)).run()
+        return await _Loop(LoopState(spec, ports, journal)).run()
 
 
 class _Loop:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LoopState) -> None:
         self._run = run
         self._transcript = run.transcript
         self._config = run.spec.config
         self._history = History(run.transcript, run.record)
         self._requests = Requests(run, self._history)
-        self._faults = Faults(run)
+        self._retries = RetryPolicy(run)
         self._answers = AnswerJudge(run)
         self._dropped_text = ""
 
@@ -127,7 +127,7 @@ class _Loop:
             elif self._run.spec.control.hand_over() or self._is_another_agents_turn():
                 return Yielded()
             elif request := await self._prepare_request():
-                await self._faults.judge(await self._take_turn(request))
+                await self._retries.after_reply(await self._take_turn(request))
         return outcome
 
     def _is_another_agents_turn(self) -> bool:
@@ -135,7 +135,7 @@ class _Loop:
 
     async def _limit_reached(self) -> ExitReason | None:
         if self._transcript.spent.turns >= self._config.max_turns:
-            if overflow := self._faults.overflow:  # No turn is left in which to mend it.
+            if overflow := self._retries.overflow:  # No turn is left in which to mend it.
                 self._run.fail(overflow.kind, overflow.message)
                 return ExitReason.CONTEXT_LIMIT
             return ExitReason.MAX_TURNS
@@ -176,7 +176,7 @@ class _Loop:
         if not run.review_hooks(state) or run.cancellation.cancelled:
             return False
         if feedback := "\n\n".join(state.feedback).strip():
-            run.steer(feedback)
+            run.add_note(feedback)
         else:
             await self._run_preparers(ending=True)
         return self._transcript.messages[-1].is_answer
@@ -184,7 +184,7 @@ class _Loop:
     def _break_cycle(self, strikes: int) -> None:
         if strikes == 1:
             self._withdraw_loose_text()
-            self._run.steer(_CYCLE)
+            self._run.add_note(_CYCLE)
         else:
             message = "The agent kept repeating the same tool calls. Tell it how else to go on."
             self._run.fail(ErrorKind.CYCLE, message)
@@ -192,12 +192,12 @@ class _Loop:
     async def _prepare_request(self) -> LlmRequest | None:
         """None if the run must stop instead."""
         run, history = self._run, self._history
-        overflow, rewrites = self._faults.overflow, history.rewrites
+        overflow, rewrites = self._retries.overflow, history.rewrites
         self._withdraw_loose_text()
         await self._refresh_tools()
         for tool in run.tools.offered.values():
             for news in tool.news(run.conversation):
-                run.steer(news)
+                run.add_note(news)
         await self._run_preparers(ending=False)
         if run.stopping or await self._limit_reached():  # A preparer may spend the budget.
             return None
@@ -205,7 +205,7 @@ class _Loop:
             run.fail(overflow.kind, overflow.message)
             return None
         if must_be_told_to_continue(history.messages):
-            run.steer(CONTINUE)
+            run.add_note(CONTINUE)
         async with UntilCancelled(run.cancellation):
             return await self._requests.next()
         return None
@@ -224,7 +224,7 @@ class _Loop:
 
     async def _run_preparers(self, *, ending: bool) -> None:
         run = self._run
-        overflowed = self._faults.overflow is not None
+        overflowed = self._retries.overflow is not None
         turn = run.next_turn(
             self._history, self._requests.aside, overflowed=overflowed, ending=ending
         )
@@ -238,7 +238,7 @@ class _Loop:
                         run.offer_recall()
                         await run.flush()  # It finds only what is stored.
             except ContextLimitError as error:
-                said = self._faults.overflow.message if self._faults.overflow else ""
+                said = self._retries.overflow.message if self._retries.overflow else ""
                 run.fail(ErrorKind.CONTEXT_OVERFLOW, f"{error} {said}".strip())
 
     async def _take_turn(self, request: LlmRequest) -> Reply:

@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from runably_event import ToolsMissing
 from runably_llm import LlmRequest
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import CallInfo, PartId
 from runably_tool import Allow, Ask, PermissionRequest, ProviderTool
 
 
-async def for_provider(request: LlmRequest, run: Run) -> LlmRequest:
+async def for_provider(request: LlmRequest, run: LoopState) -> LlmRequest:
     if request.settings.extra and _provider(run.model.name) != _provider(run.spec.model.name):
         # It is in one provider's words, so a fallback to another goes without.
         request = replace(request, settings=replace(request.settings, extra={}))
@@ -25,7 +25,7 @@ async def for_provider(request: LlmRequest, run: Run) -> LlmRequest:
     )
 
 
-async def _permitted(tool: ProviderTool, run: Run, reported: set[str]) -> bool:
+async def _permitted(tool: ProviderTool, run: LoopState, reported: set[str]) -> bool:
     """The provider runs it unasked, so this is settled before each request."""
     call = CallInfo(run.spec.info, PartId(""), tool.name)
     for resource in tool.resources:

@@ -1,7 +1,7 @@
 """A first-come reader/writer gate, which keeps a turn's effects in the order the model asked.
 
-Each call holds a place that knows only the place before it. Places are entered in order and left
-in order, so "the one before has left" means that all before have, and no queue is needed.
+A call's ticket is a place in line, which knows only the place before it. Places are entered and
+left in order, so "the one before has left" means that all before have, and no queue is needed.
 
 A call that waits for a person leaves its place *occupied*. Later calls that could not overlap it
 are then *held*: told that they will not run in this run, rather than left to wait.
@@ -12,8 +12,8 @@ from runably_plumbing import Latch
 READERS = "concurrency-safe calls"
 
 
-class Place:
-    def __init__(self, previous: "Place | None") -> None:
+class GateTicket:
+    def __init__(self, previous: "GateTicket | None") -> None:
         self._previous = previous
         self._entered = Latch()
         self._left = Latch()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from runably_hooks import OnReply, ReplyCall
 from runably_loop._on_demand import CALL_TOOL, unwrapped
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import (
     Created,
     FinishReason,
@@ -27,7 +27,7 @@ from runably_models import (
 
 
 class HeldReply:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LoopState) -> None:
         self._run = run
         self._events: list[StreamEvent] = []
 

@@ -10,7 +10,7 @@ from runably_loop import _results
 from runably_loop._batch import CallBatch
 from runably_loop._cycles import REPEATED_EFFECT, ReplyRepeats
 from runably_loop._on_demand import CALL_TOOL, unwrapped
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import (
     EarlyAction,
     Ignore,
@@ -46,7 +46,7 @@ class _Incoming:
 
 
 class IncomingCalls:
-    def __init__(self, run: Run, batch: CallBatch, message: MessageId) -> None:
+    def __init__(self, run: LoopState, batch: CallBatch, message: MessageId) -> None:
         self._run = run
         self._batch = batch
         self._message = message

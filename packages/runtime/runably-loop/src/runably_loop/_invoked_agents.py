@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from runably_functions import ToolError
 from runably_loop import _results
-from runably_loop._checks import Clearance, RefusedError
+from runably_loop._checks import CheckedCall, RefusedError
 from runably_loop._context import CallScope
 from runably_loop._output import OutputFormat
 from runably_models import (
@@ -98,10 +98,10 @@ class InvokedAgents:
             self.tool.get_loop().call_soon_threadsafe(self.tool.cancel)
         return asyncio.CancelledError()
 
-    async def wait_for(self, task: _Task, clearance: Clearance) -> ToolWait | ToolFailure:
+    async def wait_for(self, task: _Task, checked: CheckedCall) -> ToolWait | ToolFailure:
         scope, spawner = self._scope, self._scope.run.spec.spawner
         assert spawner
-        if not (clearance.request.read_only or clearance.tool.restartable):
+        if not (checked.request.read_only or checked.tool.restartable):
             scope.run.fail(ErrorKind.CONFIGURATION, _NOT_RESTARTABLE.format(scope.info.tool))
             raise RefusedError(_results.INTERRUPTED, halts=True)
         try:

@@ -21,14 +21,14 @@ from runably_models import (
 from runably_tool import Tool, ToolContext, run_in_thread
 
 if TYPE_CHECKING:
-    from runably_loop._run import Run
+    from runably_loop._state import LoopState
 
 _MOST_CHARACTERS = 100_000
 _PAGE_CHARACTERS = 50_000
 _NO_READ = "\n[To read that file here, use read_result in place of read.]"
 
 
-async def within_limit(outcome: ToolOutcome, tool: Tool | None, run: "Run") -> ToolOutcome:
+async def within_limit(outcome: ToolOutcome, tool: Tool | None, run: "LoopState") -> ToolOutcome:
     if isinstance(outcome, ToolWait):
         return outcome
     scratch = run.spec.info.scratch

@@ -8,8 +8,8 @@ from runably_event import CacheBroken
 from runably_llm import LlmRequest
 from runably_loop._for_provider import for_provider
 from runably_loop._history import History
-from runably_loop._run import Run
 from runably_loop._setup import breaks_between, setup_of
+from runably_loop._state import LoopState
 from runably_models import (
     AsideAsked,
     CacheBreak,
@@ -28,7 +28,7 @@ _FREE_CHOICES = ("auto", "none", {"type": "auto"}, {"type": "none"})
 
 
 class Requests:
-    def __init__(self, run: Run, history: History) -> None:
+    def __init__(self, run: LoopState, history: History) -> None:
         self._run = run
         self._history = history
         self._client = run.model.client
@@ -86,7 +86,7 @@ class Requests:
         return ("compaction", *found) if transcript.rewritten else (*found,)
 
 
-def note_refusal(run: Run) -> None:
+def note_refusal(run: LoopState) -> None:
     """The client is sending the request again, without something that the provider refused."""
     assert run.transcript.setup
     run.record(replace(run.transcript.setup, breaks=("refusal",)))

@@ -14,8 +14,8 @@ from runably_loop._checks import RefusedError
 from runably_loop._contained import contained
 from runably_loop._context import CallScope
 from runably_loop._control import Deadline
-from runably_loop._run import Run
 from runably_loop._spec import Journal, LoopPorts, RunSpec
+from runably_loop._state import LoopState
 from runably_loop._tools import missing_context
 from runably_models import (
     CallReset,
@@ -33,13 +33,13 @@ _log = get_logger(Component.TOOL)
 
 async def reconcile(spec: RunSpec, ports: LoopPorts, journal: Journal) -> None:
     """For a run that is about to end without being driven."""
-    run = Run(spec, ports, journal)
+    run = LoopState(spec, ports, journal)
     run.finish_cut_reply()
     await run.tools.refresh(run.transcript.messages)
     await reconcile_calls(run)
 
 
-async def reconcile_calls(run: Run) -> None:
+async def reconcile_calls(run: LoopState) -> None:
     """Each gets its result, counts as never started, or is settled as unknown."""
     for part in [*run.transcript.reconcilable]:
         result = await find_out(run, part, run.cancellation)
@@ -50,7 +50,7 @@ async def reconcile_calls(run: Run) -> None:
             run.settle(call, result, call.label)
 
 
-async def find_out(run: Run, part: PartId, stop: Cancellation) -> ToolResult | None:
+async def find_out(run: LoopState, part: PartId, stop: Cancellation) -> ToolResult | None:
     """None if the call had no effect. Once `stop` is cancelled, the tool has `stop_grace` left."""
     scope = CallScope(run, run.transcript.call(part), Cancellation())
     clock, config = run.ports.clock, run.spec.config

@@ -8,8 +8,8 @@ from runably_loop._context import CallScope
 from runably_loop._history import History
 from runably_loop._long_results import ReadResult
 from runably_loop._next_request import Requests
-from runably_loop._run import Run
 from runably_loop._spec import BoundModel, Journal, LoopPorts, RunSpec
+from runably_loop._state import LoopState
 from runably_models import Resource, ToolAborted, ToolPart
 from runably_tool import Cancellation
 
@@ -18,7 +18,7 @@ Ruling: TypeAlias = Literal["allowed", "asked", "denied", "invalid"]
 
 class Rehearsal:
     def __init__(self, spec: RunSpec, ports: LoopPorts, journal: Journal) -> None:
-        self._run = Run(spec, ports, journal)
+        self._run = LoopState(spec, ports, journal)
 
     async def request(self, history: History, sent: LlmRequest, model: BoundModel) -> LlmRequest:
         """What would go to that model in place of one that was sent."""
@@ -33,12 +33,12 @@ class Rehearsal:
     async def ruling(self, call: ToolPart) -> tuple[Ruling, Resource | None, str]:
         """On a call that the transcript has just been given: with what it touches, and why."""
         try:
-            clearance = await Checks(CallScope(self._run, call, Cancellation())).clear()
+            checked = await Checks(CallScope(self._run, call, Cancellation())).clear()
         except RefusedError as refusal:
             denied = isinstance(refusal.result, ToolAborted)
             return "denied" if denied else "invalid", None, refusal.result.text
-        resource = clearance.request.resource
-        if not clearance.ask:
+        resource = checked.request.resource
+        if not checked.ask:
             return "allowed", resource, ""
         nobody = self._run.spec.info.session.on_ask == "deny"
-        return "denied" if nobody else "asked", resource, clearance.ask.reason or ""
+        return "denied" if nobody else "asked", resource, checked.ask.reason or ""

@@ -22,8 +22,8 @@ from runably_loop._held_reply import HeldReply
 from runably_loop._incoming import IncomingCalls
 from runably_loop._next_request import note_refusal
 from runably_loop._reply_size import ReplySize, ReplyTooLargeError
-from runably_loop._run import Run
 from runably_loop._silence import SilentStreamError, limit_silence
+from runably_loop._state import LoopState
 from runably_models import (
     Completed,
     Created,
@@ -75,7 +75,7 @@ EMPTY = ErrorInfo(ErrorKind.BAD_GENERATION, "The model's reply had no text and n
 
 
 class Reply:
-    def __init__(self, run: Run, batch: CallBatch) -> None:
+    def __init__(self, run: LoopState, batch: CallBatch) -> None:
         self.completed: Completed | None = None
         self.error: ErrorInfo | None = None
         """Both are None if the turn was cancelled first, or a hook threw the reply away."""

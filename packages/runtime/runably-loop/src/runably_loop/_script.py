@@ -10,7 +10,7 @@ from runably_event import ToolRunning, ToolStarted
 from runably_loop import _results
 from runably_loop._attempt import reviewed
 from runably_loop._context import CallScope
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import (
     EarlyAction,
     Ignore,
@@ -33,7 +33,7 @@ from runably_tool import Cancellation, Script, ScriptTool
 if TYPE_CHECKING:
     from runably_loop._batch import CallBatch
 
-NewBatch: TypeAlias = Callable[[Run, Cancellation, asyncio.TaskGroup], "CallBatch"]
+NewBatch: TypeAlias = Callable[[LoopState, Cancellation, asyncio.TaskGroup], "CallBatch"]
 
 _STRAYED = ToolFailure(
     "The script was stopped: when it was taken up again, it did not make the same calls."

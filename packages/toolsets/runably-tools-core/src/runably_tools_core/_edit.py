@@ -5,6 +5,7 @@ from contextlib import suppress
 from runably_models import InvalidInputError, JsonObject, Preview, ToolSpec, ToolSuccess, clean_text
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._diff import Diff, unified_diff
+from runably_tools_core._read_versions import ReadVersions
 from runably_tools_core._replace import (
     MAX_LOADED_BYTES,
     Version,
@@ -12,7 +13,6 @@ from runably_tools_core._replace import (
     load_as_far_as_allowed,
     replace,
 )
-from runably_tools_core._sightings import Sightings
 from runably_tools_core._substitute import Substitution
 from runably_tools_core._target import Target
 from runably_tools_core._text import require_text, to_bytes
@@ -64,7 +64,7 @@ class EditTool(FileTool):
     def _preview(self, target: Target, arguments: JsonObject) -> Preview:
         edit, current = _Edit(target, arguments), load_as_far_as_allowed(target)
         # Edits that were approved together do not void each other's approval.
-        basis = Sightings(target).origin_of(current.fingerprint())
+        basis = ReadVersions(target).origin_of(current.fingerprint())
         if current.content is not None:
             # What fails now may work by its turn, once an earlier call has run.
             with suppress(InvalidInputError):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from runably_models import InvalidInputError
-from runably_tools_core._needles import needles
+from runably_tools_core._literals import literals
 from runably_tools_core._omissions import Omission, Omissions
 from runably_tools_core._regex import LinePattern, line_regex
 from runably_tools_core._target import Target
@@ -45,7 +45,7 @@ class Scanner:
         self._longest = min(_MAX_LINE_BYTES, _MAX_STEPS // self._pattern.size)
         if self._longest < CHUNK_BYTES:
             raise InvalidInputError("The pattern is too large to run. Use a simpler one.")
-        self._needles = [line_regex(needle) for needle in needles(pattern)]
+        self._literals = [line_regex(literal) for literal in literals(pattern)]
         self._beyond_ascii = not pattern.isascii()
         self._start, self._omissions, self._checkpoint = start, omissions, checkpoint
 
@@ -60,7 +60,7 @@ class Scanner:
             else:
                 if has_only_cr(head):
                     self._omissions.add(Omission.BARE_CR, self._start.name_of(path))
-                # Most files are too short for a line to be cut, and have no needle. They stop here.
+                # Most files are too short for a line to be cut, and lack the literals.
                 head = read_on(descriptor, head, self._longest)
                 if len(head) == self._longest or self._may_match(head):
                     yield from self._scan_text(descriptor, head, path)
@@ -96,10 +96,10 @@ class Scanner:
             previous, counted = (b"\n" if cut else block), position
 
     def _may_match(self, text: bytes) -> bool:
-        for needle in self._needles:
-            if needle.search(text):
+        for literal in self._literals:
+            if literal.search(text):
                 return True
-        return not self._needles
+        return not self._literals
 
 
 def excerpt(line: bytes, match_start: int) -> tuple[str, bool]:

@@ -4,8 +4,8 @@ from runably_models import InvalidInputError, JsonObject, Preview, ToolSpec, Too
 from runably_tools_core._base import FileTool, parameters, path_parameter
 from runably_tools_core._diff import Diff, count_lines, unified_diff
 from runably_tools_core._line_ends import in_style_of
+from runably_tools_core._read_versions import ReadVersions
 from runably_tools_core._replace import Version, fingerprint_of, load_as_far_as_allowed, replace
-from runably_tools_core._sightings import Sightings
 from runably_tools_core._target import Target
 from runably_tools_core._text import is_binary, is_utf8, to_bytes
 from runably_tools_core._wording import counted, with_notes
@@ -55,13 +55,13 @@ class WriteTool(FileTool):
 def _new_content(target: Target, current: Version, content: bytes) -> bytes:
     if current.status is None or current.content is None:  # `replace` refuses one so large.
         return content
-    name, version, sightings = target.name, current.fingerprint(), Sightings(target)
+    name, version, read_versions = target.name, current.fingerprint(), ReadVersions(target)
     if not is_utf8(current.content):
         raise InvalidInputError(
             f"{name} is not UTF-8, so it was left as it is: its other bytes would be lost. "
             "Use edit on its ASCII text, or convert or remove the file first."
         )
-    if sightings.is_outdated(version):
+    if read_versions.is_outdated(version):
         raise InvalidInputError(
             f"{name} has changed since you last read or wrote it, so it was left as it is. "
             "Read it again, and keep that change in what you write."
@@ -70,7 +70,7 @@ def _new_content(target: Target, current: Version, content: bytes) -> bytes:
     # Of a file that the call may not read, a person is told that all of it goes.
     shown = (version, Version(current.status, None).fingerprint())
     approved = target.approved is not None and target.approved.basis in shown
-    if not (current.content in (b"", content) or approved or sightings.knows_all_of(version)):
+    if not (current.content in (b"", content) or approved or read_versions.knows_all_of(version)):
         raise InvalidInputError(
             f"{name} exists and you have not seen all of it, so it was left as it is. Read all of "
             "it, and write it in a later reply. Or change part of it with edit."

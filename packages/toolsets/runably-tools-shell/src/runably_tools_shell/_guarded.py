@@ -74,7 +74,7 @@ def read_only_paths(root: Path, repositories: Iterable[Path]) -> list[Path]:
     for config in _users_git_settings():
         paths += [_pinned(config, "")] if root in config.parents else []
         paths += _named_in(config, root, root) if config.is_file() else []
-    # The next command's warden is run from these.
+    # The next command's supervisor is run from these.
     paths += map(Path, (sys.prefix, sys.base_prefix, Path(__file__).parent))
     resolved = (Path(os.path.realpath(path)) for path in paths)
     return [path for path in resolved if root in path.parents and path.exists()]

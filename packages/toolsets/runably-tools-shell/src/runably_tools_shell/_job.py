@@ -1,6 +1,6 @@
 """A command and all that it starts, as the host sees it.
 
-Each job has a thread, which talks to the job's warden and takes in its output. So neither a
+Each job has a thread, which talks to the job's supervisor and takes in its output. So neither a
 flood nor a slow disk holds up the event loop, and a job needs no task.
 """
 
@@ -24,7 +24,7 @@ from msgspec import Struct
 
 from runably_tools_shell._output import Output
 
-_WARDEN = ("-I", "-S", str(Path(__file__).with_name("_warden.py")))
+_SUPERVISOR = ("-I", "-S", str(Path(__file__).with_name("_supervisor.py")))
 _PIPE_BYTES = 1024 * 1024
 """The most that a pipe holds, so that one read empties it."""
 _STOP_SECONDS = 4.0
@@ -87,10 +87,10 @@ class Job:
         self.settled = Milestone()
         """The shell has exited, and what it started has had a moment to follow."""
         self.ended = Milestone()
-        self._line, wardens_end = socket.socketpair()
+        self._line, supervisors_end = socket.socketpair()
         self._closing = threading.Lock()
         threading.Thread(
-            target=self._run, args=(wardens_end,), name="runably-job", daemon=True
+            target=self._run, args=(supervisors_end,), name="runably-job", daemon=True
         ).start()
 
     @property
@@ -104,19 +104,19 @@ class Job:
         await self.ended.wait(_STOP_SECONDS)
 
     def hang_up(self) -> None:
-        """Have the warden stop every process, and do not wait for that."""
+        """Have the supervisor stop every process, and do not wait for that."""
         with self._closing, suppress(OSError):  # The job may have ended.
             self._line.shutdown(socket.SHUT_WR)
             self.stopped = True
 
-    def _run(self, wardens_end: socket.socket) -> None:
+    def _run(self, supervisors_end: socket.socket) -> None:
         try:
-            with wardens_end:
-                warden = subprocess.Popen(
-                    [sys.executable, *_WARDEN],
+            with supervisors_end:
+                supervisor = subprocess.Popen(
+                    [sys.executable, *_SUPERVISOR],
                     cwd=self.launch.folder,
                     env=self.launch.environment,
-                    stdin=wardens_end.fileno(),
+                    stdin=supervisors_end.fileno(),
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     start_new_session=True,  # It has no terminal, and Ctrl-C does not reach it.
@@ -124,12 +124,12 @@ class Job:
         except OSError as error:
             self.output.add(str(error).encode(errors="replace"))
         else:
-            with warden:
-                assert warden.stdout
+            with supervisor:
+                assert supervisor.stdout
                 self._send_launch()
-                self._listen(warden.stdout.fileno())
-            if warden.returncode and self.shell:
-                self._outlive_warden(self.shell)
+                self._listen(supervisor.stdout.fileno())
+            if supervisor.returncode and self.shell:
+                self._outlive_supervisor(self.shell)
         finally:
             with self._closing:
                 self._line.close()
@@ -138,14 +138,14 @@ class Job:
                 milestone.reach()
 
     def _send_launch(self) -> None:
-        # Not as arguments, or a `pkill -f` meant for the command would hit its warden too.
+        # Not as arguments, or a `pkill -f` meant for the command would hit its supervisor too.
         launch = self.launch
         request = (os.getpid(), [*launch.argv], {**launch.environment}, launch.timeout or math.inf)
-        with suppress(OSError):  # The job was stopped already, or the warden could not start.
+        with suppress(OSError):  # The job was stopped already, or the supervisor could not start.
             self._line.sendall(marshal.dumps(request), getattr(socket, "MSG_NOSIGNAL", 0))
 
     def _listen(self, pipe: int) -> None:
-        """Until the warden exits. The pipe is no guide, since anyone may hold it open."""
+        """Until the supervisor exits. The pipe is no guide, since anyone may hold it open."""
         os.set_blocking(pipe, False)
         with selectors.DefaultSelector() as selector, suppress(ConnectionError):
             selector.register(pipe, selectors.EVENT_READ)
@@ -178,8 +178,8 @@ class Job:
             case _:
                 self.survivors = True
 
-    def _outlive_warden(self, shell: int) -> None:
-        """Someone killed the warden. The shell's own group is all that can still be found."""
+    def _outlive_supervisor(self, shell: int) -> None:
+        """Someone killed the supervisor. The shell's own group is all that can still be found."""
         self.survivors = True
         if self.exit_code is None:  # Otherwise the number may be another's by now.
             with suppress(OSError):

@@ -12,7 +12,7 @@ from runably_models import JsonObject, ToolSuccess
 from runably_tools_core._target import Target
 
 
-class Sightings:
+class ReadVersions:
     """A read has a `version` and a window, a write a `version`, and an edit a `previous` too."""
 
     def __init__(self, target: Target) -> None:

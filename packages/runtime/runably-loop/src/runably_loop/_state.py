@@ -24,7 +24,7 @@ from runably_models import (
 from runably_tool import CancelReason
 
 
-class Run(Recorder):
+class LoopState(Recorder):
     def __init__(self, spec: RunSpec, ports: LoopPorts, journal: Journal) -> None:
         super().__init__(spec.info.conversation, journal, ports.sink.emit)
         self.spec = spec
@@ -57,7 +57,7 @@ class Run(Recorder):
     def fail(self, kind: ErrorKind, message: str) -> None:
         self.failure = self.failure or ErrorInfo(kind, clean_text(message))
 
-    def steer(self, text: str) -> None:
+    def add_note(self, text: str) -> None:
         """Tell the model something, in the runtime's own voice."""
         parts = (TextPart(clean_text(text)),)
         now = self.ports.clock.now()

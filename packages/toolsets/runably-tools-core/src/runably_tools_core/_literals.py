@@ -32,10 +32,10 @@ _Branch = list[str | _Choice | None]
 """One alternative's atoms: a character, a group, or None for one of which nothing is known."""
 
 
-def needles(pattern: str) -> list[str]:
+def literals(pattern: str) -> list[str]:
     """Literal patterns, of which one matches wherever the valid `pattern` does. There may be none.
 
-    Whatever is not plainly required is left out, so a needle never hides a match.
+    Whatever is not plainly required is left out, so a literal never hides a match.
     """
     if not pattern.isascii() or r"\Q" in pattern or "[:" in pattern:
         return []

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runably_models import InvalidInputError
-from runably_tools_core._needles import needles
+from runably_tools_core._literals import literals
 from runably_tools_core._regex import line_regex
 
 
@@ -40,7 +40,7 @@ from runably_tools_core._regex import line_regex
 )
 def test_only_what_every_match_holds_is_a_needle(pattern, expected):
     line_regex(pattern)
-    assert needles(pattern) == expected
+    assert literals(pattern) == expected
 
 
 PIECES = [*"aabBks-{}],1.^$", "ab", "[ab]", "[^a]", "[]a]", "[(|]", r"\x61", r"\141", r"\pL"]
@@ -71,7 +71,7 @@ def test_a_line_that_matches_holds_a_needle(pattern):
         regex = line_regex(pattern)
     except InvalidInputError:
         return
-    any_needle = line_regex("|".join(f"(?:{needle})" for needle in needles(pattern)))
+    any_needle = line_regex("|".join(f"(?:{needle})" for needle in literals(pattern)))
     for line in map(str.encode, LINES):
         assert any_needle.search(line, 0, len(line)) or not regex.search(line, 0, len(line))
 

@@ -7,8 +7,8 @@ from runably_llm_http._errors import ProviderError
 from runably_models import ErrorKind
 
 
-class Patience:
-    """`with patience.of(seconds):` raises `ProviderError` if the block takes longer."""
+class IdleTimeout:
+    """`with idle.of(seconds):` raises `ProviderError` if the block takes longer."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

@@ -3,7 +3,7 @@
 from runably_event import RetryScheduled
 from runably_loop._control import UntilCancelled
 from runably_loop._reply import EMPTY, Reply
-from runably_loop._run import Run
+from runably_loop._state import LoopState
 from runably_models import Completed, ErrorInfo, ErrorKind, FinishReason, Message, sleep
 
 _RETRY_DELAYS = (5.0, 10.0, 15.0)
@@ -11,15 +11,15 @@ _GARBLED = ErrorKind.BAD_GENERATION
 _SPEAK_UP = "Your reply was empty. Give your answer, or call a tool."
 
 
-class Faults:
-    def __init__(self, run: Run) -> None:
+class RetryPolicy:
+    def __init__(self, run: LoopState) -> None:
         self.overflow: ErrorInfo | None = None
         """Set if the last request did not fit, which the turn preparers may yet mend."""
         self._run = run
         self._fallbacks = iter(run.spec.fallbacks)
         self._in_a_row = 0
 
-    async def judge(self, reply: Reply) -> None:
+    async def after_reply(self, reply: Reply) -> None:
         run, error = self._run, reply.error
         self.overflow = None
         if reply.completed:
@@ -44,7 +44,7 @@ class Faults:
             return
         if error == EMPTY:  # The same request would most likely get the same silence.
             run.withdraw_loose_text()
-            run.steer(_SPEAK_UP)
+            run.add_note(_SPEAK_UP)
         if delay is None:  # Waiting does nothing for a garbled reply.
             delay = 0.0 if error.kind is _GARBLED else _RETRY_DELAYS[: self._in_a_row][-1]
         run.emit(RetryScheduled(run.conversation, self._in_a_row, delay, error))

@@ -42,12 +42,12 @@ class Undone(Struct, frozen=True):
     """An undo, for a redo to take back."""
 
     changes: tuple[Change, ...]
-    """Those that it took off the ledger."""
+    """Those that it took off the log."""
     reversals: tuple[Change, ...]
     """What it was about to do to each file."""
 
 
-class Ledger:
+class UndoLog:
     def __init__(self, records: RecordStore) -> None:
         self._records = records
 

@@ -27,7 +27,7 @@ _TERM_GRACE = 2.0
 _KILL_GRACE = 1.5
 
 
-class _Warden:
+class _Supervisor:
     def __init__(self, host: int, argv: list[str], environment: dict[str, str]) -> None:
         self._host = host
         self._shell_ended = False
@@ -40,7 +40,7 @@ class _Warden:
         if _LINUX:
             prctl = ctypes.CDLL(None).prctl
             prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
-            prctl(_PR_SET_NAME, b"runably-warden")
+            prctl(_PR_SET_NAME, b"runably-supervisor")
         self._shell = os.posix_spawn(
             argv[0],
             argv,
@@ -139,13 +139,13 @@ def _main() -> None:
     except EOFError:  # Stopped before it began.
         return
     try:
-        warden = _Warden(host, argv, environment)
+        supervisor = _Supervisor(host, argv, environment)
     except OSError as error:
         sys.exit(str(error))
     try:
-        warden.watch(timeout)
+        supervisor.watch(timeout)
     finally:
-        warden.stop()
+        supervisor.stop()
 
 
 if __name__ == "__main__":
