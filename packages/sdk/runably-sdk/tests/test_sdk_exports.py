@@ -1,5 +1,7 @@
+import inspect
 import subprocess
 import sys
+from pathlib import Path
 
 import runably_sdk
 
@@ -8,6 +10,20 @@ def test_every_name_loads():
     assert all(getattr(runably_sdk, name) is not None for name in runably_sdk.__all__)
     assert {"Agent", "RunablySDK", "SqliteStorage"} <= set(dir(runably_sdk))
     assert not hasattr(runably_sdk, "Nothing")
+
+
+def test_the_public_names_change_only_on_purpose():
+    assert runably_sdk.__all__ == Path(__file__).with_name("exports.txt").read_text().split()
+
+
+def test_every_class_and_function_has_a_docstring_of_its_own():
+    values = {name: getattr(runably_sdk, name) for name in runably_sdk.__all__}
+    bare = [
+        name
+        for name, value in values.items()
+        if (inspect.isclass(value) or inspect.isfunction(value)) and not value.__doc__
+    ]
+    assert bare == []
 
 
 def test_a_program_loads_only_what_it_uses_and_exits_in_silence():

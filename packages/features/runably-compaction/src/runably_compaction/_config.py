@@ -8,6 +8,8 @@ from runably_models import InvalidInputError
 
 
 class CompactionConfig(Struct, frozen=True, kw_only=True):
+    """When a long conversation is summarised, and how much of it is kept as it is."""
+
     enabled: bool = True
     context_limit: int | None = None
     """The window, in tokens, of a model for which the catalog has none."""

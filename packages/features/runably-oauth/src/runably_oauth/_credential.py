@@ -49,12 +49,16 @@ _PROVIDERS = {
 
 
 class ApiKey(Struct, frozen=True, kw_only=True, tag="api_key"):
+    """A provider's key, stored under a name."""
+
     name: str
     provider: str
     key: Secret
 
 
 class SignIn(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="sign_in"):
+    """The tokens of a subscription, stored under a name."""
+
     name: str
     id: str
     """Random, and kept through every refresh and every new sign-in under the same name."""

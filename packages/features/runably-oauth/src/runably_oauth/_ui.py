@@ -4,6 +4,8 @@ from typing import Protocol
 
 
 class LoginUI(Protocol):
+    """What a sign-in needs to show to a person, and to ask of them."""
+
     async def open_url(self, url: str) -> None:
         """Open it in a browser, or show it. Return without waiting for the user."""
         ...

@@ -17,6 +17,8 @@ _TITLE_LENGTH = 80
 
 
 class FanoutInput(Struct, frozen=True, forbid_unknown_fields=True):
+    """One task, and the inputs to do it for."""
+
     task: str
     """Each input takes the place of `{input}` or, if that is not there, follows the task."""
     inputs: tuple[str, ...]

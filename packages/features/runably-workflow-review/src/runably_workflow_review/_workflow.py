@@ -14,6 +14,8 @@ _MAX_NAMES = 100
 
 
 class ReviewInput(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a review should look at."""
+
     focuses: tuple[str, ...] = (
         "Correctness: wrong results, missed cases, races and lost errors",
         "Security: untrusted input, permissions and secrets",

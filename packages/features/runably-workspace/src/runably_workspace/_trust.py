@@ -17,6 +17,8 @@ _NAMESPACE = "workspace-trust"
 
 
 class TrustState(StrEnum):
+    """Whether a person has trusted a workspace's own settings."""
+
     NONE_NEEDED = "none_needed"
     """It is not trusted, and has no settings of its own. Only language servers would need it."""
     UNTRUSTED = "untrusted"
@@ -26,6 +28,8 @@ class TrustState(StrEnum):
 
 
 class TrustStatus(Struct, frozen=True):
+    """A workspace's trust, and the files that it is about."""
+
     state: TrustState
     files: tuple[str, ...] = ()
     """The relative paths of the settings or, if they have changed, of those that differ."""

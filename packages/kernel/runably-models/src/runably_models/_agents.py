@@ -74,6 +74,8 @@ class ToolPolicy(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class AgentDefinition(Struct, frozen=True, omit_defaults=True):
+    """An agent's instructions, model and tools, and the agents that it may turn to."""
+
     id: AgentId
     prompt: str = ""
     description: str = ""

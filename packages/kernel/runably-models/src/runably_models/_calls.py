@@ -12,6 +12,8 @@ from runably_models._sessions import Parent, Session
 
 
 class RunInfo(Struct, frozen=True):
+    """Where a run takes place: its session, conversation, agent and workspace."""
+
     id: RunId
     session: Session
     conversation: ConversationId
@@ -35,6 +37,8 @@ class RunInfo(Struct, frozen=True):
 
 
 class CallInfo(Struct, frozen=True):
+    """Which call this is, and the run that it belongs to."""
+
     run: RunInfo
     part: PartId
     tool: str

@@ -7,10 +7,14 @@ from typing import Protocol
 
 
 class Timer(Protocol):
+    """A callback that a `Clock` will make, unless it is cancelled."""
+
     def cancel(self) -> None: ...
 
 
 class Clock(Protocol):
+    """The time, and timers. A test can supply its own."""
+
     def now(self) -> float:
         """Seconds since the Unix epoch."""
         ...
@@ -21,6 +25,8 @@ class Clock(Protocol):
 
 
 class SystemClock:
+    """The real time, and the event loop's timers."""
+
     def now(self) -> float:
         return time.time()
 

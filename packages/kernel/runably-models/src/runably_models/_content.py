@@ -10,6 +10,8 @@ from runably_models._json import JsonObject
 
 
 class TextPart(Struct, frozen=True, tag="text"):
+    """Text in a message."""
+
     text: str
 
 
@@ -22,11 +24,15 @@ class Opaque(Struct, frozen=True):
 
 
 class ReasoningPart(Struct, frozen=True, tag="reasoning", omit_defaults=True):
+    """A model's thoughts, with whatever its provider needs sent back."""
+
     text: str
     opaque: Opaque | None = None
 
 
 class ImagePart(Struct, frozen=True, tag="image", omit_defaults=True):
+    """An image in a message, as bytes or by URL."""
+
     media_type: str
     data: bytes
     digest: str | None = None
@@ -43,6 +49,8 @@ class ImagePart(Struct, frozen=True, tag="image", omit_defaults=True):
 
 
 class FilePart(Struct, frozen=True, tag="file", omit_defaults=True):
+    """A file in a message, such as a PDF, as bytes or by URL."""
+
     name: str
     media_type: str
     data: bytes

@@ -22,6 +22,8 @@ from msgspec import Struct
 
 
 class ErrorKind(StrEnum):
+    """What went wrong, in a form that a program can act on."""
+
     # From a provider.
     AUTH = "auth"
     BAD_GENERATION = "bad_generation"
@@ -98,16 +100,22 @@ class ConflictError(RunablyError):
 
 
 class AlreadyExistsError(ConflictError):
+    """Something with that id is stored already."""
+
     def __str__(self) -> str:
         return f"{self.args[0]!r} exists already. Use it, or pick another id."
 
 
 class BusyError(ConflictError):
+    """Another run holds the conversation."""
+
     def __str__(self) -> str:
         return f"Conversation {self.args[0]!r} is running. Wait for that run, or interrupt it."
 
 
 class LeaseLostError(ConflictError):
+    """This process no longer holds the conversation, so it may not write to it."""
+
     def __str__(self) -> str:
         return (
             f"This run no longer holds conversation {self.args[0]!r}, so it may not write to it. "
@@ -116,11 +124,15 @@ class LeaseLostError(ConflictError):
 
 
 class StaleRecordError(ConflictError):
+    """The record has changed since it was read."""
+
     def __str__(self) -> str:
         return f"Record {self.args[0]!r} has changed since it was read. Read it and try again."
 
 
 class WaitNotOpenError(ConflictError):
+    """The wait was answered already, or there is no such wait."""
+
     def __str__(self) -> str:
         return (
             f"Wait {self.args[0]!r} is not open: it was answered already, has expired, or never "

@@ -32,6 +32,7 @@ def new_conversation_id() -> ConversationId:
 
 
 def new_message_id() -> MessageId:
+    """An id for a message that you make yourself."""
     return MessageId(new_id("msg"))
 
 

@@ -78,6 +78,8 @@ class PartAdded(_Entry, frozen=True, tag="part_added"):
 
 
 class ReplyFinished(_Entry, frozen=True, tag="reply_finished"):
+    """A model's reply ended."""
+
     finish: FinishReason
     usage: Usage | None = None
     cost: float | None = None
@@ -89,6 +91,8 @@ class TextRemoved(_Entry, frozen=True, tag="text_removed"):
 
 
 class CallStarted(_Entry, frozen=True, tag="call_started"):
+    """A call with an effect is about to run. It is on disk before the effect."""
+
     part: PartId
     to_reconcile: JsonObject | None = None
     """The arguments that it runs with, if its tool can find out later how it ended."""
@@ -101,14 +105,20 @@ class CallReset(_Entry, frozen=True, tag="call_reset"):
 
 
 class CallParked(_Entry, frozen=True, tag="call_parked"):
+    """A call began to wait."""
+
     wait: Wait
 
 
 class CallAnswered(_Entry, frozen=True, tag="call_answered"):
+    """A call's wait got its answer."""
+
     answer: Answer
 
 
 class CallSettled(_Entry, frozen=True, tag="call_settled"):
+    """A call got its result."""
+
     part: PartId
     result: ToolResult
     ran: Period | None = None
@@ -187,10 +197,14 @@ class AsideAsked(_Entry, frozen=True, tag="aside_asked"):
 
 
 class HookReported(_Entry, frozen=True, tag="hook_reported"):
+    """A hook reported an error."""
+
     error: HookError
 
 
 class RunClosed(_Entry, frozen=True, tag="run_closed"):
+    """A run came to an exit."""
+
     exit: ExitReason
     error: ErrorInfo | None = None
     waits_below: tuple[Wait, ...] = ()

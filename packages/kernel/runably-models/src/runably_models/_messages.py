@@ -111,11 +111,15 @@ class FinalResult(Struct, frozen=True):
 
 
 class Role(StrEnum):
+    """Who wrote a message."""
+
     USER = "user"
     ASSISTANT = "assistant"
 
 
 class FinishReason(StrEnum):
+    """Why a model's reply ended."""
+
     STOP = "stop"
     TOOL_CALLS = "tool_calls"
     LENGTH = "length"
@@ -127,6 +131,8 @@ class FinishReason(StrEnum):
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
+    """One message of a conversation, from the user or the model."""
+
     id: MessageId
     role: Role
     parts: tuple[Part, ...] = ()

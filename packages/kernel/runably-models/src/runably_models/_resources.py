@@ -32,14 +32,20 @@ class WritePath(_Path, frozen=True, tag="write_path"):
 
 
 class Command(_Resource, frozen=True, tag="command"):
+    """A shell command that a call would run."""
+
     command: str
 
 
 class Url(_Resource, frozen=True, tag="url"):
+    """An address that a call would fetch."""
+
     url: str
 
 
 class Mcp(_Resource, frozen=True, tag="mcp"):
+    """A tool of an MCP server that a call would use."""
+
     server: str
     tool: str
 

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 
 class ExitReason(StrEnum):
+    """Why a run ended. Only `COMPLETED` has an answer."""
+
     COMPLETED = "completed"
     WAITING_FOR_INPUT = "waiting_for_input"
     INTERRUPTED = "interrupted"

@@ -11,6 +11,8 @@ from runably_models._tools import ToolSpec
 
 
 class PermissionMode(StrEnum):
+    """Which calls run without asking."""
+
     DEFAULT = "default"
     """Reads in the workspace run; the rest asks."""
     ACCEPT_EDITS = "accept-edits"
@@ -30,6 +32,8 @@ _STRICTEST_FIRST = (
 
 
 class Workspace(Struct, frozen=True, omit_defaults=True):
+    """A folder that agents work in."""
+
     id: WorkspaceId
     root: str
     """An absolute path with every link resolved."""
@@ -38,6 +42,8 @@ class Workspace(Struct, frozen=True, omit_defaults=True):
 
 
 class Session(Struct, frozen=True, omit_defaults=True):
+    """A group of conversations that share a workspace, a mode and remembered approvals."""
+
     id: SessionId
     workspace: WorkspaceId | None = None
     name: str = ""
@@ -101,6 +107,8 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
 
 
 class ConversationStatus(StrEnum):
+    """Where a conversation stands, as a list shows it."""
+
     IDLE = "idle"
     RUNNING = "running"
     WAITING = "waiting"

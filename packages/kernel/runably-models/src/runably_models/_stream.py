@@ -27,6 +27,8 @@ class Created(_StreamEvent, frozen=True, tag="created"):
 
 
 class TextDelta(_StreamEvent, frozen=True, tag="text_delta"):
+    """More of a reply's text."""
+
     text: str
 
 
@@ -38,6 +40,8 @@ class ReasoningDelta(_StreamEvent, frozen=True, tag="reasoning_delta"):
 
 
 class ToolCallStart(_StreamEvent, frozen=True, tag="tool_call_start"):
+    """The model has begun a call. Its arguments follow."""
+
     index: int
     call_id: str
     name: str
@@ -107,6 +111,8 @@ class Completed(_StreamEvent, frozen=True, tag="completed"):
 
 
 class Error(_StreamEvent, frozen=True, tag="error"):
+    """The model's stream failed."""
+
     error: ErrorInfo
     retry_after: float | None = None
     """The seconds that the provider asked to be left alone for."""

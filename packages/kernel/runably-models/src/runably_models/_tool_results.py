@@ -16,6 +16,8 @@ class _Outcome(Struct, frozen=True, omit_defaults=True):
 
 
 class ToolSuccess(_Outcome, frozen=True, tag="success"):
+    """The result of a call that worked."""
+
     attachments: tuple[Attachment, ...] = ()
     handoff: str | None = None
     """The agent that has the conversation once this turn's calls have ended."""
@@ -31,6 +33,8 @@ class ToolFailure(_Outcome, frozen=True, tag="error"):
 
 
 class AbortReason(StrEnum):
+    """Why a call has no result from its tool."""
+
     # The call had no effect.
     DENIED = "denied"
     NEVER_STARTED = "never_started"
@@ -43,6 +47,8 @@ class AbortReason(StrEnum):
 
 
 class ToolAborted(_Outcome, frozen=True, tag="aborted", kw_only=True):
+    """A call that was refused, never began or was cut short."""
+
     reason: AbortReason
 
 

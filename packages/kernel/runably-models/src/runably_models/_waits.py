@@ -118,6 +118,8 @@ class Wait(Struct, frozen=True, omit_defaults=True):
 
 
 class Verdict(StrEnum):
+    """The kind of an `Answer`."""
+
     ALLOW = "allow"
     DENY = "deny"
     REPLY = "reply"
@@ -187,5 +189,7 @@ class Answer(Struct, frozen=True, omit_defaults=True):
 
 
 class AnsweredWait(Struct, frozen=True):
+    """A wait, with the answer that it got."""
+
     wait: Wait
     answer: Answer

@@ -44,6 +44,8 @@ class _Event(Struct, frozen=True):
 
 
 class RunStarted(_Event, frozen=True, tag="run_started"):
+    """A run has begun, or is being carried on."""
+
     run: RunId
     agent: str
     model: str | None = None
@@ -60,25 +62,35 @@ class RunEnded(_Event, frozen=True, tag="run_ended"):
 
 
 class TurnStarted(_Event, frozen=True, tag="turn_started"):
+    """The model is being asked."""
+
     turn: int
     """Counts from 1 for each `send`."""
 
 
 class TurnEnded(_Event, frozen=True, tag="turn_ended"):
+    """A reply has ended, and its calls have gone as far as they can."""
+
     turn: int
 
 
 class MessageStarted(_Event, frozen=True, tag="message_started"):
+    """A message has begun."""
+
     message: MessageId
     role: Role
 
 
 class MessageUpdated(_Event, frozen=True, tag="message_updated"):
+    """More of a reply's text or reasoning has come."""
+
     message: MessageId
     delta: TextDelta | ReasoningDelta
 
 
 class MessageEnded(_Event, frozen=True, tag="message_ended"):
+    """A message is whole."""
+
     message: Message
 
 
@@ -112,6 +124,8 @@ class ToolRunning(Struct, frozen=True, tag="tool_running"):
 
 
 class ToolProgress(Struct, frozen=True, tag="tool_progress"):
+    """What a running tool says of its progress."""
+
     text: str
     data: ToolData | None = None
 
@@ -122,11 +136,15 @@ ToolUpdate: TypeAlias = (
 
 
 class ToolUpdated(_Event, frozen=True, tag="tool_updated"):
+    """There is news of a call that has no result yet."""
+
     part: PartId
     update: ToolUpdate
 
 
 class ToolEnded(_Event, frozen=True, tag="tool_ended"):
+    """A call has its result."""
+
     part: PartId
     tool: str
     label: str
@@ -156,6 +174,8 @@ class WaitOpened(_Event, frozen=True, tag="wait_opened"):
 
 
 class WaitAnswered(_Event, frozen=True, tag="wait_answered"):
+    """A wait got its answer."""
+
     answer: Answer
 
 
@@ -187,6 +207,8 @@ class PromptBlocked(_Event, frozen=True, tag="prompt_blocked"):
 
 
 class HookFailed(_Event, frozen=True, tag="hook_failed"):
+    """A hook raised, or reported an error."""
+
     error: HookError
 
 
@@ -197,10 +219,12 @@ class ToolsMissing(_Event, frozen=True, tag="tools_missing"):
 
 
 class CompactionStarted(_Event, frozen=True, tag="compaction_started"):
-    pass
+    """The older part of the conversation is being summarised."""
 
 
 class CompactionEnded(_Event, frozen=True, tag="compaction_ended"):
+    """A compaction is over. `error` is set if it failed."""
+
     error: ErrorInfo | None = None
 
 

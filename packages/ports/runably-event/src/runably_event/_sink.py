@@ -30,5 +30,7 @@ class StatefulSink(EventSink, Protocol):
 
 
 class NoEvents:
+    """An event sink that drops every event."""
+
     def emit(self, event: SessionEvent) -> None:
         pass

@@ -108,6 +108,8 @@ class OnStop(HookState):
 
 
 class LoopHooks(Protocol):
+    """The host's code that is called for each prompt, reply and call, and before a run ends."""
+
     async def on_prompt(self, state: OnPrompt) -> None: ...
 
     async def on_reply(self, state: OnReply) -> None: ...

@@ -11,6 +11,8 @@ from runably_models import ModelRef, Usage
 
 
 class Ability(StrEnum):
+    """Something that a model may or may not be able to do."""
+
     IMAGES = "images"
     PDFS = "pdfs"
     REASONING = "reasoning"
@@ -85,6 +87,8 @@ class ModelInfo(Struct, frozen=True, omit_defaults=True):
 
 
 class ModelCatalog(Protocol):
+    """Facts about models, such as their limits, abilities and prices."""
+
     async def lookup(self, model: ModelRef) -> ModelInfo | None:
         """What is known now. It is on the path of a run, so it never waits for a network."""
         ...
@@ -97,6 +101,8 @@ class ModelCatalog(Protocol):
 
 
 class NoCatalog:
+    """A catalog that knows no model."""
+
     async def lookup(self, model: ModelRef) -> ModelInfo | None:
         return None
 

@@ -45,6 +45,8 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
 
 
 class LlmClient(Protocol):
+    """A model. It streams one reply for each request."""
+
     def stream(self, request: LlmRequest) -> AsyncGenerator[StreamEvent, None]:
         """Stream one reply, ending with `Completed` or `Error`. Closing it cancels the request.
 

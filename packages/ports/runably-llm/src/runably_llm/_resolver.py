@@ -7,6 +7,8 @@ from runably_models import ConfigurationError, ModelRef
 
 
 class LlmResolver(Protocol):
+    """Turns a model's name into a client."""
+
     async def resolve(self, model: ModelRef, credential: str | None = None) -> LlmClient:
         """The client for a model. Raises `ConfigurationError` if there can be none.
 

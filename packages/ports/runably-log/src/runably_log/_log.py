@@ -12,6 +12,8 @@ from runably_models import ConversationId, PartId, RunId, SessionId
 
 
 class Component(StrEnum):
+    """The part of Runably that a log record comes from."""
+
     ENGINE = "engine"
     LLM = "llm"
     LOOP = "loop"

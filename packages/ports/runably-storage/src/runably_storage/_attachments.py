@@ -12,6 +12,8 @@ def attachment_digest(data: bytes) -> str:
 
 
 class NoAttachments:
+    """A store that takes no attachments, so that their bytes stay in the journal."""
+
     async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
         raise ConfigurationError("This store keeps no attachments. Use a backend that does.")
 

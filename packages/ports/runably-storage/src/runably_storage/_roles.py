@@ -43,6 +43,8 @@ from runably_storage._values import (
 
 
 class MessageWriter(Protocol):
+    """Appends to the journals of conversations that the caller holds."""
+
     async def append(
         self,
         lease: Lease,
@@ -69,6 +71,8 @@ class MessageWriter(Protocol):
 
 
 class MessageReader(Protocol):
+    """Reads a conversation's journal."""
+
     async def read_entries(
         self, conversation: ConversationId, after: int = 0, limit: int | None = None
     ) -> Sequence[Entry]:
@@ -87,6 +91,8 @@ class MessageReader(Protocol):
 
 
 class ChangeFeed(Protocol):
+    """Lets a reader wait for a journal or a record to change."""
+
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:
         """Wait until the journal is longer than `after`, whoever writes. Returns its length.
 
@@ -103,6 +109,8 @@ class ChangeFeed(Protocol):
 
 
 class WaitStore(Protocol):
+    """Lists the waits that are open."""
+
     async def list_waits(
         self,
         conversation: ConversationId | None = None,
@@ -118,6 +126,8 @@ class WaitStore(Protocol):
 
 
 class LeaseStore(Protocol):
+    """Gives a conversation to one writer at a time."""
+
     async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
         """Take the conversation for `ttl` seconds of the store's clock. At 0 it has run out.
 
@@ -139,6 +149,8 @@ class LeaseStore(Protocol):
 
 
 class WorkspaceStore(Protocol):
+    """Creates, lists and deletes workspaces."""
+
     async def create_workspace(self, workspace: Workspace) -> None:
         """Raises `AlreadyExistsError` if the id is taken."""
         ...
@@ -157,6 +169,8 @@ class WorkspaceStore(Protocol):
 
 
 class SessionStore(Protocol):
+    """Creates, lists and deletes sessions."""
+
     async def create_session(self, session: Session) -> None:
         """Raises `AlreadyExistsError` if the id is taken."""
         ...
@@ -184,6 +198,8 @@ class SessionStore(Protocol):
 
 
 class ConversationStore(Protocol):
+    """Creates, lists and deletes conversations."""
+
     async def create_conversation(self, conversation: Conversation) -> None:
         """Its status starts as `IDLE`. Raises `AlreadyExistsError` if the id is taken."""
         ...
@@ -269,6 +285,8 @@ class Reports(Protocol):
 
 
 class InputQueue(Protocol):
+    """Holds the messages that are sent to a conversation while it is busy."""
+
     async def enqueue(self, item: QueuedInput) -> None:
         """Raises `AlreadyExistsError` if the id is in the conversation's queue."""
         ...
@@ -289,6 +307,8 @@ class InputQueue(Protocol):
 
 
 class AttachmentStore(Protocol):
+    """Keeps the bytes of a conversation's images and files, by digest."""
+
     async def put_attachment(self, conversation: ConversationId, data: bytes) -> str:
         """Keep bytes for as long as the conversation lasts. Returns their SHA-256, in hex.
 

@@ -64,6 +64,8 @@ class ConversationSummary(Struct, frozen=True):
 
 
 class UsageTotal(Struct, frozen=True):
+    """Tokens and their cost, added up."""
+
     usage: Usage = Usage()
     cost: float = 0.0
     """The part of the cost that is known, in US dollars."""

@@ -7,6 +7,8 @@ from functools import partial
 
 
 class CancelReason(StrEnum):
+    """Why work was told to stop."""
+
     INTERRUPT = "interrupt"
     TIMEOUT = "timeout"
     FAILURE = "failure"

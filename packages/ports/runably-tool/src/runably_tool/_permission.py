@@ -9,6 +9,8 @@ from runably_models import CallInfo, JsonObject, Resource
 
 
 class PermissionRequest(Struct, frozen=True):
+    """A call as it would run, and what it would touch."""
+
     call: CallInfo
     arguments: JsonObject
     resource: Resource | None
@@ -51,6 +53,8 @@ PermissionDecision: TypeAlias = Allow | Deny | Ask | ForceReject
 
 
 class PermissionPort(Protocol):
+    """Decides whether a call runs, asks first or is refused."""
+
     async def check(self, request: PermissionRequest) -> PermissionDecision:
         """Decide. A call is checked again on resume, if its resource has changed, and, if it
         is a command, at its turn.
@@ -66,6 +70,8 @@ class PermissionPort(Protocol):
 
 
 class AllowAll:
+    """A permission port that allows every call and every read."""
+
     async def check(self, request: PermissionRequest) -> PermissionDecision:
         return Allow()
 

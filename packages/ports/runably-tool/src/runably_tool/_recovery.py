@@ -9,6 +9,8 @@ from runably_tool._permission import Ask
 
 
 class RecoveryRequest(Struct, frozen=True):
+    """A failed call, as the recovery port sees it."""
+
     call: CallInfo
     arguments: JsonObject
     failure: ToolFailure
@@ -34,9 +36,13 @@ RecoveryDecision: TypeAlias = Retry | Continue | Fail | Ask
 
 
 class RecoveryPort(Protocol):
+    """Decides what follows a failed call that offers ways to try again."""
+
     async def recover(self, request: RecoveryRequest) -> RecoveryDecision: ...
 
 
 class AskAlways:
+    """A recovery port that leaves each choice of a retry to a person."""
+
     async def recover(self, request: RecoveryRequest) -> RecoveryDecision:
         return Ask()

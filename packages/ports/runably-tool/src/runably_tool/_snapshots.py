@@ -16,6 +16,8 @@ class FileChange(Struct, frozen=True):
 
 
 class SnapshotPort(Protocol):
+    """Keeps what a call is about to change, so that it can be undone."""
+
     async def capture(self, call: CallInfo, path: str) -> None:
         """Keep a file for a `CaptureSnapshot`. The call is allowed, and runs once this returns."""
         ...
@@ -30,6 +32,8 @@ class SnapshotPort(Protocol):
 
 
 class NoSnapshots:
+    """A snapshot port that keeps nothing, so that nothing can be undone."""
+
     async def capture(self, call: CallInfo, path: str) -> None:
         pass
 

@@ -42,6 +42,8 @@ class Registry:
 
 
 class Plugin(Protocol):
+    """A named bundle of additions to the engine."""
+
     @property
     def name(self) -> str: ...
 

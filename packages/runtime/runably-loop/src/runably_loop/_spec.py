@@ -50,6 +50,8 @@ class BoundModel(Struct, frozen=True):
 
 
 class RunSpec(Struct, frozen=True, kw_only=True):
+    """All that the loop needs to know for one run."""
+
     info: RunInfo
     model: BoundModel
     fallbacks: Sequence[BoundModel] = ()
@@ -98,6 +100,8 @@ class ContextLimitError(RunablyError):
 
 
 class TurnPreparer(Protocol):
+    """Runs before each request to the model, and may change the history."""
+
     async def prepare(self, turn: NextTurn) -> None:
         """Runs before each request and before the run completes. Every call has its result."""
         ...

@@ -6,6 +6,8 @@ from runably_models import InvalidInputError
 
 
 class WorkflowBudget(Struct, frozen=True, kw_only=True):
+    """How many steps may run at once, how deep workflows may nest, and for how long."""
+
     concurrency: int = 3
     """How many agents work at once, in the whole run."""
     depth: int = 3

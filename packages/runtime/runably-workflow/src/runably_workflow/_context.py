@@ -52,6 +52,8 @@ _COLLECT_ALL = CollectAll()
 
 
 class Workflow(Protocol[In_contra, Out_co]):
+    """Python code that runs agents as its steps."""
+
     @property
     def name(self) -> str: ...
 
@@ -61,6 +63,8 @@ class Workflow(Protocol[In_contra, Out_co]):
 
 
 class WorkflowWorkspace(Struct, frozen=True):
+    """The folder that a workflow works in, and what it may read there."""
+
     root: Path
     """With every link resolved."""
     may_read: Callable[[Path], bool]
@@ -99,6 +103,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 class WorkflowContext:
+    """What a workflow's code runs its steps with."""
+
     def __init__(self, run: Run, depth: int, cancellation: Cancellation) -> None:
         self.run_id = run.id
         self.session = run.session

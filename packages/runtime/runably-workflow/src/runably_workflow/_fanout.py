@@ -48,6 +48,8 @@ FanoutPolicy: TypeAlias = CollectAll | FailFast | BestEffort
 
 
 class FanoutStatus(StrEnum):
+    """How a fan-out as a whole ended."""
+
     COMPLETED = "completed"
     """Every input has completed or failed, and the policy is met."""
     SUSPENDED = "suspended"
@@ -58,6 +60,8 @@ class FanoutStatus(StrEnum):
 
 
 class FanoutResult(Struct, Generic[T], frozen=True):
+    """How a fan-out ended, with the outcome of each branch."""
+
     status: FanoutStatus
     outcomes: tuple[WorkflowOutcome[T], ...]
     """One for each input, in their order."""

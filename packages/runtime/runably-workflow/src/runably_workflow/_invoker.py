@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class AgentInvocation(Struct, Generic[T], frozen=True, kw_only=True):
+    """One step of a workflow, as its invoker is asked to run it."""
+
     session: SessionId
     run_id: str
     conversation: ConversationId
@@ -28,6 +30,8 @@ class AgentInvocation(Struct, Generic[T], frozen=True, kw_only=True):
 
 
 class AgentInvoker(Protocol):
+    """Runs the steps of a workflow as conversations."""
+
     async def invoke(
         self, invocation: AgentInvocation[T], cancellation: Cancellation
     ) -> StepOutcome[T]:

@@ -33,6 +33,8 @@ class _Step(_Outcome, frozen=True, kw_only=True):
 
 
 class StepCompleted(_Step, Generic[T], frozen=True):
+    """A step that gave its answer."""
+
     text: str
     output: T
 
@@ -46,10 +48,14 @@ class _IncompleteStep(_Step, frozen=True):
 
 
 class StepSuspended(_IncompleteStep, frozen=True):
+    """A step that waits for an answer."""
+
     waits: tuple[Wait, ...]
 
 
 class StepFailed(_IncompleteStep, frozen=True):
+    """A step that ended with no answer."""
+
     message: str
     exit: ExitReason = ExitReason.ERROR
     """`ERROR`, or the limit that was hit."""
@@ -57,7 +63,7 @@ class StepFailed(_IncompleteStep, frozen=True):
 
 
 class StepInterrupted(_IncompleteStep, frozen=True):
-    pass
+    """A step that was stopped."""
 
 
 StepOutcome: TypeAlias = StepCompleted[T] | StepSuspended | StepFailed | StepInterrupted
@@ -68,6 +74,8 @@ class _Ending(_Outcome, frozen=True, kw_only=True):
 
 
 class WorkflowCompleted(_Ending, Generic[T], frozen=True):
+    """A workflow that gave its output."""
+
     output: T
 
 
@@ -78,16 +86,20 @@ class _IncompleteWorkflow(_Ending, frozen=True):
 
 
 class WorkflowSuspended(_IncompleteWorkflow, frozen=True):
+    """A workflow whose steps wait for answers."""
+
     waits: tuple[Wait, ...]
 
 
 class WorkflowFailed(_IncompleteWorkflow, frozen=True):
+    """A workflow that ended with no output."""
+
     message: str
     cause: StepFailed | Exception | None = None
 
 
 class WorkflowInterrupted(_IncompleteWorkflow, frozen=True):
-    pass
+    """A workflow that was stopped."""
 
 
 WorkflowOutcome: TypeAlias = (

@@ -9,6 +9,8 @@ from runably_workflow._context import Workflow
 
 
 class WorkflowRegistry:
+    """The workflows that can be run by name."""
+
     def __init__(self, workflows: Iterable[Workflow[Any, Any]] = ()) -> None:
         self._workflows: dict[str, Workflow[Any, Any]] = {}
         for workflow in workflows:

@@ -30,6 +30,8 @@ def new_workflow_run_id() -> str:
 
 
 class WorkflowRunner:
+    """Runs a workflow to its outcome."""
+
     def __init__(
         self, invoker: AgentInvoker, records: RecordStore, clock: Clock | None = None
     ) -> None:
