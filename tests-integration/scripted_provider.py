@@ -64,9 +64,12 @@ def gemini(*parts, finish="STOP", **fields):
     return stream({"candidates": [{"content": {"parts": parts}, "finishReason": finish, **fields}]})
 
 
-def converse(text):
-    events = [*block(0, {"text": text}), ("messageStop", {"stopReason": "end_turn"})]
+def frames(*events):
     return httpx.Response(200, content=b"".join(frame(*event) for event in events))
+
+
+def converse(text):
+    return frames(*block(0, {"text": text}), ("messageStop", {"stopReason": "end_turn"}))
 
 
 def hello(model):

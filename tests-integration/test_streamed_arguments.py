@@ -5,7 +5,7 @@ import random
 from itertools import pairwise
 
 import pytest
-from scripted_provider import gemini, in_turn, serving, stream
+from scripted_provider import frames, gemini, in_turn, serving, stream
 from scripted_streams import DIALECTS
 
 
@@ -40,7 +40,8 @@ async def test_each_call_runs_once_in_order_with_its_own_arguments(provider):
         meant = [dice.choice([{"text": f'{n}{{}}"\\'}] * 3 + [{}]) for n in range(4)]
         if provider != "google":
             wanted = framed(meant, dice), []
-            replies = [stream(*DIALECTS[provider](["Done."], calls, False)) for calls in wanted]
+            send = frames if provider == "bedrock" else stream
+            replies = [send(*DIALECTS[provider](["Done."], calls, False)) for calls in wanted]
         else:
             replies = gemini(*whole_parts(meant, dice)), gemini("Done.")
         async with serving(f"{provider}/m", in_turn(*replies), tools=[put]) as served:

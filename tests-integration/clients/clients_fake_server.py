@@ -34,7 +34,7 @@ def run_result(exit):
     counts = "input", "output", "cache_read", "cache_write", "reasoning"
     usage = {f"{count}_tokens": 0 for count in counts}
     rest = {"usage": usage | NEW, "waits": [], "error": None, "hook_errors": [], "cost": None}
-    rest |= {"id": "r", "agent": "a", "refusal": None, "sources": []}
+    rest |= {"id": "r", "agent": "a", "refusal": None, "sources": [], "final_tool": None}
     return {"conversation": "main", "exit": exit, "partial_text": "Done.", **rest, **NEW}
 
 
