@@ -46,7 +46,9 @@ async def fleet_worker(
             workflows=[ConversationWorkflow],
             activities=[_Drives(sdk, context, grace).drive],
             max_concurrent_activities=max_drives,
-            graceful_shutdown_timeout=timedelta(seconds=grace),
+            # Each drive keeps the grace itself. Temporal's worker can hang for good if its own
+            # timeout comes just as an activity ends.
+            graceful_shutdown_timeout=timedelta(seconds=grace, hours=1),
             # Or the worker that has a parent's workflow would get the first pick of its children.
             disable_eager_activity_execution=True,
             # Temporal would hold each beat back until just before it is overdue.
