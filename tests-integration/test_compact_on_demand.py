@@ -2,15 +2,19 @@
 
 import asyncio
 
-from harness import forever, until
+from harness import Probe, calls, forever, until
 
 from runably_sdk import (
     CompactionStarted,
     ErrorKind,
     ExitReason,
+    FilePart,
     MemoryStorage,
     RunEnded,
     StorageError,
+    ToolSuccess,
+    Turn,
+    Usage,
 )
 
 LONG = "A long answer. " * 400
@@ -85,3 +89,23 @@ async def test_a_watcher_follows_a_compaction_into_the_next_run(rig):
     assert [await anext(watch) for _ in r.events[before:]] == r.events[before:]
     await watch.aclose()
     assert len((await r.sdk.state(fork.id)).messages) == 12
+
+
+async def test_what_the_last_run_spent_does_not_count_against_a_compaction(rig):
+    reply = Turn().text(LONG).completed(usage=Usage(5000, 10))
+    r = rig(*[LONG] * 5, reply, "The summary.", config={"token_budget": 1000})
+    for _ in range(6):
+        await r.send()
+    assert (await r.sdk.compact(r.conversation)).exit is ExitReason.COMPLETED
+    assert r.model.call_count == 7
+
+
+async def test_a_small_file_stays_whole_in_a_result_that_is_cut(rig):
+    note = FilePart("note.txt", "text/plain", b"Call back.")
+    look = Probe("look", lambda *_: ToolSuccess(LONG, attachments=(note,)))
+    r = rig(calls("look"), "Read.", "Next.", tools=[look])
+    await r.send()
+    await r.sdk.compact(r.conversation)
+    await r.send()
+    result = r.model.received[-1].messages[1].calls[0].result
+    assert (len(result.text) < len(LONG), result.attachments) == (True, (note,))

@@ -287,3 +287,24 @@ async def test_a_workflow_whose_step_is_deleted_is_interrupted(stage):
     stage.before("read_entries", lambda: stage.storage.delete_conversation(step.id), step.id)
     await stage.sdk.drain()
     assert isinstance(await running, WorkflowInterrupted)
+
+
+async def test_whoever_answered_a_subagent_takes_over_when_the_driver_shuts_down(stage):
+    first = asyncio.create_task(stage.send([agent([("pay", "a")]), agent([("block", "b")])]))
+    await until(lambda: stage.blocked["b"] and any(type(e) is RunEnded for e in stage.events))
+    other = stage.worker()
+    [wait] = await other.waits()
+    answering = asyncio.create_task(other.resume(ROOT, [Answer.allow(wait.id)]))
+    await until(lambda: stage.effects)
+    await stage.sdk.close()
+    assert ((await answering).text, (await answering).id) == ("Done.", (await first).id)
+    assert stage.effects == ["a"]
+
+
+async def test_a_late_step_leaves_alone_a_subagent_that_the_host_has_taken_up(stage):
+    await stage.send([agent("Found.")])
+    [child] = [each.id for each in await stage.sdk.list_conversations(stage.session) if each.parent]
+    paused = await stage.sdk.send(stage.session, script([("pay", "a")]), conversation=child)
+    await stage.worker().relay.advance(child, root=ROOT)
+    assert (await stage.sdk.resume(child, allow_all(paused))).text == "Done."
+    assert stage.effects == ["a"]

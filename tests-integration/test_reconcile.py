@@ -15,6 +15,7 @@ from runably_sdk import (
     MemoryStorage,
     MockLlmClient,
     NoHooks,
+    StorageError,
     ToolContext,
     ToolSuccess,
     tool,
@@ -240,3 +241,20 @@ async def test_a_wrong_declaration_is_refused(driver):
         tool(fails, reconcile="find")
     with pytest.raises(NotImplementedError, match="has no `reconcile`"):
         await Probe("pay").reconcile({}, None)
+
+
+@local_only
+async def test_a_storage_fault_does_not_cost_the_chance_to_reconcile(cut_short):
+    @asynccontextmanager
+    async def shop(session):
+        if faults:
+            raise faults.pop()
+        yield bank
+
+    bank, faults = Bank(), []
+    r = await cut_short(bank, context=shop)
+    faults.append(StorageError("The disk is full."))
+    with pytest.raises(StorageError):
+        await r.sdk.interrupt(r.conversation)
+    assert await r.sdk.interrupt(r.conversation)
+    assert await r.results() == [ToolSuccess("Found.")]

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Annotated
 
 import pytest
-from harness import Probe, allow_all, calls, forever, local_only, until
+from harness import Probe, allow_all, calls, forever, local_only, settle, until
 from pydantic import AfterValidator, BaseModel
 
 from runably_sdk import (
@@ -21,6 +21,7 @@ from runably_sdk import (
     NoHooks,
     ToolContext,
     ToolError,
+    ToolStarted,
     ToolSuccess,
     Turn,
     Usage,
@@ -235,3 +236,33 @@ async def test_a_shutdown_between_two_agents_repeats_no_work_and_no_effect(rig, 
         await r.sdk.interrupt(r.conversation)
         [result] = await r.results()
         assert (result.reason, filed) == (AbortReason.INTERRUPTED, [])
+
+
+@pytest.mark.parametrize("trick", ["shields", "swallows"])
+async def test_a_tool_that_resists_the_cancel_still_gets_its_agents_answer(rig, trick):
+    async def ask(arguments, ctx):
+        if trick == "shields":
+            return ToolSuccess(await asyncio.shield(ctx.invoke_agent("Which?")))
+        try:
+            return ToolSuccess(await ctx.invoke_agent("Which?"))
+        except asyncio.CancelledError:
+            await asyncio.sleep(0)
+            return ToolSuccess("A guess.")
+
+    r = rig(calls("ask"), "That one.", "Done.", tools=[Probe("ask", ask, read_only=True)])
+    assert (await r.send()).text == "Done."
+    assert await r.results() == [ToolSuccess("That one.")]
+
+
+async def test_a_stop_does_not_say_that_a_call_elsewhere_never_started(rig):
+    @tool(external=True)
+    def locate() -> str: ...
+
+    r = rig(calls("locate").hang(), tools=[locate])
+    running = r.start()
+    await until(lambda: r.seen(ToolStarted))
+    await settle()
+    await r.sdk.interrupt(r.conversation)
+    await running
+    [result] = await r.results()
+    assert result.reason is not AbortReason.NEVER_STARTED

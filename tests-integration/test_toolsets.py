@@ -1,16 +1,20 @@
 """Tools that are started on need, and may change."""
 
+import pytest
 from harness import Probe, allow_all, calls, forever, until
 
 from runably_sdk import (
     Agent,
+    ConfigurationError,
     Custom,
     MockLlmClient,
     Offer,
+    ToolContext,
     Toolset,
     ToolsMissing,
     ToolSuccess,
     WritePath,
+    tool,
 )
 
 
@@ -84,3 +88,24 @@ async def test_an_interrupt_during_a_note_leaves_the_write_on_record(rig):
     await r.sdk.interrupt(r.conversation)
     await running
     assert await r.results() == [ToolSuccess("save done")]
+
+
+async def test_a_result_that_was_set_aside_can_be_read_however_the_tools_change(rig):
+    long = Probe("long", lambda *_: ToolSuccess("A line.\n" * 20_000))
+    toolset = Changing(lambda messages: Offer([long, Probe("new")][: len(messages)]))
+    r = rig(calls("long"), "Done.", toolsets=toolset)
+    await r.send()
+    assert [spec.name for spec in r.model.received[-1].tools] == ["long", "new", "read_result"]
+
+
+async def test_no_answer_is_spent_on_an_offered_tool_that_lacks_its_context(rig):
+    @tool(approval=True)
+    def pay(ctx: ToolContext[dict]) -> str:
+        return ctx.context["account"]
+
+    r = rig(calls("pay"), "Done.", toolsets=Changing(lambda _: Offer([pay])))
+    answers = allow_all(await r.send(context={"account": "A"}))
+    with pytest.raises(ConfigurationError, match="No answer was taken"):
+        await r.resume(answers)
+    await r.resume(answers, context={"account": "B"})
+    assert await r.results() == [ToolSuccess("B")]

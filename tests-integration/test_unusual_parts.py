@@ -3,9 +3,20 @@
 import asyncio
 
 import pytest
-from harness import Probe, calls
+from harness import Probe, calls, forever
 
-from runably_sdk import ErrorKind, MemoryStorage, ToolEnded
+from runably_sdk import (
+    AllowAll,
+    ErrorKind,
+    ExitReason,
+    FinishReason,
+    LoopConfig,
+    MemoryStorage,
+    MockLlmClient,
+    ToolEnded,
+    Turn,
+    WebSearch,
+)
 
 
 @pytest.mark.parametrize("nth", [1, 2])
@@ -31,3 +42,29 @@ async def test_a_tool_may_take_its_presentation_from_another(rig):
     r = rig(calls("do"), "Done.", tools=[tool])
     await r.send()
     assert r.seen(ToolEnded)[0].label == "a label"
+
+
+async def test_calls_run_though_the_reply_ends_as_an_answer_would(rig):
+    do = Probe("do")
+    r = rig(calls("do").completed(FinishReason.STOP), "Done.", tools=[do])
+    assert ((await r.send()).text, do.invocations, r.model.call_count) == ("Done.", [{}], 2)
+
+
+async def test_a_stop_does_not_wait_for_a_policy_to_rule_on_a_providers_tool(rig):
+    class Slow(AllowAll):
+        async def check(self, request):
+            asked.set()
+            await forever()
+
+    asked = asyncio.Event()
+    r = rig("Unused.", tools=[WebSearch()], permissions=Slow())
+    running = r.start()
+    await asked.wait()
+    await r.sdk.interrupt(r.conversation)
+    assert ((await running).exit, r.model.call_count) == (ExitReason.INTERRUPTED, 0)
+
+
+async def test_a_run_may_fall_back_to_a_client_though_that_cannot_be_stored(rig):
+    r = rig(Turn().error(ErrorKind.SERVER))
+    config = LoopConfig(max_retries=0, fallback_models=(MockLlmClient(default="Instead."),))
+    assert (await r.send(config=config)).text == "Instead."

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from harness import allow_all, until
@@ -234,3 +235,27 @@ async def test_nobody_waits_for_a_job_whose_session_was_deleted(office):
     await office.sdk.delete_session(office.session)
     [outcome] = await asyncio.gather(caller, return_exceptions=True)
     assert isinstance(outcome, WorkflowInterrupted | NotFoundError)
+
+
+async def test_a_step_that_a_worker_held_only_to_its_schema_is_asked_again(office):
+    @dataclass
+    class Count:
+        n: int
+
+        def __post_init__(self):
+            if self.n < 0:
+                raise ValueError("it cannot be negative")
+
+    class Counting:
+        name = "counting"
+
+        async def execute(self, ctx, input):
+            prompt = script([("pay", "a")], '{"n": -1}', '{"n": 1}')
+            return (await ctx.invoke_agent(prompt, output=Count)).output
+
+    run = partial(office.worker().run_workflow, office.session, Counting(), None, run_id="count")
+    paused = await run()
+    step = paused.waits[0].conversation
+    await office.sdk.relay.resume(step, allow_all(paused))
+    await office.worker().relay.advance(step)
+    assert ((await run()).output, office.effects) == (Count(1), ["a"])

@@ -48,3 +48,11 @@ def test_turns_from_before_requests_were_stored_are_said_to_be_missing(cli):
     assert cli.run().status == 0
     shown = cli("show", "c", "--requests")
     assert (len(shown.events), "up to turn 1 are of format 1" in shown.err) == (1, True)
+
+
+def test_a_request_is_shown_with_its_providers_settings(cli):
+    cli.settings("[providers.openai-compatible]\nextra = { seed = 7 }")
+    cli.server.reply("Done.")
+    assert cli.run().status == 0
+    [shown] = cli("show", "c", "--requests").events
+    assert (shown, shown["seed"]) == (cli.server.requests[0], 7)

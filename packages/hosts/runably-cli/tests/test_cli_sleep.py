@@ -7,7 +7,7 @@ from cli_screen import session
 from cli_server import call
 from cli_support import cli as cli
 
-from runably_sdk import Agent, NoHooks, SqliteStorage
+from runably_sdk import Agent, NoHooks, SqliteStorage, tool
 
 
 def test_a_command_stays_for_a_short_sleep_and_says_how_to_wake_a_long_one(cli):
@@ -47,3 +47,16 @@ def test_a_blocked_run_shows_its_refusal_and_offers_no_resume(cli):
     Agent("openai-compatible/tiny", hooks=[Guard()], conversation="c", **options).prompt_sync("Go.")
     blocked = cli("resume", "c")
     assert (blocked.status, blocked.commands, "Ask a colleague." in blocked.err) == (1, [], True)
+
+
+def test_a_call_that_runs_elsewhere_can_only_be_denied(cli):
+    @tool(external=True)
+    def locate() -> str: ...
+
+    cli.server.reply(call("locate"))
+    options = {"storage": SqliteStorage(cli.home / "runably.db"), "base_url": cli.server.url}
+    agent = Agent("openai-compatible/tiny", tools=[locate], conversation="c", **options)
+    [wait] = agent.prompt_sync("Go.").waits
+    waiting = cli("resume", "c")
+    assert (waiting.status, "It runs elsewhere" in waiting.err) == (3, True)
+    assert [command[-2:] for command in waiting.commands] == [["--deny", wait.id]]

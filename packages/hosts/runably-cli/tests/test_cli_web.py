@@ -156,6 +156,7 @@ def test_stored_conversations_subagents_a_stop_and_a_denial(cli, page):
     page.get_by_role("link", name="Main conversation").press("Enter")
 
     expect(page.locator(".prose")).to_have_text("Once upon")
+    expect(page.locator("#stop")).to_be_visible()
     page.get_by_label("Message", exact=True).press("Escape")
     press(page, "Resume")
     expect(page.locator(".wait")).to_contain_text("touch made\\u{202e}")

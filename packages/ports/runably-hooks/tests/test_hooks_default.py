@@ -1,4 +1,4 @@
-from runably_hooks import NoHooks, OnStop, PostTool, PreTool
+from runably_hooks import NoHooks, OnPrompt, OnReply, OnStop, PostTool, PreTool
 
 
 async def test_the_default_hooks_change_nothing():
@@ -10,3 +10,10 @@ async def test_the_default_hooks_change_nothing():
     await hooks.post_tool(after)
     await hooks.on_stop(stop)
     assert (before, after, stop) == states()
+
+
+async def test_the_default_guardrails_mask_and_refuse_nothing():
+    prompt, reply = OnPrompt(None, "Hi.", []), OnReply(None, "Hello.")
+    await NoHooks().on_prompt(prompt)
+    await NoHooks().on_reply(reply)
+    assert (prompt, reply) == (OnPrompt(None, "Hi.", []), OnReply(None, "Hello."))

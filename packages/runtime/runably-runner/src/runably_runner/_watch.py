@@ -21,7 +21,6 @@ from runably_models import (
     Message,
     MessageAdded,
     MessageId,
-    NotFoundError,
     Request,
     Role,
     Transcript,
@@ -220,8 +219,6 @@ def _snapshot(
 ) -> Snapshot:
     messages = transcript.messages
     ids = [message.id for message in messages]
-    if after is not None and after not in ids:
-        raise NotFoundError("message", after)
     streaming = messages and messages[-1].role is Role.ASSISTANT and not messages[-1].finish
     changing = streaming or transcript.unsettled or transcript.loose_text
     final = ids[:-1] if changing else ids

@@ -262,10 +262,8 @@ def job_with_id(runtime: Runtime, job_id: str) -> WorkflowJob | None:
 async def interrupt_job(runtime: Runtime, run_id: str) -> bool:
     record = await runtime.storage.get_record(_SESSIONS, run_id)
     with suppress(NotFoundError):
-        return (
-            bool(record)
-            and await WorkflowJob(runtime, SessionId(record.value.decode()), run_id).interrupt()
-        )
+        if record:
+            return await WorkflowJob(runtime, SessionId(record.value.decode()), run_id).interrupt()
     return False
 
 

@@ -100,7 +100,8 @@ export class Chat {
     this.thread.take(item);
     const isMilestone = ["snapshot", "run_started", "run_ended"].includes(item.type);
     if (isMilestone) this.app.attempt(() => this.#catchUp());
-    this.draw({ all: isMilestone });
+    // Not before it is known whether it runs, or a reply would show that Escape cannot yet stop.
+    if (this.thread.status) this.draw({ all: isMilestone });
   }
 
   /** What a watch does not tell. */
