@@ -44,7 +44,14 @@ class Yard(World):
 
     async def carry(self, conversation=ROOT, **options):
         """All that a scheduler has to do."""
-        while children := (await self.advance(conversation, **options)).children:
+        while True:
+            try:
+                children = (await self.advance(conversation, **options)).children
+            except BusyError:  # Whoever interrupts holds the lease for a moment.
+                await asyncio.sleep(0.001)
+                continue
+            if not children:
+                return
             await asyncio.gather(*(self.carry(child, **options) for child in children))
 
     async def finish(self, submitting, **options):

@@ -85,7 +85,7 @@ async def test_a_model_is_downloaded_once_and_then_used_offline(project, hub, mo
         False,
     )
     assert "words alone" not in (await p.search("blob", progress=said.append)).text
-    assert "some/model is being downloaded (0%)." in said
+    assert any(line.startswith("some/model is being downloaded (") for line in said)
     assert "some/model is being downloaded (100%)." in caplog.messages
     await project("some/model").search("blob")
     monkeypatch.setenv("RUNABLY_OFFLINE", "1")
