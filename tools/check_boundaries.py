@@ -20,10 +20,10 @@ _STANDARD_LIBRARY = sys.stdlib_module_names | {"_typeshed"}
 _SDK = LAYERS["sdk"]
 _BESIDE_THE_SDK = {
     # An adapter is written against its port.
-    Path("docs/adapters.md"): LAYERS["kernel"] | LAYERS["ports"],
+    Path("docs/reference/adapters.md"): LAYERS["kernel"] | LAYERS["ports"],
     # These hosts are libraries too.
-    Path("docs/web.md"): {"runably-http"},
-    Path("docs/fleet.md"): {"runably-temporal"},
+    Path("docs/reference/web.md"): {"runably-http"},
+    Path("docs/reference/fleet.md"): {"runably-temporal"},
     Path("tests-integration/test_temporal.py"): {"runably-temporal"},
 }
 

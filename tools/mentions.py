@@ -18,7 +18,7 @@ _SCRIPT_METADATA = re.compile(r"^# /// script\n((?:#.*\n)+?)# ///$", re.MULTILIN
 
 
 class Mention(NamedTuple):
-    """A place, such as `docs/tools.md:12`, that names a top-level module or a distribution."""
+    """A place, such as `docs/start.md:12`, that names a top-level module or a distribution."""
 
     place: str
     name: str

@@ -13,55 +13,55 @@ nav:
       - Getting started: docs/start.md
       - docs/concepts.md
       - Building an agent:
-          - docs/tools.md
-          - docs/durability.md
-          - docs/sessions.md
-          - docs/customers.md
-          - docs/agents.md
-          - docs/subagents.md
-          - docs/workflows.md
-          - docs/compaction.md
-          - docs/caching.md
-          - docs/testing.md
-          - docs/replay.md
+          - docs/reference/tools.md
+          - docs/reference/durability.md
+          - docs/reference/sessions.md
+          - docs/reference/customers.md
+          - docs/reference/agents.md
+          - docs/reference/subagents.md
+          - docs/reference/workflows.md
+          - docs/reference/compaction.md
+          - docs/reference/caching.md
+          - docs/reference/testing.md
+          - docs/reference/replay.md
       - Models:
-          - docs/providers.md
-          - docs/provider-tools.md
-          - docs/provider-faults.md
-          - docs/credentials.md
-          - docs/clouds.md
+          - docs/reference/providers.md
+          - docs/reference/provider-tools.md
+          - docs/reference/provider-faults.md
+          - docs/reference/credentials.md
+          - docs/reference/clouds.md
       - Built-in tools:
-          - docs/file-tools.md
-          - docs/shell.md
-          - docs/fetch.md
-          - docs/undo.md
-          - docs/mcp.md
-          - docs/lsp.md
-          - docs/code-index.md
-          - docs/code-mode.md
+          - docs/reference/file-tools.md
+          - docs/reference/shell.md
+          - docs/reference/fetch.md
+          - docs/reference/undo.md
+          - docs/reference/mcp.md
+          - docs/reference/lsp.md
+          - docs/reference/code-index.md
+          - docs/reference/code-mode.md
       - In production:
-          - docs/safety.md
-          - docs/permissions.md
-          - docs/storage.md
-          - docs/postgres.md
-          - docs/fleet.md
-          - docs/traces.md
+          - docs/reference/safety.md
+          - docs/reference/permissions.md
+          - docs/reference/storage.md
+          - docs/reference/postgres.md
+          - docs/reference/fleet.md
+          - docs/reference/traces.md
   - Hosts:
-      - docs/terminal.md
-      - docs/page.md
-      - docs/cli.md
-      - docs/editors.md
-      - docs/web.md
-      - docs/protocol.md
+      - docs/reference/terminal.md
+      - docs/reference/page.md
+      - docs/reference/cli.md
+      - docs/reference/editors.md
+      - docs/reference/web.md
+      - docs/reference/protocol.md
       - Clients:
-          - Overview: docs/clients.md
+          - Overview: docs/reference/clients.md
           - Node.js: packages/clients/node/README.md
           - Go: packages/clients/go/README.md
           - Java: packages/clients/java/README.md
           - .NET: packages/clients/dotnet/README.md
   - Inside:
       - docs/architecture.md
-      - docs/adapters.md
+      - docs/reference/adapters.md
       - docs/benchmarks.md
       - CONTRIBUTING.md
       - CHANGELOG.md

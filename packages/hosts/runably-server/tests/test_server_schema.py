@@ -47,7 +47,7 @@ def test_every_member_of_a_union_carries_its_tag():
 
 def test_the_manual_names_every_method_and_kind_of_error():
     root = Path(__file__).parents[4]
-    manual = (root / "docs/protocol.md").read_text(encoding="utf-8")
+    manual = (root / "docs/reference/protocol.md").read_text(encoding="utf-8")
     names = [*METHODS, *CALLBACKS, *(row["kind"] for row in SCHEMA["error_kinds"])]
     assert [name for name in names if f"`{name}`" not in manual] == []
     assert REGENERATE in (root / "CONTRIBUTING.md").read_text(encoding="utf-8")
