@@ -9,9 +9,23 @@ use_directory_urls: false
 
 nav:
   - Home: README.md
-  - Guide:
-      - Getting started: docs/start.md
-      - docs/concepts.md
+  - Start: docs/start.md
+  - Concepts: docs/concepts.md
+  - How-to:
+      - docs/how-to/models.md
+      - docs/how-to/typed-output.md
+      - docs/how-to/guard.md
+      - docs/how-to/hand-off.md
+      - docs/how-to/approve.md
+      - docs/how-to/use-chat.md
+      - docs/how-to/coding-job.md
+      - docs/how-to/test.md
+      - docs/how-to/replay.md
+      - docs/how-to/postgres.md
+      - docs/how-to/fleet.md
+      - docs/how-to/adapter.md
+      - docs/how-to/migrate.md
+  - Reference:
       - Building an agent:
           - docs/reference/tools.md
           - docs/reference/durability.md
@@ -46,24 +60,24 @@ nav:
           - docs/reference/postgres.md
           - docs/reference/fleet.md
           - docs/reference/traces.md
-  - Hosts:
-      - docs/reference/terminal.md
-      - docs/reference/page.md
-      - docs/reference/cli.md
-      - docs/reference/editors.md
-      - docs/reference/web.md
-      - docs/reference/protocol.md
+          - docs/reference/adapters.md
+      - Hosts:
+          - docs/reference/terminal.md
+          - docs/reference/page.md
+          - docs/reference/cli.md
+          - docs/reference/editors.md
+          - docs/reference/web.md
+          - docs/reference/protocol.md
       - Clients:
           - Overview: docs/reference/clients.md
           - Node.js: packages/clients/node/README.md
           - Go: packages/clients/go/README.md
           - Java: packages/clients/java/README.md
           - .NET: packages/clients/dotnet/README.md
-  - Inside:
-      - docs/architecture.md
-      - docs/reference/adapters.md
-      - docs/benchmarks.md
+  - Measurements: docs/benchmarks.md
+  - Contributing:
       - CONTRIBUTING.md
+      - docs/architecture.md
       - CHANGELOG.md
 
 validation:

@@ -14,6 +14,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
 
 ROOT = Path(__file__).parents[2]
+_FOLDERS = ["docs", "docs/how-to", "docs/reference"]
 _IMAGES = {".png", ".svg"}
 _UNLISTED = "---\nsearch: {exclude: true}\n---\n"
 
@@ -27,7 +28,8 @@ class _Listing(File):
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     # A page of the manual that `nav` forgets fails the build.
-    listed = {*_paths(config.nav), *(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))}
+    pages = (page for folder in _FOLDERS for page in (ROOT / folder).glob("*.md"))
+    listed = {*_paths(config.nav), *(page.relative_to(ROOT).as_posix() for page in pages)}
     pending = sorted(listed)
     while pending:
         path = pending.pop()
