@@ -36,14 +36,13 @@ class AnswerJudge:
         if not spec.check:
             return True
         try:
-            with contained():
-                async with UntilCancelled(run.cancellation):
-                    verdict = spec.check(value, spec.info.context)
-                    verdict = await verdict if isawaitable(verdict) else verdict
-                    if verdict is False:
-                        raise TryAgain
-                    if not any(verdict is passes for passes in (None, True, value)):
-                        run.fail(ErrorKind.HOOK, _NO_VERDICT)
+            with contained(), UntilCancelled(run.cancellation):
+                verdict = spec.check(value, spec.info.context)
+                verdict = await verdict if isawaitable(verdict) else verdict
+                if verdict is False:
+                    raise TryAgain
+                if not any(verdict is passes for passes in (None, True, value)):
+                    run.fail(ErrorKind.HOOK, _NO_VERDICT)
         except TryAgain as why:
             return self._send_back(
                 f"That answer was not accepted. Give another. {why}".strip(),

@@ -100,10 +100,10 @@ class Call:
         scope, checks, snapshots = self._scope, Checks(self._scope), self._run.ports.snapshots
         if scope.call.wait:
             return None
-        async with _UnlessCancelled(scope):
+        with _UnlessCancelled(scope):
             checked = await checks.clear()
         await self._ticket.enter(checked.group)
-        async with _UnlessCancelled(scope):
+        with _UnlessCancelled(scope):
             if not self._ticket.held:
                 checked = await checks.refresh(checked)
             elif self._run.failure:
@@ -169,7 +169,7 @@ class Call:
     async def _recover(self, checked: CheckedCall, failures: list[ToolFailure]) -> RecoveryDecision:
         arguments = checked.request.arguments
         request = RecoveryRequest(self._scope.info, arguments, failures[-1], len(failures))
-        async with UntilCancelled(self._scope.cancellation):
+        with UntilCancelled(self._scope.cancellation):
             return await self._run.ports.recovery.recover(request)
         return Continue()
 
@@ -187,7 +187,7 @@ class Call:
         wait = self._park(request, checked)
         reply = None
         if isinstance(request, Question):
-            async with UntilCancelled(self._scope.cancellation):
+            with UntilCancelled(self._scope.cancellation):
                 reply = await self._run.ports.user_input.ask(self._scope.info, request)
         elif isinstance(request, Delegation) and (spawner := self._run.spec.spawner):
             await self._run.flush()
@@ -217,8 +217,8 @@ class _UnlessCancelled(UntilCancelled):
         self._scope = scope
         self._refuse_if_cancelled()
 
-    async def __aexit__(self, kind: object, error: object, traceback: object) -> Literal[False]:
-        if await super().__aexit__(kind, error, traceback) or not error:
+    def __exit__(self, kind: object, error: object, traceback: object) -> Literal[False]:
+        if super().__exit__(kind, error, traceback) or not error:
             self._refuse_if_cancelled()
         return False
 

@@ -28,13 +28,15 @@ async def compact(
         spec = replace(spec, config=replace(spec.config, settings=last.settings))  # For the cache.
     run = LoopState(spec, ports, journal)
     try:
-        with Deadline(ports.clock, spec.config.total_deadline, run.cancellation):
-            async with UntilCancelled(run.cancellation):
-                with contained():
-                    await run.tools.refresh(run.transcript.messages)
-                    history = History(run.transcript, run.record)
-                    error = await compactor(run.next_turn(history, Requests(run, history).aside))
-                return RunClosed(ExitReason.ERROR if error else ExitReason.COMPLETED, error)
+        with (
+            Deadline(ports.clock, spec.config.total_deadline, run.cancellation),
+            UntilCancelled(run.cancellation),
+            contained(),
+        ):
+            await run.tools.refresh(run.transcript.messages)
+            history = History(run.transcript, run.record)
+            error = await compactor(run.next_turn(history, Requests(run, history).aside))
+            return RunClosed(ExitReason.ERROR if error else ExitReason.COMPLETED, error)
     except Exception as failure:
         _log.exception("The run failed")
         error = ErrorInfo(ErrorKind.INTERNAL, f"The run failed with {failure!r}.")

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
 
 from runably_models import Clock, ExitReason, PartId
 from runably_tool import Cancellation, CancelReason
@@ -38,17 +37,19 @@ class RunControl:
 class UntilCancelled:
     """A block that is left, quietly, at the first `await` after the node is cancelled."""
 
+    _due: asyncio.Handle | None = None
+    _fired = False
+
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
-        self._due: asyncio.Handle | None = None
-        self._fired = False
 
-    async def __aenter__(self) -> None:
-        self._task = cast("asyncio.Task[Any]", asyncio.current_task())
-        self._earlier_cancels = self._task.cancelling()
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task, self._earlier_cancels = task, task.cancelling()
         self._stop_listening = self._cancellation.on_cancel(self._fire_soon)
 
-    async def __aexit__(self, kind: object, error: object, traceback: object) -> bool:
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
         self._stop_listening()
         if self._due:
             self._due.cancel()

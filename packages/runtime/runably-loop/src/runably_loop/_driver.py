@@ -171,7 +171,7 @@ class _Loop:
     async def _may_stop(self) -> bool:
         run = self._run
         state = OnStop(run.spec.info, self._transcript.reply_text)
-        async with UntilCancelled(run.cancellation):
+        with UntilCancelled(run.cancellation):
             await run.ports.hooks.on_stop(state)
         if not run.review_hooks(state) or run.cancellation.cancelled:
             return False
@@ -206,7 +206,7 @@ class _Loop:
             return None
         if must_be_told_to_continue(history.messages):
             run.add_note(CONTINUE)
-        async with UntilCancelled(run.cancellation):
+        with UntilCancelled(run.cancellation):
             return await self._requests.next()
         return None
 
@@ -217,7 +217,7 @@ class _Loop:
 
     async def _refresh_tools(self) -> None:
         if self._run.spec.tools.toolsets:
-            async with UntilCancelled(self._run.cancellation):
+            with UntilCancelled(self._run.cancellation):
                 await self._run.tools.refresh(self._transcript.messages)
         if problem := missing_context(self._run.tools.offered.values(), self._run.spec.info):
             self._run.fail(ErrorKind.CONFIGURATION, problem)
@@ -228,7 +228,7 @@ class _Loop:
         turn = run.next_turn(
             self._history, self._requests.aside, overflowed=overflowed, ending=ending
         )
-        async with UntilCancelled(run.cancellation):
+        with UntilCancelled(run.cancellation):
             try:
                 for preparer in run.ports.preparers:
                     rewrites = self._history.rewrites

@@ -108,11 +108,10 @@ class Reply:
 
     async def read(self, request: LlmRequest) -> None:
         try:
-            with contained():
-                async with UntilCancelled(self._cancellation):
-                    await self._consume(request)
-                    if self._held and self.completed:
-                        await self._release(self._held, self.completed)
+            with contained(), UntilCancelled(self._cancellation):
+                await self._consume(request)
+                if self._held and self.completed:
+                    await self._release(self._held, self.completed)
         except SilentStreamError as error:
             self._break_off(ErrorKind.NETWORK, str(error))
         except ReplyTooLargeError as error:

@@ -48,7 +48,7 @@ class RetryPolicy:
         if delay is None:  # Waiting does nothing for a garbled reply.
             delay = 0.0 if error.kind is _GARBLED else _RETRY_DELAYS[: self._in_a_row][-1]
         run.emit(RetryScheduled(run.conversation, self._in_a_row, delay, error))
-        async with UntilCancelled(run.cancellation):
+        with UntilCancelled(run.cancellation):
             await sleep(run.ports.clock, delay)
 
     def _give_up(self, error: ErrorInfo) -> None:

@@ -23,7 +23,7 @@ async def limit_silence(
             timer = clock.call_later(allowed, silence.cancel)
             event = None
             try:
-                async with UntilCancelled(silence):
+                with UntilCancelled(silence):
                     event = await anext(stream)
             except StopAsyncIteration:
                 return

@@ -63,7 +63,7 @@ async def check_runnable(
     names = [wait.tool for wait in transcript.waits if wait.id in taken]
     tools = RunTools(plan.tools, plan.info, NoEvents().emit)
     if not all(name in tools.known for name in names):
-        async with UntilCancelled(control.run):
+        with UntilCancelled(control.run):
             await tools.refresh(transcript.messages)
     for name in names:
         if name not in tools.known:

@@ -162,8 +162,8 @@ class _LocalRequest:
             with suppress(BusyError):
                 leased = await stack.enter_async_context(services.engine.lease(replica))
                 return None if replica.result else leased
-            with suppress(TimeoutError):
-                async with UntilCancelled(self._live.control.run), asyncio.timeout(_LOOK_AGAIN):
+            with suppress(TimeoutError), UntilCancelled(self._live.control.run):
+                async with asyncio.timeout(_LOOK_AGAIN):
                     await services.store.wait_for_entries(replica.conversation, replica.length)
             await replica.catch_up()
         return None
@@ -207,7 +207,7 @@ class _LocalRequest:
         while not driver.control.dropped:
             with suppress(BusyError):
                 async with AsyncExitStack() as stack:
-                    async with UntilCancelled(driver.control.run):  # Ending takes no slot.
+                    with UntilCancelled(driver.control.run):  # Ending takes no slot.
                         await stack.enter_async_context(self._slots)
                     return await driver.advance()
             if driver.control.exit:  # Its parent has the holder end it.
