@@ -162,6 +162,22 @@ async def test_repeats_at_once_add_it_once_and_a_key_is_for_one_history(rig, tmp
     assert to_openai((await sdks[0].state(made)).messages) == CLEAN
 
 
+async def test_it_waits_for_the_lease_of_another_append(rig):
+    class Contended(MemoryStorage):
+        refusals = 2
+
+        async def acquire_lease(self, conversation, *arguments, **options):
+            if self.refusals:
+                self.refusals -= 1
+                raise BusyError(conversation)
+            return await super().acquire_lease(conversation, *arguments, **options)
+
+    r = rig(storage=(store := Contended()))
+    await bring(r, CLEAN)
+    assert store.refusals == 0
+    assert to_openai((await r.state()).messages) == CLEAN
+
+
 async def test_an_append_that_fails_leaves_no_message_and_can_be_made_again(rig):
     class Flaky(MemoryStorage):
         failures = 1
