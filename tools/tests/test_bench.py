@@ -33,7 +33,7 @@ def compare(script, workloads, *more):
 
 def test_runably_does_the_work_and_keeps_it_through_a_kill(tmp_path):
     saved = tmp_path / "results.json"
-    workloads = ["stream", "bigargs", "durable", "crash"]
+    workloads = ["stream", "bigargs", "durable", "crash", "chat10"]
     status, output, errors = compare(DRIVER, workloads, "--json", saved)
     assert status == 0, errors
     assert ["`crash`, results kept", "20", "20", "met"] in rows(output)

@@ -4,6 +4,7 @@ import itertools
 import os
 import platform
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,8 +28,8 @@ def run_rounds(
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     results = Results(machine, {driver.name: footprint(driver) for driver in drivers})
     start = time.monotonic()
-    with running("chat") as server:
-        sampler = Sampler(server, timeout)
+    with running("chat") as server, tempfile.TemporaryDirectory() as seeds:
+        sampler = Sampler(server, timeout, Path(seeds))
         for _, workload, driver in itertools.product(range(repeats), workloads, drivers):
             own = results.drivers[driver.name]
             if workload not in driver.only or workload in own.failures:

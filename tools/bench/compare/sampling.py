@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 import tempfile
 import time
@@ -24,16 +25,19 @@ class NoSampleError(Exception):
 class Sampler:
     server: Server
     timeout: float
+    seeds: Path
 
     def measure(self, driver: Driver, workload: str) -> Sample:
         work = EXPECTED[workload]
         expected = asdict(work) | {"streamed": work.requests}
-        self.server.stats(reset=True)
         with tempfile.TemporaryDirectory() as cwd:
-            sample = self._run(driver, workload, cwd) | self.server.stats()
+            if work.chat_seen:
+                shutil.copytree(self._seeded(driver, workload), Path(cwd, "store"))
+            self.server.stats(reset=True)
+            sample = self._run(driver, "measure", workload, cwd) | self.server.stats()
             if workload in ("durable", "crash"):
                 sample["disk_bytes"] = tree_bytes(Path(cwd, "store"))
-                sample["recovered"] = self._run(driver, "recover", cwd)["recovered"]
+                sample["recovered"] = self._run(driver, "recover", workload, cwd)["recovered"]
         if workload == "durable":
             expected["recovered"] = work.tool_calls
         elif workload == "crash":  # The process was killed before it could report.
@@ -42,17 +46,24 @@ class Sampler:
             raise NoSampleError("wrong", f"expected {wrong}, got {sample}")
         return sample
 
-    def _run(self, driver: Driver, workload: str, cwd: str) -> Sample:
+    def _seeded(self, driver: Driver, workload: str) -> Path:
+        """A store that holds the chat so far. It is made once, and each sample gets a copy."""
+        if not (folder := self.seeds / driver.name / workload).exists():
+            folder.mkdir(parents=True)
+            self._run(driver, "seed", workload, str(folder))
+        return folder / "store"
+
+    def _run(self, driver: Driver, step: str, workload: str, cwd: str) -> Sample:
         """Run one driver process, in an environment that holds no keys or proxies."""
         env = {"PATH": os.defpath, "HOME": cwd, "BENCH_VARIANT": driver.variant}
         env |= {"PYTHONPATH": str(DRIVERS), "PYTHONHASHSEED": "0"}
-        command = [driver.python, driver.script, workload, f"{self.server.url}/v1"]
+        command = [driver.python, driver.script, step, workload, f"{self.server.url}/v1"]
         cpu, start = _children_cpu(), time.perf_counter()
         with subprocess.Popen(
             command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as process:
             try:
-                if workload == "crash" and self._reaches_hang(process):
+                if (step, workload) == ("measure", "crash") and self._reaches_hang(process):
                     return {}
                 out, err = process.communicate(timeout=self.timeout)
             except subprocess.TimeoutExpired:

@@ -9,14 +9,21 @@ class Work:
 
     requests: int = 1
     results_seen: int = 0  # intact tool results, summed over all requests
+    chat_seen: int = 0  # the questions and answers of a chat, summed likewise
     tool_calls: int = 0
     key_chars: int = 0
     text_chars: int = 100
 
 
 def _loop(turns: int, times: int = 1) -> Work:
-    counts = (turns + 1, turns * (turns + 1) // 2, turns, 12 * turns, 100)
+    counts = (turns + 1, turns * (turns + 1) // 2, 0, turns, 12 * turns, 100)
     return Work(*(count * times for count in counts))
+
+
+def _chat(exchanges: int) -> Work:
+    """A process's first message, and then the ten that are averaged."""
+    sent = sum(2 * before + 1 for before in range(exchanges, exchanges + 11))
+    return Work(requests=11, chat_seen=sent, text_chars=1100)
 
 
 EXPECTED = {
@@ -30,6 +37,8 @@ EXPECTED = {
     "durable": _loop(200),
     "crash": _loop(20),
     "eager": Work(requests=2, results_seen=2, tool_calls=2, key_chars=153),
+    "chat10": _chat(10),
+    "chat1000": _chat(1000),
 }
 
 
@@ -52,14 +61,17 @@ CPU = {
         Figure("bigargs", "ms", "cpu_s", 1e3),
         Figure("fanout", "ms/turn", "cpu_s", 1e3 / 1_200),
         Figure("durable", "ms/turn", "cpu_s", 1e3 / 201),
+        Figure("chat10", "ms/message", "cpu_s", 1e3 / 10),
+        Figure("chat1000", "ms/message", "cpu_s", 1e3 / 10),
     ]
 }
 PEAK_MEMORY = [Figure(workload, "RSS MB", "rss_mb") for workload in ("cold", "fanout")]
 COLD_WALL = Figure("cold", "wall ms", "process_wall_s", 1e3)
 STORE_SIZE = Figure("durable", "disk MB", "disk_bytes", 1e-6)
 KEPT = Figure("crash", "kept of 20", "recovered")
+FIRST_MESSAGE = Figure("chat1000", "first message, ms", "first_cpu_s", 1e3)
 EAGER_WALL = Figure("eager", "wall s", "wall_s")
 FIGURES = sorted(
-    [*CPU.values(), COLD_WALL, *PEAK_MEMORY, STORE_SIZE, KEPT, EAGER_WALL],
+    [*CPU.values(), COLD_WALL, *PEAK_MEMORY, STORE_SIZE, KEPT, EAGER_WALL, FIRST_MESSAGE],
     key=lambda figure: list(EXPECTED).index(figure.workload),
 )

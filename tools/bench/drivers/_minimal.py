@@ -1,14 +1,19 @@
 """The smallest tool loop that completes the workloads, whatever carries its requests.
 
 Each message is encoded once. There are no events, retries, hooks or error handling.
-When durable, each message is one SQLite commit (WAL, default synchronous=FULL).
+When durable, each message is one SQLite commit (WAL, default synchronous=FULL), and a
+conversation starts by reading its messages back, still encoded.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 import _kit as kit
 import msgspec
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 Feed = Callable[[bytes], None]
 Post = Callable[[bytearray, Feed], Awaitable[None]]
@@ -46,6 +51,7 @@ class Arguments(msgspec.Struct):
 encode = msgspec.json.encode
 decode_chunk = msgspec.json.Decoder(Chunk).decode
 decode_arguments = msgspec.json.Decoder(Arguments).decode
+READ = "SELECT message FROM log WHERE session = ?"
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}}, "required": ["key"]}
 TOOL = {"name": "lookup", "description": kit.lookup.__doc__, "parameters": SCHEMA}
 OPTIONS = {
@@ -93,8 +99,8 @@ class Reply:
         return {"role": "assistant", "tool_calls": calls}
 
 
-def open_db(job: kit.Job):  # sqlite3 is imported late to keep it out of `cold`
-    import sqlite3
+def open_db(job: kit.Job) -> "Connection":
+    import sqlite3  # Late, to keep it out of `cold`.
 
     db = sqlite3.connect(f"{job.store}/sessions.db", isolation_level=None)
     db.execute("PRAGMA journal_mode=WAL")
@@ -102,10 +108,13 @@ def open_db(job: kit.Job):  # sqlite3 is imported late to keep it out of `cold`
     return db
 
 
-async def converse(job: kit.Job, post: Post, session_id: str, prompt: str) -> None:
-    db = open_db(job) if job.store else None
+async def converse(
+    job: kit.Job, db: "Connection | None", post: Post, session_id: str, prompt: str
+) -> None:
     system = {"role": "system", "content": kit.INSTRUCTIONS}
     body = bytearray(encode({"model": job.model, **OPTIONS, "messages": [system]}))
+    if db:
+        body[-2:] = b"%b]}" % b"".join([b"," + data for (data,) in db.execute(READ, (session_id,))])
 
     def append(message: dict[str, object]) -> None:
         data = encode(message)
@@ -122,10 +131,8 @@ async def converse(job: kit.Job, post: Post, session_id: str, prompt: str) -> No
             break
         for (id_, _), result in zip(reply.calls, [*reply.running, reply.run_last()], strict=True):
             append({"role": "tool", "tool_call_id": id_, "content": await result})
-    if db:
-        db.close()
 
 
 async def recover(job: kit.Job, session_id: str) -> int:
-    rows = open_db(job).execute("SELECT message FROM log WHERE session = ?", (session_id,))
+    rows = open_db(job).execute(READ, (session_id,))
     return sum(msgspec.json.decode(data).get("content") == kit.RESULT for (data,) in rows)

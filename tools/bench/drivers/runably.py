@@ -1,4 +1,4 @@
-"""Runably as a web server would use it: one `Agent` per conversation; SqliteStorage when durable.
+"""Runably as a web server would use it: a new `Agent` for each message, on one store.
 
 Every setting is the default but the limit on turns, which the peers' drivers lift too.
 """
@@ -8,16 +8,21 @@ import _kit as kit
 # isort: split
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from runably_sdk import Agent, LoopConfig, ToolPart, ToolSuccess
 
+if TYPE_CHECKING:
+    from runably_sdk import Storage
 
-def make_agent(job: kit.Job, session_id: str) -> Agent:
-    storage = None
-    if job.store:
-        from runably_sdk import SqliteStorage
 
-        storage = SqliteStorage(f"{job.store}/sessions.db")
+def open_storage(job: kit.Job) -> "Storage":
+    from runably_sdk import SqliteStorage
+
+    return SqliteStorage(f"{job.store}/sessions.db")
+
+
+def make_agent(job: kit.Job, storage: "Storage | None", session_id: str) -> Agent:
     return Agent(
         f"openai-compatible/{job.model}",
         base_url=job.base_url,
@@ -32,17 +37,21 @@ def make_agent(job: kit.Job, session_id: str) -> Agent:
 
 @asynccontextmanager
 async def build(job: kit.Job) -> AsyncGenerator[kit.Converse]:
+    storage = open_storage(job) if job.store else None
+
     async def converse(session_id: str, prompt: str) -> None:
-        async with make_agent(job, session_id) as agent, agent.stream(prompt) as stream:
+        async with make_agent(job, storage, session_id) as agent, agent.stream(prompt) as stream:
             async for text in stream.text():  # This reads every event, and passes on the text.
                 kit.on_text(text)
         _ = stream.result.text  # Raises unless the run completed.
 
     yield converse
+    if storage:
+        await storage.aclose()
 
 
 async def recover(job: kit.Job, session_id: str) -> int:
-    async with make_agent(job, session_id) as agent:
+    async with make_agent(job, open_storage(job), session_id) as agent:
         messages = (await agent.state()).messages
     parts = (part for message in messages for part in message.parts)
     results = (part.result for part in parts if isinstance(part, ToolPart))

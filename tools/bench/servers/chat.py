@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from servers.scripts import WORD, Reply, argument_pieces, arguments, plan
+from servers.scripts import ANSWER_DELTAS, WORD, Reply, argument_pieces, arguments, plan
 from servers.serving import Post, dumps, json_response, serve, stats, stream
 
 _USAGE = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 20}
+_ANSWER = (WORD * ANSWER_DELTAS).strip().encode()
 _MODEL = re.compile(rb'"model":\s*"([a-z]+)-(\d+)"')
 _STREAM = re.compile(rb'"stream":\s*true')
 _TOOL_ROLE = re.compile(rb'"role":\s*"tool"')
@@ -42,6 +43,7 @@ async def _chat(post: Post) -> None:
             connections=int(post.new_connection),
             request_bytes=len(body),
             results_seen=len(_TOOL_RESULT.findall(body)),
+            chat_seen=body.count(b"QUESTION: ") + body.count(_ANSWER),
         )
     if reply.wait:
         await asyncio.sleep(reply.wait)
