@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
+from fleet.local_temporal import find_temporal, local_temporal
 from markdown_it import MarkdownIt
 from mentions import python_blocks
 
@@ -23,7 +24,10 @@ OFFLINE = {"demo", "doctor", "logout", "models", "run", "sessions", "show", "tru
 ONLINE = {"-m", "--model", "--base-url", "--refresh"}
 SCRIPT = re.compile(r"(\.ci|docs|packages|tools)/[\w./-]+")
 UNKNOWN = "--no-such-option"
+FILE_NAME = re.compile(r"(?:#|//|<!--) ([\w/]+\.\w+)(?: -->)?\n")
 PYTEST = ["-m", "pytest", "--disable-plugin-autoload"]
+# A how-to's program that reads one of these variables gets a real server, from that fixture.
+SERVERS = {"RUNABLY_DATABASE_URL": "postgres_url", "TEMPORAL_ADDRESS": "temporal_address"}
 
 DIGEST = """
 class Digest:
@@ -38,6 +42,18 @@ def shell_blocks(page):
     for token in MarkdownIt().parse(page.read_text(encoding="utf-8")):
         if token.info.strip() in {"sh", "bash", "shell", "console"}:
             yield token.map[0] + 1, token.content.replace("\\\n", "").splitlines()
+
+
+def save_files(page, folder):
+    """A block that begins with a file's name is that file, for all the code on its page."""
+    for token in MarkdownIt().parse(page.read_text(encoding="utf-8")):
+        if token.type == "fence" and (name := FILE_NAME.match(token.content)):
+            (folder / name[1]).parent.mkdir(exist_ok=True)
+            (folder / name[1]).write_text(token.content, encoding="utf-8")
+
+
+def page_of(place):
+    return ROOT / place.rpartition(":")[0]
 
 
 def by_place(blocks):
@@ -62,13 +78,16 @@ def run(tmp_path):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "RUNABLY_HOME": str(tmp_path / "home"),
         "RUNABLY_OFFLINE": "1",
+        "MODEL": f"test/{tmp_path / 'model.json'}",
     }
+    environment.pop("BASE_URL", None)
+    (tmp_path / "model.json").write_text('{"default": "Done."}')
 
-    def run(*command, status=0):
+    def run(*command, status=0, **variables):
         done = subprocess.run(
             command,
             cwd=tmp_path / "folder",
-            env=environment,
+            env=environment | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -79,12 +98,46 @@ def run(tmp_path):
     return run
 
 
+@pytest.fixture
+def temporal_address(require):
+    require(find_temporal(), "needs Temporal's `temporal` command")
+    with local_temporal() as server:
+        yield server.address
+
+
 @pytest.mark.parametrize("place", PYTHON)
-def test_python_block(place, run, tmp_path):
-    script = tmp_path / "block.py"
+def test_python_block(place, run, tmp_path, request):
+    save_files(page_of(place), tmp_path / "folder")
+    script = tmp_path / "folder/block.py"
     script.write_text(PYTHON[place], encoding="utf-8")
     runner = PYTEST if "\nclass Test" in PYTHON[place] else []
-    run(sys.executable, "-W", "error", *runner, script)
+    servers = {
+        variable: request.getfixturevalue(fixture)
+        for variable, fixture in SERVERS.items()
+        if place.startswith("docs/how-to/") and variable in PYTHON[place]
+    }
+    run(sys.executable, "-W", "error", *runner, script, **servers)
+
+
+def test_the_tutorial_goes_as_it_says(run, tmp_path):
+    save_files(ROOT / "docs/start.md", tmp_path / "folder")
+
+    def printed(*arguments):
+        return run(sys.executable, *arguments).stdout.splitlines()
+
+    def served(requests):
+        """Each call is a server of its own."""
+        client = "from app import app; from fastapi.testclient import TestClient as Client"
+        return printed("-c", f"{client}; page = Client(app); {requests}")
+
+    assert printed("ask.py") == ["waiting_for_input", "refund {'order': 'A-17'}"]
+    assert printed("approve.py") == ["Paying back A-17.", "It is refunded."]
+    assert served("page.post('/chats/a/messages', json={'text': 'It came broken.'})") == []
+    assert served(
+        "[wait] = page.get('/chats/a').json()['waits']; "
+        "page.post('/chats/a/answers', json={'wait': wait['id'], 'allow': True}); "
+        "print(page.get('/chats/a').json()['lines'][-1])"
+    ) == ["Paying back A-17.", "assistant: It is refunded."]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -21,7 +21,10 @@ _SDK = LAYERS["sdk"]
 _BESIDE_THE_SDK = {
     # An adapter is written against its port.
     Path("docs/reference/adapters.md"): LAYERS["kernel"] | LAYERS["ports"],
+    Path("docs/how-to/adapter.md"): LAYERS["kernel"] | LAYERS["ports"],
     # These hosts are libraries too.
+    Path("docs/how-to/use-chat.md"): {"runably-http"},
+    Path("docs/how-to/fleet.md"): {"runably-temporal"},
     Path("docs/reference/web.md"): {"runably-http"},
     Path("docs/reference/fleet.md"): {"runably-temporal"},
     Path("tests-integration/test_temporal.py"): {"runably-temporal"},
