@@ -1,6 +1,7 @@
 """How full the window is, for one model in one run."""
 
 import math
+from collections.abc import Sequence
 
 from runably_compaction import _sizes
 from runably_loop import BoundModel, History, NextTurn
@@ -32,6 +33,7 @@ class Gauge:
         self._left = 0.0
         self._wanted = math.inf
         self._seen = 0
+        self._cache = turn.spec.cache
         self._rewrites: int = turn.history.rewrites
 
     @property
@@ -97,14 +99,21 @@ class Gauge:
         if history.rewrites != self._rewrites:
             self._rewrites, self._seen, self.size = history.rewrites, 0, self.preamble
         messages = history.messages
-        for message in messages[self._seen :]:
-            self._calibrate(message)
-            self.size += _sizes.of_message(message)
-        self._seen = len(messages)
+        new = messages[self._seen :]
+        if self._seen:
+            sizes = [*map(_sizes.of_message, new)]
+        else:  # An earlier run has measured most of them.
+            sizes = self._cache.encode(Gauge, new, _sizes.of_message)
+        self._seen, self.size = len(messages), self.size + sum(sizes)
+        self._calibrate(new, sizes)
 
-    def _calibrate(self, message: Message) -> None:
-        """A reply's usage is the true size of all that came before it."""
-        if message.usage and message.usage.input_tokens and message.model == self.model.name:
-            padding = max(_FAIR_SAMPLE - self.size, 0)
-            ratio = (message.usage.input_tokens + padding) / (self.size + padding)
-            self._scale = min(max(ratio, _LEAST_SCALE), _MOST_SCALE)
+    def _calibrate(self, messages: Sequence[Message], sizes: Sequence[float]) -> None:
+        """The last reply's usage is the true size of all that came before it."""
+        before = self.size
+        for message, size in zip(reversed(messages), reversed(sizes), strict=True):
+            before -= size
+            if message.usage and message.usage.input_tokens and message.model == self.model.name:
+                padding = max(_FAIR_SAMPLE - before, 0)
+                ratio = (message.usage.input_tokens + padding) / (before + padding)
+                self._scale = min(max(ratio, _LEAST_SCALE), _MOST_SCALE)
+                return

@@ -100,6 +100,7 @@ class CompactionPlugin:
     async def _carry_out(self, plan: Plan, turn: NextTurn, gauge: Gauge) -> ErrorInfo | None:
         messages = plan.pruned
         if plan.needs_summary:
+            await turn.flush()
             summary = await self._summarise(plan, turn, gauge)
             if isinstance(summary, ErrorInfo):
                 return summary

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runably_llm import LlmRequest
+from runably_llm import EncodingCache, LlmRequest
 from runably_loop import History, request_of
 from runably_models import (
     AsideAsked,
@@ -53,7 +53,7 @@ class Reader:
 
     @property
     def history(self) -> History:
-        self._history = self._history or History(self.transcript, self.record)
+        self._history = self._history or History(self.transcript, self.record, EncodingCache())
         return self._history
 
     def request_at(self, entry: Entry) -> SentRequest | None:

@@ -57,8 +57,10 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     @property
     def label(self) -> str:
         """What the tool chose to show for the call while it streamed."""
-        labels = [action.label for action in self.early_actions if isinstance(action, SetDisplay)]
-        return labels[-1] if labels else ""
+        for action in reversed(self.early_actions):
+            if isinstance(action, SetDisplay):
+                return action.label
+        return ""
 
     @property
     def idempotency_key(self) -> str:
@@ -67,8 +69,10 @@ class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
     @property
     def changed_arguments(self) -> JsonObject | None:
         """The arguments that a person last put in place of the model's."""
-        changes = (given.answer.arguments for given in reversed(self.answered))
-        return next((arguments for arguments in changes if arguments is not None), None)
+        for given in reversed(self.answered):
+            if given.answer.arguments is not None:
+                return given.answer.arguments
+        return None
 
     @property
     def ended_unseen(self) -> bool:
@@ -155,7 +159,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
+        return "".join([part.text for part in self.parts if isinstance(part, TextPart)])
 
     @property
     def calls(self) -> list[ToolPart]:

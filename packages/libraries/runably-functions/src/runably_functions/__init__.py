@@ -1,7 +1,7 @@
 """Python functions as tools, Python types as JSON Schemas, and the check of a call's arguments."""
 
 from runably_functions._arguments import checked_arguments
-from runably_functions._defaults import as_given
+from runably_functions._defaults import as_given, copied
 from runably_functions._errors import ToolError, failure_of, raise_tool_exceptions
 from runably_functions._external import ExternalTool
 from runably_functions._functions import FunctionTool, tool
@@ -22,6 +22,7 @@ __all__ = [
     "ToolSearch",
     "as_given",
     "checked_arguments",
+    "copied",
     "failure_of",
     "json_type",
     "raise_tool_exceptions",

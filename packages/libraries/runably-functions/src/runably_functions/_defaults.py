@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from types import NoneType
 from typing import Any, Self, cast
 
 from runably_functions._subschemas import Subschemas, branches, item_schema, member_schema
 from runably_models import JsonObject
+
+_PLAIN = frozenset({str, int, float, bool, NoneType})
 
 
 class _Filled(dict[str, Any]):
@@ -20,8 +23,9 @@ class _Filled(dict[str, Any]):
 
 
 def filled(value: JsonObject, defaults: Mapping[str, Any]) -> JsonObject:
-    if not (missing := {name: item for name, item in defaults.items() if name not in value}):
+    if defaults.keys() <= value.keys():
         return value
+    missing = {name: item for name, item in defaults.items() if name not in value}
     whole = _Filled(value | deepcopy(missing))
     whole.defaults = {**_defaults_in(value), **missing}
     return whole
@@ -45,6 +49,12 @@ def with_defaults(parts: Subschemas, schema: object, value: Any) -> Any:
         members[name] = with_defaults(parts, member_schema(own, name), item)
     properties = {name: parts.resolved(each) for name, each in own.get("properties", {}).items()}
     return filled(members, {k: v["default"] for k, v in properties.items() if "default" in v})
+
+
+def copied(arguments: JsonObject) -> JsonObject:
+    """A deep copy of checked arguments, which still knows its defaults."""
+    is_flat = {*map(type, arguments.values())} <= _PLAIN
+    return arguments.copy() if is_flat else deepcopy(arguments)
 
 
 def as_given(value: Any) -> Any:

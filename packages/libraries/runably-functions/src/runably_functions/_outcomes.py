@@ -21,6 +21,8 @@ def to_outcome(value: object, *, final: bool = False) -> ToolOutcome:
     if final:
         encoded = _json(value)
         return ToolSuccess(_text(value) if isinstance(value, str) else encoded, final=encoded)
+    if isinstance(value, str):
+        return ToolSuccess(_text(value))
     if value is None:
         return ToolSuccess("The call succeeded and returned nothing.")
     items = cast(list[object], value) if isinstance(value, list | tuple) else [value]

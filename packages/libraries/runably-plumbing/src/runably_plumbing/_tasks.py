@@ -63,7 +63,7 @@ class Backoff:
         self.waited += delay
 
 
-def ended(task: asyncio.Task[Any]) -> asyncio.Future[None]:
+def ended(task: asyncio.Future[Any]) -> asyncio.Future[None]:
     """`asyncio.wait` for one task, at a fraction of the cost. Cancelling it spares the task."""
     over: asyncio.Future[None] = task.get_loop().create_future()
     task.add_done_callback(lambda _: over.done() or over.set_result(None))

@@ -43,6 +43,13 @@ class LlmRequest(Struct, frozen=True, kw_only=True):
     cache: EncodingCache = field(default_factory=EncodingCache)
     """The same object for every turn of a run."""
 
+    @property
+    def setup(self) -> object:
+        """Equal for two requests that differ only in the messages after the first."""
+        tools = (*self.tools,), (*self.provider_tools,)
+        opening = self.messages[:1]
+        return self.system, tools, self.settings, self.output_schema, self.refused, opening
+
 
 class LlmClient(Protocol):
     """A model. It streams one reply for each request."""

@@ -12,7 +12,7 @@ class EncodingCache:
     """All that clients keep for one run, chiefly the wire form of its history in each dialect."""
 
     def __init__(self) -> None:
-        self._histories: dict[Hashable, tuple[list[Message], list[bytes]]] = {}
+        self._histories: dict[Hashable, tuple[list[Message], list[Any]]] = {}
         self._states: dict[Hashable, Any] = {}
         self._writers: dict[Hashable, Any] = {}
 
@@ -37,9 +37,16 @@ class EncodingCache:
             self._states[key] = make()
         return self._states[key]
 
+    def reuse(self, key: Hashable, inputs: object, make: Callable[[], T]) -> T:
+        """As `state`, but it is made afresh whenever `inputs` differ from the last ones."""
+        last = self._states.get(key)
+        if last is None or last[0] != inputs:
+            last = self._states[key] = inputs, make()
+        return last[1]
+
     def encode(
-        self, dialect: Hashable, messages: Sequence[Message], encode: Callable[[Message], bytes]
-    ) -> Sequence[bytes]:
+        self, dialect: Hashable, messages: Sequence[Message], encode: Callable[[Message], T]
+    ) -> Sequence[T]:
         """`encode(message)` for each message, in order, calling it only for new or changed ones.
 
         `dialect` must stand for everything, beside the message, that `encode` depends on.
@@ -47,7 +54,7 @@ class EncodingCache:
         known, encoded = self._histories.get(dialect, ([], []))
         messages = list(messages)
         if messages[: len(known)] == known:  # Compares pointers, unless history was rewritten.
-            encoded = encoded + [encode(message) for message in messages[len(known) :]]
+            encoded = [*encoded, *map(encode, messages[len(known) :])]
         else:
             kept = {old.id: (old, data) for old, data in zip(known, encoded, strict=True)}
             encoded = [

@@ -9,7 +9,7 @@ from runably_models import JsonObject
 
 MAX_ARGUMENT_DEPTH = 64
 NOT_AN_OBJECT = "they are not a JSON object"
-_NEXT_IN_STRING = re.compile(r'["\\]')
+_NEXT_IN_STRING = re.compile(r'"|(?:\\.[^"\\]*){1,1000}|\\', re.DOTALL)
 _NEXT_IN_STRUCTURE = re.compile(r'["{}\[\],]')
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -47,8 +47,8 @@ class ObjectReader:
                     raise UnusableError(NOT_AN_OBJECT)
                 self._member.clear()
                 self.depth, start = 1, at
-            elif mark == "\\":
-                at += 1
+            elif mark[0] == "\\":
+                at += len(mark) == 1  # What it escapes is in the next piece.
             elif mark == '"':
                 self._in_string = not self._in_string
             elif mark in "{[":

@@ -1,8 +1,6 @@
 """Loggers named `runably.<component>`, whose records say what they are about."""
 
 import logging
-from collections.abc import Generator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 
@@ -43,22 +41,25 @@ def get_logger(component: Component) -> logging.Logger:
     return logger
 
 
-@contextmanager
-def log_scope(scope: LogScope) -> Generator[None]:
+class log_scope:  # noqa: N801
     """Narrow the scope for this block and the tasks that it starts. Unset ids are inherited."""
-    outer = _scope.get()
-    token = _scope.set(
-        LogScope(
-            session=scope.session or outer.session,
-            conversation=scope.conversation or outer.conversation,
-            run=scope.run or outer.run,
-            call=scope.call or outer.call,
+
+    def __init__(self, scope: LogScope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        scope, outer = self._scope, _scope.get()
+        self._token = _scope.set(
+            LogScope(
+                session=scope.session or outer.session,
+                conversation=scope.conversation or outer.conversation,
+                run=scope.run or outer.run,
+                call=scope.call or outer.call,
+            )
         )
-    )
-    try:
-        yield
-    finally:
-        _scope.reset(token)
+
+    def __exit__(self, *_: object) -> None:
+        _scope.reset(self._token)
 
 
 def _add_scope(record: logging.LogRecord) -> bool:

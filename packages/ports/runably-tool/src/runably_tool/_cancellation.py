@@ -20,16 +20,13 @@ class Cancellation:
 
     def __init__(self) -> None:
         self.reason: CancelReason | None = None
+        self.cancelled = False
         self._listeners: dict[object, Callable[[CancelReason], object]] = {}
-
-    @property
-    def cancelled(self) -> bool:
-        return self.reason is not None
 
     def cancel(self, reason: CancelReason = CancelReason.INTERRUPT) -> None:
         """Cancel this node and all below it. The first reason stands."""
         if self.reason is None:
-            self.reason = reason
+            self.reason, self.cancelled = reason, True
             for key in list(self._listeners):
                 try:
                     self._notify(key)

@@ -31,8 +31,7 @@ class Access:
         """Raises `ProviderError`."""
         endpoint = self.endpoint
         if not (endpoint.key_function or endpoint.credentials):
-            headers = {**self._key_header(endpoint), **wire.headers}
-            return replace(wire, headers=headers)
+            return wire.with_headers({**self._key_header(endpoint), **wire.headers})
         try:
             async with asyncio.timeout(self._idle):
                 proof = await self._proof(wire)
@@ -45,7 +44,7 @@ class Access:
             said = error if isinstance(error, RunablyError) else type(error).__name__
             message = f"No credential could be had ({said})."
             raise ProviderError(ErrorKind.AUTH, message, retry=True) from None
-        return replace(wire, headers=headers)
+        return wire.with_headers(headers)
 
     async def _proof(self, wire: WireRequest) -> Mapping[str, str]:
         endpoint = self.endpoint

@@ -5,8 +5,7 @@ One of the current prompt is an error instead, since an answer without it would 
 
 import re
 from base64 import b64encode
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from contextvars import ContextVar
 
 from runably_llm import Ability
@@ -31,14 +30,17 @@ _CURE = (
 _required: ContextVar[Sequence[Attachment]] = ContextVar("required", default=())
 
 
-@contextmanager
-def required(attachments: Sequence[Attachment]) -> Generator[None]:
+class required:  # noqa: N801
     """Within the block, no dialect can leave these out."""
-    token = _required.set(attachments)
-    try:
-        yield
-    finally:
-        _required.reset(token)
+
+    def __init__(self, attachments: Sequence[Attachment]) -> None:
+        self._attachments = attachments
+
+    def __enter__(self) -> None:
+        self._token = _required.set(self._attachments)
+
+    def __exit__(self, *_: object) -> None:
+        _required.reset(self._token)
 
 
 def suspicion(attachments: Sequence[Attachment]) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import httpx
 
 _DRAIN_TIMEOUT = 0.25  # About what a new connection costs.
-_NOT_CONTENT = (Created, UsageDelta)
+_NOT_CONTENT = frozenset({Created, UsageDelta})
 
 
 class Attempt:
@@ -62,12 +62,10 @@ class Attempt:
             except ProviderError as failure:
                 reply.break_off(failure)
             else:
-                if reply.completed:
+                if reply.completed and not self._exchange.is_read:
                     await self._drain()
             if not self.had_content:
-                self.had_content = any(
-                    type(new) not in _NOT_CONTENT for new in reply.events[known:]
-                )
+                self.had_content = not _NOT_CONTENT.issuperset(map(type, reply.events[known:]))
             if self.had_content and reply.events:
                 events, reply.events = reply.events, []
                 return merged(events)

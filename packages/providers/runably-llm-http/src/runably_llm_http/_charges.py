@@ -12,6 +12,8 @@ _STANDARD = frozenset(
 
 def noted(charges: Charges, *tiers: str | None) -> Charges | None:
     """With those of the provider's words that may change the price. None if tokens tell it all."""
+    if charges == _PLAIN and not any(tiers):
+        return None
     words = (tier.lower() for tier in tiers if tier)
     tier = "+".join(word for word in words if word not in _STANDARD)
     charges = replace(charges, service_tier=tier or None)

@@ -130,7 +130,7 @@ class HttpLlmClient:
     def _encode(self, request: LlmRequest) -> WireRequest:
         wire = self._dialect.encode(request)
         own = {name.lower(): value for name, value in wire.headers.items()}
-        return WireRequest(wire.url, own | self._headers, wire.body)
+        return wire.with_headers(own | self._headers)
 
 
 class DialectClient(HttpLlmClient):

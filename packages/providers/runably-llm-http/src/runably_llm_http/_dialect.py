@@ -1,21 +1,28 @@
 """What a dialect is: a codec with no I/O, which `HttpLlmClient` drives."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from runably_llm import LlmRequest
 from runably_models import StreamEvent
 
 
-@dataclass(frozen=True)
-class WireRequest:
+class WireRequest(Struct, frozen=True):
     """A request with a JSON body. The transport adds the content headers."""
 
     url: str
-    headers: Mapping[str, str] = field(repr=False)
-    body: bytes = field(repr=False)
+    headers: Mapping[str, str]
+    body: bytes
     method: str = "POST"
+
+    def __repr__(self) -> str:
+        """Without the headers and the body, which may hold a secret."""
+        return f"<WireRequest {self.method} {self.url}>"
+
+    def with_headers(self, headers: Mapping[str, str]) -> "WireRequest":
+        return WireRequest(self.url, headers, self.body, self.method)
 
 
 class Framing(Protocol):
@@ -33,6 +40,7 @@ class ReplyDecoder(Protocol):
     """Reads one reply. It raises `ProviderError` for a failure that the stream reports.
 
     If it has a method `done`, that is called in place of `end` for a stream that ends in `[DONE]`.
+    If it has `join`, that turns the data of a burst of events into fewer that mean the same.
     """
 
     def feed(self, data: bytes) -> list[StreamEvent]:

@@ -25,6 +25,11 @@ class Exchange(Protocol):
     proxy: str | None
     """The host and port of the proxy that it is known to go through."""
 
+    @property
+    def is_read(self) -> bool:
+        """Whether the body is known to have been read to its end."""
+        ...
+
     async def read(self) -> bytes | None:
         """The next piece of the body, or None at its end. Raises `ProviderError`."""
         ...

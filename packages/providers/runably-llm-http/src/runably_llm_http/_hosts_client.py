@@ -30,6 +30,8 @@ class HostsClient:
 
 
 class _Response:
+    is_read = False
+
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
         self.headers: Mapping[str, str] = response.headers

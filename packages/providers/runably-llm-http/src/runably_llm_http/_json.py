@@ -68,9 +68,11 @@ def json_body(fields: JsonObject, name: str, items: Iterable[bytes]) -> bytes:
 
     An item may be empty, or several values with commas between them.
     """
-    head = encode_json({key: value for key, value in fields.items() if key != name} | {name: ()})
+    head = fields.copy()
+    head.pop(name, None)  # So that it comes last.
+    head[name] = ()
     pieces = [*filter(None, items)] or [b""]
-    pieces[0] = head.removesuffix(b"]}") + pieces[0]
+    pieces[0] = encode_json(head).removesuffix(b"]}") + pieces[0]
     pieces[-1] += b"]}"
     return b",".join(pieces)
 

@@ -36,15 +36,22 @@ class Mending:
             request = replace(request, settings=replace(request.settings, **changes))
         self._asked = request
         self._encode = encode
-        self._omissions = Omissions.of(request, endpoint)
-        self._memories = memories(endpoint, route, request)
-        self._known = reduce(
-            Concessions.__or__, (memory.known for memory in self._memories.values())
+        self._omissions, self._memories, self._attached = request.cache.reuse(
+            Mending,
+            (endpoint, route, request.messages[:1], request.prompts),
+            lambda: (
+                Omissions.of(request, endpoint),
+                memories(endpoint, route, request),
+                _attached(request),
+            ),
         )
+        self._known = NONE
+        for memory in self._memories.values():
+            if memory.known is not NONE:
+                self._known |= memory.known
         self._trials: dict[Kind, Concessions] = {}
         self._last: tuple[Kind, str] | None = None
         self._tried: set[int] = set()
-        self._attached = _attached(request)
         with required(self._attached):
             self.sent = self._conceding(self._known)
             self.wire = encode(self.sent)

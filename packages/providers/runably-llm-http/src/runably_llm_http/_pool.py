@@ -132,6 +132,10 @@ class _Response:
         self.proxy = proxy
         self._response = response
 
+    @property
+    def is_read(self) -> bool:
+        return self._response.content.at_eof()
+
     async def read(self) -> bytes | None:
         content = self._response.content
         try:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from runably_llm_http._dialect import Framing, ReplyDecoder
 from runably_llm_http._errors import ProviderError, classify
+from runably_llm_http._sse import SseParser
 from runably_models import Completed, ErrorKind, StreamEvent
 
 _CUT = "The stream ended before the reply did."
@@ -24,6 +25,8 @@ class ReplyReader:
         self._decoder = decoder
         self._parser = framing
         self._framed = False
+        if isinstance(framing, SseParser):
+            framing.join = getattr(decoder, "join", None)
 
     def feed(self, chunk: bytes) -> None:
         try:
@@ -51,9 +54,9 @@ class ReplyReader:
                 f"It begins: {stray.decode(errors='replace')}",
             )
         else:
-            self.break_off(ProviderError(ErrorKind.NETWORK, _CUT))
+            self.break_off()
 
-    def break_off(self, failure: ProviderError, *, done: bool = False) -> None:
+    def break_off(self, failure: ProviderError | None = None, *, done: bool = False) -> None:
         """No more will come. That is no failure if the provider has given its finish."""
         self.over = True
         end = self._decoder.end
@@ -61,7 +64,7 @@ class ReplyReader:
             self.events += rest
             self.completed = True
         else:
-            self.failure = failure
+            self.failure = failure or ProviderError(ErrorKind.NETWORK, _CUT)
 
     def _decode(self, framed: Iterable[tuple[bytes, bytes]]) -> None:
         feed, found = self._decoder.feed, self.events
@@ -70,7 +73,7 @@ class ReplyReader:
             if name == b"error":
                 raise classify(data)
             if data == b"[DONE]":
-                self.break_off(ProviderError(ErrorKind.NETWORK, _CUT), done=True)
+                self.break_off(done=True)
                 return
             if events := feed(data):
                 found += events

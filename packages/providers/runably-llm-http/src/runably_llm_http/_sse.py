@@ -1,6 +1,6 @@
 """Server-sent event framing. Where the chunks are cut never changes what comes out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, repeat
 
 from runably_llm_http._errors import ProviderError
@@ -17,6 +17,8 @@ class SseParser:
     def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
         self.stray = bytearray()
         """The lines since the last event that belong to none, such as an error sent unframed."""
+        self.join: Callable[[list[bytes]], list[bytes]] | None = None
+        """Makes the data of a run of events into fewer, so that there is less to decode."""
         self._limit = limit
         self._size = 0  # Of the data and stray lines since the last event.
         self._name = b""
@@ -31,7 +33,7 @@ class SseParser:
             run = chunk[first + len(_BETWEEN) : last].split(_BETWEEN)
             if all(run) and chunk.count(b"\n", first, last) == 2 * len(run):
                 head, tail = self._by_line(chunk[: first + 2]), self._after_run(chunk[last + 2 :])
-                return chain(head, zip(repeat(b""), run), tail)
+                return chain(head, zip(repeat(b""), self.join(run) if self.join else run), tail)
         return self._by_line(chunk)
 
     def _after_run(self, rest: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -1,6 +1,7 @@
 """The Gemini dialect, as the Gemini API speaks it and as Code Assist wraps it."""
 
 import re
+from functools import partial
 from urllib.parse import quote, urlsplit
 
 from runably_llm import Endpoint, LlmRequest
@@ -34,7 +35,8 @@ class GeminiDialect:
         self._envelope = _envelope(endpoint, model) if model.code_assist else None
 
     def encode(self, request: LlmRequest) -> WireRequest:
-        messages, fields = request.messages, request_fields(self._model, request)
+        messages, make = request.messages, partial(request_fields, self._model, request)
+        fields = request.cache.reuse(request_fields, (self._model, request.setup), make).copy()
         token, asked = continuation(self._model, messages)
         if token:
             messages, fields["continuationToken"] = messages[:asked], token

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 from runably_llm import Quirk
 from runably_llm_http import (
@@ -48,22 +49,24 @@ class MessageEncoder(Encoder, frozen=True):
             reply |= {"content": "", "reasoning_content": ""}
         if text:
             reply["content"] = text
-        thoughts = (part for part in message.parts if isinstance(part, ReasoningPart))
-        own = [(part.text, data) for part in thoughts if (data := self._own_data(part))]
-        reply |= replayed(own, text)
+        own = [
+            (part.text, data)
+            for part in message.parts
+            if isinstance(part, ReasoningPart) and (data := self._own_data(part))
+        ]
+        signed: dict[int, JsonObject] = {}
+        if own:
+            reply |= replayed(own, text)
+            signed = {data["call"]: data["extra_content"] for _, data in own if "call" in data}
         if "reasoning_content" in self.refused:
             reply = {name: each for name, each in reply.items() if not name.startswith("reasoning")}
-        signed = {data["call"]: data["extra_content"] for _, data in own if "call" in data}
         if _CHECKS_SIGNATURES.search(self.model):
             signed.setdefault(0, _UNSIGNED)
         if "extra_content" in self.refused:
             signed.clear()
         ids = [self._call_id(call.call_id, made_here=bool(own)) for call in calls]
         if calls:
-            reply["tool_calls"] = [
-                _call(call, call_id, signed.get(place))
-                for place, (call, call_id) in enumerate(zip(calls, ids, strict=True))
-            ]
+            reply["tool_calls"] = [*map(_call, calls, ids, map(signed.get, count()))]
         yield reply
         yield from self._results(calls, ids)
 
@@ -72,13 +75,13 @@ class MessageEncoder(Encoder, frozen=True):
         shown: list[Segment] = []
         for call, call_id in zip(calls, ids, strict=True):
             result = call.result
-            attachments = result.attachments if isinstance(result, ToolSuccess) else ()
-            attached = self._segments(attachments)
             texts = [result.text] if result and result.text else []
-            texts += [segment.text for segment in attached if isinstance(segment, TextPart)]
-            if media := [segment for segment in attached if not isinstance(segment, TextPart)]:
-                texts.append("[The attachments are in the next user message.]")
-                shown += [TextPart(f"[Attached to the result of call {call_id}]"), *media]
+            if isinstance(result, ToolSuccess) and result.attachments:
+                attached = self._segments(result.attachments)
+                texts += [segment.text for segment in attached if isinstance(segment, TextPart)]
+                if media := [each for each in attached if not isinstance(each, TextPart)]:
+                    texts.append("[The attachments are in the next user message.]")
+                    shown += [TextPart(f"[Attached to the result of call {call_id}]"), *media]
             content = "\n\n".join(texts) or NO_OUTPUT
             yield {"tool_call_id": call_id, "content": content, "role": "tool"}  # See `bridged`.
         if shown:

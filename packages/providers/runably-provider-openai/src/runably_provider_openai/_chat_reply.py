@@ -15,6 +15,7 @@ from runably_llm_http import (
     whole_text,
 )
 from runably_models import Charges, Completed, Created, FinishReason, StreamEvent, TextDelta
+from runably_provider_openai._chat_bursts import joined
 from runably_provider_openai._chat_calls import Calls
 from runably_provider_openai._chat_chunks import Chunk, ContentPart, Delta, Tokens
 from runably_provider_openai._chat_reasoning import THINKING_PARTS, Reasoning
@@ -25,6 +26,8 @@ _WHOLE = (FinishReason.STOP, FinishReason.TOOL_CALLS)
 
 class ChatReply:
     """`Completed` waits for the stream's end, since usage may follow the finish reason."""
+
+    join = staticmethod(joined)
 
     def __init__(self, endpoint: Endpoint, request: LlmRequest) -> None:
         self._created = False
@@ -58,7 +61,7 @@ class ChatReply:
             if choice.finish_reason or choice.error:
                 _raise_any(choice.error)
                 # A closing "stop" must not hide an earlier "length".
-                if finish_reason(self._finish or "stop") in _WHOLE:
+                if not self._finish or finish_reason(self._finish) in _WHOLE:
                     self._finish = choice.finish_reason or ""
         return events
 

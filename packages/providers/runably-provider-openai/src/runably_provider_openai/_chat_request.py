@@ -21,6 +21,14 @@ _SCHEMA_WITH_TOOLS = re.compile(r"(?i)\b(gpt-\d|o\d|grok-([4-9]|\d\d))")
 
 
 def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
+    setup, quirks = (endpoint, request.setup), endpoint.provider.quirks
+    fields = request.cache.reuse(_fields, setup, lambda: _fields(endpoint, request))
+    body = json_body(fields, "messages", _messages(endpoint, request))
+    alternates = Quirk.NINE_CHARACTER_IDS in quirks or REPEATED_ROLES in request.refused
+    return bridged(body) if alternates else body
+
+
+def _fields(endpoint: Endpoint, request: LlmRequest) -> JsonObject:
     quirks, settings = endpoint.provider.quirks, request.settings
     forced = bool(request.tools) and settings.tool_choice == "required"
     limit = _limit_name(quirks, request.refused)
@@ -52,9 +60,7 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     if shape and (not request.tools or _SCHEMA_WITH_TOOLS.search(endpoint.model)):
         fields["response_format"] = {"type": "json_schema", "json_schema": shape}
     ours = {name: value for name, value in fields.items() if name not in request.refused}
-    body = json_body(without_none(ours) | settings.extra, "messages", _messages(endpoint, request))
-    alternates = Quirk.NINE_CHARACTER_IDS in quirks or REPEATED_ROLES in request.refused
-    return bridged(body) if alternates else body
+    return without_none(ours) | settings.extra
 
 
 def _messages(endpoint: Endpoint, request: LlmRequest) -> list[bytes]:

@@ -25,6 +25,18 @@ _PLAIN_INSTRUCTIONS = "You are a helpful assistant."
 
 
 def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
+    setup = endpoint, request.setup
+    fields, system = request.cache.reuse(_head, setup, lambda: _head(endpoint, request))
+    encoder = InputEncoder(endpoint.provider, endpoint.model)
+    history = request.cache.encode(encoder, request.messages, encoder.encode)
+    if REPEATED_ROLES in request.refused:
+        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
+        history = turns.alternating(request.messages, history)
+    return json_body(fields, "input", (system, *history))
+
+
+def _head(endpoint: Endpoint, request: LlmRequest) -> tuple[JsonObject, bytes]:
+    """The fields, and the item that holds the system prompt, if one does."""
     quirks, settings = endpoint.provider.quirks, request.settings
     fields: JsonObject = {
         "model": endpoint.wire_model,
@@ -60,13 +72,7 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
         fields["text"] = {"format": {"type": "json_schema", **shape}}
     fields = {name: value for name, value in fields.items() if name not in request.refused}
     fields |= {name: _merged(fields.get(name), extra) for name, extra in settings.extra.items()}
-
-    encoder = InputEncoder(endpoint.provider, endpoint.model)
-    history = request.cache.encode(encoder, request.messages, encoder.encode)
-    if REPEATED_ROLES in request.refused:
-        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
-        history = turns.alternating(request.messages, history)
-    return json_body(without_none(fields), "input", (system, *history))
+    return without_none(fields), system
 
 
 def _leads_the_input(endpoint: Endpoint) -> bool:

@@ -74,6 +74,7 @@ class EngineBuilder:
         return replace(
             ports,
             hooks=hooks,
+            hooks_calls=hooks.has("pre_tool") or hooks.has("post_tool"),
             guards_replies=hooks.has("on_reply"),
             sink=EventFanout([ports.sink, *registry.sinks]),
             preparers=(*ports.preparers, *registry.preparers, *last),

@@ -48,6 +48,7 @@ _HOLDERS: dict[type, tuple[str, ...]] = {
     ToolSuccess: ("attachments",),
 }
 """Every field through which an entry can reach an image or a file."""
+_SEVERAL: Any = (tuple, list)
 
 
 class JournalStore(MessageWriter, MessageReader, AttachmentStore, Protocol):
@@ -119,15 +120,17 @@ class Journals:
         return replace(entry, texts={})
 
     async def _set_aside(self, lease: Lease, values: Sequence[Entry]) -> Sequence[Entry]:
-        values = [
-            await self._without_texts(lease.conversation, each)
-            if type(each) is SetupChanged
-            else each
-            for each in values
-        ]
+        if SetupChanged in map(type, values):
+            values = [
+                await self._without_texts(lease.conversation, each)
+                if type(each) is SetupChanged
+                else each
+                for each in values
+            ]
+        if not (attached := _attachments_in(values)):
+            return values
         # A digest from outside is replaced too, or it would open bytes that its sender never had.
-        moving = [p for p in _attachments_in(values) if p.digest or len(p.data) >= self._threshold]
-        if not moving:
+        if not (moving := [p for p in attached if p.digest or len(p.data) >= self._threshold]):
             return values
         await self._store.append(lease, ())  # An owner that was fenced off leaves no bytes behind.
         stored = {id(part): await self._put(lease.conversation, part) for part in moving}
@@ -152,15 +155,14 @@ class Journals:
 
 def _attachments_in(values: Iterable[object]) -> list[Attachment]:
     found: list[Attachment] = []
-    pending = [*values]
+    pending: list[Any] = [*values]
     for value in pending:
-        if fields := _HOLDERS.get(type(value)):
-            for field in fields:
-                pending.append(getattr(value, field))
-        elif type(value) in (tuple, list):
-            pending += cast("Sequence[object]", value)
-        elif type(value) in (ImagePart, FilePart):
-            found.append(cast("Attachment", value))
+        if (kind := value.__class__) in _HOLDERS:
+            for field in _HOLDERS[kind]:
+                if held := getattr(value, field):
+                    pending += held if isinstance(held, _SEVERAL) else (held,)
+        elif kind is ImagePart or kind is FilePart:
+            found.append(value)
     return found
 
 

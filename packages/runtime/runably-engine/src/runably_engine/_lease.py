@@ -97,7 +97,7 @@ class LeasedConversation:
         self._lease: Lease | None = None
         self._renewal: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self._write_due: asyncio.TimerHandle | None = None
-        self._writer: asyncio.Task[None] | None = None
+        self._writer: asyncio.Future[None] | None = None
         self._unwritten: list[Entry] = []
         self._failure: RunablyError | None = None
         self._stored_status: tuple[ConversationStatus, float | None] | None = None
@@ -122,14 +122,19 @@ class LeasedConversation:
         if self._write_due or self._writer:
             return
         if delay := self._engine.timing.write_delay:
-            self._write_due = asyncio.get_running_loop().call_later(delay, self._start_writing)
+            self._write_due = asyncio.get_running_loop().call_later(delay, self._write_late)
         else:
             self._start_writing()
 
-    async def flush(self) -> None:
-        if self._write_due:
-            self._write_due.cancel()
-            self._start_writing()
+    async def flush(self, *, inline: bool = False) -> None:
+        if inline and self._unwritten and not self._writer:
+            self._writer = turn = asyncio.get_running_loop().create_future()
+            try:
+                await self._write()
+                turn.set_result(None)
+            finally:
+                turn.cancel()
+        self._start_writing()
         if writer := self._writer:
             await ended(writer)
             if writer.cancelled() and not self._failure:
@@ -159,12 +164,14 @@ class LeasedConversation:
         if not (self._lease and self._renewal):
             return
         try:
-            await self.flush()
+            await self.flush(inline=True)
         finally:
             lease, self._lease, self.replica.leased = self._lease, None, False
             self._engine.leased.pop(lease.conversation, None)
             if self._failure:
                 self.replica.spoil()
+            if self._write_due:
+                self._write_due.cancel()
             self._renewal.cancel()
             if isinstance(self._renewal, asyncio.Task):
                 await ended(self._renewal)
@@ -177,8 +184,14 @@ class LeasedConversation:
         assert self._lease
         return self._lease
 
+    def _write_late(self) -> None:
+        """A flush leaves the timer running, which costs less than setting another."""
+        self._write_due = None
+        self._start_writing()
+
     def _start_writing(self) -> None:
-        self._write_due, self._writer = None, asyncio.create_task(self._write())
+        if self._unwritten and not self._writer:
+            self._writer = asyncio.create_task(self._write())
 
     def _take_write(self) -> Write:
         """All that is unwritten, with the status and the waits if they have changed."""
@@ -196,7 +209,7 @@ class LeasedConversation:
                 await self._engine.journals.write(write)
                 self.stored += len(write.entries)
                 for position, entry in enumerate(write.entries, start):
-                    if isinstance(entry, HistoryReplaced):
+                    if type(entry) is HistoryReplaced:
                         await move_checkpoint(
                             self._engine.store, write.lease.conversation, position
                         )

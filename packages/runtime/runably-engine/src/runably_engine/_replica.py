@@ -23,6 +23,7 @@ from runably_models import (
 )
 from runably_storage import RecordStore
 
+_MILESTONES = (RunClosed, Request, HistoryReplaced)
 _OVERTAKEN = RunClosed(ExitReason.INTERRUPTED)
 
 
@@ -49,18 +50,22 @@ class Replica:
         self._compacted = False
 
     def apply(self, entry: Entry) -> None:
-        transcript = self.transcript
-        if transcript.run == self.awaited and transcript.run_is_open:
-            if type(entry) is RunClosed:
-                self.result = result_of(self.conversation, transcript, entry)
-            elif type(entry) is Request and entry.run != self.awaited:  # After a crash.
-                self.result = result_of(self.conversation, transcript, _OVERTAKEN)
-        if type(entry) is Request:
-            self._request_at = self.length
-        elif type(entry) is HistoryReplaced and transcript.messages:
-            self._compacted = True
-        transcript.apply(entry)
+        if isinstance(entry, _MILESTONES):
+            self._note(entry)
+        self.transcript.apply(entry)
         self.length, self._last = self.length + 1, entry
+
+    def _note(self, entry: RunClosed | Request | HistoryReplaced) -> None:
+        transcript = self.transcript
+        is_awaited = transcript.run == self.awaited and transcript.run_is_open
+        if isinstance(entry, Request):
+            self._request_at = self.length
+            if is_awaited and entry.run != self.awaited:  # After a crash.
+                self.result = result_of(self.conversation, transcript, _OVERTAKEN)
+        elif isinstance(entry, HistoryReplaced):
+            self._compacted |= bool(transcript.messages)
+        elif is_awaited:
+            self.result = result_of(self.conversation, transcript, entry)
 
     async def catch_up(self) -> Transcript:
         if not (self.length or self.leased) and (kept := self._recent.take(self.conversation)):
@@ -89,7 +94,7 @@ class Replica:
         """
         ended = isinstance(standing(self.transcript, {}), Ended)
         if ended and self._last and self._request_at is not None and not self._compacted:
-            weight = self._kept[-2:] if self._kept else ()
+            weight = (self._kept.weighed, self._kept.size) if self._kept else ()
             kept = Kept(
                 self.transcript, self.length, self._request_at, self._last, self.encodings, *weight
             )
@@ -100,7 +105,8 @@ class Replica:
         read = partial(self._reader.read_entries, self.conversation, limit=1)
         found = [*await read(kept.request_at), *await read(kept.length - 1)]
         if found == [kept.transcript.request, kept.last] and not (self.length or self.leased):
-            self.transcript, self.length, self._request_at, self._last = kept[:4]
+            self.transcript, self.length = kept.transcript, kept.length
+            self._request_at, self._last = kept.request_at, kept.last
             self.encodings, self._kept = kept.encodings.for_the_next_run(), kept
 
     def spoil(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from runably_event import ToolRunning
-from runably_functions import as_given
+from runably_functions import as_given, copied
 from runably_hooks import PostTool
 from runably_loop import _results
 from runably_loop._checks import CheckedCall, RefusedError
@@ -44,7 +43,7 @@ async def attempt(
     if has_effect and not scope.cancellation.cancelled:
         kept = as_given(checked.request.arguments) if checked.tool.reconciles else None
         run.record(CallStarted(scope.info.part, kept))
-        await run.flush()
+        await run.flush(inline=True)
     if scope.cancellation.cancelled:
         return None
     scope.update(ToolRunning(checked.request.arguments, scope.info.tool, scope.call.call_id))
@@ -96,9 +95,9 @@ async def _invoke(
     run, request = scope.run, checked.request
     limit = run.spec.config.per_tool_timeout
     try:
-        ctx = replace(scope.context(request, retry_option), agent_answer=agents.answer)
+        ctx = scope.context(request, retry_option=retry_option, agent_answer=agents.answer)
         with Deadline(run.ports.clock, limit, scope.cancellation), contained():
-            outcome = await checked.tool.invoke(deepcopy(request.arguments), ctx)
+            outcome = await checked.tool.invoke(copied(request.arguments), ctx)
         outcome = _results.checked(outcome)
     except Exception as error:
         outcome = (
@@ -114,7 +113,7 @@ async def _invoke(
 async def reviewed(scope: CallScope, arguments: JsonObject, outcome: ToolOutcome) -> ToolOutcome:
     """What is kept of an outcome, wherever it came from. It is cut last, so hooks see it all."""
     tool = scope.run.tools.known.get(scope.info.tool)
-    kept = await _run_hooks(scope, arguments, outcome)
+    kept = await _run_hooks(scope, arguments, outcome) if scope.run.ports.hooks_calls else outcome
     if isinstance(kept, ToolSuccess) and (kept.final or (tool and tool.final)):
         kept = _results.as_final(kept, outcome)
     if scope.in_script:  # Its result costs the model nothing, and the script needs all of it.

@@ -104,16 +104,18 @@ class Call:
             checked = await checks.clear()
         await self._ticket.enter(checked.group)
         with _UnlessCancelled(scope):
-            if not self._ticket.held:
+            if self._ticket.held:
+                if self._run.failure:
+                    return None
+            elif not self._ticket.is_first:
                 checked = await checks.refresh(checked)
-            elif self._run.failure:
-                return None
             if approval := await checks.missing_approval(checked):
                 self._park(approval, checked)
                 return None
-            if not await self._ask_early_questions(checked) or self._ticket.held:
+            early = scope.call.early_actions
+            if (early and not await self._ask_early_questions(checked)) or self._ticket.held:
                 return None
-            paths = [a.path for a in scope.call.early_actions if isinstance(a, CaptureSnapshot)]
+            paths = [action.path for action in early if isinstance(action, CaptureSnapshot)]
             for path in paths:
                 await snapshots.capture(scope.info, path)
         try:

@@ -1,7 +1,5 @@
 """Whether a call may run, and with what arguments."""
 
-from collections.abc import Generator
-from contextlib import contextmanager
 from typing import assert_never, cast
 
 from msgspec import Struct, json, to_builtins
@@ -24,6 +22,7 @@ from runably_models import (
     Preview,
     Reject,
     ToolFailure,
+    ToolPart,
     ToolResult,
     Verdict,
     clean_text,
@@ -78,10 +77,14 @@ class Checks:
         )
 
     async def clear(self) -> CheckedCall:
-        self._heed_earlier_verdicts()
-        tool = self._find_tool()
-        arguments = to_builtins(self._scope.arguments)  # A deep copy, for hooks to change.
-        arguments = await self._run_hooks(tool, _checked(tool, arguments))
+        call = self._scope.call
+        _heed_earlier_verdicts(call)
+        tool = self._find_tool(call.name)
+        changed = call.changed_arguments
+        # A deep copy, for hooks and the policy to change.
+        arguments = _checked(tool, to_builtins(call.arguments if changed is None else changed))
+        if self._run.ports.hooks_calls:
+            arguments = await self._run_hooks(tool, arguments)
         self._check_offered(tool)
         return await self._authorise(tool, arguments)
 
@@ -116,19 +119,7 @@ class Checks:
         shown = (request.resource, self._scope.label, preview, ask.reason)
         return Approval(agent, *shown, rules=ask.rules, fingerprint=request.fingerprint)
 
-    def _heed_earlier_verdicts(self) -> None:
-        call = self._scope.call
-        if call.started:
-            raise RefusedError(_results.OUTCOME_UNKNOWN)
-        for action in call.early_actions:
-            if isinstance(action, Reject):
-                raise RefusedError(ToolFailure(action.reason))
-        for answered in call.answered:
-            if answered.answer.verdict is Verdict.DENY:
-                raise RefusedError(_results.refused(answered))
-
-    def _find_tool(self) -> Tool:
-        name = self._scope.call.name
+    def _find_tool(self, name: str) -> Tool:
         if tool := self._run.tools.known.get(name):
             return tool
         known = ", ".join(spec.name for spec in self._run.tools.specs) or "none"
@@ -222,13 +213,26 @@ def _fingerprint(tool: Tool) -> str:
     return derived_id("tool", code, json.encode(tool.spec, order="sorted").decode())
 
 
-@contextmanager
-def _bad_input_refused() -> Generator[None]:
+def _heed_earlier_verdicts(call: ToolPart) -> None:
+    if call.started:
+        raise RefusedError(_results.OUTCOME_UNKNOWN)
+    for action in call.early_actions:
+        if isinstance(action, Reject):
+            raise RefusedError(ToolFailure(action.reason))
+    for answered in call.answered:
+        if answered.answer.verdict is Verdict.DENY:
+            raise RefusedError(_results.refused(answered))
+
+
+class _bad_input_refused:  # noqa: N801
     """What a tool says of arguments that it cannot use is meant for the model."""
-    try:
-        yield
-    except (ToolError, InvalidInputError) as error:
-        raise RefusedError(ToolFailure(clean_text(str(error)))) from error
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and isinstance(error, ToolError | InvalidInputError):
+            raise RefusedError(ToolFailure(clean_text(str(error)))) from error
 
 
 def _presentable(tool: Tool) -> Presentable | None:

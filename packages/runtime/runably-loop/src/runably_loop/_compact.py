@@ -34,7 +34,7 @@ async def compact(
             contained(),
         ):
             await run.tools.refresh(run.transcript.messages)
-            history = History(run.transcript, run.record)
+            history = History(run.transcript, run.record, spec.cache)
             error = await compactor(run.next_turn(history, Requests(run, history).aside))
             return RunClosed(ExitReason.ERROR if error else ExitReason.COMPLETED, error)
     except Exception as failure:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from runably_event import ToolProgress, ToolUpdate, ToolUpdated
 from runably_loop._state import LoopState
 from runably_models import (
+    Answer,
     AnsweredWait,
     Approval,
     CallInfo,
     Delegation,
-    JsonObject,
     Message,
     Period,
     Preview,
@@ -48,33 +48,26 @@ class CallScope:
     def call(self) -> ToolPart:
         return self.run.transcript.call(self.info.part)
 
-    @property
-    def arguments(self) -> JsonObject:
-        changed = self.call.changed_arguments
-        return self.call.arguments if changed is None else changed
-
     def last_answer(self, kind: type[WaitRequest]) -> AnsweredWait | None:
-        answers = reversed(self.call.answered)
-        return next((given for given in answers if isinstance(given.wait.request, kind)), None)
+        for given in reversed(self.call.answered):
+            if isinstance(given.wait.request, kind):
+                return given
+        return None
 
-    def context(
-        self, request: PermissionRequest, retry_option: str | None = None
-    ) -> ToolContext[Any]:
-        answers = [
+    def context(self, request: PermissionRequest, **more: object) -> ToolContext[Any]:
+        if self.call.answered:
+            more |= {"answers": self._replies(), "approved": self._approved()}
+        may_read = partial(self.run.ports.permissions.may_read, request)
+        # These stay out of the base, or it and this scope would be a cycle.
+        own, progress = self._messages, self._report_progress
+        return replace(self._base, messages=own, may_read=may_read, progress=progress, **more)
+
+    def _replies(self) -> tuple[Answer, ...]:
+        return tuple(
             given.answer
             for given in self.call.answered
             if isinstance(asked := given.wait.request, Question | Until)
             or (isinstance(asked, Delegation) and not asked.key)
-        ]
-        may_read = partial(self.run.ports.permissions.may_read, request)
-        return replace(
-            self._base,
-            answers=tuple(answers),
-            approved=self._approved(),
-            messages=self._messages,
-            retry_option=retry_option,
-            may_read=may_read,
-            progress=self._report_progress,
         )
 
     def _approved(self) -> Preview | None:

@@ -1,7 +1,7 @@
 """Notices an agent that makes the same calls, with the same results, over and over."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -55,12 +55,13 @@ class ReplyRepeats:
     """Within one reply the model has seen no result, so only the calls are compared."""
 
     def __init__(self) -> None:
-        self._made = Counter[bytes]()
+        self._made: dict[bytes, int] = {}
 
     def is_a_loop(self, call: ToolPart, tool: Tool | None) -> bool:
         """Count a call. True if it has an effect, and has been made too often."""
-        self._made[fingerprint := call.fingerprint()] += 1
-        if not tool or self._made[fingerprint] <= _REPEATS:
+        fingerprint = call.fingerprint()
+        times = self._made[fingerprint] = self._made.get(fingerprint, 0) + 1
+        if not tool or times <= _REPEATS:
             return False
         with suppress(Exception):  # The arguments have not been checked yet.
             return not tool.is_read_only({**tool.defaults, **call.arguments})

@@ -1,8 +1,7 @@
 """The loop: ask the model, run its calls, and go round again until there is a reason to stop."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from operator import attrgetter
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -41,6 +40,7 @@ from runably_tool import Cancellation
 
 _log = get_logger(Component.LOOP)
 
+_started = attrgetter("started")
 _MAX_HANDOFFS = 8
 _PASSED_AROUND = (
     f"The agents handed the conversation on more than {_MAX_HANDOFFS} times for one prompt."
@@ -77,11 +77,12 @@ class _Loop:
         self._run = run
         self._transcript = run.transcript
         self._config = run.spec.config
-        self._history = History(run.transcript, run.record)
+        self._history = History(run.transcript, run.record, run.spec.cache)
         self._requests = Requests(run, self._history)
         self._retries = RetryPolicy(run)
         self._answers = AnswerJudge(run)
         self._dropped_text = ""
+        self._has_new_effects = False
 
     async def run(self) -> Outcome:
         try:
@@ -99,17 +100,19 @@ class _Loop:
         """Deal with whatever a pause or a crash left of it."""
         run, transcript = self._run, self._transcript
         run.finish_cut_reply()
-        if not run.tools.reads_files and needs_read_result(transcript.messages):
+        if not run.tools.reads_files and needs_read_result(run):
             run.tools.add(ReadResult())
         if transcript.unsettled:
             await self._refresh_tools()
             await reconcile_calls(run)
         overtaken = transcript.deferred and not transcript.has_unused_answers
         if (calls := transcript.unsettled) and not (overtaken or transcript.reconcilable):
-            async with self._call_batch() as batch:
+            async with asyncio.TaskGroup() as tasks:
+                batch = self._open_batch(tasks)
                 for call in () if run.failure else (each for each in calls if not each.script):
                     batch.expect(call.id)
                     batch.dispatch(call)
+            self._close_batch(batch)
         if not run.spec.control.dropped:
             run.add_deferred()
 
@@ -243,26 +246,32 @@ class _Loop:
 
     async def _take_turn(self, request: LlmRequest) -> Reply:
         run, number = self._run, self._transcript.spent.turns + 1
-        async with self._call_batch() as batch:
+        async with asyncio.TaskGroup() as tasks:
+            batch = self._open_batch(tasks)
             run.emit(TurnStarted(run.conversation, number))
             self._requests.note(request)
             reply = Reply(run, batch)
+            # No model hears of an effect that a crash could forget. The empty reply shares the
+            # write, so that a turn takes only this one and the one before its effect.
+            if self._has_new_effects:
+                await run.flush(inline=True)
             await reply.read(request)
+        self._close_batch(batch)
         self._dropped_text = reply.dropped_text
         run.emit(TurnEnded(run.conversation, number))
         return reply
 
-    @asynccontextmanager
-    async def _call_batch(self) -> AsyncGenerator[CallBatch]:
-        """The turn's node in the cancellation tree. Leaving the block waits for its calls."""
+    def _open_batch(self, tasks: asyncio.TaskGroup) -> CallBatch:
+        """It has the turn's node in the cancellation tree."""
         control = self._run.spec.control
-        turn = control.turn = Cancellation()
-        stop_following = control.run.on_cancel(turn.cancel)
-        async with asyncio.TaskGroup() as tasks:
-            yield CallBatch(self._run, turn, tasks)
-        stop_following()
+        control.turn = Cancellation()
+        self._stop_following = control.run.on_cancel(control.turn.cancel)
+        return CallBatch(self._run, control.turn, tasks)
+
+    def _close_batch(self, batch: CallBatch) -> None:
+        control = self._run.spec.control
+        self._stop_following()
         control.turn = None
-        if turn.cancelled and not control.dropped:
+        if batch.cancellation.cancelled and not control.dropped:
             self._run.abandon_calls()
-        if any(call.started for call in self._transcript.messages[-1].calls):
-            await self._run.flush()  # No model hears of an effect that a crash could forget.
+        self._has_new_effects = any(map(_started, self._transcript.messages[-1].calls))

@@ -18,6 +18,7 @@ class GateTicket:
         self._entered = Latch()
         self._left = Latch()
         self._group: str | None = None
+        self.is_first = previous is None
         self.held = False
         self._occupied = False  # This place, or any before it.
 

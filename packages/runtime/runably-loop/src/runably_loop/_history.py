@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from runably_llm import EncodingCache
 from runably_loop._on_demand import as_made
 from runably_models import (
     Entry,
@@ -22,14 +23,19 @@ from runably_models import (
     Transcript,
 )
 
+_ONLY_THOUGHTS = frozenset({ReasoningPart})
+
 
 class History:
     """Follows the transcript, less what no provider accepts. Read it only between turns."""
 
-    def __init__(self, transcript: Transcript, record: Callable[[Entry], None]) -> None:
-        self.rewrites = 0
+    def __init__(
+        self, transcript: Transcript, record: Callable[[Entry], None], cache: EncodingCache
+    ) -> None:
+        self.rewrites = self._seen = 0
         self._transcript = transcript
         self._record = record
+        self._cache = cache
         self._prompts: list[MessageId] = []
         stored = transcript.messages
         before = reversed(range(min(transcript.task_start + 1, len(stored))))
@@ -39,7 +45,12 @@ class History:
     @property
     def messages(self) -> Sequence[Message]:
         stored = self._transcript.messages
-        self._view += filter(None, map(_sendable, stored[self._seen :]))
+        if self._view is None:
+            view, replaced = self._transcript.view
+            whole = self._cache.encode(History, (*view, *stored[replaced:]), _sendable)
+            self._view = [*filter(None, whole)]
+        else:
+            self._view += filter(None, map(_sendable, stored[self._seen :]))
         self._seen = len(stored)
         return self._view
 
@@ -68,8 +79,7 @@ class History:
 
     def reload(self) -> None:
         """Read the transcript afresh."""
-        view, self._seen = self._transcript.view
-        self._view = list(filter(None, map(_sendable, view)))
+        self._view: list[Message] | None = None
 
 
 def _is_prompt(message: Message) -> bool:
@@ -77,21 +87,18 @@ def _is_prompt(message: Message) -> bool:
 
 
 def _sendable(message: Message) -> Message | None:
-    if any(type(part) is ToolPart and part.inner for part in message.parts):
-        bare = (replace(p, inner=()) if isinstance(p, ToolPart) else p for p in message.parts)
-        message = replace(message, parts=tuple(bare))
-    parts = tuple(filter(_is_sendable, message.parts))
+    parts = tuple(filter(None, map(_sendable_part, message.parts)))
     # A paused reply may hold nothing but the provider's own work, which it needs back.
     paused = bool(parts) and message.finish is FinishReason.PAUSE
-    if not paused and all(isinstance(part, ReasoningPart) for part in parts):
+    if not paused and {*map(type, parts)} <= _ONLY_THOUGHTS:
         return None
-    if any(type(part) is ToolPart and part.wrapped for part in parts):
-        parts = tuple(as_made(part) if isinstance(part, ToolPart) else part for part in parts)
-        return replace(message, parts=parts)
-    return message if len(parts) == len(message.parts) else replace(message, parts=parts)
+    return message if parts == message.parts else replace(message, parts=parts)
 
 
-def _is_sendable(part: Part) -> bool:
+def _sendable_part(part: Part) -> Part | None:
+    if isinstance(part, ToolPart):
+        part = replace(part, inner=()) if part.inner else part
+        return as_made(part) if part.wrapped else part
     if isinstance(part, TextPart):
-        return bool(part.text.strip())
-    return not isinstance(part, ErrorPart | ProviderCall | ProviderResult | Source)
+        return part if part.text.strip() else None
+    return None if isinstance(part, ErrorPart | ProviderCall | ProviderResult | Source) else part

@@ -79,13 +79,14 @@ class IncomingCalls:
             return
         call.seen.add(name)
         try:
-            action = storable(tool.on_early_param(name, value))
+            if isinstance(action := tool.on_early_param(name, value), Ignore):
+                return
+            action = storable(action)
         except Exception as error:
             action = Reject(_results.crashed(error, f"on_early_param of {call.name}").text)
         if isinstance(action, SetDisplay):
             self.update(index, action)
-        if not isinstance(action, Ignore):
-            call.actions.append(action)
+        call.actions.append(action)
 
     def complete(self, whole: ToolCallDelta) -> None:
         self.start(whole.index, whole.call_id, whole.name)

@@ -1,6 +1,5 @@
 """Sets a long result aside, and lets an agent with no file tools read the rest."""
 
-from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -41,9 +40,12 @@ async def within_limit(outcome: ToolOutcome, tool: Tool | None, run: "LoopState"
     return outcome
 
 
-def needs_read_result(messages: Iterable[Message]) -> bool:
-    results = (call.result for message in messages for call in message.calls)
-    return any(result and result.text.endswith(_NO_READ) for result in results)
+def needs_read_result(run: "LoopState") -> bool:
+    return any(run.spec.cache.encode(ReadResult, run.transcript.messages, _names_a_file))
+
+
+def _names_a_file(message: Message) -> bool:
+    return any(call.result and call.result.text.endswith(_NO_READ) for call in message.calls)
 
 
 class ReadResult(Tool):

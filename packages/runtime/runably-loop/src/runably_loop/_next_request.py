@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from runably_event import CacheBroken
 from runably_llm import LlmRequest
-from runably_loop._for_provider import for_provider
 from runably_loop._history import History
+from runably_loop._provider_tools import with_provider_tools
 from runably_loop._setup import breaks_between, setup_of
 from runably_loop._state import LoopState
 from runably_models import (
@@ -36,17 +36,21 @@ class Requests:
 
     async def next(self) -> LlmRequest:
         run, spec, messages = self._run, self._run.spec, self._history.messages
+        settings = settings_for(messages, spec.config.settings)
+        if settings.extra and _provider(run.model.name) != _provider(spec.model.name):
+            # It is in one provider's words, so a fallback to another goes without.
+            settings = replace(settings, extra={})
         request = LlmRequest(
             messages=tuple(messages),
             prompts=self._history.prompts,
             system=spec.system,
             tools=run.tools.specs,
-            settings=settings_for(messages, spec.config.settings),
+            settings=settings,
             output_schema=spec.output.schema if spec.output else None,
             max_retries=spec.config.max_retries,
             cache=spec.cache,
         )
-        return await for_provider(request, run)
+        return await with_provider_tools(request, run) if run.tools.of_the_provider else request
 
     async def aside(self, shared: int, question: str) -> LlmRequest:
         request = await self.next()
@@ -91,6 +95,10 @@ def note_refusal(run: LoopState) -> None:
     assert run.transcript.setup
     run.record(replace(run.transcript.setup, breaks=("refusal",)))
     run.emit(CacheBroken(run.conversation, ("refusal",)))
+
+
+def _provider(model: str | None) -> str:
+    return (model or "").partition("/")[0]
 
 
 def _last_speaker(messages: Sequence[Message]) -> str | None:

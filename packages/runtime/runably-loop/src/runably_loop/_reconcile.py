@@ -5,8 +5,8 @@ The result of a call that ran elsewhere comes in the same way, so that no way of
 
 import asyncio
 from contextlib import ExitStack
-from copy import deepcopy
 
+from runably_functions import copied
 from runably_log import Component, get_logger
 from runably_loop import _results
 from runably_loop._attempt import reviewed, wait_or_stop
@@ -96,4 +96,4 @@ async def _ask_tool(scope: CallScope, arguments: JsonObject) -> ToolResult | Non
         raise ConfigurationError(problem)
     ctx = scope.context(PermissionRequest(scope.info, arguments, None, read_only=True))
     with contained():
-        return await tool.reconcile(deepcopy(arguments), ctx)
+        return await tool.reconcile(copied(arguments), ctx)

@@ -122,6 +122,8 @@ class Reply:
         self._finish()
 
     async def _consume(self, request: LlmRequest) -> None:
+        if self._cancellation.cancelled:  # A request could be sent before the first `await`.
+            return
         stream = self._run.model.client.stream(request)
         if limit := self._run.spec.config.per_step_timeout:
             stream = limit_silence(stream, limit, self._run.ports.clock)

@@ -91,7 +91,7 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     over_budget: Callable[[], Awaitable[bool]]
     """Whether no more requests may go out."""
     flush: Callable[[], Awaitable[None]]
-    """Return once all that was added is durable. Raises if it cannot be."""
+    """Return once all is durable, or raise. Await it before any model is shown the history."""
     emit: Callable[[SessionEvent], None]
 
 
@@ -113,6 +113,8 @@ class LoopPorts(Struct, frozen=True, kw_only=True):
     snapshots: SnapshotPort = field(default_factory=NoSnapshots)
     user_input: UserInputPort = field(default_factory=NoInput)
     hooks: LoopHooks = field(default_factory=NoHooks)
+    hooks_calls: bool = True
+    """False if no hook looks at calls, so that nothing need be copied for one."""
     guards_replies: bool = False
     """Whether each reply is held back for `hooks.on_reply`."""
     sink: EventSink = field(default_factory=NoEvents)
@@ -131,8 +133,12 @@ class Journal(Protocol):
         """The one way in which a conversation changes: at once here, and soon in the store."""
         ...
 
-    async def flush(self) -> None:
-        """Return once all that was recorded is durable. Raise if it cannot be."""
+    async def flush(self, *, inline: bool = False) -> None:
+        """Return once all that was recorded is durable. Raise if it cannot be.
+
+        With `inline` it writes in the caller's own task, which is cheaper. But a cancel then
+        fails the journal, so it is only for a caller that nothing short of a shutdown cancels.
+        """
         ...
 
     def abort(self, error: Exception) -> None:

@@ -47,10 +47,10 @@ class LoopState(Recorder):
     def stopping(self) -> bool:
         return self.cancellation.cancelled or self.failure is not None
 
-    async def flush(self) -> None:
+    async def flush(self, *, inline: bool = False) -> None:
         """Make the record durable, or cancel the run."""
         try:
-            await self.journal.flush()
+            await self.journal.flush(inline=inline)
         except RunablyError:
             self.cancellation.cancel(CancelReason.FAILURE)
 
@@ -119,9 +119,11 @@ class LoopState(Recorder):
 
     def review_hooks(self, state: HookState) -> bool:
         """Take note of the trouble that hooks reported. False if any was fatal."""
+        is_fine = True
         for error in state.errors:
             self.record(HookReported(error))
             self.emit(HookFailed(self.conversation, error))
             if error.fatal:
                 self.fail(ErrorKind.HOOK, error.message)
-        return not any(error.fatal for error in state.errors)
+                is_fine = False
+        return is_fine

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from runably_loop._contained import contained
 from runably_loop._on_demand import on_demand
 from runably_loop._script_tools import bound, members_of
 from runably_models import Message, RunInfo, ToolSpec, clean_text
-from runably_tool import Offer, ScriptTool, Tool, ToolContext, Toolset
+from runably_tool import Offer, ProviderTool, ScriptTool, Tool, ToolContext, Toolset
 
 _log = get_logger(Component.TOOL)
+_spec = attrgetter("spec")
 
 
 def missing_context(tools: Iterable[Tool], run: RunInfo) -> str | None:
@@ -56,12 +58,16 @@ class RunTools:
             self._added[tool.name] = self.known[tool.name] = self.offered[tool.name] = tool
             # In one order however they came, or the next run's requests would miss the cache.
             others = [each for each in self._shown if each.name not in self._added]
-            self._shown = others + [self._added[name] for name in sorted(self._added)]
+            self._show(others + [self._added[name] for name in sorted(self._added)])
+
+    def _show(self, tools: list[Tool]) -> None:
+        self._shown = tools
+        self.of_the_provider = {t.name: t for t in tools if isinstance(t, ProviderTool)}
 
     @property
     def specs(self) -> list[ToolSpec]:
         """What a request holds. The model finds the rest of those on offer by a search."""
-        return [tool.spec for tool in self._shown]
+        return [*map(_spec, self._shown)]
 
     async def refresh(self, messages: Sequence[Message]) -> None:
         if toolsets := self._tools.toolsets:
@@ -106,7 +112,7 @@ class RunTools:
             name = script.name
             self.known[name] = direct[name] = bound(script, self.offered, members, hidden)
         self.wraps_calls = bool(own)
-        self._shown = [tool for name, tool in direct.items() if name not in hidden] + own
+        self._show([tool for name, tool in direct.items() if name not in hidden] + own)
         for tool in own:
             self.known[tool.name] = self.offered[tool.name] = tool
         for tool in self._added.values():

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Container, Generator, Iterable
 from contextlib import contextmanager, suppress
 from inspect import iscoroutinefunction
 from itertools import groupby
@@ -24,7 +24,6 @@ from runably_event import (
 )
 from runably_log import Component, get_logger
 from runably_models import ConversationId, InvalidInputError, Role, ToolCallChunk
-from runably_plumbing import Latch
 
 _log = get_logger(Component.SESSION)
 
@@ -62,14 +61,14 @@ class Broadcaster:
             # Progress has no bound, and is stale by the time that a late watcher asks for it.
             elif not (type(event) is ToolUpdated and type(event.update) is ToolProgress):
                 stretch.turn.append(event)
-        listeners: list[Listener] = []  # A copy, since one may come or go meanwhile.
-        while True:
-            if here := self._listeners.get(conversation):
-                listeners += here.values()
-            if conversation is None:
-                break
-            parents = self._parents.get(conversation)
-            conversation = parents[0] if parents else None
+        heard = self._listeners
+        # A copy, since a listener may come or go meanwhile.
+        listeners = [*heard[conversation].values()] if conversation in heard else []
+        while conversation in self._parents:
+            conversation = self._parents[conversation][0]
+            listeners += heard.get(conversation, {}).values()
+        if None in heard:
+            listeners += heard[None].values()
         for listener in listeners:
             try:
                 listener(event)
@@ -130,7 +129,9 @@ class EventStream:
         self._limit = limit
         self._buffer: deque[SessionEvent] = deque()
         self._missed: dict[ConversationId, int] = {}
-        self._arrived = Latch()
+        self._waiters: list[asyncio.Future[None]] = []
+        self.wanted: Container[type] | None = None
+        """The only kinds that the reader looks at, so that it need not be woken for others."""
         self._closed = False
         self._reader: tuple[int, asyncio.AbstractEventLoop] | None = None
         self._unsubscribe = source.subscribe(self._push, conversation)
@@ -144,7 +145,7 @@ class EventStream:
         """Take no more events. Those that have come can still be read."""
         self._unsubscribe()
         self._closed = True
-        self._arrived.set()
+        self._wake()
 
     def __enter__(self) -> Self:
         return self
@@ -160,12 +161,21 @@ class EventStream:
         while not self._buffer:
             if self._closed:
                 raise StopAsyncIteration
-            if self._arrived.is_set:
-                self._arrived = Latch()
-            await self._arrived.wait()
+            self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+            try:
+                await waiter
+            finally:
+                self._waiters.remove(waiter)
         return Lagged(*self._missed.popitem()) if self._missed else self._buffer.popleft()
 
+    def _wake(self) -> None:
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
     def _push(self, event: SessionEvent) -> None:
+        if self.wanted and type(event) not in self.wanted and self._waiters and not self._buffer:
+            return
         if self._only and event.conversation != self._only and not isinstance(event, WaitOpened):
             return
         if self._reader and self._reader[0] != threading.get_ident():  # From a `_sync` call.
@@ -173,7 +183,7 @@ class EventStream:
                 self._reader[1].call_soon_threadsafe(self._push, event)
             return
         if not self._buffer:
-            self._arrived.set()
+            self._wake()
         elif len(self._buffer) >= self._limit:
             self._make_room()
         self._buffer.append(event)

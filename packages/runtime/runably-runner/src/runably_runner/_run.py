@@ -34,6 +34,7 @@ from runably_models import (
     TextDelta,
 )
 from runably_plumbing import run_to_end
+from runably_runner._events import EventStream
 from runably_runner._final import with_final
 from runably_runner._outputs import GrowingOutput, with_output
 from runably_runner._planner import Plan
@@ -46,6 +47,8 @@ T = TypeVar("T")
 _log = get_logger(Component.SESSION)
 _READ_AGAIN = 1.0
 _CONTINUED = (FinishReason.LENGTH, FinishReason.PAUSE)
+_OF_TEXT = frozenset({MessageUpdated, MessageEnded, TextWithdrawn})
+_OF_OUTPUT = frozenset({MessageUpdated, MessageStarted})
 _WITHDRAWN = "\n\n[The unfinished text above is withdrawn.]\n\n"
 
 
@@ -83,6 +86,12 @@ class Run(Generic[T]):
 
     def events(self) -> AsyncIterator[SessionEvent]:
         """The run's events from its start to its end, for one reader."""
+        return self._events_of(None)
+
+    def _events_of(self, kinds: frozenset[type] | None) -> AsyncIterator[SessionEvent]:
+        """Others may come too."""
+        if isinstance(self._events, EventStream):
+            self._events.wanted = kinds
         return self._events
 
     async def text(self) -> AsyncIterator[str]:
@@ -93,7 +102,7 @@ class Run(Generic[T]):
         Pieces cannot be taken back, so a line in brackets follows any that were withdrawn.
         """
         shown, gap = False, ""
-        async for event in self._events:
+        async for event in self._events_of(_OF_TEXT):
             if event.conversation != self.conversation:
                 continue
             if type(event) is MessageUpdated and type(event.delta) is TextDelta:
@@ -120,7 +129,7 @@ class Run(Generic[T]):
         Only the last has passed the `check`. It ends quietly at a pause, and raises as `text` does.
         """
         growing, last = GrowingOutput(self._output), cast("Any", UNSET)
-        async for event in self._events:
+        async for event in self._events_of(_OF_OUTPUT):
             if type(event) is Lagged:  # Pieces are lost, so only the last value can be trusted.
                 break
             if event.conversation != self.conversation:

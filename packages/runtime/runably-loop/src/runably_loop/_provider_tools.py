@@ -1,4 +1,4 @@
-"""What a request holds that depends on the provider: its own tools, and `extra`."""
+"""Moves the tools that the provider runs to their own field of a request, if rules allow them."""
 
 from msgspec.structs import replace
 
@@ -9,13 +9,8 @@ from runably_models import CallInfo, PartId
 from runably_tool import Allow, Ask, PermissionRequest, ProviderTool
 
 
-async def for_provider(request: LlmRequest, run: LoopState) -> LlmRequest:
-    if request.settings.extra and _provider(run.model.name) != _provider(run.spec.model.name):
-        # It is in one provider's words, so a fallback to another goes without.
-        request = replace(request, settings=replace(request.settings, extra={}))
-    offered = (run.tools.offered.get(spec.name) for spec in request.tools)
-    if not (its_own := {tool.name: tool for tool in offered if isinstance(tool, ProviderTool)}):
-        return request
+async def with_provider_tools(request: LlmRequest, run: LoopState) -> LlmRequest:
+    its_own = run.tools.of_the_provider
     reported = request.cache.state(ToolsMissing, set[str])
     permitted = [tool for tool in its_own.values() if await _permitted(tool, run, reported)]
     return replace(
@@ -38,7 +33,3 @@ async def _permitted(tool: ProviderTool, run: LoopState, reported: set[str]) -> 
                 run.emit(ToolsMissing(run.conversation, f"{tool.name} is left out: {why}."))
             return False
     return True
-
-
-def _provider(model: str | None) -> str:
-    return (model or "").partition("/")[0]
