@@ -82,3 +82,4 @@ class SignIn(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="sign_in
 
 
 Credential: TypeAlias = ApiKey | SignIn
+"""What is stored for a provider: a key, or a sign-in."""

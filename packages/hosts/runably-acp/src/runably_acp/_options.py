@@ -8,6 +8,8 @@ from runably_sdk import Model, PermissionMode
 
 @dataclass(frozen=True, kw_only=True)
 class AcpOptions:
+    """What you choose for the sessions that an editor opens."""
+
     model: Model | None = None
     """In place of the agent's own, the one that a conversation remembers and the SDK's default."""
     agent: str | None = None

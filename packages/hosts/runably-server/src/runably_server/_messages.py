@@ -14,7 +14,9 @@ from runably_server._params import RequestId
 T = TypeVar("T")
 
 PROTOCOL_VERSION = 1
+"""The version that a client must name in `initialize`."""
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+"""The largest message that a client may send."""
 MAX_DEPTH = 128
 
 _TOO_LONG = f"The message is longer than {MAX_MESSAGE_BYTES} bytes. Send less at a time."

@@ -33,7 +33,7 @@ class Fleet(RemoteRuns):
     Args:
         sdk: Built as the workers' is, on the same store. It needs no provider's key.
         task_queue: Or a function that names one for each session, to pin it to some workers.
-        heartbeat_timeout: Seconds of silence after which a worker's drives go to others.
+        heartbeat_timeout: Seconds of silence after which a worker's runs go to others.
     """
 
     def __init__(

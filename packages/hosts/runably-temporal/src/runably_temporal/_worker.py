@@ -33,7 +33,7 @@ async def fleet_worker(
 
     Args:
         build: The application's own function that builds its SDK.
-        context: Makes the object that tools are handed, anew for each drive.
+        context: Makes the object that tools are handed, anew each time a run is taken up.
         max_drives: How many conversations this process drives at once.
         grace: Seconds for a turn to end in. After that it is dropped, as in a crash.
         options: Passed on to Temporal's `Worker`.

@@ -9,6 +9,7 @@ from runably_models._ids import AgentId
 from runably_models._json import JsonObject
 
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "max"]
+"""How hard a model reasons."""
 
 _NAMES_ONLY = (
     "An agent names its tools, as in `tools=ToolPolicy(allow=('refund',))`. The functions go to "

@@ -85,4 +85,6 @@ class ToolData(Struct, frozen=True):
 
 
 Attachment: TypeAlias = ImagePart | FilePart
+"""An image or a file."""
 Segment: TypeAlias = TextPart | ImagePart | FilePart
+"""One part of a prompt."""

@@ -4,14 +4,23 @@ import os
 from typing import NewType
 
 AgentId = NewType("AgentId", str)
+"""An agent's name, such as "code"."""
 ConversationId = NewType("ConversationId", str)
+"""A conversation's id, which Runably makes unless you choose one."""
 MessageId = NewType("MessageId", str)
+"""A message's id, which is the same in events and in the store."""
 PartId = NewType("PartId", str)
+"""Runably's id for one part of a message, such as a call."""
 RunId = NewType("RunId", str)
+"""A run's id."""
 SessionId = NewType("SessionId", str)
+"""A session's id, which Runably makes unless you choose one."""
 ToolCallId = NewType("ToolCallId", str)
+"""The provider's id for a call. Runably's own is a `PartId`."""
 WaitId = NewType("WaitId", str)
+"""A wait's id, which its `Answer` names."""
 WorkspaceId = NewType("WorkspaceId", str)
+"""A workspace's id."""
 
 
 def new_id(prefix: str) -> str:

@@ -45,15 +45,15 @@ class Request(_Entry, frozen=True, tag="request"):
     typed: bool = False
     """Whether the caller expects a value of a Python type, which no store can hold."""
     tools: tuple[str, ...] = ()
-    """The names of the tools that the caller brought, without which nobody else should drive."""
+    """The names of the tools that the caller brought, without which nobody else can go on."""
     scheduled: bool = False
-    """Whether it was left to workers, so that a lack of a driver does not mean a crash."""
+    """Whether it was left to workers, so that having no lease does not mean a crash."""
     checked: bool = False
     """Whether the caller has a `check`, without which no answer may count."""
 
 
 class RunOpened(_Entry, frozen=True, tag="run_opened"):
-    """A driver has taken the run up. Format 1 has no `Request`, and gives the rest here."""
+    """A process has taken the run up. Format 1 has no `Request`, and gives the rest here."""
 
     run: RunId
     prompt: MessageId | None = None
@@ -62,7 +62,7 @@ class RunOpened(_Entry, frozen=True, tag="run_opened"):
 
 
 class RunParked(_Entry, frozen=True, tag="run_parked"):
-    """The driver has done all that it could or was asked to, so it did not die at its work."""
+    """The process has done all that it could or was asked to, so it did not crash."""
 
 
 class MessageAdded(_Entry, frozen=True, tag="message_added"):
@@ -264,3 +264,4 @@ Entry: TypeAlias = (
     | HistoryReplaced
     | RunClosed
 )
+"""One entry of a conversation's journal."""

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import msgspec
 
 JsonObject: TypeAlias = dict[str, Any]
+"""A JSON object, as plain Python values."""
 S = TypeVar("S", bound=msgspec.Struct)
 
 

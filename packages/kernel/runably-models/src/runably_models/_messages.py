@@ -97,6 +97,7 @@ Part: TypeAlias = (
     | ProviderResult
     | Source
 )
+"""One piece of a message, such as some text or a call."""
 
 
 class FinalResult(Struct, frozen=True):

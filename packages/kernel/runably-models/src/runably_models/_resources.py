@@ -58,3 +58,4 @@ class Custom(_Resource, frozen=True, tag="custom"):
 
 
 Resource: TypeAlias = ReadPath | WritePath | Command | Url | Mcp | Custom
+"""What a call touches, which permission rules are matched against."""

@@ -137,3 +137,4 @@ StreamEvent: TypeAlias = (
     | Completed
     | Error
 )
+"""What an `LlmClient` yields while a reply streams."""

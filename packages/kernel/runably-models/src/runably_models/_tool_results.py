@@ -53,3 +53,4 @@ class ToolAborted(_Outcome, frozen=True, tag="aborted", kw_only=True):
 
 
 ToolResult: TypeAlias = ToolSuccess | ToolFailure | ToolAborted
+"""How a call ended."""

@@ -27,6 +27,7 @@ class ToolWait(Struct, frozen=True, tag="wait", omit_defaults=True):
 
 
 ToolOutcome: TypeAlias = ToolResult | ToolWait
+"""What a tool returns: a result, or a wait."""
 
 
 class Ignore(Struct, frozen=True, tag="ignore"):
@@ -58,3 +59,4 @@ class RequestInput(Struct, frozen=True, tag="request_input"):
 
 
 EarlyAction: TypeAlias = Ignore | SetDisplay | CaptureSnapshot | Reject | RequestInput
+"""What a tool decides while the model is still writing its arguments."""

@@ -79,7 +79,7 @@ class Transcript:
         """Whether the history has been replaced since that request."""
         self._handoff_due: str | None = None
         self.starts = 0
-        """How many drivers in a row have taken the run up without getting through a turn."""
+        """How many processes in a row have taken the run up without getting through a turn."""
         self.parked = False
         """Whether the calls have gone as far as they can without an answer."""
         self.deferred: tuple[Message, ...] = ()

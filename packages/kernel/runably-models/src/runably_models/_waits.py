@@ -87,13 +87,14 @@ class OutsideResult(_Request, frozen=True, tag="result"):
 
 
 WaitRequest: TypeAlias = Approval | RetryChoice | Question | Delegation | Until | OutsideResult
+"""What a call is waiting for."""
 
 
 class Wait(Struct, frozen=True, omit_defaults=True):
     """A call that cannot go on without an answer.
 
     Its id is that of the call's part, with a count added if the call waits again, so a late answer
-    to one question can never settle the next.
+    to one question can never be taken for the next.
     """
 
     id: WaitId

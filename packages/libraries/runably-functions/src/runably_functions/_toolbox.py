@@ -8,6 +8,7 @@ from runably_models import InvalidInputError
 from runably_tool import ScriptTool, Tool, Toolset
 
 ToolLike: TypeAlias = Tool | Toolset | Callable[..., Any]
+"""What `tools=` takes: a function, a `Tool` or a `Toolset`."""
 
 
 def _with_members(tools: Iterable[ToolLike]) -> Iterator[ToolLike]:

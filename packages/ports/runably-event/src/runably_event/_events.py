@@ -133,6 +133,7 @@ class ToolProgress(Struct, frozen=True, tag="tool_progress"):
 ToolUpdate: TypeAlias = (
     ToolCallChunk | ToolInputProgress | ToolInputParam | SetDisplay | ToolRunning | ToolProgress
 )
+"""News of a call that has not ended."""
 
 
 class ToolUpdated(_Event, frozen=True, tag="tool_updated"):
@@ -273,3 +274,4 @@ SessionEvent: TypeAlias = (
     | QueueDelivered
     | Lagged
 )
+"""Any event of a run."""

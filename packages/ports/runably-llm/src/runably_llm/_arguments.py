@@ -18,6 +18,7 @@ from runably_models import (
 )
 
 MAX_ARGUMENT_CHARACTERS = 32 * 1024 * 1024
+"""The longest that a call's arguments may be, as JSON."""
 _PROGRESS_STEP = 4096
 _MAY_BE_THE_REST = "they came as a second object in the call before, which had only the first"
 

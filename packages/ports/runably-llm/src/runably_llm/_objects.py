@@ -8,6 +8,7 @@ import msgspec
 from runably_models import JsonObject
 
 MAX_ARGUMENT_DEPTH = 64
+"""How deeply a call's arguments may be nested."""
 NOT_AN_OBJECT = "they are not a JSON object"
 _NEXT_IN_STRING = re.compile(r'"|(?:\\.[^"\\]*){1,1000}|\\', re.DOTALL)
 _NEXT_IN_STRUCTURE = re.compile(r'["{}\[\],]')

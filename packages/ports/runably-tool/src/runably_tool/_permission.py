@@ -50,6 +50,7 @@ class ForceReject(Struct, frozen=True):
 
 
 PermissionDecision: TypeAlias = Allow | Deny | Ask | ForceReject
+"""What a `PermissionPort` decides about a call."""
 
 
 class PermissionPort(Protocol):

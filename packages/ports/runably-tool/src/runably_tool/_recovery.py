@@ -33,6 +33,7 @@ class Fail(Struct, frozen=True):
 
 
 RecoveryDecision: TypeAlias = Retry | Continue | Fail | Ask
+"""What a `RecoveryPort` decides about a call that failed."""
 
 
 class RecoveryPort(Protocol):

@@ -114,5 +114,5 @@ class Presentable(Protocol):
         ...
 
     async def preview(self, arguments: JsonObject, ctx: ToolContext[Any]) -> Preview | None:
-        """What the call would do. It runs before approval, so it heeds `ctx.may_read`."""
+        """What the call would do. It runs before approval, so it obeys `ctx.may_read`."""
         ...

@@ -28,6 +28,7 @@ from runably_models import ConversationId, InvalidInputError, Role, ToolCallChun
 _log = get_logger(Component.SESSION)
 
 Listener = Callable[[SessionEvent], object]
+"""A function that is called with each event."""
 DEFAULT_BUFFER = 4096
 
 

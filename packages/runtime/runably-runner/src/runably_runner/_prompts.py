@@ -7,6 +7,7 @@ from typing import TypeAlias, cast
 from runably_models import ImagePart, InvalidInputError, Segment, TextPart
 
 Prompt: TypeAlias = str | Sequence[str | Segment]
+"""What a user sends: text, or a sequence of text, images and files."""
 
 _MOST_BYTES = 64 * 2**20
 

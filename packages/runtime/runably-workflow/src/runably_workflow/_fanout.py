@@ -45,6 +45,7 @@ class BestEffort(Struct, frozen=True):
 
 
 FanoutPolicy: TypeAlias = CollectAll | FailFast | BestEffort
+"""What a fan-out does when one of its steps fails."""
 
 
 class FanoutStatus(StrEnum):

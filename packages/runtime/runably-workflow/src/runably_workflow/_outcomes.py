@@ -67,6 +67,7 @@ class StepInterrupted(_IncompleteStep, frozen=True):
 
 
 StepOutcome: TypeAlias = StepCompleted[T] | StepSuspended | StepFailed | StepInterrupted
+"""How one step of a workflow ended."""
 
 
 class _Ending(_Outcome, frozen=True, kw_only=True):

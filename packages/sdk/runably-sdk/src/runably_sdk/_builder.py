@@ -105,6 +105,7 @@ class SDKBuilder:
         return self
 
     def with_agents(self, *agents: AgentDefinition) -> Self:
+        """Add agents. One with the id of a built-in agent replaces it."""
         self._wiring.agents += agents
         return self
 
@@ -128,7 +129,7 @@ class SDKBuilder:
         lease_ttl: float = _TIMING.lease_ttl,
         write_delay: float = _TIMING.write_delay,
     ) -> Self:
-        """A silent driver keeps a conversation for `lease_ttl` seconds.
+        """A process that falls silent keeps its lease for `lease_ttl` seconds.
 
         Entries that no effect and no exit waits for gather for `write_delay` seconds.
         """
@@ -171,10 +172,12 @@ class SDKBuilder:
         return self
 
     def with_compaction(self, config: CompactionConfig) -> Self:
+        """Set when and how a long conversation is shortened."""
         self._wiring.compaction = config
         return self
 
     def with_recovery(self, recovery: RecoveryPort) -> Self:
+        """Decide what follows a failed call that offers ways to try again."""
         self._wiring.recovery = recovery
         return self
 
@@ -184,22 +187,27 @@ class SDKBuilder:
         return self
 
     def with_user_input(self, user_input: UserInputPort) -> Self:
+        """Answer tools' questions during the run, so that they need not become waits."""
         self._wiring.user_input = user_input
         return self
 
     def with_clock(self, clock: Clock) -> Self:
+        """Use another clock, such as a `FakeClock` in a test."""
         self._wiring.clock = clock
         return self
 
     def with_hooks(self, hooks: LoopHooks) -> Self:
+        """Add hooks, which check or change the steps of every run."""
         self._wiring.engine.registry.add_hooks(hooks)
         return self
 
     def with_sink(self, sink: EventSink) -> Self:
+        """Send the events of every run to this sink too."""
         self._wiring.engine.registry.add_sink(sink)
         return self
 
     def with_plugin(self, plugin: Plugin) -> Self:
+        """Add whatever tools, hooks and sinks the plugin registers."""
         self._wiring.engine.with_plugin(plugin)
         return self
 

@@ -112,6 +112,7 @@ class Records:
         return (await recording_of(self._runtime, ConversationId(conversation))).to_json()
 
     async def get_conversation(self, conversation: str) -> Conversation:
+        """Raises `NotFoundError` if there is none. `state` gives its messages."""
         return await self._store.get_conversation(ConversationId(conversation))
 
     @overload
@@ -153,6 +154,7 @@ class Records:
         )
 
     async def rename_conversation(self, conversation: str, name: str) -> Conversation:
+        """Set the name that a sidebar shows."""
         return await self._runtime.sessions.change(ConversationId(conversation), name=name)
 
     async def set_metadata(self, conversation: str, metadata: Mapping[str, str]) -> Conversation:
@@ -242,6 +244,7 @@ class Records:
         )
 
     async def get_session(self, session: str) -> Session:
+        """Raises `NotFoundError` if there is none."""
         return await self._store.get_session(SessionId(session))
 
     async def list_sessions(
@@ -252,6 +255,7 @@ class Records:
         after: str | None = None,
         limit: int | None = None,
     ) -> Sequence[Session]:
+        """The sessions that match. For the next page, give the last one's id as `after`."""
         return await self._store.list_sessions(
             workspace=None if workspace is None else WorkspaceId(workspace),
             metadata=_pairs(metadata),
@@ -289,15 +293,18 @@ class Records:
         return await self._runtime.workspaces.open(folder)
 
     async def get_workspace(self, workspace: str) -> Workspace:
+        """Raises `NotFoundError` if there is none."""
         return await self._store.get_workspace(WorkspaceId(workspace))
 
     async def list_workspaces(
         self, *, after: str | None = None, limit: int | None = None
     ) -> Sequence[Workspace]:
+        """For the next page, give the last one's id as `after`."""
         after_id = None if after is None else WorkspaceId(after)
         return await self._store.list_workspaces(after=after_id, limit=limit)
 
     async def rename_workspace(self, workspace: str, name: str) -> Workspace:
+        """Set its name. The folder is not touched."""
         return await self._runtime.workspaces.rename(WorkspaceId(workspace), name)
 
     async def delete_workspace(self, workspace: str) -> None:
@@ -311,9 +318,11 @@ class Records:
         return await self._runtime.trust.trust(await self.open_workspace(folder))
 
     async def distrust(self, folder: Folder) -> None:
+        """Stop a workspace's own allow rules, agents and MCP servers from counting."""
         await self._runtime.trust.revoke((await self.open_workspace(folder)).id)
 
     async def trust_status(self, folder: Folder) -> TrustStatus:
+        """Whether a workspace's own settings count, and which files they are in."""
         return await self._runtime.trust.status(await self.open_workspace(folder))
 
     async def trusted_files(self, folder: Folder) -> Mapping[str, bytes] | None:
@@ -330,6 +339,7 @@ class Records:
         return await self._runtime.grants.list(SessionId(owner))
 
     async def revoke_grant(self, owner: str, resource: Resource) -> None:
+        """Forget a remembered approval. `owner` is a session's or a workspace's id."""
         await self._runtime.grants.revoke(SessionId(owner), resource)
 
     # Agents and models

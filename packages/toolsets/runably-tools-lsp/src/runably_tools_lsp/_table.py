@@ -114,3 +114,4 @@ LANGUAGE_SERVERS: tuple[LanguageServer, ...] = (
         variables=("GRADLE_USER_HOME", "JAVA_HOME"),
     ),
 )
+"""The servers that `LspToolset` uses by default."""

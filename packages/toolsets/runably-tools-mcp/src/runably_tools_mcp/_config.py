@@ -73,6 +73,7 @@ class McpHttpServer(_Settings, frozen=True):
 
 
 McpServer: TypeAlias = McpStdioServer | McpHttpServer
+"""How to reach an MCP server: a program to start, or a URL."""
 
 
 class Unusable(Struct, frozen=True):
