@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from itertools import pairwise
 
 import anyio
 import pytest
@@ -298,6 +299,43 @@ async def test_the_result_of_an_effect_is_stored_before_the_model_is_sent_it(dri
     async with builder.with_storage(Noting(), write_delay=3600).build() as sdk:
         await sdk.agent().prompt("Pay.")
     assert stored == [True]
+
+
+@local_only
+async def test_a_turn_with_an_effect_takes_two_writes(driver):
+    class Counting(MemoryStorage):
+        writes = 0
+
+        async def append(self, lease, entries, **changes):
+            self.writes += 1
+            await super().append(lease, entries, **changes)
+
+    def pay(request):
+        counts.append(store.writes)
+        return calls(("pay", {"n": len(counts)})) if len(counts) < 5 else "Done."
+
+    counts, store = [], Counting()
+    builder = RunablySDK.builder().with_model(MockLlmClient(default=pay))
+    builder.with_toolsets([Probe("pay")]).with_storage(store, write_delay=3600)
+    async with builder.build() as sdk:
+        await sdk.agent().prompt("Pay.")
+    assert [after - before for before, after in pairwise(counts)] == [2, 2, 2, 2]
+
+
+@local_only
+async def test_the_model_is_not_sent_a_result_that_the_store_refused(driver):
+    class Failing(MemoryStorage):
+        async def append(self, lease, entries, **changes):
+            if CallSettled in map(type, entries):
+                raise StorageError("Down.")
+            await super().append(lease, entries, **changes)
+
+    sent = []
+    model = MockLlmClient.from_turns(calls("pay"), lambda request: sent.append(request) or "Done.")
+    builder = RunablySDK.builder().with_model(model).with_toolsets([Probe("pay")])
+    async with builder.with_storage(Failing(), write_delay=3600).build() as sdk:
+        result = await sdk.agent().prompt("Pay.")
+    assert (result.error.kind, sent) == (ErrorKind.STORAGE, [])
 
 
 async def test_answers_for_several_subagents_are_taken_all_or_not_at_all(rig):

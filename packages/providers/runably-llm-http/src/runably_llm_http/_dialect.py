@@ -1,7 +1,7 @@
 """What a dialect is: a codec with no I/O, which `HttpLlmClient` drives."""
 
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -18,8 +18,11 @@ class WireRequest(Struct, frozen=True):
     method: str = "POST"
 
     def __repr__(self) -> str:
+        return f"WireRequest({self.__rich_repr__()})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
         """Without the headers and the body, which may hold a secret."""
-        return f"<WireRequest {self.method} {self.url}>"
+        return [("url", self.url), ("method", self.method)]
 
     def with_headers(self, headers: Mapping[str, str]) -> "WireRequest":
         return WireRequest(self.url, headers, self.body, self.method)
