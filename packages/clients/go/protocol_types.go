@@ -1623,8 +1623,8 @@ const (
 )
 
 // A call that cannot go on without an answer. Its id is that of the call's part, with a
-// count added if the call waits again, so a late answer to one question can never settle the
-// next.
+// count added if the call waits again, so a late answer to one question can never be taken
+// for the next.
 type Wait struct {
 	ID           string         `json:"id"`
 	Conversation string         `json:"conversation"`

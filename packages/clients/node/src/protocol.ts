@@ -1649,8 +1649,8 @@ export type Verdict =
 
 /**
  * A call that cannot go on without an answer. Its id is that of the call's part, with a
- * count added if the call waits again, so a late answer to one question can never settle the
- * next.
+ * count added if the call waits again, so a late answer to one question can never be taken
+ * for the next.
  */
 export interface Wait {
   id: string;

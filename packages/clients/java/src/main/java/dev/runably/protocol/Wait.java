@@ -7,8 +7,8 @@ import java.util.Map;
 
 /**
  * A call that cannot go on without an answer. Its id is that of the call's part, with a
- * count added if the call waits again, so a late answer to one question can never settle the
- * next.
+ * count added if the call waits again, so a late answer to one question can never be taken
+ * for the next.
  * @param until When the clock answers, if nobody has: a sleeping call wakes, and any other
  * is denied. May be null.
  */
