@@ -140,6 +140,24 @@ def test_the_tutorial_goes_as_it_says(run, tmp_path):
     ) == ["Paying back A-17.", "assistant: It is refunded."]
 
 
+def test_the_coding_job_fails_until_its_tests_pass(run, tmp_path):
+    folder = tmp_path / "folder"
+    save_files(ROOT / "docs/how-to/coding-job.md", folder)
+    shutil.copytree(folder / "ci", tmp_path / "home")
+    (tmp_path / "home/runably.toml").rename(tmp_path / "home/settings.toml")
+    (folder / "tests").mkdir()
+    (folder / "tests/test_it.py").write_text("def test_it():\n    import fix\n")
+
+    def write(path):
+        return [{"type": "tool_call", "name": "write", "arguments": {"path": path, "content": ""}}]
+
+    turns = [write("tests/conftest.py"), "Done.", write("fix.py"), "Fixed."]
+    (tmp_path / "model.json").write_text(json.dumps({"turns": turns}))
+    job = "runably run Fix. -m $MODEL -a pilot --mode accept-edits --on-ask deny"
+    assert run("bash", "-c", job, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").stdout.strip() == "Fixed."
+    assert not (folder / "tests/conftest.py").exists()
+
+
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, run):
     run(sys.executable, "-W", "error", EXAMPLES[name])
