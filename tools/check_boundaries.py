@@ -26,7 +26,6 @@ _BESIDE_THE_SDK = {
     Path("docs/how-to/use-chat.md"): {"runably-http"},
     Path("docs/how-to/fleet.md"): {"runably-temporal"},
     Path("docs/reference/web.md"): {"runably-http"},
-    Path("docs/reference/fleet.md"): {"runably-temporal"},
     Path("tests-integration/test_temporal.py"): {"runably-temporal"},
 }
 

@@ -26,6 +26,12 @@ nav:
       - docs/how-to/adapter.md
       - docs/how-to/migrate.md
   - Reference:
+      - Overview: docs/reference/index.md
+      - Lists:
+          - docs/reference/options.md
+          - docs/reference/limits.md
+          - docs/reference/events.md
+          - docs/reference/errors.md
       - Building an agent:
           - docs/reference/tools.md
           - docs/reference/durability.md
@@ -59,6 +65,7 @@ nav:
           - docs/reference/storage.md
           - docs/reference/postgres.md
           - docs/reference/fleet.md
+          - docs/reference/stress-tests.md
           - docs/reference/traces.md
           - docs/reference/adapters.md
       - Hosts:
