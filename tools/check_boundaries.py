@@ -26,6 +26,7 @@ _BESIDE_THE_SDK = {
     Path("docs/how-to/use-chat.md"): {"runably-http"},
     Path("docs/how-to/fleet.md"): {"runably-temporal"},
     Path("docs/reference/web.md"): {"runably-http"},
+    Path("tests-integration/test_reference.py"): {"runably-temporal"},
     Path("tests-integration/test_temporal.py"): {"runably-temporal"},
 }
 
