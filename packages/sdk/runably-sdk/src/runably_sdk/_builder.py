@@ -34,7 +34,7 @@ _PORT_OR_RULES = "A permission port of your own would ignore the rules. Give one
 
 
 class SDKBuilder:
-    """The defaults are memory storage, the system clock, no provider and no tools."""
+    """Sets up a runtime. By default it has a store in memory, no provider and no tools."""
 
     def __init__(self) -> None:
         self._wiring = Wiring()
