@@ -1,6 +1,7 @@
 """What a run works with: its lease, the journal, the open waits and the queue."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 
 from runably_models import (
     AlreadyExistsError,
@@ -77,7 +78,8 @@ class Journals(State):
         check_count("after", after)
         check_count("limit", limit)
         with self._lock:
-            bodies = self._conversations.get(conversation).journal[after:][:limit]
+            end = None if limit is None else after + limit
+            bodies = self._conversations.get(conversation).journal[after:end]
         return [ENTRY_CODEC.decode(body) for body in bodies]
 
     async def find_message(
@@ -87,10 +89,10 @@ class Journals(State):
         check_text(message)
         with self._lock:
             row = self._conversations.get(conversation)
-            marks = [*row.messages, (len(row.journal) + 1, None)]
-        for index in reversed(range(len(marks))):
-            if marks[index][1] == message:
-                return marks[index - back][0] - 1 if back <= index else 0
+            older = chain([(len(row.journal) + 1, None)], reversed(row.messages))
+            for position, each in older:
+                if each == message:
+                    return (next(islice(older, back - 1, None), (1,))[0] if back else position) - 1
         raise NotFoundError("message", str(message))
 
     async def wait_for_entries(self, conversation: ConversationId, after: int) -> int:

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -109,15 +110,18 @@ class State:
     def __init__(self, *, clock: Clock | None = None) -> None:
         self._clock = clock or SystemClock()
         self._lock = threading.Lock()
-        self._watchers = Watchers[ConversationId]()
-        self._record_watchers = Watchers[tuple[str, str]]()
-        self._workspaces = Table[WorkspaceId, WorkspaceRow]("workspace")
-        self._sessions = Table[SessionId, SessionRow]("session")
-        self._conversations = Table[ConversationId, ConversationRow]("conversation")
-        self._contents = WeakValueDictionary[str, Content]()
+        self._watchers: Watchers[ConversationId] = Watchers()
+        self._record_watchers: Watchers[tuple[str, str]] = Watchers()
+        self._workspaces: Table[WorkspaceId, WorkspaceRow] = Table("workspace")
+        self._sessions: Table[SessionId, SessionRow] = Table("session")
+        self._conversations: Table[ConversationId, ConversationRow] = Table("conversation")
         self._records: dict[str, dict[str, Record]] = {}
         self._tokens = itertools.count(1)
         self._versions = itertools.count(1)
+
+    @cached_property
+    def _contents(self) -> WeakValueDictionary[str, Content]:
+        return WeakValueDictionary()
 
     def _in_sessions(
         self, session: SessionId | None, metadata: Mapping[str, str] | None = None

@@ -1,17 +1,18 @@
 """Runs for Runably: store a request, advance it until nothing is due, and read its result."""
 
-from runably_runner._advance import MAX_STARTS, Progress
+from runably_runner._advance import Progress
 from runably_runner._append import append
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
 from runably_runner._drafts import forget_draft
 from runably_runner._due import resume_due
+from runably_runner._ending import MAX_STARTS
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
 from runably_runner._fork import fork, position_of
 from runably_runner._guardrails import guard
 from runably_runner._handoffs import plan_next_turn
 from runably_runner._lineage import open_waits
-from runably_runner._live import LiveRun, LiveRuns, Owner
+from runably_runner._live import LiveRun, LiveRuns, Owner, end_jobs
 from runably_runner._local import LocalScheduler
 from runably_runner._options import (
     AgentOptions,
@@ -24,6 +25,7 @@ from runably_runner._options import (
     checked,
     config_from_store,
     config_to_store,
+    tools_of,
     toolsets_of,
 )
 from runably_runner._planner import Planner
@@ -80,6 +82,7 @@ __all__ = [
     "compact_now",
     "config_from_store",
     "config_to_store",
+    "end_jobs",
     "forget_accounts",
     "forget_draft",
     "forget_subagent_count",
@@ -93,6 +96,7 @@ __all__ = [
     "position_of",
     "resume_due",
     "segments_of",
+    "tools_of",
     "toolsets_of",
     "validated",
     "watch",

@@ -14,7 +14,6 @@ from runably_models import (
     Verdict,
     WaitNotOpenError,
 )
-from runably_runner._advance import remember_approvals
 from runably_runner._answers import check_answers, check_runnable
 from runably_runner._lineage import open_waits, with_waits_below
 from runably_runner._planner import Plan
@@ -80,7 +79,7 @@ async def claim(request: PlannedRequest, given: Sequence[Answer]) -> int | None:
         for held, plan, answers in claims:
             for answer in answers:
                 request.services.ports.sink.emit(WaitAnswered(held.replica.conversation, answer))
-            await remember_approvals(tree, plan, held)
+            await request.services.remember_approvals(plan.info.session, held.transcript)
     await request.remember_options()
     return position
 
@@ -104,10 +103,9 @@ async def _hold(
     """None if it is at rest, so that whoever has it will let go in a moment."""
     if home == request.tree.root.id:
         return request.leased
-    replica = request.tree.replica(home)
     try:
-        return await stack.enter_async_context(request.services.engine.lease(replica))
+        return await stack.enter_async_context(request.tree.lease(home))
     except BusyError:
-        if not (await replica.catch_up()).closed:
+        if not (await request.tree.replica(home).catch_up()).closed:
             raise
         return None

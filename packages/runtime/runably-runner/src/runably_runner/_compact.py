@@ -62,7 +62,7 @@ async def compact_now(
         emit(RunEnded(conversation, run, result))
         return result
 
-    with services.live.track(conversation, live):
+    with live.under(conversation):
         stored = await services.store.get_conversation(conversation)
         session = await services.store.get_session(stored.session)
         plan = await services.planner.plan(session, stored, options)

@@ -17,7 +17,6 @@ from runably_models import (
     MessageId,
     NotFoundError,
     Origin,
-    Part,
     Request,
     Role,
     RunClosed,
@@ -75,18 +74,12 @@ def _finished(message: Message) -> Message:
     """What is still under way stays with the original, so no effect can happen in both."""
     if message.role is Role.USER:
         return replace(message, key=None)
-    parts = tuple(map(_settled, message.parts))
+    parts = tuple(_settled(p) if isinstance(p, ToolPart) else p for p in message.parts)
     return replace(message, parts=parts, finish=message.finish or FinishReason.BROKEN_OFF)
 
 
-def _settled(part: Part) -> Part:
-    if not isinstance(part, ToolPart):
-        return part
-    return _settled_call(part)
-
-
-def _settled_call(call: ToolPart) -> ToolPart:
-    inner = tuple(map(_settled_call, call.inner))
+def _settled(call: ToolPart) -> ToolPart:
+    inner = tuple(map(_settled, call.inner))
     return replace(call, result=call.result or abandoned(call), wait=None, child=None, inner=inner)
 
 

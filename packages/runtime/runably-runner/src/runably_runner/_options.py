@@ -26,7 +26,7 @@ from runably_models import (
 )
 from runably_runner._live import Owner
 from runably_runner._sessions import OwnSession
-from runably_tool import Toolset
+from runably_tool import Tool, Toolset
 
 Model: TypeAlias = str | ModelRef | LlmClient
 Instructions: TypeAlias = Callable[[Any], str | Awaitable[str]]
@@ -114,6 +114,10 @@ def checked(options: RunOptions) -> RunOptions:
         tools = ToolBox(given["tools"])
         given["tools"] = (*tools, *tools.toolsets)
     return given
+
+
+def tools_of(options: RunOptions) -> list[Tool]:
+    return [each for each in options.get("tools") or () if isinstance(each, Tool)]
 
 
 def toolsets_of(options: RunOptions) -> list[Toolset]:

@@ -113,9 +113,9 @@ class Planner(Struct, frozen=True, kw_only=True):
         below: RunInfo | None = None,
     ) -> Plan:
         """What is not among the options comes from the conversation, or else from the defaults."""
-        conversation = validated(
-            replace(conversation, mode=options.get("mode") or conversation.mode)
-        )
+        stored = conversation
+        if mode := options.get("mode"):
+            conversation = validated(replace(conversation, mode=mode))
         in_mode = replace(session, mode=session.mode_of(conversation.mode), mode_is_set=True)
         chosen = options.get("agent") or conversation.agent or self.agents.default_for(session)
         info = await self.describe(
@@ -133,10 +133,11 @@ class Planner(Struct, frozen=True, kw_only=True):
         own = built_in | ToolBox(tools) if tools else built_in
         if (declared := options.get("client_tools")) is not None:
             conversation = replace(conversation, client_tools=checked_names(own, declared))
+        conversation = replace(conversation, agent=chosen, model=named)
         return Plan(
             options=options,
             session=session,
-            conversation=validated(replace(conversation, agent=chosen, model=named)),
+            conversation=stored if conversation == stored else validated(conversation),
             info=info,
             model=model,
             config=config,
@@ -204,10 +205,6 @@ class Planner(Struct, frozen=True, kw_only=True):
             trusted_files=trusted or {},
             parent=parent,
         )
-
-    async def delegates(self, run: RunInfo) -> dict[AgentId, AgentDefinition]:
-        """The agents that a run may hand work to."""
-        return await self.agents.delegates(run)
 
     async def _tools_for(self, run: RunInfo) -> ToolBox:
         if run.root or not any(tool.implicit for tool in self.tools):

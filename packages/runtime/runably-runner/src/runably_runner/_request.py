@@ -20,18 +20,16 @@ from runably_models import (
     new_id,
     new_message_id,
 )
-from runably_runner._advance import count_child
 from runably_runner._guardrails import guard
 from runably_runner._handoffs import with_handoffs
 from runably_runner._lineage import root_of
-from runably_runner._options import Submission, check_storable, config_to_store
+from runably_runner._options import Submission, check_storable, config_to_store, tools_of
 from runably_runner._planner import Plan, agent_id
 from runably_runner._policy_names import check_policy_names
 from runably_runner._services import Services
 from runably_runner._sessions import validated
 from runably_runner._sidebar import excerpt_of
 from runably_runner._tree import Tree
-from runably_tool import Tool
 
 FINAL = (ExitReason.COMPLETED, ExitReason.BLOCKED)
 
@@ -54,7 +52,7 @@ class PlannedRequest:
         self.here = driving is not None
         self._now = services.ports.clock.now()
         self._output = None if submission.output is str else OutputFormat(submission.output)
-        self.new: Plan | None = None
+        self.is_new = False
         self._planned_for: tuple[object, ...] | None = None
         self.refused: RunClosed | None = None
         self._context: object = submission.options.get("context")
@@ -100,12 +98,13 @@ class PlannedRequest:
         if self.message:  # An answer may come from a host that has not got the prompt's tools.
             check_policy_names(plan.info.agent, plan.tools)
         self.planned = self.tree.plan = await services.planner.connect(plan) if self.here else plan
-        self.new = None if root else plan
-        if self.new:
+        self.is_new = not root
+        if self.is_new:
             self.check_live_options()
 
     async def create(self) -> None:
-        while plan := self.new:
+        while self.is_new:
+            plan = self.planned
             titled = replace(plan.conversation, excerpt=self.excerpt())
             if await self.services.sessions.begin(titled, plan.session, self.given.session):
                 self.tree.root = plan.conversation
@@ -124,7 +123,7 @@ class PlannedRequest:
         """A run that was cut short keeps its id, and so whoever waits for it gets its result."""
         plan, transcript = self.planned, self.tree.transcript
         typed = bool(self._output and not self._output.by_schema and not self.tree.root.workflow)
-        own = [tool.name for tool in plan.options.get("tools") or () if isinstance(tool, Tool)]
+        own = [tool.name for tool in tools_of(plan.options)]
         if self.given.unattended and (last := transcript.request):
             typed, own = last.typed, [*last.tools]
         given = self.given
@@ -153,7 +152,7 @@ class PlannedRequest:
     def open(self, leased: LeasedConversation, request: Request) -> None:
         if request.run != leased.transcript.run:  # What earlier runs' children used is not its.
             for child in [*leased.transcript.children]:
-                count_child(self.tree, leased, child)
+                self.tree.count_child(leased, child)
         leased.record(request)
 
     async def remember_options(self) -> None:

@@ -5,19 +5,14 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
-from runably_log import Component, get_logger
-from runably_loop import RunControl
-from runably_models import (
-    ConversationId,
-    NotFoundError,
-    RunResult,
-    Session,
-)
+from runably_models import ConversationId, NotFoundError, RunResult, Session
 from runably_plumbing import run_to_end
-from runably_runner._advance import Driver, Progress, end_orphan
+from runably_runner._advance import Progress, lease_and_step
+from runably_runner._driver import Driver
+from runably_runner._ending import end_orphan
 from runably_runner._final import with_final
 from runably_runner._lineage import awaiting
-from runably_runner._live import LiveRun
+from runably_runner._live import Owner
 from runably_runner._options import Submission
 from runably_runner._outputs import with_output
 from runably_runner._run import Run, followed, reported
@@ -25,9 +20,6 @@ from runably_runner._services import Services
 from runably_runner._submit import Accepted, Submit
 from runably_runner._tree import Tree
 from runably_tool import CancelReason
-
-_log = get_logger(Component.SESSION)
-
 
 Wake: TypeAlias = Callable[[str, Session], Awaitable[None]]
 """Is given an id that has become due, with its session, and has `advance` called somewhere."""
@@ -82,7 +74,7 @@ async def advance(
     make_context: Callable[[Session], Awaitable[object]] | None,
 ) -> Progress:
     """One step, for a scheduler that is not this process's own."""
-    control = RunControl(lambda: hand_over() or services.live.is_draining())
+    control = (live := services.live.new(Owner(hand_over))).control
 
     async def step() -> Progress:
         async with AsyncExitStack() as stack:
@@ -95,14 +87,13 @@ async def advance(
                 if not task:
                     await end_orphan(tree, conversation)
                     return Progress()
-            async with Driver(tree, stored, LiveRun(control), task) as driver:
-                driver.retries_faults = True
-                progress = await driver.advance()
+            async with Driver(tree, stored, live, task) as driver:
+                progress = await lease_and_step(driver)
                 # Whoever saw the lease held has left the stop to us, and no child listens for it.
                 run = tree.replica(conversation).transcript.run
                 if progress.children and await services.stop_requests.is_posted(conversation, run):
                     control.run.cancel()
-                    progress = await driver.advance()
+                    progress = await lease_and_step(driver)
         if task or (wakes_at := tree.transcript.wakes_at) is None:
             tree.replica(root).put_by()
             return progress

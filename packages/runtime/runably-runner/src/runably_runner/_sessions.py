@@ -154,7 +154,7 @@ class Sessions:
         waits = await self._store.list_waits(conversation) if own in _MAY_DEPEND else ()
         if not any(isinstance(wait.request, Delegation) for wait in waits):
             return own
-        now = await TreeState(self._engine, self._is_leased).standing(conversation)
+        now = await TreeState(self._engine, self._store).standing(conversation)
         return _STATUS.get(type(now), ConversationStatus.UNFINISHED)
 
     async def unfinished(self) -> list[Conversation]:
@@ -165,9 +165,6 @@ class Sessions:
             if not conversation.parent
             and await self.status(conversation.id) is ConversationStatus.UNFINISHED
         ]
-
-    async def _is_leased(self, conversation: ConversationId) -> bool:
-        return await self._store.get_status(conversation) is ConversationStatus.RUNNING
 
 
 def validated(value: S) -> S:

@@ -13,7 +13,7 @@ from runably_models import (
     Running,
     Until,
 )
-from runably_runner._advance import end
+from runably_runner._ending import end
 from runably_runner._services import Services
 from runably_runner._stop_requests import Stop
 from runably_runner._tree import Tree

@@ -50,11 +50,8 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class StopRequests:
-    """`shared` is false for a store that no other runtime can reach, where memory is enough."""
-
-    def __init__(self, store: StopStore, *, shared: bool) -> None:
+    def __init__(self, store: StopStore) -> None:
         self._store = store
-        self._shared = shared
 
     async def post(self, conversation: ConversationId, stop: Stop) -> None:
         def add(value: bytes | None) -> bytes | None:
@@ -99,9 +96,6 @@ class StopRequests:
         version, earlier = await self._read(conversation)
         if Stop("run", run=run) in earlier:
             control.run.cancel()
-        if not self._shared:
-            yield
-            return
         seen = len(earlier)
         heed(earlier)
         listener = asyncio.create_task(self._listen(conversation, version, heed))

@@ -40,15 +40,18 @@ from runably_runner._tree import Tree
 from runably_storage import RecordStore, forget_record, update_record
 from runably_tool import Cancellation
 
-StartChild = Callable[[Delegation, Cancellation], asyncio.Task[None]]
-
 _COUNTS = "subagent-counts"
 
 
 class Spawner:
     """Stores each child. With no `start_child`, it is left for a scheduler to find."""
 
-    def __init__(self, tree: Tree, leased: LeasedConversation, start_child: StartChild | None):
+    def __init__(
+        self,
+        tree: Tree,
+        leased: LeasedConversation,
+        start_child: Callable[[Delegation, Cancellation], object] | None,
+    ) -> None:
         self._tree = tree
         self._leased = leased
         self._start_child = start_child
@@ -77,7 +80,7 @@ class Spawner:
             self._start_child(wait.request, cancellation)
 
     async def _agent(self, run: RunInfo, agent_id: str) -> AgentDefinition:
-        agents = await self._tree.services.planner.delegates(run)
+        agents = await self._tree.services.planner.agents.delegates(run)
         if not (agent := agents.get(AgentId(agent_id))):
             known = ", ".join(agents) or "none"
             raise ConfigurationError(f"There is no agent {agent_id!r}. The agents are: {known}.")

@@ -28,7 +28,6 @@ from runably_models import (
     standing,
 )
 from runably_plumbing import Backoff
-from runably_runner._advance import remember_approvals
 from runably_runner._claim import claim, with_the_clocks
 from runably_runner._repeats import result_if_overtaken
 from runably_runner._request import FINAL, PlannedRequest, is_scheduled
@@ -123,9 +122,9 @@ class Submit(PlannedRequest):
             raise BusyError(self.tree.root.id)
         self.check_live_options()
         await self.require_reconcilers()
-        await remember_approvals(self.tree, self.planned, leased)
+        await self.services.remember_approvals(self.planned.info.session, transcript)
         await self._prepare()
-        if not (self.new or transcript.messages):
+        if not (self.is_new or transcript.messages):
             await self.services.sessions.change(self.tree.root.id, excerpt=self.excerpt())
         events: list[SessionEvent] = []
         recorder = Recorder(self.tree.root.id, leased, events.append)

@@ -2,10 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
 from typing import NamedTuple
 
+from runably_engine import LeasedConversation
 from runably_loop import LoopConfig, OutputFormat, RunControl, schema_type
-from runably_models import Conversation, ConversationId, Session, Spent, Transcript
+from runably_models import (
+    ChildCounted,
+    Conversation,
+    ConversationId,
+    Session,
+    Spent,
+    Tally,
+    Transcript,
+)
 from runably_runner._budget import WorkflowAccount
 from runably_runner._options import RunOptions, config_from_store
 from runably_runner._planner import Plan
@@ -16,6 +27,7 @@ from runably_runner._tree_state import TreeState
 class Branch(NamedTuple):
     """A subagent that this process is advancing."""
 
+    parent: ConversationId
     task: asyncio.Task[None]
     control: RunControl
 
@@ -29,7 +41,7 @@ class Tree(TreeState):
         root: Conversation,
         make_context: Callable[[Session], Awaitable[object]] | None = None,
     ) -> None:
-        super().__init__(services.engine, self._has_branch)
+        super().__init__(services.engine, services.store)
         self.services = services
         self.root = root
         self.plan: Plan | None = None
@@ -44,6 +56,25 @@ class Tree(TreeState):
     @property
     def config(self) -> LoopConfig:
         return self.plan.config if self.plan else self.stored_config()
+
+    @cached_property
+    def slots(self) -> asyncio.Semaphore:
+        """Held only for a child's step, not while it waits for its own, so none can deadlock."""
+        return asyncio.Semaphore(self.config.subagent_concurrency)
+
+    def lease(
+        self, conversation: ConversationId
+    ) -> AbstractAsyncContextManager[LeasedConversation]:
+        return self.services.engine.lease(self.replica(conversation))
+
+    def count_child(
+        self, leased: LeasedConversation, child: ConversationId, *, ended: bool = False
+    ) -> None:
+        """Bring what a child had used, when it was last read, into its parent's journal."""
+        theirs = self.replica(child).transcript
+        new = theirs.total - leased.transcript.children[child] if theirs.messages else Tally()
+        if ended or new != Tally():
+            leased.record(ChildCounted(child, new, ended))
 
     def stored_config(self) -> LoopConfig:
         request = self.transcript.request
@@ -70,10 +101,10 @@ class Tree(TreeState):
     async def spent(self) -> Spent:
         """All that counts against the budget."""
         if workflow := self.root.workflow:
-            return await WorkflowAccount(self.services.store, self.root.session, workflow).spent(
-                self
-            )
+            account = WorkflowAccount(self.services.store, self.root.session, workflow)
+            return await account.spent(self)
         return self.transcript.spent.plus(await self.uncounted(self.transcript))
 
-    async def _has_branch(self, conversation: ConversationId) -> bool:
+    async def is_driven(self, conversation: ConversationId) -> bool:
+        """By this process. A lease that another holds is found when it is asked for."""
         return conversation in self.branches

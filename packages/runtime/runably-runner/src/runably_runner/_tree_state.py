@@ -1,10 +1,9 @@
 """The conversations of one tree as their journals have them. It takes no lease."""
 
-from collections.abc import Awaitable, Callable
-
 from runably_engine import Engine, Replica
 from runably_models import (
     ConversationId,
+    ConversationStatus,
     Ended,
     ErrorInfo,
     ErrorKind,
@@ -16,6 +15,7 @@ from runably_models import (
     Transcript,
     standing,
 )
+from runably_storage import ConversationStore
 
 _DELETED = RunClosed(
     ExitReason.ERROR, ErrorInfo(ErrorKind.CANCELLED, "Its conversation was deleted.")
@@ -25,17 +25,18 @@ _DELETED = RunClosed(
 class TreeState:
     """Each look at a conversation reads only what was added since the last."""
 
-    def __init__(
-        self, engine: Engine, is_driven: Callable[[ConversationId], Awaitable[bool]]
-    ) -> None:
+    def __init__(self, engine: Engine, store: ConversationStore) -> None:
         self.replicas: dict[ConversationId, Replica] = {}
         self._engine = engine
-        self._is_driven = is_driven
+        self._store = store
 
     def replica(self, conversation: ConversationId) -> Replica:
         if conversation not in self.replicas:
             self.replicas[conversation] = self._engine.replica(conversation)
         return self.replicas[conversation]
+
+    async def is_driven(self, conversation: ConversationId) -> bool:
+        return await self._store.get_status(conversation) is ConversationStatus.RUNNING
 
     async def read(self, conversation: ConversationId) -> Transcript | None:
         """None if it was deleted."""
@@ -48,7 +49,7 @@ class TreeState:
         if not (transcript := await self.read(conversation)):
             return Ended(_DELETED)
         below = await self.below(transcript)
-        return standing(transcript, below, driven=await self._is_driven(conversation))
+        return standing(transcript, below, driven=await self.is_driven(conversation))
 
     async def below(self, transcript: Transcript) -> dict[ConversationId, Standing]:
         """Where the subagents that it waits for stand."""
@@ -61,7 +62,7 @@ class TreeState:
             known = self.replicas.get(child)
             if theirs := (
                 known.transcript
-                if known and await self._is_driven(child)
+                if known and await self.is_driven(child)
                 else await self.read(child)
             ):
                 used += theirs.total - counted + await self.uncounted(theirs)

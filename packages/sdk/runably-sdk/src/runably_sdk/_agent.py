@@ -6,7 +6,6 @@ from functools import partial
 from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
-from runably_functions import ToolBox
 from runably_hooks import LoopHooks
 from runably_llm import KeyFunction
 from runably_models import (
@@ -38,6 +37,7 @@ from runably_runner import (
     checked,
     interrupt,
     segments_of,
+    tools_of,
     toolsets_of,
 )
 from runably_sdk._blocking import run_blocking
@@ -46,7 +46,6 @@ from runably_sdk._providers import ProviderChoice, ProviderWiring
 from runably_sdk._records import session_id
 from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_storage import Storage
-from runably_tool import Toolset
 
 if TYPE_CHECKING:
     from runably_replay import Replay
@@ -99,7 +98,7 @@ class Agent:
             made = Runtime(wiring)
             runtime = made, made.scheduler
         self._runtime, self._scheduler = runtime
-        self._toolsets = Share[Toolset](within=self._runtime.toolsets)
+        self._toolsets = Share(within=self._runtime.toolsets)
         self._owner = Owner()
 
     async def prompt(
@@ -221,7 +220,7 @@ class Agent:
         runtime = self._runtime
         await runtime.services.live.stop_owned(self._owner)
         if self._owner.has_driven and not runtime.services.live.of(self.conversation):
-            await runtime.end_jobs(self.conversation, ToolBox(self._options.get("tools") or ()))
+            await runtime.end_jobs(self.conversation, tools_of(self._options))
         await self._toolsets.close()
         if self._owns_runtime:
             runtime.stores.leave()

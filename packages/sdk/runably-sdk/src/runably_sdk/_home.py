@@ -3,6 +3,7 @@
 import asyncio
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from runably_disk import index_folder
@@ -16,11 +17,17 @@ _resolved: dict[Path, Path] = {}
 def runably_home() -> Path:
     """RUNABLY_HOME, or else the platform's folder for a user's data. It may not exist yet."""
     if chosen := os.environ.get("RUNABLY_HOME", "").strip():
-        return Path(chosen).expanduser().absolute()
+        return below(os.path.expanduser(chosen)).absolute()  # noqa: PTH111
 
-    from platformdirs import user_data_path
+    from platformdirs import user_data_dir
 
-    return user_data_path("runably", appauthor=False)
+    return below(user_data_dir("runably", appauthor=False))
+
+
+@lru_cache(maxsize=64)
+def below(folder: str | Path, *names: str) -> Path:
+    """A path that each `Agent` needs. To make one costs as much as several of its other parts."""
+    return Path(folder, *names)
 
 
 class HomeFolder:
@@ -32,9 +39,9 @@ class HomeFolder:
         self._scratch: Scratch | None = None
 
     async def folder(self) -> Path:
-        if self.path not in _resolved:
-            _resolved[self.path] = await asyncio.to_thread(self.path.resolve)
-        return _resolved[self.path]
+        if not (resolved := _resolved.get(self.path)):
+            resolved = _resolved[self.path] = await asyncio.to_thread(self.path.resolve)
+        return resolved
 
     async def scratch(self, conversation: ConversationId) -> Path:
         return await (await self._scratch_folders()).folder(conversation)
@@ -55,6 +62,5 @@ class HomeFolder:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     async def _scratch_folders(self) -> Scratch:
-        top = await self.folder() / "scratch"
-        self._scratch = self._scratch or Scratch(top, self._store)
+        self._scratch = self._scratch or Scratch(below(await self.folder(), "scratch"), self._store)
         return self._scratch

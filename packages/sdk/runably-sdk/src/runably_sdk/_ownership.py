@@ -1,7 +1,7 @@
 """Who closes a toolset or a store that several use: the last of them to close."""
 
 import asyncio
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 
@@ -11,7 +11,7 @@ class Closable(Protocol):
 
 C = TypeVar("C", bound=Closable)
 
-_users: "WeakValueDictionary[int, WeakSet[object]]" = WeakValueDictionary()
+_users: "WeakValueDictionary[int, WeakSet[Share[Any]]]" = WeakValueDictionary()
 
 
 class Share(Generic[C]):
@@ -21,26 +21,25 @@ class Share(Generic[C]):
     """
 
     def __init__(self, within: "Share[C] | None" = None) -> None:
-        self._used: dict[int, tuple[C, WeakSet[object]]] = {}
+        self._used: dict[int, tuple[C, WeakSet[Share[C]]]] = {}
         self._within = within
-        self._parts = WeakSet[Share[C]]()
-        self._opened_by_parts: dict[int, C] = {}
+        self._opened_by_parts: dict[int, tuple[C, WeakSet[Share[C]]]] = {}
 
     def use(self, *things: C) -> None:
         for thing in things:
-            users = _users.setdefault(id(thing), WeakSet())
+            if (users := _users.get(id(thing))) is None:
+                users = _users.setdefault(id(thing), WeakSet())
             users.add(self)
             self._used[id(thing)] = thing, users
             if self._within:
-                self._within._parts.add(self)
-                self._within._opened_by_parts[id(thing)] = thing
+                self._within._opened_by_parts[id(thing)] = thing, users
 
     def leave(self) -> list[C]:
         """Give them up. Returns those that nobody uses now."""
-        self.use(*self._opened_by_parts.values())
-        for part in self._parts:
-            part.leave()
+        self._used |= self._opened_by_parts
         used = self._used.values()
+        for _, users in self._opened_by_parts.values():
+            users -= [user for user in users if user._within is self]
         for _, users in used:
             users.discard(self)
         unused = [thing for thing, users in used if not users]
@@ -50,4 +49,5 @@ class Share(Generic[C]):
         return unused
 
     async def close(self) -> None:
-        await asyncio.gather(*(thing.aclose() for thing in self.leave()))
+        if unused := self.leave():
+            await asyncio.gather(*(thing.aclose() for thing in unused))

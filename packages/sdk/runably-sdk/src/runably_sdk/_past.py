@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,5 +79,5 @@ async def replayed(
 
     services = runtime.services
     other = await services.planner.bind(against, recording.session) if against else None
-    planner = replace(services.planner, system_prompt=partial(runtime.system_prompt, opening))
+    planner = replace(services.planner, system_prompt=replace(runtime.prompter, opening=opening))
     return await replay(replace(services, planner=planner), recording, options, output, other)

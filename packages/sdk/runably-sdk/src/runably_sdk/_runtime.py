@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
@@ -12,10 +12,8 @@ from msgspec import Struct, field
 from runably_agents import AgentCatalog
 from runably_catalog import ModelsDevCatalog
 from runably_compaction import CompactionConfig, CompactionPlugin, Recall
-from runably_disk import is_live_database
 from runably_engine import Engine, EngineBuilder, Journals, Timing
 from runably_event import StatefulSink
-from runably_functions import ToolBox
 from runably_input import NoInput, UserInputPort
 from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import BoundModel, LoopConfig, LoopPorts
@@ -23,18 +21,15 @@ from runably_models import (
     AgentDefinition,
     AgentId,
     BlockedError,
-    CallInfo,
     Clock,
     Conversation,
     ConversationId,
     MessageId,
-    PartId,
     RunClosed,
     RunInfo,
     Session,
     SessionId,
     SystemClock,
-    SystemPrompt,
     new_message_id,
 )
 from runably_permissions import Grants, ModePolicy, PermissionRules
@@ -51,6 +46,7 @@ from runably_runner import (
     Services,
     Sessions,
     StopRequests,
+    end_jobs,
     forget_accounts,
     forget_draft,
     forget_subagent_count,
@@ -61,10 +57,10 @@ from runably_runner import (
     validated,
 )
 from runably_sdk._deletion import Deletion
-from runably_sdk._home import HomeFolder, runably_home
+from runably_sdk._home import HomeFolder, below, runably_home
 from runably_sdk._opening import Openings
 from runably_sdk._ownership import Share
-from runably_sdk._prompting import system_prompt
+from runably_sdk._prompting import Prompter
 from runably_sdk._providers import ProviderWiring
 from runably_sdk._undo import Undo
 from runably_snapshots import Snapshots
@@ -73,7 +69,6 @@ from runably_storage_memory import MemoryStorage
 from runably_tool import (
     AskAlways,
     PermissionPort,
-    PermissionRequest,
     RecoveryPort,
     SnapshotPort,
     Tool,
@@ -85,6 +80,9 @@ if TYPE_CHECKING:
     from runably_workflow import Workflow
 
 Folder: TypeAlias = str | os.PathLike[str]
+
+_NO_RULES = PermissionRules()
+_SYSTEM_CLOCK = SystemClock()
 
 
 class SeparateAttachments(AttachmentStore, Protocol):
@@ -107,10 +105,10 @@ class Wiring(Struct, kw_only=True):
     permission_wrappers: tuple[Callable[[PermissionPort], PermissionPort], ...] = ()
     rules: PermissionRules | None = None
     compaction: CompactionConfig = CompactionConfig()
-    recovery: RecoveryPort = field(default_factory=AskAlways)
+    recovery: RecoveryPort = AskAlways()
     snapshots: SnapshotPort | None = None
-    user_input: UserInputPort = field(default_factory=NoInput)
-    clock: Clock = field(default_factory=SystemClock)
+    user_input: UserInputPort = NoInput()
+    clock: Clock = _SYSTEM_CLOCK
     agents: tuple[AgentDefinition, ...] = ()
     workflows: "tuple[Workflow[Any, Any], ...]" = ()
     model: Model | None = None
@@ -121,78 +119,78 @@ class Wiring(Struct, kw_only=True):
 
 
 class Runtime:
+    """An `Agent` makes one for itself, so it is light, and no part refers back to the whole."""
+
     def __init__(self, wiring: Wiring) -> None:
+        registry, shared = wiring.engine.registry, wiring.storage is not None
         self.clock = clock = wiring.clock
-        self.storage: Storage = MemoryStorage() if wiring.storage is None else wiring.storage
-        self.stores, self.toolsets = Share[Storage](), Share[Toolset]()
-        self.stores.use(self.storage)
-        self._tools = wiring.engine.registry.tools
-        self.toolsets.use(*self._tools.toolsets)
+        self.storage = store = MemoryStorage() if wiring.storage is None else wiring.storage
+        self.stores: Share[Storage] = Share()
+        self.toolsets: Share[Toolset] = Share()
+        if shared:
+            self.stores.use(store)
+        self.toolsets.use(*registry.tools.toolsets)
         self._separate_attachments = wiring.attachments
-        attachments = wiring.attachments or self.storage
-        engine = Engine(self.storage, Journals(self.storage, attachments), wiring.timing)
+        attachments = wiring.attachments or store
+        engine = Engine(store, Journals(store, attachments), wiring.timing)
         self.workflows = wiring.workflows
         self.config = wiring.config
-        self.home = HomeFolder(wiring.home, self.storage)
-        self._alone_in_memory = wiring.storage is None
-        self.openings = Openings(self.storage, clock)
+        self.home = HomeFolder(wiring.home, store)
+        self.openings = Openings(store, clock)
         self.broadcaster = Broadcaster()
-        tool_names = [tool.name for tool in wiring.engine.registry.tools]
-        self.agents = AgentCatalog(wiring.agents, self.storage, wiring.home / "agents", tool_names)
-        self.grants = Grants(self.storage)
-        self.queue = QueuePlugin(self.storage, clock)
-        self.workspaces = Workspaces(self.storage, clock)
-        self.sessions = Sessions(self.storage, engine, clock)
-        self._permissions = wiring.permissions or ModePolicy(
-            self.grants, wiring.rules or PermissionRules()
-        )
+        tool_names = [tool.name for tool in registry.tools]
+        self.agents = AgentCatalog(wiring.agents, store, below(wiring.home, "agents"), tool_names)
+        self.grants = Grants(store)
+        self.queue = QueuePlugin(store, clock)
+        self.workspaces = Workspaces(store, clock)
+        self.sessions = Sessions(store, engine, clock)
+        permissions = wiring.permissions or ModePolicy(self.grants, wiring.rules or _NO_RULES)
         for wrap in wiring.permission_wrappers:
-            self._permissions = wrap(self._permissions)
-        self.trust = Trust(self.storage)
-        self._snapshots = Snapshots(self.storage, attachments)
-        compaction = CompactionPlugin(self._compaction_agent, self._bind, wiring.compaction)
-        scope = wiring.compaction.recall
-        recall = None if scope == "off" else Recall(self.storage, whole_session=scope == "session")
-        ports = LoopPorts(
-            permissions=self._permissions,
-            recovery=wiring.recovery,
-            snapshots=wiring.snapshots or self._snapshots,
-            user_input=wiring.user_input,
-            sink=self.broadcaster,
-            preparers=[self.queue],
-            recall=recall,
-            clock=clock,
-        )
-        self._stateful_sinks = [
-            s for s in wiring.engine.registry.sinks if isinstance(s, StatefulSink)
-        ]
+            permissions = wrap(permissions)
+        self.prompter = Prompter(self.agents, permissions, self.openings.of)
+        self.trust = Trust(store)
+        self._snapshots = Snapshots(store, attachments)
+        self._stateful_sinks = tuple(s for s in registry.sinks if isinstance(s, StatefulSink))
         resolver, self.catalog = _models(wiring)
-        self._planner = Planner(
-            workspaces=self.storage,
+        self._planner = planner = Planner(
+            workspaces=store,
             resolver=resolver,
             catalog=self.catalog,
             agents=self.agents,
-            tools=self._tools,
-            system_prompt=partial(self.system_prompt, self.openings.of),
+            tools=registry.tools,
+            system_prompt=self.prompter,
             home=self.home,
             trusted_files=self.trust.files,
             default_model=wiring.model,
             default_config=wiring.config,
             instructions=dict(wiring.instructions),
         )
+        summarizer = _Summarizer(self.agents, planner)
+        self.compaction = CompactionPlugin(summarizer.agent, summarizer.bind, wiring.compaction)
+        scope = wiring.compaction.recall
+        ports = LoopPorts(
+            permissions=permissions,
+            recovery=wiring.recovery,
+            snapshots=wiring.snapshots or self._snapshots,
+            user_input=wiring.user_input,
+            sink=self.broadcaster,
+            preparers=[self.queue],
+            recall=None if scope == "off" else Recall(store, whole_session=scope == "session"),
+            clock=clock,
+        )
         self.services = Services(
-            store=self.storage,
+            store=store,
+            shares_store=shared,
             engine=engine,
-            ports=wiring.engine.ports(ports, last=[compaction]),
-            planner=self._planner,
+            ports=wiring.engine.ports(ports, last=[self.compaction]),
+            planner=planner,
             sessions=self.sessions,
             broadcaster=self.broadcaster,
             live=LiveRuns(),
-            stop_requests=StopRequests(self.storage, shared=wiring.storage is not None),
+            stop_requests=StopRequests(store),
             remember=self.grants.remember,
             open_context=wiring.open_context,
         )
-        self.compact = compaction.compact_now
         self.scheduler = LocalScheduler(self.services)
 
     @cached_property
@@ -257,7 +255,7 @@ class Runtime:
     async def end_jobs(
         self, conversation: ConversationId | None, tools: Iterable[Tool] = ()
     ) -> None:
-        await asyncio.gather(*(tool.aclose(conversation) for tool in (*self._tools, *tools)))
+        await end_jobs([*self._planner.tools, *tools], conversation)
 
     async def close(self, grace: float) -> None:
         try:
@@ -271,7 +269,7 @@ class Runtime:
 
     async def clear_memory_scratch(self) -> None:
         """A store in memory that the host gave may live on, so its files go only when it does."""
-        if self._alone_in_memory:
+        if not self.services.shares_store:
             await self.home.clear_all_scratch()
 
     async def read_rules(self, session: Session) -> Callable[[Path], bool]:
@@ -279,29 +277,7 @@ class Runtime:
         run = await self._planner.describe(
             session, ConversationId(""), AgentDefinition(AgentId(""))
         )
-        return partial(self._may_read, run)
-
-    async def system_prompt(
-        self,
-        opening: Callable[[ConversationId, Path], Awaitable[str]],
-        run: RunInfo,
-        tools: ToolBox,
-    ) -> SystemPrompt:
-        delegates = self._planner.delegates
-        return await system_prompt(
-            run, tools, delegates=delegates, may_read=self._may_read, opening=opening
-        )
-
-    def _may_read(self, run: RunInfo, path: Path) -> bool:
-        """For what goes into a prompt: as for a call that was allowed nothing of its own."""
-        request = PermissionRequest(CallInfo(run, PartId(""), ""), {}, None, read_only=True)
-        return self._permissions.may_read(request, path) and not is_live_database(str(path))
-
-    async def _compaction_agent(self, run: RunInfo) -> AgentDefinition:
-        return await self.agents.get(AgentId("compaction"))
-
-    async def _bind(self, model: str, run: RunInfo) -> BoundModel:
-        return await self._planner.bind(model, run.session)
+        return partial(self.prompter.may_read, run)
 
     async def _forget_workflows(self, session: SessionId) -> None:
         from runably_sdk._workflow_jobs import forget_jobs
@@ -312,9 +288,22 @@ class Runtime:
         await forget_accounts(self.storage, session)
 
 
+class _Summarizer(Struct, frozen=True):
+    """What a compaction needs of the other slices."""
+
+    agents: AgentCatalog
+    planner: Planner
+
+    async def agent(self, run: RunInfo) -> AgentDefinition:
+        return await self.agents.get(AgentId("compaction"))
+
+    async def bind(self, model: str, run: RunInfo) -> BoundModel:
+        return await self.planner.bind(model, run.session)
+
+
 def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:
     if wiring.resolver or not (wiring.providers.choices or wiring.providers.every_known):
         return wiring.resolver or NullResolver(), wiring.catalog or NoCatalog()
-    catalog = wiring.catalog or ModelsDevCatalog(wiring.home / "catalog")
+    catalog = wiring.catalog or ModelsDevCatalog(below(wiring.home, "catalog"), clock=_SYSTEM_CLOCK)
     resolver = wiring.providers.resolver(catalog, wiring.home, wiring.clock)
     return resolver, resolver.catalog

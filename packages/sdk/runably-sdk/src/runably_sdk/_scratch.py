@@ -8,14 +8,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from runably_models import ConversationId, NotFoundError, StaleRecordError, derived_id, new_id
-from runably_storage import Storage
+from runably_models import ConversationId, NotFoundError, derived_id, new_id
+from runably_storage import Storage, update_record
 from runably_storage_memory import MemoryStorage
 
 _NAMESPACE, _KEY = "scratch", "folder"
 
 _from_format_1: dict[Path, frozenset[str]] = {}
 """By `scratch` folder. No more are made, so one look serves the process."""
+_names: dict[int, str] = {}
+"""The folder's name for each store in use, by the store's id, so that no message has to read it."""
 
 
 class Scratch:
@@ -24,42 +26,38 @@ class Scratch:
     def __init__(self, top: Path, store: Storage) -> None:
         self._top = top
         self._store = store
-        self._name: str | None = None
 
     async def folder(self, conversation: ConversationId) -> Path:
         name = derived_id("conv", conversation)  # A host may choose any text as an id.
-        own = await self._own_folder()
-        if self._top not in _from_format_1:
-            _from_format_1[self._top] = await asyncio.to_thread(_survey, self._top)
-        if name in _from_format_1[self._top]:
+        own = _names.get(id(self._store)) or await self._name_own_folder()
+        if (old := _from_format_1.get(self._top)) is None:
+            old = _from_format_1[self._top] = await asyncio.to_thread(_survey, self._top)
+        if name in old:
             with suppress(NotFoundError):
                 since = (await self._store.get_conversation(conversation)).created_at
-                if await asyncio.to_thread(_claim, self._top / name, own.name, since):
+                if await asyncio.to_thread(_claim, self._top / name, own, since):
                     return self._top / name
-        return own / name
+        return self._top.joinpath(own, name)
 
     async def clear(self, conversation: ConversationId) -> None:
         await asyncio.to_thread(_remove, await self.folder(conversation))
 
     async def clear_all(self) -> None:
         """For a store in memory that nobody else has."""
-        if self._name and os.path.lexists(self._top / self._name):  # noqa: ASYNC240
-            await asyncio.to_thread(_remove, self._top / self._name)
+        if (own := _names.get(id(self._store))) and os.access(f"{self._top}/{own}", os.F_OK):
+            await asyncio.to_thread(_remove, self._top / own)
 
-    async def _own_folder(self) -> Path:
-        while self._name is None:
-            if record := await self._store.get_record(_NAMESPACE, _KEY):
-                self._name = record.value.decode()
-                break
-            name = new_id("store")
-            if in_memory := isinstance(self._store, MemoryStorage):
-                name = f"{name}.{_machine()}.{os.getpid()}"
-            with suppress(StaleRecordError):
-                await self._store.put_record(_NAMESPACE, _KEY, name.encode(), expected=0)
-                self._name = name
-                if in_memory:
-                    weakref.finalize(self._store, _remove_if_ours, self._top / name, os.getpid())
-        return self._top / self._name
+    async def _name_own_folder(self) -> str:
+        store = self._store
+        if isinstance(store, MemoryStorage):
+            name = f"{new_id('store')}.{_machine()}.{os.getpid()}"
+            weakref.finalize(store, _forget, id(store), f"{self._top}/{name}", os.getpid())
+        else:
+            new = new_id("store").encode()
+            stored = await update_record(store, _NAMESPACE, _KEY, lambda old: old or new)
+            name = (stored or new).decode()
+            weakref.finalize(store, _names.pop, id(store), None)
+        return _names.setdefault(id(store), name)
 
 
 def _survey(top: Path) -> frozenset[str]:
@@ -99,9 +97,11 @@ def _claim(folder: Path, store: str, created_at: float) -> bool:
     return False
 
 
-def _remove_if_ours(folder: Path, process: int) -> None:
-    if os.getpid() == process:  # A forked child's exit must not take its parent's files.
-        _remove(folder)
+def _forget(store: int, folder: str, process: int) -> None:
+    _names.pop(store, None)
+    # A forked child's exit must not take its parent's files.
+    if os.getpid() == process and os.access(folder, os.F_OK):
+        _remove(Path(folder))
 
 
 def _remove(folder: Path) -> None:

@@ -71,7 +71,7 @@ class RunablySDK(Runs, Records):
         """Cut what the model sees to half or less. Unless that completes, nothing has changed."""
         runtime, options = self._runtime, RunOptions(model=model)
         return await compact_now(
-            runtime.services, ConversationId(conversation), runtime.compact, options
+            runtime.services, ConversationId(conversation), runtime.compaction.compact_now, options
         )
 
     async def replay(

@@ -157,8 +157,7 @@ class WorkflowJob:
         make_context: Callable[[Session], Awaitable[object]] | None,
     ) -> Progress:
         """Run the workflow's code from the top. A cancel drops its steps as a crash would."""
-        live, owner = self._runtime.services.live, Owner(hand_over)
-        run = live.new(owner)
+        run = self._runtime.services.live.new(owner := Owner(hand_over))
 
         async def work() -> Progress:
             _, job = await self._read()
@@ -178,9 +177,7 @@ class WorkflowJob:
             return Progress()
 
         try:
-            return await run_to_end(
-                work(), partial(live.cancel_owned, owner, CancelReason.SHUTDOWN)
-            )
+            return await run_to_end(work(), partial(owner.cancel, CancelReason.SHUTDOWN))
         except NotFoundError:  # Its session was deleted.
             return Progress()
 

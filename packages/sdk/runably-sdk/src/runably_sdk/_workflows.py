@@ -92,7 +92,7 @@ async def run_workflow(
     chosen = registry_of(runtime).get(workflow) if isinstance(workflow, str) else workflow
     run_id = new_workflow_run_id() if run_id is None else run_id
     model = ModelRef.parse(model) if isinstance(model, str) else model
-    with runtime.services.live.track(ConversationId(run_id), live):
+    with live.under(ConversationId(run_id)):
         owner, workspace = await runtime.storage.get_session(session), None
         if owner.workspace:
             root = Path((await runtime.storage.get_workspace(owner.workspace)).root)
