@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+import sysconfig
 from importlib import import_module
 from importlib.metadata import distribution, distributions
 from importlib.resources import files
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -33,6 +35,21 @@ def only(*names: str) -> None:
     found = {found.name.replace("-", "_") for found in distributions()}
     if found != set(names):
         sys.exit(f"Expected only {sorted(names)}, but these are installed: {sorted(found)}")
+
+
+def light(most: str, megabytes: str) -> None:
+    """How many distributions of others are installed, and the size of all, without bytecode."""
+    others = sorted(found.name for found in distributions() if not found.name.startswith("runably"))
+    paths = Path(sysconfig.get_path("purelib")).rglob("*")
+    size = sum(path.stat().st_size for path in paths if path.is_file() and path.suffix != ".pyc")
+    print(f"It brings {len(others)} other distributions, and has {size / 1e6:.1f} MB in all.")
+    if len(others) > int(most) or size > int(megabytes) * 1e6:
+        sys.exit(f"The limits are {most} and {megabytes} MB. It brings {', '.join(others)}.")
+
+
+def keyring(wanted: str) -> None:
+    if bool(find_spec("keyring")) != (wanted == "yes"):
+        sys.exit(f"Should keyring be installed in {sys.prefix}? {wanted.title()}.")
 
 
 def offers(name: str) -> None:
@@ -67,5 +84,5 @@ def hosts() -> None:
 
 if __name__ == "__main__":
     check, *arguments = sys.argv[1:]
-    checks = origins, wheel, only, offers, lacks, hosts
+    checks = origins, wheel, only, light, keyring, offers, lacks, hosts
     {function.__name__: function for function in checks}[check](*arguments)

@@ -98,9 +98,9 @@ async def test_usage_is_counted_once(rig):
         (("nope", {}), "no tool named 'nope'. The tools are: look"),
         (("look", '{"path": nope}'), "not valid JSON"),
         (("look", "[1]"), "not a JSON object"),
-        (("look", {}), '"path" is a required property'),
-        (("look", {"path": 3}), 'path: 3 is not of type "string"'),
-        (("look", {"path": ["x" * 10_000]}), '"] is not of type "string"'),
+        (("look", {}), "'path' is a required property"),
+        (("look", {"path": 3}), "path: 3 is not of type 'string'"),
+        (("look", {"path": ["x" * 10_000]}), "'] is not of type 'string'"),
     ],
 )
 async def test_a_bad_call_is_a_result_that_says_what_to_fix(rig, call, complaint):

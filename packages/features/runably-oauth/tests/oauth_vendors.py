@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import secrets
+import time
 import uuid
 from urllib.parse import urlencode
 
@@ -241,8 +242,8 @@ class Vendors:
             "iss": f"{self.base}/openai_auth",
             "aud": [asked["client_id"]],
             "sub": "chatgpt-user",
-            "iat": int(self.clock.now()),
-            "exp": int(self.clock.now()) + 3600,
+            "iat": int(time.time()),
+            "exp": int(time.time()) + 3600,
             "nonce": asked.get("nonce"),
             "https://api.openai.com/auth": {"chatgpt_account_id": "chatgpt-account"},
             **self.claims,

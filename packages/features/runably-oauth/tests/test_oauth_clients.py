@@ -318,7 +318,7 @@ async def main():
         client = await credentials.client(row, "m", name=None, base_url=None, connect=Client)
         print(client and len([event async for event in client.stream(None)]), end=" ")
 asyncio.run(main())
-print({"authlib", "cryptography", "filelock", "httpx", "joserfc", "keyring"} & {*sys.modules})
+print({"cryptography", "filelock", "httpx", "jwt", "keyring"} & {*sys.modules})
 """
     async with world.python(script) as child:
         assert await output_of(child) == "1 1 None set()"

@@ -177,27 +177,29 @@ async def test_chatgpt_checks_the_issued_client_id(world, again, issued):
 
 
 @pytest.mark.parametrize(
-    "claims",
+    ("claims", "fault"),
     [
-        {"nonce": "replayed"},
-        {"nonce": None},
-        {"aud": ["another-app"]},
-        {"iss": "another-issuer"},
-        {"exp": 1},
-        {"sub": None},
-        {"sub": "a\r\nb"},
+        ({"nonce": "replayed"}, "nonce"),
+        ({"nonce": None}, "nonce"),
+        ({"aud": ["another-app"]}, "Audience"),
+        ({"azp": "another-app"}, "azp"),
+        ({"iss": "another-issuer"}, "issuer"),
+        ({"exp": 1}, "expired"),
+        ({"exp": None}, "exp"),
+        ({"sub": None}, "sub"),
+        ({"sub": "a\r\nb"}, "sub"),
     ],
     ids=str,
 )
-async def test_chatgpt_checks_each_claim(world, claims):
+async def test_chatgpt_checks_each_claim(world, claims, fault):
     world.vendors.claims = claims
-    await refused(world, CHATGPT, f"id token is not valid.*{next(iter(claims))}")
+    await refused(world, CHATGPT, f"id token is not valid.*{fault}")
 
 
 @pytest.mark.parametrize("subscription", [CHATGPT, CODEX])
 async def test_chatgpt_checks_the_signature(world, subscription):
     world.vendors.signed_with = "unpublished"
-    await refused(world, subscription, "id token is not valid: bad_signature")
+    await refused(world, subscription, "id token is not valid: Signature verification failed")
 
 
 @pytest.mark.parametrize("id_token", [None, "SECRET", "eyJhbGciOiJub25lIn0.e30."])

@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import stat
+import sys
 import threading
 
 import keyring.core
@@ -311,6 +312,14 @@ async def test_without_a_keyring_nothing_is_stored_but_logout_works(folder, back
     assert await store.get("anthropic") is None
     assert await sign_out("groq", store)
     assert await store.get("groq") is None
+
+
+async def test_without_its_extra_the_keyring_says_what_to_install(folder, vault, monkeypatch):
+    await KeyringCredentialStore(folder).put(KEY)
+    monkeypatch.setitem(sys.modules, "keyring", None)
+    for use in (FileCredentialStore(folder).get("groq"), KeyringCredentialStore(folder).put(KEY)):
+        with pytest.raises(StorageError, match=r"Install runably-sdk\[keyring\]"):
+            await use
 
 
 async def test_a_wrong_key_in_the_keyring_is_reported(folder, vault):

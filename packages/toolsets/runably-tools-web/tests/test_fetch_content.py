@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import nullcontext
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -47,7 +49,7 @@ def test_traits():
 def test_the_libraries_load_on_first_use():
     script = "import sys, runably_tools_web as web; web.FetchTool(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"bs4", "httpx", "markdownify", "webencodings"} & set(loaded)
+    assert not {"httpx", "turbohtml"} & set(loaded)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ async def test_html_becomes_markdown():
         "Menu",
         "## Use it",
         "Call `a_b()`, or see [the **API**](https://example.com/api#x) & snake_case.",
-        "Go odd plain ![Logo](https://example.com/docs/a%20b.png) ![Dot]()",
+        "Go odd plain ![Logo](https://example.com/docs/a%20b.png) ![Dot](<>)",
         "```\nif a:\n    b < c\n```",
     ]
 
@@ -93,11 +95,13 @@ async def test_html_becomes_markdown():
         ("<ol start=7><li>a</ol>", "7. a"),
         (f"<ol start={'9' * 4000}><li>a</ol>", "1. a"),
         ("https://example.com", "https://example.com"),
-        ("<p>a</p></body></html><p>b\0c", "a\n\nb\ufffdc"),
+        ("<p>a</p></body></html><p>b\0c", "a\n\nbc"),
         ("<meta http-equiv=content-type content='" + "\n" * 500_000 + "'>a", "a"),
         ("<script>app()</script>", "[The page has no text. It may need scripts to show any.]"),
+        ("<svg><title/></svg><textarea><b>a</b></textarea>", "<b>a</b>"),
+        ("<a href=a>A <a href=/b>B", "[A](https://example.com/docs/a) [B](https://example.com/b)"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 async def test_html_as_pages_really_write_it(html, markdown):
     assert await text_of(html) == markdown
@@ -111,15 +115,24 @@ async def test_nesting_of_any_depth_loses_no_text():
 @pytest.mark.parametrize(
     "html",
     [
-        "<soup>A tag that the converter takes for one of its methods.",
         "<p>" * 5001,
         f"<base href=/{'a' * 8000}/>" + "<a href=b>c</a>" * 1000,
     ],
-    ids=["odd", "many elements", "growth"],
+    ids=["many elements", "growth"],
 )
 def test_what_cannot_be_converted_comes_as_html(html, monkeypatch):
     monkeypatch.setattr("runably_tools_web._markdown._MAX_ELEMENTS", 5000)
     assert to_markdown(html, URL, lambda: None) == AS_HTML + html
+
+
+def test_unclosed_formatting_is_not_copied_into_each_paragraph():
+    html = "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p>a" * 3000
+    tracemalloc.start()
+    try:
+        assert to_markdown(html, URL, lambda: None).split() == ["a"] * 3000
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
 
 
 @given(st.lists(st.sampled_from(["<p>", "<li>", "</li>", "<td>", "<tr>", "<ol>", "<b>", "<dd>"])))
@@ -145,6 +158,10 @@ async def test_other_text_comes_as_it_is(media_type):
         ("é".encode("utf-16"), "text/plain", "é"),
         ("é".encode("utf-8-sig"), "text/plain; charset=latin1", "é"),
         (rb"\ud800", "text/plain; charset=unicode_escape", r"\ud800"),
+        (b"<?xml encoding='koi8-r'?>\xc1", "text/xml", "<?xml encoding='koi8-r'?>\u0430"),
+        (b" " * 2000 + b"<meta charset=latin1>\xe9", "text/html; charset=none", "é"),
+        ("<p>é".encode(), "text/html", "é"),
+        ("<meta charset=latin1>é".encode(), "text/plain", "<meta charset=latin1>é"),
         (b"a\xff", "text/plain", "a\ufffd"),
     ],
 )
@@ -212,9 +229,12 @@ async def test_an_endless_response_is_ended(chunk, options, message):
     assert stream.closed
 
 
-async def test_a_conversion_stops_at_the_deadline_and_on_a_cancel():
-    slow = reply("<ol>" + "<li>a" * 100_000, "text/html")
-    assert "more than 0.05 seconds" in await Web(slow, timeout=0.05).failure()
+async def test_a_conversion_stops_at_the_deadline_and_on_a_cancel(monkeypatch):
+    slow = reply("<p>a", "text/html")
+    with monkeypatch.context() as patch:
+        clock = SimpleNamespace(monotonic=count(0, 1000).__next__)
+        patch.setattr("runably_tools_web._fetcher.time", clock)
+        assert "more than 500 seconds" in await Web(slow, timeout=500).failure()
     cancellation = Cancellation()
     cancellation.cancel()
     with pytest.raises(asyncio.CancelledError):

@@ -6,8 +6,8 @@ token is longer. This way a refresh also needs no write to the keyring.
 
 from collections.abc import Generator
 from contextlib import contextmanager
+from types import ModuleType
 
-import keyring
 from cryptography.fernet import Fernet, InvalidToken
 
 from runably_models import StorageError, new_id
@@ -19,7 +19,7 @@ _SERVICE = "runably"
 
 def new_entry() -> str:
     entry = new_id("key")
-    with _keyring_faults():
+    with _keyring() as keyring:
         keyring.set_password(_SERVICE, entry, Fernet.generate_key().decode())
     return entry
 
@@ -36,12 +36,12 @@ def unseal(sealed: Sealed) -> Credential:
 
 
 def forget(entry: str) -> None:
-    with _keyring_faults():
+    with _keyring() as keyring:
         keyring.delete_password(_SERVICE, entry)
 
 
 def _cipher(entry: str) -> Fernet:
-    with _keyring_faults():
+    with _keyring() as keyring:
         if key := keyring.get_password(_SERVICE, entry):
             return Fernet(key)
     raise StorageError(
@@ -51,9 +51,13 @@ def _cipher(entry: str) -> Fernet:
 
 
 @contextmanager
-def _keyring_faults() -> Generator[None]:
+def _keyring() -> Generator[ModuleType]:
     try:
-        yield
+        import keyring
+    except ImportError:
+        raise StorageError("It needs the OS keyring. Install runably-sdk[keyring].") from None
+    try:
+        yield keyring
     except Exception as error:  # Each backend has its own, whose text may quote what it was given.
         raise StorageError(
             f"The OS keyring failed with {type(error).__name__}. "

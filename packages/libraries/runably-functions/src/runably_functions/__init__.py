@@ -8,6 +8,7 @@ from runably_functions._functions import FunctionTool, tool
 from runably_functions._json_types import JsonType, json_type
 from runably_functions._json_values import to_json_value
 from runably_functions._outcomes import to_outcome
+from runably_functions._patterns import linear_searcher
 from runably_functions._search import ToolSearch
 from runably_functions._toolbox import ToolBox, ToolLike
 from runably_functions._validation import schema_problems
@@ -25,6 +26,7 @@ __all__ = [
     "copied",
     "failure_of",
     "json_type",
+    "linear_searcher",
     "raise_tool_exceptions",
     "schema_problems",
     "to_json_value",

@@ -18,11 +18,11 @@ class Dates:
         """Raises `ValueError` if the value fits only by taking a number in quotes for a date."""
         if not self._strict:
             return
-        error = None
+        found = None
         with suppress(ValueError):  # A model may have a pattern that only pydantic can compile.
-            error = next(iter(validator(self._strict).iter_errors(value)), None)
-        if error and validator(self._schema).is_valid(value):
-            path = "".join(f".{step}" for step in error.instance_path)
+            found = validator(self._strict).problems(value)
+        if found and not validator(self._schema).problems(value):
+            path = "".join(f".{step}" for step in found[0].path)
             raise ValueError(f"Expected a date such as 2024-01-31, not a number - at `${path}`")
 
 

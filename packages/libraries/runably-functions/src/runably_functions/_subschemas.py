@@ -1,9 +1,13 @@
 """The part of a JSON Schema that speaks of one part of a value."""
 
-from typing import Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 from runably_functions._validation import validator
 from runably_models import JsonObject
+
+if TYPE_CHECKING:
+    from runably_functions._validator import Validator
 
 _MAX_REFERENCES = 16
 
@@ -26,11 +30,11 @@ class Subschemas:
         return own
 
     def fits(self, schema: object, value: object) -> bool:
-        shared = {key: self._root[key] for key in ("$defs", "definitions") if key in self._root}
-        try:
-            return validator({"allOf": [schema], **shared}).is_valid(cast(Any, value))
-        except ValueError:  # It cannot be judged apart from its root, whose check decides.
-            return True
+        return not self._validator.problems(value, schema)
+
+    @cached_property
+    def _validator(self) -> "Validator":
+        return validator(self._root)
 
     def _find(self, reference: str) -> JsonObject:
         found = self._root

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 from urllib.parse import unquote
 
-from runably_functions import schema_problems
+from runably_functions import linear_searcher
 from runably_models import JsonObject
 
 _MAX_DEPTH = 40
@@ -119,11 +119,7 @@ def _of_the_value(old: JsonObject) -> Iterator[tuple[str, Any]]:
 
 
 def _is_portable(pattern: str) -> bool:
-    try:
-        schema_problems({"pattern": pattern}, None, "")
-    except ValueError:
-        return False
-    return not _UNPORTABLE.search(pattern)
+    return not _UNPORTABLE.search(pattern) and linear_searcher(pattern) is not None
 
 
 def _object(value: object) -> JsonObject:

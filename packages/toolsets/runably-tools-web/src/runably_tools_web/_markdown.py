@@ -6,117 +6,70 @@ A thread cannot be stopped from outside, so each step calls a checkpoint, which 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, Tag
-from markdownify import MarkdownConverter
+from turbohtml import Document, Markdown, parse
 
-_MAX_DEPTH = 100
 _MAX_ELEMENTS = 200_000
+_MAX_LINK = 8192
 _MAX_GROWTH = 5_000_000
-"""The characters by which Markdown may exceed its HTML, through indentation and whole links."""
+"""The characters by which a page's links may exceed its HTML, once they are whole."""
 
-_UNSEEN = {"script", "style", "svg", "template"}
-_BLOCKS = {"aside", "body", "details", "footer", "head", "header", "main", "nav", "summary"}
+_FORMATTING = "b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"
+_DISGUISE = "\ufdd0"  # Unicode keeps this one for a program's own use.
 _LINKS = {"a": "href", "img": "src"}
-_ATTRIBUTES = {
-    "alt": ".*",
-    "colspan": "[0-9]{1,2}",
-    "href": ".{0,8192}",
-    "src": ".{0,8192}",
-    "start": "[0-9]{1,6}",
-}
-"""All that the converter is shown, since some values cost it far more than their length."""
+_STYLE = Markdown(
+    escaping=Markdown.Escaping(mode="none", asterisks=False, underscores=False),
+    tables=Markdown.Tables(cell_blocks="text"),
+)
 
 
 def to_markdown(html: str, url: str, checkpoint: Callable[[], None]) -> str:
     try:
-        # The prefix keeps Beautiful Soup from warning that the text looks like XML or a URL.
-        soup = _Soup(f"<html>{html}", checkpoint)
-        base = soup.find("base", href=True)
-        url = _absolute(url, base and base["href"]) or url
-        return _Converter(url, len(html) + _MAX_GROWTH, checkpoint).convert_soup(soup).strip()
-    except TimeoutError:
-        raise
-    except Exception:  # Beside our limits, the libraries raise all sorts for odd markup.
+        page = _parsed(html, checkpoint)
+        _make_links_whole(page, url, len(html) + _MAX_GROWTH, checkpoint)
+    except OverflowError:
         return f"[This page could not be turned into Markdown, so here is its HTML.]\n\n{html}"
+    page.remove("svg")
+    title = " ".join(found.text.split()) if (found := page.select_one("title")) else ""
+    return f"{title}\n\n{page.to_markdown(_STYLE)}".replace(_DISGUISE, "").strip()
 
 
-class _Soup(BeautifulSoup):
-    def __init__(self, html: str, checkpoint: Callable[[], None]) -> None:
-        self._checkpoint = checkpoint
-        self._elements = 0
-        # A hostile page can keep Python's own parser in one regular expression, holding the GIL.
-        super().__init__(html, "lxml")
+def _parsed(html: str, checkpoint: Callable[[], None]) -> Document:
+    """Formatting tags pass the parser under names that it does not know.
 
-    def handle_starttag(
-        self, name: str, namespace: Any, nsprefix: Any, attrs: Any, *more: Any, **keywords: Any
-    ) -> Tag | None:
-        self._elements += 1
-        if self._elements > _MAX_ELEMENTS:
+    HTML's rules copy each unclosed one into every later paragraph, which can take gigabytes.
+    """
+    if len(re.findall("<[A-Za-z]", html)) > _MAX_ELEMENTS:
+        raise OverflowError
+    checkpoint()
+    disguised = re.sub(rf"(?ai)</?(?:{_FORMATTING})(?=[\s/>])", rf"\g<0>{_DISGUISE}", html)
+    page = parse(disguised, positions=False)
+    for element in list(page.iter_elements(name + _DISGUISE for name in _FORMATTING.split("|"))):
+        checkpoint()
+        element.tag = element.tag.removesuffix(_DISGUISE)
+    return page
+
+
+def _make_links_whole(page: Document, url: str, room: int, checkpoint: Callable[[], None]) -> None:
+    if base := page.select_one("base[href]"):
+        url = _absolute(url, base.attr("href")) or url
+    for element in list(page.iter_elements(_LINKS)):
+        checkpoint()
+        attribute = _LINKS[element.tag]
+        link = _absolute(url, element.attr(attribute))
+        if (room := room - len(link)) < 0:
             raise OverflowError
-        self.endData()
-        if len(self.tagStack) > _MAX_DEPTH:  # It becomes a sibling, so its text is still there.
-            self.popTag()
-        kept = {
-            key: attrs[key]
-            for key, pattern in _ATTRIBUTES.items()
-            if key in attrs and re.fullmatch(pattern, attrs[key], re.DOTALL)
-        }
-        return super().handle_starttag(_known(name), namespace, nsprefix, kept, *more, **keywords)
-
-    def handle_endtag(self, name: str, nsprefix: str | None = None) -> None:
-        super().handle_endtag(_known(name), nsprefix)
-
-    def endData(self, *arguments: Any, **keywords: Any) -> None:  # noqa: N802
-        self._checkpoint()
-        super().endData(*arguments, **keywords)
-
-    def handle_data(self, data: str) -> None:
-        self._checkpoint()
-        super().handle_data(data)
-
-
-class _Converter(MarkdownConverter):
-    def __init__(self, url: str, max_length: int, checkpoint: Callable[[], None]) -> None:
-        super().__init__(
-            bullets="-",
-            escape_asterisks=False,
-            escape_underscores=False,
-            heading_style="atx",
-            wrap=True,
-            wrap_width=None,
-        )
-        self._url = url
-        self._room = max_length
-        self._checkpoint = checkpoint
-
-    def process_tag(self, node: Tag, parent_tags: set[str]) -> str:
-        self._checkpoint()
-        if node.name in _UNSEEN:
-            return ""
-        if link := _LINKS.get(node.name):
-            node[link] = _absolute(self._url, node.get(link))
-        room = self._room
-        text: str = cast("Any", super()).process_tag(node, parent_tags)
+        element.attrs.pop("title", None)
+        element.attrs.pop(attribute, None)
         if link:
-            del node[link]  # Whole, links can take far more memory than the page.
-        self._room = room - len(text)
-        if self._room < 0:
-            raise OverflowError
-        return text
+            element.attrs[attribute] = link
 
 
-def _known(name: str) -> str:
-    """The converter would run the text of these blocks together."""
-    return "div" if name in _BLOCKS else name
-
-
-def _absolute(base: str, link: object) -> str:
+def _absolute(base: str, link: str | None) -> str:
     """Empty for a link that leads to no page, such as `data:` or `javascript:`."""
     with suppress(ValueError):
-        if isinstance(link, str):
+        if link is not None and len(link) <= _MAX_LINK:
             url = urljoin(base, link.strip())
             if url.startswith(("http://", "https://", "mailto:")):
                 return url.replace(" ", "%20")

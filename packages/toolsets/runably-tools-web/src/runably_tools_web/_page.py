@@ -2,13 +2,13 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable
-from typing import Any, cast
 
-import webencodings  # pyright: ignore[reportMissingTypeStubs]
-from bs4.dammit import EncodingDetector
 from msgspec import Struct
+from turbohtml import detect as detect  # It registers the codecs that browsers have.
+from turbohtml import parse
 
 from runably_tools_web._errors import FetchError
 from runably_tools_web._markdown import to_markdown
@@ -16,8 +16,7 @@ from runably_tools_web._markdown import to_markdown
 _HTML = ("text/html", "application/xhtml+xml")
 _BINARY = ("image/", "audio/", "video/", "font/", "application/pdf", "application/zip")
 _META_BYTES = 4096
-
-_encodings = cast("Any", webencodings)
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.:-]+)""")
 
 
 class Page(Struct, frozen=True):
@@ -30,10 +29,7 @@ class Page(Struct, frozen=True):
     def text(self, max_bytes: int, checkpoint: Callable[[], None]) -> str:
         """Markdown for HTML, and any other text as it is. This blocks."""
         body, is_html = self._decompressed(max_bytes), self.media_type in _HTML
-        charset = self.charset or EncodingDetector.find_declared_encoding(
-            body[:_META_BYTES], is_html
-        )
-        text: str = _encodings.decode(body, _encodings.lookup(charset or "") or "utf-8")[0]
+        text = _decoded(body, self.charset, is_html)
         if is_html:
             return to_markdown(text, self.url, checkpoint)
         if "\0" in text:
@@ -54,6 +50,20 @@ class Page(Struct, frozen=True):
         if len(body) > max_bytes:
             raise too_large(max_bytes)
         return body
+
+
+def _decoded(body: bytes, charset: str | None, is_html: bool) -> str:
+    """By its byte-order mark, its header or what it declares, as in a browser. Else as UTF-8."""
+    start = body[:_META_BYTES]
+    if not charset and (declared := _XML_ENCODING.match(start)):
+        charset = declared[1].decode()
+    start = start if is_html else start[:3]
+    try:
+        found = parse(start, encoding=charset)
+    except (LookupError, ValueError):  # No browser knows that name.
+        found = parse(start)
+    encoding = found.encoding if found.encoding_confidence == "certain" else "utf-8"
+    return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
 
 
 def check_media_type(media_type: str) -> None:

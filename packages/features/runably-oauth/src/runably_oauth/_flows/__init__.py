@@ -1,4 +1,4 @@
-"""The OAuth flows. This loads authlib and httpx, so import it late, and off the event loop."""
+"""The OAuth flows. This loads PyJWT and httpx, so import it late, and off the event loop."""
 
 from runably_oauth._flows._oauth import App, Attempt
 from runably_oauth._flows._table import FLOWS, refresh

@@ -2,11 +2,8 @@
 
 from typing import Any
 
+import jwt
 import msgspec
-from authlib.oidc.core import CodeIDToken
-from joserfc import jwt
-from joserfc.errors import JoseError
-from joserfc.jwk import KeySet
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -121,17 +118,24 @@ async def _verified(tokens: Tokens, app: App, nonce: str | None, vendors: Vendor
     issuer = vendors.endpoints.openai_auth
     keys: Any = await vendors.ask(f"{issuer}/.well-known/jwks.json", JsonObject)
     try:
-        token = jwt.decode(
-            tokens.id_token.reveal(), KeySet.import_key_set(keys), algorithms=("RS256", "ES256")
+        token, published = tokens.id_token.reveal(), jwt.PyJWKSet.from_dict(keys)
+        name = jwt.get_unverified_header(token).get("kid")  # A lone key need not be named.
+        claims = jwt.decode(
+            token,
+            published[name] if name else published.keys[0],
+            ("RS256", "ES256"),
+            {"require": ["exp", "iat"]},
+            audience=app.id,
+            issuer=issuer,
+            leeway=_CLOCK_SKEW,
         )
-        CodeIDToken(
-            token.claims,
-            token.header,
-            {"iss": {"essential": True, "value": issuer}},
-            {"client_id": app.id, "nonce": nonce},
-        ).validate(int(vendors.clock.now()), _CLOCK_SKEW)
-        return msgspec.convert(token.claims, _Identity)
-    except (JoseError, ValueError, LookupError, TypeError) as error:
+        if nonce and claims.get("nonce") != nonce:
+            raise ValueError("Its nonce is not this sign-in's.")
+        shared = isinstance(claims["aud"], list) and claims["aud"] != [app.id]
+        if claims.get("azp", None if shared else app.id) != app.id:
+            raise ValueError("Its azp is not this app.")
+        return msgspec.convert(claims, _Identity)
+    except (jwt.PyJWTError, ValueError, LookupError, TypeError) as error:
         raise SignInError(
             f"OpenAI's id token is not valid: {quotable(str(error))} "
             "Check this machine's clock, and try again.",

@@ -1,15 +1,10 @@
-"""What the flows share of OAuth 2.0: the authorization request, and the token endpoint.
-
-authlib builds the messages and `Vendors` sends them. Its own httpx client is not used: that
-changes HTTP library with whatever else is installed, and cannot take the host's client.
-"""
+"""What the flows share of OAuth 2.0: the authorization request, and the token endpoint."""
 
 import secrets
-from urllib.parse import parse_qsl
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+from urllib.parse import urlencode
 
-from authlib.oauth2 import ClientAuth
-from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_request
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -72,17 +67,22 @@ class Authorization:
         self.verifier = secrets.token_urlsafe(_VERIFIER_BYTES)
 
     def url(self, endpoint: str, client_id: str, scope: str, **extra: str | None) -> str:
-        return prepare_grant_uri(
-            endpoint,
-            client_id,
-            "code",
-            self.redirect_uri,
-            scope,
-            self.state,
-            code_challenge=create_s256_code_challenge(self.verifier),
+        challenge = urlsafe_b64encode(sha256(self.verifier.encode()).digest())
+        query = _given(
+            response_type="code",
+            client_id=client_id,
+            redirect_uri=self.redirect_uri,
+            scope=scope,
+            state=self.state,
+            code_challenge=challenge.decode().rstrip("="),
             code_challenge_method="S256",
             **extra,
         )
+        return f"{endpoint}?{urlencode(query)}"
+
+
+def _given(**fields: str | None) -> dict[str, str]:
+    return {name: value for name, value in fields.items() if value}
 
 
 class _Reply(Struct):
@@ -124,10 +124,13 @@ class TokenEndpoint(Struct, frozen=True):
         )
 
     async def grant(self, app: App, grant_type: str, **parameters: str | None) -> Tokens:
-        body = prepare_token_request(grant_type, "", resource=self.resource, **parameters)
-        method = "client_secret_post" if app.secret else "none"
-        client = ClientAuth(app.id, app.secret and app.secret.reveal(), method)
-        fields = dict(parse_qsl(client.prepare("POST", self.url, {}, body)[2]))
+        fields = _given(
+            grant_type=grant_type,
+            resource=self.resource,
+            **parameters,
+            client_id=app.id,
+            client_secret=app.secret.reveal() if app.secret else None,
+        )
         asked_at = self.vendors.clock.now()
         if self.takes_json:
             reply = await self.vendors.ask(self.url, _Reply, json=fields)
