@@ -1,116 +1,222 @@
-"""Write the API reference: every export of the SDK and of the hosts, on a page for its subject."""
+"""Write the API reference: every export of the SDK and of the hosts, grouped by who needs it.
+
+The build fails if a public name is on no page, or has no docstring of its own.
+"""
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from fnmatch import fnmatch
-from functools import cache
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
+import griffe
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 
 PACKAGES = Path(__file__).parents[2] / "packages"
+HOSTS = ("runably_http", "runably_temporal", "runably_server", "runably_acp")
 
-# Each page's title, its page in the guide, and the modules whose names it shows, in that order.
-# A module is given without its `runably_`, and belongs to the page with the longest pattern for it.
-SUBJECTS = {
-    "agent": ("Agent and results", "start", "sdk._agent models._results models._usage loop.*"),
-    "runtime": ("The runtime and its builder", "start", "sdk._sdk sdk.* compaction.* engine.*"),
-    "tools": (
-        "Writing tools",
+# What the index shows first.
+FIRST = "Agent tool RunResult ExitReason Wait Answer RunablySDK SDKBuilder SqliteStorage"
+
+
+class Page(NamedTuple):
+    title: str
+    manual: str
+    """The page of docs/reference that explains it."""
+    patterns: str
+    """What it shows, in order: names, or modules without their `runably_`.
+
+    A name goes where it is listed, or else to the longest pattern that matches its module.
+    """
+
+    @property
+    def file(self) -> str:
+        return f"{self.title.lower().replace(',', '').replace(' ', '-')}.md"
+
+
+class Group(NamedTuple):
+    title: str
+    purpose: str
+    pages: list[Page]
+
+
+APPLICATIONS = [
+    Page(
+        "Agents and results",
+        "agents",
+        "Agent models._results runner._run models._agents runner._options runner._prompts "
+        "loop._config TryAgain models._usage",
+    ),
+    Page("The runtime", "options", "RunablySDK SDKBuilder compaction.* sdk._home"),
+    Page(
+        "Tools",
         "tools",
-        "functions.* tool._context tool._tool tool.* models._tool* models._calls",
+        "tool ToolError ToolContext functions.* tool._cancellation tool._threads "
+        "models._tool_results",
     ),
-    "hooks": ("Hooks and input", "tools", "hooks.* input.* tool._recovery"),
-    "permissions": (
-        "Approvals and permissions",
+    Page("Hooks and guardrails", "customers", "hooks.* models._calls"),
+    Page(
+        "Waits and permissions",
         "permissions",
-        "models._waits permissions.* tool._permission models._resources workspace.*",
+        "Wait Answer models._waits PermissionMode permissions.* models._resources workspace.*",
     ),
-    "sessions": (
-        "Sessions and undo",
+    Page(
+        "Sessions and stores",
         "sessions",
-        "models._sessions models._agents runner.* snapshots.* tool._snapshots models._ids",
+        "models._sessions runner.* storage_* ConversationSummary Passage QueuedInput UsageTotal "
+        "snapshots.* models._ids",
     ),
-    "messages": (
+    Page(
         "Messages",
         "sessions",
-        "models._messages models._content models._json sdk._*_openai",
+        "Message models._messages models._content models._provider_tools models._json "
+        "sdk._*_openai",
     ),
-    "events": ("Events, logs and traces", "traces", "event.* log.* log_otel.*"),
-    "providers": (
+    Page(
+        "Events and traces",
+        "events",
+        "SessionEvent event._events TextDelta ReasoningDelta CacheBreak runner._events log.* "
+        "log_otel.*",
+    ),
+    Page(
         "Models and providers",
         "providers",
-        "routing.* provider_* catalog.* llm.* models._stream models._provider_tools",
+        "provider_* routing.* llm._providers llm._cost Ability ModelInfo Price catalog.* "
+        "credentials_*",
     ),
-    "credentials": ("Credentials", "credentials", "oauth.* credentials_*"),
-    "toolsets": ("Built-in tools", "file-tools", "sdk._defaults tools_*"),
-    "workflows": ("Workflows", "workflows", "workflow*"),
-    "storage": ("Storage", "storage", "storage_* storage.* models._journal models._transcript"),
-    "testing": ("Testing and time", "testing", "provider_mock.* replay.* models._clock"),
-    "errors": ("Errors", "start", "models._errors"),
-}
-HOSTS = {
-    "runably_server": "protocol",
-    "runably_acp": "editors",
-    "runably_temporal": "fleet",
-    "runably_http": "web",
-}
+    Page("Built-in tools", "file-tools", "sdk._defaults tools_* tool._provider_tools"),
+    Page("Workflows", "workflows", "workflow._context workflow._outcomes workflow*"),
+    Page("Errors", "errors", "RunablyError models._errors"),
+]
+TESTS = [
+    Page(
+        "Scripted models",
+        "testing",
+        "MockLlmClient Turn Match provider_mock.* workflow._scripted raise_tool_exceptions",
+    ),
+    Page("Replay", "replay", "replay.*"),
+]
+ADAPTERS = [
+    Page("The storage port", "adapters", "Storage storage.*"),
+    Page("Journal entries", "storage", "Entry models._journal models._transcript"),
+    Page("The model port", "adapters", "llm._client models._stream llm.*"),
+    Page(
+        "Tool classes and toolsets",
+        "tools",
+        "Tool tool._tool tool._toolset models._tools tool._subagents FunctionTool ExternalTool "
+        "ToolBox functions._json_* schema_type",
+    ),
+    Page(
+        "Other ports",
+        "adapters",
+        "tool._permission input.* event._sink tool._recovery tool._snapshots models._clock "
+        "workflow._invoker",
+    ),
+    Page("Plugins", "adapters", "engine.* loop.*"),
+]
+FOR_HOSTS = [
+    Page("Web apps", "web", "create_app http.*"),
+    Page("Fleets", "fleet", "temporal.* sdk._relay runner._advance"),
+    Page("The protocol", "protocol", "server.*"),
+    Page("Editors", "editors", "acp.*"),
+    Page("Signing in", "credentials", "oauth._login oauth.*"),
+]
+GROUPS = [
+    Group("Applications", "These build an agent and run it.", APPLICATIONS),
+    Group("Tests", "These test an agent with no key and no network.", TESTS),
+    Group("Adapters", "These plug in a store, a provider or another port of your own.", ADAPTERS),
+    Group("Hosts", "These serve a runtime to browsers, workers and other programs.", FOR_HOSTS),
+]
+PAGES = [page for group in GROUPS for page in group.pages]
+
+
+class Export(NamedTuple):
+    name: str
+    package: str
+    """What to import it from."""
+    path: str
+    """Its anchor, in the package that defines it."""
+    module: str
+    summary: str
 
 
 def on_config(config: MkDocsConfig) -> None:
-    sdk = [f"reference/{subject}.md" for subject in SUBJECTS]
-    hosts = [{host: f"reference/{host}.md"} for host in HOSTS]
-    config.nav.append({"API": ["reference/index.md", {"runably_sdk": sdk}, {"Hosts": hosts}]})
+    groups = [{each.title: [f"reference/{page.file}" for page in each.pages]} for each in GROUPS]
+    config.nav.append({"API": ["reference/index.md", *groups]})
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
-    index = [
-        "# API reference",
-        "Every name, by subject. Import those of the SDK from `runably_sdk`.",
-    ]
-    for page, title, guide, package, paths in _pages():
-        names = [path.partition(".")[2] for path in paths]
-        intro = f"Import these from `{package}`. [The guide](../docs/{guide}.md) shows them in use."
-        text = [f"# {title}", intro, *(f"::: {path}" for path in paths)]
-        files.append(File.generated(config, f"reference/{page}.md", content="\n\n".join(text)))
-        links = (f"[`{name}`]({page}.md#{path})" for name, path in zip(names, paths, strict=True))
-        index += [f"## {title}", " ".join(links)]
-    files.append(File.generated(config, "reference/index.md", content="\n\n".join(index)))
+    pages = _by_page(list(_exports()))
+    texts = {page.file: _page(page, pages[page]) for page in PAGES} | {"index.md": _index(pages)}
+    for name, text in texts.items():
+        files.append(File.generated(config, f"reference/{name}", content="\n\n".join(text)))
 
 
-def _pages() -> Iterator[tuple[str, str, str, str, list[str]]]:
-    by_pattern = _sdk_by_pattern()
-    for page, (title, guide, patterns) in SUBJECTS.items():
-        paths = [path for pattern in patterns.split() for path in by_pattern[pattern]]
-        yield page, title, guide, "runably_sdk", paths
-    for host, guide in HOSTS.items():
-        yield host, f"`{host}`", guide, host, [f"{host}.{name}" for name in _exports(host)]
+def _index(pages: dict[Page, list[Export]]) -> Iterator[str]:
+    def link(page: Page, export: Export) -> str:
+        return f"[`{export.name}`]({page.file}#{export.path})"
 
-
-def _sdk_by_pattern() -> dict[str, list[str]]:
-    patterns = [pattern for *_, listed in SUBJECTS.values() for pattern in listed.split()]
-    found: dict[str, list[str]] = defaultdict(list)
-    for name, source in _exports("runably_sdk").items():
-        package = source.partition(".")[0]
-        module = _exports(package).get(name, f"{package}.__init__").removeprefix("runably_")
-        matching = [pattern for pattern in patterns if fnmatch(module, pattern)]
-        if not matching:
-            raise PluginError(f"{name} is on no page. Add {module} to SUBJECTS in {__file__}.")
-        found[max(matching, key=len)].append(f"{package}.{name}")
-    return found
-
-
-@cache
-def _exports(package: str) -> dict[str, str]:
-    """The module that each name comes from. A stub, where there is one, has the list."""
-    listing = max(PACKAGES.glob(f"*/*/src/{package}/__init__.py*"))
-    imports = ast.walk(ast.parse(listing.read_bytes()))
-    return {
-        alias.name: node.module
-        for node in imports
-        if isinstance(node, ast.ImportFrom) and node.module
-        for alias in node.names
+    rows = {
+        each.name: f"| {link(page, each)} | {each.summary} |"
+        for page in PAGES
+        for each in pages[page]
     }
+    yield "# API reference"
+    yield "Most applications start with these names, from `runably_sdk`."
+    yield "\n".join(["| Name | Purpose |", "| --- | --- |", *map(rows.__getitem__, FIRST.split())])
+    for group in GROUPS:
+        yield from (f"## {group.title}", group.purpose)
+        for page in group.pages:
+            yield f"### [{page.title}]({page.file})"
+            yield " ".join(link(page, each) for each in pages[page])
+
+
+def _page(page: Page, exports: list[Export]) -> Iterator[str]:
+    packages = dict.fromkeys(each.package for each in exports)
+    yield f"# {page.title}"
+    yield f"[The manual](../docs/reference/{page.manual}.md) shows these in use."
+    for package in packages:
+        names = [f"`{each.name}`" for each in exports if each.package == package]
+        yield f"Import {', '.join(names) if len(packages) > 1 else 'them'} from `{package}`."
+    yield from (f"::: {each.path}" for each in exports)
+
+
+def _by_page(exports: list[Export]) -> dict[Page, list[Export]]:
+    patterns = Counter(pattern for page in PAGES for pattern in page.patterns.split())
+    if repeated := [pattern for pattern, count in patterns.items() if count > 1]:
+        raise PluginError(f"{', '.join(repeated)} must be listed only once in {__file__}.")
+    found: dict[str, list[Export]] = defaultdict(list)
+    for each in exports:
+        matching = [pattern for pattern in patterns if fnmatchcase(each.module, pattern)]
+        if not (matching or each.name in patterns):
+            raise PluginError(f"{each.name} is on no page. Add it or {each.module} to {__file__}.")
+        found[each.name if each.name in patterns else max(matching, key=len)].append(each)
+    return {
+        page: [each for pattern in page.patterns.split() for each in found[pattern]]
+        for page in PAGES
+    }
+
+
+def _exports() -> Iterator[Export]:
+    loader = griffe.GriffeLoader(search_paths=list(PACKAGES.glob("*/*/src")))
+    for package in ("runably_sdk", *HOSTS):
+        for name, source in _imports(package):
+            if source not in loader.modules_collection:
+                loader.load(source)
+            definition = loader.modules_collection[source][name].final_target
+            if not definition.docstring:
+                raise PluginError(f"{definition.path} is public, so it needs a docstring.")
+            module = definition.module.path.removeprefix("runably_")
+            summary = definition.docstring.value.partition("\n\n")[0].replace("\n", " ")
+            yield Export(name, package, f"{source}.{name}", module, summary)
+
+
+def _imports(package: str) -> Iterator[tuple[str, str]]:
+    """Each name, with the package that it comes from. A stub, where there is one, has the list."""
+    listing = max(PACKAGES.glob(f"*/*/src/{package}/__init__.py*"))
+    for node in ast.walk(ast.parse(listing.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            yield from ((alias.name, node.module.partition(".")[0]) for alias in node.names)

@@ -29,6 +29,7 @@ from runably_runner._sessions import OwnSession
 from runably_tool import Tool, Toolset
 
 Model: TypeAlias = str | ModelRef | LlmClient
+"""A model, as "PROVIDER/MODEL", a `ModelRef` or a client."""
 Instructions: TypeAlias = Callable[[Any], str | Awaitable[str]]
 
 BY_FUNCTION = AgentDefinition(AgentId("assistant"))

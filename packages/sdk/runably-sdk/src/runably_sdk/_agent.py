@@ -54,7 +54,7 @@ T = TypeVar("T")
 
 
 class Agent:
-    """A conversation's id and its options. Making one does no I/O, so one for each request is fine.
+    """One conversation with an agent. Making one does no I/O, so one for each request is fine.
 
     `model` is "provider/model" or any `LlmClient`, and the other keywords are `RunOptions`. With
     neither `system` nor `agent`, an agent in a `workspace` is the built-in `code` agent. Name a

@@ -40,6 +40,7 @@ class RunablySDK(Runs, Records):
 
     @staticmethod
     def builder() -> "SDKBuilder":
+        """Start here: set up the builder, and then call its `build`."""
         from runably_sdk._builder import SDKBuilder
 
         return SDKBuilder()
@@ -116,6 +117,7 @@ class RunablySDK(Runs, Records):
         await self._runtime.grants.remove_rule(SessionId(owner), rule)
 
     def list_workflows(self) -> "Sequence[Workflow[Any, Any]]":
+        """The workflows that can be run by name."""
         from runably_sdk._workflows import registry_of
 
         return list(registry_of(self._runtime))
