@@ -20,7 +20,7 @@ from runably_models._usage import Spent, Tally, Usage
 from runably_models._waits import Answer, Wait
 
 
-class _Entry(Struct, frozen=True, omit_defaults=True):
+class _Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
 

@@ -23,7 +23,7 @@ class Period(Struct, frozen=True):
     end: float
 
 
-class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True):
+class ToolPart(Struct, frozen=True, tag="tool", omit_defaults=True, gc=False):
     """A call and its result in one value, so that neither can be kept without the other."""
 
     id: PartId
@@ -135,7 +135,8 @@ class FinishReason(StrEnum):
     """The provider gave none: an error, a cancel or a crash came first."""
 
 
-class Message(Struct, frozen=True, omit_defaults=True):
+# It holds only JSON, and so no cycle: the garbage collector need not walk a history.
+class Message(Struct, frozen=True, omit_defaults=True, gc=False):
     """One message of a conversation, from the user or the model."""
 
     id: MessageId

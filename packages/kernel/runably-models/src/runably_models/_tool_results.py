@@ -8,7 +8,7 @@ from msgspec import Struct
 from runably_models._content import Attachment, ToolData
 
 
-class _Outcome(Struct, frozen=True, omit_defaults=True):
+class _Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     """`text` is for the model and `data` is for a UI."""
 
     text: str

@@ -224,7 +224,7 @@ class Transcript:
             if self.closed.exit is not ExitReason.WAITING_FOR_INPUT:
                 self._start_task()
             self.closed = None
-        match entry:
+        match entry:  # Those of every turn first.
             case MessageAdded(message):
                 self._add(message)
             case PartAdded(ToolPart(script=str(script)) as call):
@@ -241,12 +241,14 @@ class Transcript:
                 self._parts_changed = True
             case ReplyFinished():
                 self._finish(entry)
-            case TextRemoved():
-                self._remove_text()
             case CallStarted(part, arguments):
                 self._update(part, started=True)
                 if arguments is not None:
                     self.reconcilable[part] = arguments
+            case CallSettled(part, result, ran):
+                self._settle(part, result, ran)
+            case TextRemoved():
+                self._remove_text()
             case CallReset(part):
                 self._reset(part)
             case CallParked(wait):
@@ -266,8 +268,6 @@ class Transcript:
                     self.children.pop(wait.request.child, None)
                 elif isinstance(wait.request, OutsideResult) and answer.result:
                     self.reconcilable[wait.part] = wait.arguments
-            case CallSettled(part, result, ran):
-                self._settle(part, result, ran)
             case UsageAdded(usage, cost):
                 self._count(Tally.of(usage, cost))
             case ChildCounted(child, used, ended):
@@ -327,7 +327,7 @@ class Transcript:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
             self.spent = replace(self.spent, turns=self.spent.turns + 1)
-            for call in message.all_calls:  # A fork copies replies whole.
+            for call in message.parts and message.all_calls:  # A fork copies replies whole.
                 self.call_ids.add(call.call_id)
                 self._track_doubt(call)
                 self._track_handoff(call.result)

@@ -78,4 +78,5 @@ class Spent(Struct, frozen=True, omit_defaults=True):
 
     def plus(self, used: Tally) -> "Spent":
         tokens = used.usage.input_tokens + used.usage.output_tokens
-        return self + Spent(0, tokens, used.known_cost, used.unmetered > 0)
+        unmetered = self.unmetered or used.unmetered > 0
+        return Spent(self.turns, self.tokens + tokens, self.cost + used.known_cost, unmetered)

@@ -29,19 +29,20 @@ _MEDIA = frozenset({Ability.IMAGES, Ability.PDFS})
 
 
 class Omissions:
-    """One run's view of its history, for one model. Each message is filtered once."""
+    """One conversation's view of its history, for one model. Each message is filtered once."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._lacks = _lacks(endpoint)
+    def __init__(self, lacks: frozenset[Ability]) -> None:
+        self._lacks = lacks
         self._concessions = NONE
         self._seen: list[Message] = []
         self._view: list[Message] = []
 
     @classmethod
     def of(cls, request: LlmRequest, endpoint: Endpoint) -> "Omissions":
-        """Those of this run and model, whichever client or token it is reached with."""
-        key = (cls, endpoint.provider, endpoint.model, endpoint.base_url)
-        return request.cache.state(key, lambda: cls(endpoint))
+        """Those of this conversation and model, whichever client or token it is reached with."""
+        lacks = _lacks(endpoint)
+        key = (cls, endpoint.provider, endpoint.model, endpoint.base_url, lacks)
+        return request.cache.writer(key, lambda: cls(lacks))
 
     def filtered(self, request: LlmRequest, concessions: Concessions) -> LlmRequest:
         if concessions.media:

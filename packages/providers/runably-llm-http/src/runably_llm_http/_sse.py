@@ -1,6 +1,7 @@
 """Server-sent event framing. Where the chunks are cut never changes what comes out."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat
 
 from runably_llm_http._errors import ProviderError
@@ -8,6 +9,7 @@ from runably_models import ErrorKind
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 _BETWEEN = b"\n\ndata: "
+_ONE_EVENT = re.compile(rb"(?:event: ([\w.-]+)\n)?data: ([^\r\n]+)\n\n")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -26,8 +28,12 @@ class SseParser:
         self._open_line = bytearray()
         self._after_cr = False
 
-    def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """A run of events that are each one `data` line, as most are, is split in one call."""
+    def feed(self, chunk: bytes) -> Iterable[tuple[bytes, bytes]]:
+        """Most chunks are one whole event, or a run of `data` lines. Those take no loop."""
+        at_rest = not (self._size or self._name or self._data or self._open_line)
+        if at_rest and len(chunk) <= self._limit and (whole := _ONE_EVENT.fullmatch(chunk)):
+            self._after_cr = False
+            return ((whole[1] or b"", whole[2]),)
         first, last = chunk.find(_BETWEEN), chunk.rfind(b"\n\n")
         if 0 <= first < last and len(chunk) <= self._limit and b"\r" not in chunk:
             run = chunk[first + len(_BETWEEN) : last].split(_BETWEEN)
@@ -62,7 +68,7 @@ class SseParser:
         if self._size + len(self._open_line) > self._limit:
             raise self._too_large()
 
-    def close(self) -> Iterator[tuple[bytes, bytes]]:
+    def close(self) -> Iterable[tuple[bytes, bytes]]:
         """The last event, if the stream ended without the blank line that should follow it."""
         return self.feed(b"\r\r")
 

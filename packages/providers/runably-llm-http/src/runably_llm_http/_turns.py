@@ -6,7 +6,7 @@ from runably_models import Message, Role
 
 
 class Turns:
-    """One run's. Wherever the user must speak and did not, it puts in `filler`.
+    """One conversation's. Wherever the user must speak and did not, it puts in `filler`.
 
     With `reply`, it puts that in wherever the user speaks with no answer from the model between.
     """

@@ -20,7 +20,7 @@ class CohereDialect:
         prompt = request.system.text
         system = encode_json({"role": "system", "content": prompt}) if prompt else b""
         encoded = request.cache.encode(self._encoder, request.messages, self._encoder.encode)
-        turns = request.cache.state((Turns, self._encoder), lambda: Turns(GO_ON))
+        turns = request.cache.writer((Turns, self._encoder), lambda: Turns(GO_ON))
         messages = [system, *turns.alternating(request.messages, encoded)]
         body = json_body(request_fields(self._endpoint, request), "messages", messages)
         return WireRequest(self._url, {}, body)

@@ -42,7 +42,7 @@ class GeminiDialect:
             messages, fields["continuationToken"] = messages[:asked], token
         encoded = request.cache.encode(self._encoder, messages, self._encoder.encode)
         reply = _NOTED if REPEATED_ROLES in request.refused else b""
-        turns = request.cache.state((Turns, self._encoder, reply), lambda: Turns(GO_ON, reply))
+        turns = request.cache.writer((Turns, self._encoder, reply), lambda: Turns(GO_ON, reply))
         contents = turns.alternating(messages, encoded)
         if SYSTEM_ROLE in request.refused and (prompt := request.system.text):
             del fields["systemInstruction"]

@@ -68,7 +68,7 @@ def _messages(endpoint: Endpoint, request: LlmRequest) -> list[bytes]:
     encoder = MessageEncoder(endpoint.provider, endpoint.model, refused & MESSAGE_FIELDS)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
     if REPEATED_ROLES in refused:
-        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
+        turns = request.cache.writer((Turns, encoder), lambda: Turns(GO_ON, NOTED))
         history = turns.alternating(request.messages, history)
     if not prompt:
         return [*history]

@@ -30,7 +30,7 @@ def request_body(endpoint: Endpoint, request: LlmRequest) -> bytes:
     encoder = InputEncoder(endpoint.provider, endpoint.model)
     history = request.cache.encode(encoder, request.messages, encoder.encode)
     if REPEATED_ROLES in request.refused:
-        turns = request.cache.state((Turns, encoder), lambda: Turns(GO_ON, NOTED))
+        turns = request.cache.writer((Turns, encoder), lambda: Turns(GO_ON, NOTED))
         history = turns.alternating(request.messages, history)
     return json_body(fields, "input", (system, *history))
 

@@ -69,8 +69,9 @@ class Deadline:
     """A block in which a node times out after so many seconds, if a number is given."""
 
     def __init__(self, clock: Clock, seconds: float | None, node: Cancellation) -> None:
-        expire = partial(node.cancel, CancelReason.TIMEOUT)
-        self._timer = clock.call_later(seconds, expire) if seconds else None
+        self._timer = None
+        if seconds:
+            self._timer = clock.call_later(seconds, partial(node.cancel, CancelReason.TIMEOUT))
 
     def __enter__(self) -> None:
         pass

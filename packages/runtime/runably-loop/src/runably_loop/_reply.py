@@ -129,12 +129,12 @@ class Reply:
             stream = limit_silence(stream, limit, self._run.ports.clock)
         async with aclosing(stream):
             async for event in stream:
-                if isinstance(event, Completed):
+                if type(event) is Completed:
                     self.completed = self._report = event
                     if event.fault:
                         self._break_off(event.fault, event.detail)
                     return
-                if isinstance(event, Error):
+                if type(event) is Error:
                     self.error = ErrorInfo(event.error.kind, clean_text(event.error.message))
                     self.retry_after = event.retry_after
                     self._learn_window(event.context_limit)
@@ -167,15 +167,17 @@ class Reply:
                 self._calls.update(event.index, event)
             case ReasoningDelta():
                 self._add_reasoning(event)
-            case ToolInputParam(index, name, value):
-                self._calls.update(index, event)
-                self._calls.offer_param(index, name, value)
-            case ToolCallStart(index, call_id, name):
+            case ToolInputParam():
+                self._calls.update(event.index, event)
+                self._calls.offer_param(event.index, event.name, event.value)
+            case ToolCallStart():
                 self._end_prose()
-                self._calls.start(index, call_id, name)
+                self._calls.start(event.index, event.call_id, event.name)
             case ToolCallDelta():
                 self._end_prose()
                 self._calls.complete(event)
+            case Created() | Completed() | Error():
+                pass
             case UsageDelta(usage):
                 self._usage, self._metered = usage + (self._usage or Usage()), event
             case ProviderCall() | ProviderResult():
@@ -186,8 +188,6 @@ class Reply:
                 self._run.emit(RetryScheduled(self._run.conversation, attempt, delay, error))
                 if not error.kind.retryable and len(self._run.transcript.messages) > 2:
                     note_refusal(self._run)
-            case Created() | Completed() | Error():
-                pass
 
     def _add_text(self, text: str) -> None:
         if text:

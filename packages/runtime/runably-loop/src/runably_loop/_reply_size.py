@@ -11,6 +11,8 @@ from runably_models import (
 
 _MOST_BYTES = 40 * 2**20  # More than the arguments of one call may have.
 _MOST_CALLS = 1000
+_PIECES = (TextDelta, ToolCallChunk, ReasoningDelta)
+_OF_CALLS = (ToolCallStart, ToolCallDelta)
 
 
 class ReplyTooLargeError(Exception):
@@ -28,12 +30,12 @@ class ReplySize:
 
     def count(self, event: StreamEvent) -> None:
         """Raises if the event would take the reply past a limit."""
-        if isinstance(event, (TextDelta, ReasoningDelta, ToolCallChunk)):
+        if isinstance(event, _PIECES):
             text = event.text
             self._bytes += len(text) if text.isascii() else len(text.encode(errors="replace"))
             if self._bytes > _MOST_BYTES:
                 raise ReplyTooLargeError(f"{_MOST_BYTES >> 20} MiB")
-        elif isinstance(event, (ToolCallStart, ToolCallDelta)):
+        elif isinstance(event, _OF_CALLS):
             self.calls.add(event.index)
             if len(self.calls) > _MOST_CALLS:
                 raise ReplyTooLargeError(f"{_MOST_CALLS:,} calls")
