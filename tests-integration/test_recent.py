@@ -1,9 +1,13 @@
 """One more message does not load the history again, and is right whatever others have done."""
 
+import sys
+from collections import Counter
+
 import pytest
 from harness import Probe, calls
+from strict_server import StrictServer
 
-from runably_sdk import Agent, ImagePart, MockLlmClient, RunablySDK, SqliteStorage
+from runably_sdk import Agent, ImagePart, MemoryStorage, MockLlmClient, RunablySDK, SqliteStorage
 
 
 class Counting(SqliteStorage):
@@ -48,6 +52,38 @@ async def test_a_conversation_that_was_deleted_and_made_again_elsewhere_is_read_
     await RunablySDK.builder().with_storage(theirs).build().delete_conversation("chat")
     await say(theirs, "Public.")
     assert await say(ours, "What came before?") == ["Public."]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "anthropic/claude-fable-5-1",
+        "openai/gpt-5.5",
+        "google/gemini-3.5-flash",
+        "cohere/command-a-reasoning-08-2025",
+        "deepseek/deepseek-v4-pro",
+        "bedrock/global.anthropic.claude-fable-5-1",
+    ],
+)
+async def test_no_function_is_called_for_each_earlier_message(model):
+    async def chat(exchanges):
+        for _ in range(exchanges):
+            server.replies = [{"text": "Yes."}]
+            access = {"base_url": server.url, "api_key": "a-key"}
+            await Agent(model, storage=store, conversation="chat", **access).prompt("And?")
+
+    def count(frame, event, _):
+        called[frame.f_code] += event == "call" and "runably_" in frame.f_code.co_filename
+
+    store, called = MemoryStorage(), Counter()
+    with StrictServer() as server:
+        await chat(60)
+        sys.setprofile(count)
+        try:
+            await chat(1)
+        finally:
+            sys.setprofile(None)
+    assert 0 < max(called.values()) < 60, called.most_common(3)
 
 
 async def test_what_is_kept_is_bounded(stores, monkeypatch):

@@ -108,6 +108,28 @@ async def test_a_repeat_of_an_unknown_outcome_asks_and_keeps_the_key(rig):
     assert original == repeated != afresh
 
 
+@pytest.mark.parametrize(
+    ("again", "asks"),
+    [
+        ({"cents": "84"}, True),
+        ({"cents": 84.0}, True),
+        ({"cents": 84, "currency": "EUR"}, True),
+        ({"cents": 84, "note": None}, True),
+        ({"cents": 84, "currency": "USD"}, False),
+        ({"cents": "many"}, False),
+    ],
+)
+async def test_a_repeat_is_known_however_its_arguments_are_spelt(rig, again, asks):
+    def pay(cents: int, currency: str = "EUR", note: str | None = None) -> None:
+        """Pay."""
+
+    storage = FaultyStorage(CallSettled)
+    first = rig(calls(("pay", {"cents": 84})).hang(), tools=[pay], storage=storage)
+    await first.send()
+    r = rig(calls(("pay", again)), "Done.", tools=[pay], storage=storage).take_over(first)
+    assert bool((await r.resume()).waits) is asks
+
+
 async def test_in_bypass_mode_the_repeat_runs_with_the_same_key(rig):
     repeat = calls(("do", {"a": 1, "b": 2}))
     r, do = await crashed_after_an_effect(rig, repeat, "Done.", session={"mode": "bypass"})

@@ -306,6 +306,16 @@ async def test_a_limit_in_a_fields_metadata_is_shown_and_enforced():
         await call(show, page={"size": 9})
 
 
+def test_a_pattern_keeps_its_flags():
+    def find(code: Annotated[str, Field(pattern=re.compile("^ab$", re.IGNORECASE))]) -> None:
+        """Find."""
+
+    found = tool(find)
+    found.validate(checked_arguments(found.spec, {"code": "AB"}))
+    with pytest.raises(InvalidInputError, match="should match pattern"):
+        found.validate(checked_arguments(found.spec, {"code": "AC"}))
+
+
 def test_a_pattern_that_pydantic_refuses_is_explained():
     with pytest.raises(InvalidInputError, match="look-around"):
         json_type(Annotated[str, Field(pattern="^(?!x)")])

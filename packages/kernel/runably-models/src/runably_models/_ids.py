@@ -1,9 +1,9 @@
 """Typed ids. They are plain strings at run time."""
 
 import os
-from typing import NewType
+from typing import NewType, TypeAlias
 
-AgentId = NewType("AgentId", str)
+AgentId: TypeAlias = str
 """An agent's name, such as "code"."""
 ConversationId = NewType("ConversationId", str)
 """A conversation's id, which Runably makes unless you choose one."""

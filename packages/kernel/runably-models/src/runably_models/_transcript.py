@@ -1,6 +1,6 @@
 """A conversation in memory: the fold of its journal."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
 
 from msgspec.structs import replace
@@ -191,9 +191,20 @@ class Transcript:
         """An unsettled call as it stands now."""
         return self._unsettled[part][1]
 
-    def in_doubt(self, call: ToolPart) -> ToolPart | None:
-        """The equal call that was cut short, unless an equal one has succeeded since."""
-        return self._in_doubt.get(call.fingerprint()) if self._in_doubt else None
+    def in_doubt(self, call: ToolPart, meaning: Callable[[JsonObject], object]) -> ToolPart | None:
+        """The equal call that was cut short, unless an equal one has succeeded since.
+
+        Two are equal if their arguments have the same `meaning`, however they are spelt.
+        """
+        if not self._in_doubt:
+            return None
+        meant = meaning(call.arguments)
+        equal = [
+            earlier
+            for earlier in self._in_doubt.values()
+            if earlier.name == call.name and meant in map(meaning, _versions(earlier))
+        ]
+        return next((each for each in equal if each.ended_unseen), equal[0] if equal else None)
 
     def replacement(self, messages: Iterable[Message]) -> HistoryReplaced:
         """The entry that shows the model these messages in place of the history so far."""
@@ -432,10 +443,15 @@ class Transcript:
             and isinstance(result, ToolAborted)
             and result.reason not in _WITHOUT_EFFECT
         ):
-            # The model may repeat the call as it wrote it, or as it really ran.
-            for fingerprint in (call.fingerprint(), call.fingerprint(call.changed_arguments)):
+            for fingerprint in map(call.fingerprint, _versions(call)):
                 if call.ended_unseen or fingerprint not in self._in_doubt:
                     self._in_doubt[fingerprint] = call
+
+
+def _versions(call: ToolPart) -> list[JsonObject]:
+    """The model may repeat a call as it wrote it, or as it really ran."""
+    changed = call.changed_arguments
+    return [call.arguments] if changed is None else [call.arguments, changed]
 
 
 def _leads_on(reply: Message) -> bool:

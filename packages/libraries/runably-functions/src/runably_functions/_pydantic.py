@@ -1,5 +1,6 @@
 """Types as pydantic reads them. Importing it is slow, so this module is loaded on first need."""
 
+import re
 import sys
 import threading
 from collections.abc import Callable, Generator
@@ -75,6 +76,13 @@ class _Generator(GenerateJsonSchema):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonObject:
         written = super().decimal_schema(schema)
         written["anyOf"][-1] = {"type": "string", "format": "decimal"}
+        return written
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonObject:
+        written = super().str_schema(schema)
+        pattern = schema.get("pattern")
+        if isinstance(pattern, re.Pattern) and pattern.flags & ~re.UNICODE:
+            del written["pattern"]  # A schema has no flags, so only pydantic can check it.
         return written
 
 

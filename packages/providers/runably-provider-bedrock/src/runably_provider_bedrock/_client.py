@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from runably_llm import Endpoint, LlmRequest
 from runably_llm_http import DialectClient, WireRequest
+from runably_provider_anthropic import claude
 from runably_provider_bedrock._frames import Frames
 from runably_provider_bedrock._reply import ConverseReply
 from runably_provider_bedrock._request import RequestWriter
@@ -14,6 +15,7 @@ _HEADERS = {"accept": "application/vnd.amazon.eventstream"}
 class ConverseDialect:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        self._rules = claude.Model.at(endpoint)
         self._url = endpoint.url(f"/model/{quote(endpoint.wire_model, safe='')}/converse-stream")
 
     def encode(self, request: LlmRequest) -> WireRequest:
@@ -24,8 +26,8 @@ class ConverseDialect:
         return ConverseReply(self._endpoint, request, prefix)
 
     def _writer(self, request: LlmRequest) -> RequestWriter:
-        key = RequestWriter, self._endpoint.provider.id, self._url
-        return request.cache.state(key, lambda: RequestWriter(self._endpoint))
+        target = self._rules, self._endpoint.base_url
+        return request.cache.writer((RequestWriter, target), lambda: RequestWriter(*target))
 
 
 class ConverseClient(DialectClient):

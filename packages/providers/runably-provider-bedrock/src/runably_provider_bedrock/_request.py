@@ -6,7 +6,7 @@ ours. Its `cache_control` and `thinking` mean what they do in Messages.
 
 from typing import cast
 
-from runably_llm import Ability, Endpoint, LlmRequest
+from runably_llm import Ability, LlmRequest
 from runably_llm_http import SYSTEM_ROLE, encode_json, json_body, safe_tool_name
 from runably_models import JsonObject, ModelSettings, ToolSpec
 from runably_provider_anthropic import claude
@@ -19,22 +19,23 @@ _AS_IN_MESSAGES = ("cache_control", "thinking")
 
 
 class RequestWriter:
-    """Writes one run's requests to one model. It works out again only what has changed."""
+    """Writes one conversation's requests to one model. It works out again only what has changed."""
 
     _model: Model
     _history: History
     _fields: JsonObject
     _cache_point: JsonObject | None
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, rules: claude.Model, base_url: str) -> None:
+        self._rules = rules
+        self._base_url = base_url
         self._setup: object = None
 
     def body(self, request: LlmRequest) -> bytes:
         written = self.written(request)
         model, settings, point = self._model, request.settings, self._cache_point
         if model.claude.is_claude:
-            varying = _for_claude(self._endpoint, model, request, written)
+            varying = _for_claude(self._base_url, model, request, written)
         else:
             varying = _for_others(model, settings)
         extra = {name: v for name, v in settings.extra.items() if name not in _AS_IN_MESSAGES}
@@ -54,7 +55,7 @@ class RequestWriter:
         settings, prompt = request.settings, request.system.text
         # Converse has no way to say "none", and refuses calls in history when no tool is offered.
         calls_tools = bool(request.tools) and settings.tool_choice != "none"
-        self._model = model = Model(claude.Model.at(self._endpoint), calls_tools)
+        self._model = model = Model(self._rules, calls_tools)
         system: list[JsonObject] = [{"text": prompt}] if prompt.strip() else []
         tools = [*map(_tool, request.tools)] if calls_tools else []
         opening, system = (system, []) if SYSTEM_ROLE in request.refused else ([], system)
@@ -81,9 +82,7 @@ def _cache_point(settings: ModelSettings, refused: frozenset[str]) -> JsonObject
             return {"cachePoint": {"type": "default"}}
 
 
-def _for_claude(
-    endpoint: Endpoint, model: Model, request: LlmRequest, written: Written
-) -> JsonObject:
+def _for_claude(base_url: str, model: Model, request: LlmRequest, written: Written) -> JsonObject:
     rules, settings = model.claude, request.settings
     fields = claude.generation(
         rules,
@@ -93,7 +92,7 @@ def _for_claude(
         may_use_budget=written.turn_began_with_thinking,
     )
     thinking, effort = fields["thinking"], claude.effort(rules, settings)
-    govcloud = "us-gov" in f"{endpoint.base_url} {rules.name}"
+    govcloud = "us-gov" in f"{base_url} {rules.name}"
     if thinking and (govcloud or "display" in request.refused):
         thinking = {name: value for name, value in thinking.items() if name != "display"}
     wanted = request.output_schema if rules.version >= (4, 5) else None

@@ -203,7 +203,7 @@ class Checks:
         call = self._scope.call
         if not call.repeats or self._run.spec.info.session.mode is PermissionMode.BYPASS:
             return False
-        earlier = self._run.transcript.in_doubt(call)
+        earlier = self._run.in_doubt(call)
         return earlier is not None and earlier.ended_unseen
 
 

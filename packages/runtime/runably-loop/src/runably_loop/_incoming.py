@@ -132,7 +132,7 @@ class IncomingCalls:
             )
             if self._repeats.is_a_loop(part, self._run.tools.offered.get(call.name)):
                 part = replace(part, early_actions=(*call.actions, Reject(REPEATED_EFFECT)))
-            if earlier := transcript.in_doubt(part):
+            if earlier := self._run.in_doubt(part):
                 part = replace(part, repeats=PartId(earlier.idempotency_key))
             self._run.record(PartAdded(part))
             self._batch.dispatch(part)

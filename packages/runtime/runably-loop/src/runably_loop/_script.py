@@ -134,7 +134,7 @@ class ScriptCall:
             written_at=run.ports.clock.now(),
             script=script.id,
         )
-        if earlier := run.transcript.in_doubt(part):
+        if earlier := run.in_doubt(part):
             part = replace(part, repeats=PartId(earlier.idempotency_key))
             if earlier.script == script.id and earlier.ended_unseen:
                 part = replace(part, early_actions=(_IN_DOUBT,))

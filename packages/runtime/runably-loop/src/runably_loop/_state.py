@@ -1,6 +1,9 @@
 """The state that the pieces of the loop share."""
 
+from contextlib import suppress
+
 from runably_event import HookFailed, UsageReported
+from runably_functions import checked_arguments
 from runably_hooks import HookState
 from runably_loop._history import History
 from runably_loop._recall import may_recall
@@ -12,10 +15,12 @@ from runably_models import (
     ErrorKind,
     FinishReason,
     HookReported,
+    JsonObject,
     Message,
     Role,
     RunablyError,
     TextPart,
+    ToolPart,
     Usage,
     UsageAdded,
     clean_text,
@@ -53,6 +58,17 @@ class LoopState(Recorder):
             await self.journal.flush(inline=inline)
         except RunablyError:
             self.cancellation.cancel(CancelReason.FAILURE)
+
+    def in_doubt(self, call: ToolPart) -> ToolPart | None:
+        """The call that this one repeats, if that may or may not have had its effect."""
+
+        def meaning(arguments: JsonObject) -> JsonObject:
+            if tool := self.tools.known.get(call.name):
+                with suppress(Exception):  # Such a call will be refused, and told why.
+                    return checked_arguments(tool.spec, arguments, tool.defaults)
+            return arguments
+
+        return self.transcript.in_doubt(call, meaning)
 
     def fail(self, kind: ErrorKind, message: str) -> None:
         self.failure = self.failure or ErrorInfo(kind, clean_text(message))
