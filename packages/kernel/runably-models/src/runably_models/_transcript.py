@@ -338,7 +338,7 @@ class Transcript:
             self.keys.add(message.key)
         if message.role is Role.ASSISTANT:
             self.spent = replace(self.spent, turns=self.spent.turns + 1)
-            for call in message.parts and message.all_calls:  # A fork copies replies whole.
+            for call in message.all_calls:  # A fork copies replies whole.
                 self.call_ids.add(call.call_id)
                 self._track_doubt(call)
                 self._track_handoff(call.result)
