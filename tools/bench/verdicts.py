@@ -1,4 +1,4 @@
-"""Figures beside their targets, as Markdown."""
+"""Figures as Markdown: beside their targets for the terminal, and alone for the manual."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,17 +8,25 @@ from dataclasses import dataclass
 class Verdict:
     subject: str
     figure: str
-    target: str
-    met: bool
+    target: str = ""
+    met: bool = True
+
+
+def figure_table(verdicts: Iterable[Verdict]) -> str:
+    return markdown(["What", "Figure"], ([each.subject, each.figure] for each in verdicts))
 
 
 def verdict_table(verdicts: Iterable[Verdict]) -> str:
-    rows = [[each.subject, each.figure, each.target, word(each.met)] for each in verdicts]
+    rows = [[each.subject, each.figure, each.target, _word(each)] for each in verdicts]
     return markdown(["What", "Figure", "Target", "Verdict"], rows)
 
 
-def word(met: bool) -> str:
-    return "met" if met else "**missed**"
+def _word(verdict: Verdict) -> str:
+    return verdict.target and ("met" if verdict.met else "**missed**")
+
+
+def change(before: float, after: float, unit: str) -> str:
+    return f"{number(before)} and {number(after)} {unit}: {after / before:.1f} times"
 
 
 def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

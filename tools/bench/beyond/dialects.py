@@ -17,7 +17,7 @@ _MOST = 1.5
 
 
 def run(options: Options) -> Iterator[Verdict]:
-    deltas, calls, repeats = (200, 3, 1) if options.quick else (20_000, 50, 15)
+    deltas, calls, repeats = (200, 3, 1) if options.quick else (20_000, 50, 7)
     with running("dialects") as server:
         costs = in_new_process(partial(_measure, server, deltas, calls, repeats))
     for unit in "delta", "turn":

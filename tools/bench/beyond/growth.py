@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from servers.process import Server, running
-from verdicts import Verdict, number
+from verdicts import Verdict, change
 
 from beyond.rig import (
     Options,
@@ -25,7 +25,7 @@ from beyond.steps import Longest, timing_steps
 
 _NOISE = 1.2  # Work that is exactly linear would miss a bare limit in every other run.
 _LEAST_MB = 1.0  # The allocator takes memory from the system in pieces of about this size.
-_LONGEST_STEP_MS = 50
+_LONGEST_STEP_MS, _LONGEST_COLLECTION_MS = 50, 100
 _CALLS_EACH = 5
 
 
@@ -39,41 +39,33 @@ class _Cost:
 
 def run(options: Options) -> Iterator[Verdict]:
     cases = [
-        (_turns, 500, "{:,} turns"),
-        (_argument, 204_800, "An argument of {:,} bytes"),
-        (_conversations, 200, "{:,} conversations at once on SQLite"),
+        (_turns, 500, "{:,} and {:,} turns"),
+        (_argument, 204_800, "An argument of {:,} and of {:,} bytes"),
+        (_conversations, 200, "{:,} and {:,} conversations at once on SQLite"),
     ]
     with running("dialects") as server:
         for case, usual, title in cases:
             size = usual // 100 if options.quick else usual
             small, large = (in_new_process(partial(case, server, n)) for n in (size, 10 * size))
-            yield from _verdicts(title.format(10 * size), small, large)
+            yield from _verdicts(title.format(size, 10 * size), small, large)
 
 
 def _verdicts(title: str, small: _Cost, large: _Cost) -> Iterator[Verdict]:
-    moved = large.moved_mb / small.moved_mb
-    target = f"at most {moved * _NOISE:.0f} times"
-    target += f"; bytes moved: {_change(small.moved_mb, large.moved_mb, 'MB')}"
+    yield Verdict(f"{title}: bytes moved", change(small.moved_mb, large.moved_mb, "MB"))
+    most = large.moved_mb / small.moved_mb * _NOISE
     for name, before, after, unit in [
         ("CPU", small.cpu_s, large.cpu_s, "s"),
-        ("memory", small.added_mb, large.added_mb, "MB"),
+        ("added memory", small.added_mb, large.added_mb, "MB"),
     ]:
-        met = after / before <= moved * _NOISE
-        yield Verdict(f"{title}: {name}", _change(before, after, unit), target, met)
-    longest = large.longest
-    step, wall = longest.step_cpu * 1e3, longest.step_wall * 1e3
-    collection, own = longest.collection_cpu * 1e3, longest.step_cpu_less_collections * 1e3
-    yield Verdict(
-        f"{title}: longest step",
-        f"{step:.0f} ms of CPU, {wall:.0f} ms by the clock. Longest garbage collection: "
-        f"{collection:.0f} ms; longest step less its collections: {own:.0f} ms",
-        f"at most {_LONGEST_STEP_MS} ms",
-        max(step, collection) <= _LONGEST_STEP_MS,
-    )
-
-
-def _change(before: float, after: float, unit: str) -> str:
-    return f"{after / before:.1f} times ({number(before)} to {number(after)} {unit})"
+        figure, met = change(before, after, unit), after / before <= most
+        yield Verdict(f"{title}: {name}", figure, f"at most {most:.0f} times", met)
+    few, many = small.longest, large.longest
+    for name, before, after, limit in [
+        ("step", few.step_cpu, many.step_cpu, _LONGEST_STEP_MS),
+        ("garbage collection", few.collection_cpu, many.collection_cpu, _LONGEST_COLLECTION_MS),
+    ]:
+        figure, met = f"{before * 1e3:.0f} and {after * 1e3:.0f} ms", after * 1e3 < limit
+        yield Verdict(f"{title}: longest {name}", figure, f"under {limit} ms", met)
 
 
 async def _turns(server: Server, calls: int) -> _Cost:

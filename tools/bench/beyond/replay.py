@@ -21,17 +21,15 @@ from runably_sdk import (
 )
 
 _TURNS = 10
-_MOST_SECONDS, _MOST_GROWTH = 60, 0.05
+_MOST_MS, _MOST_GROWTH = 60, 0.05
 
 
 def run(options: Options) -> Iterator[Verdict]:
-    count = 3 if options.quick else 1000
+    count = 3 if options.quick else 200
     with tempfile.TemporaryDirectory() as folder:
         seconds, growth = asyncio.run(_measure(Path(folder), count))
-    what = f"Replaying {count:,} conversations of {_TURNS} turns"
-    yield Verdict(
-        what, f"{seconds:.1f} s of CPU", f"under {_MOST_SECONDS} s", seconds < _MOST_SECONDS
-    )
+    what, each = f"Replaying one of {count} conversations of {_TURNS} turns", 1000 * seconds / count
+    yield Verdict(what, f"{each:.1f} ms of CPU", f"under {_MOST_MS} ms", each < _MOST_MS)
     what = "What their instructions and tools add to their journals"
     yield Verdict(what, f"{growth:.1%}", f"under {_MOST_GROWTH:.0%}", growth < _MOST_GROWTH)
 

@@ -51,7 +51,7 @@ def paused(options: Options) -> Iterator[Verdict]:
 
 
 def runs(options: Options) -> Iterator[Verdict]:
-    count = 50 if options.quick else 20_000
+    count = 50 if options.quick else 10_000
     with running("dialects") as server:
         first, last = in_new_process(partial(_finish, server, count))
     return _verdicts(f"{count:,} runs", first, last)

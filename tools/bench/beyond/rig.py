@@ -2,9 +2,13 @@
 
 import asyncio
 import multiprocessing
+import os
 import re
-from collections.abc import Callable, Coroutine
+import resource
+import tempfile
+from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +46,17 @@ class Options:
 def require(what: str, found: object, expected: object) -> None:
     if found != expected:
         raise WrongWorkError(f"{what}: expected {expected!r:.200}, found {found!r:.200}")
+
+
+@contextmanager
+def own_home() -> Generator[Path]:
+    """The user's own rules, catalog, proxy and limit on open files stay out of it."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.pop("RUNABLY_DATABASE_URL", None)
+        os.environ.update(HOME=home, RUNABLY_HOME=home, RUNABLY_OFFLINE="1", no_proxy="127.0.0.1")
+        yield Path(home)
 
 
 def in_new_process(sample: Callable[[], Coroutine[Any, Any, T]]) -> T:

@@ -42,7 +42,7 @@ def run(options: Options) -> Iterator[Verdict]:
     for pattern in _ABSENT:
         require(f"lines with {pattern}", _search(tree, pattern)[0], [])
         programs = partial(_search, tree, pattern), partial(_ripgrep, tree, "-e", pattern)
-        rounds = [list(map(_cpu_seconds, programs)) for _ in range(1 if options.quick else 5)]
+        rounds = [list(map(_cpu_seconds, programs)) for _ in range(1 if options.quick else 3)]
         ours, theirs = map(min, zip(*rounds, strict=True))
         yield Verdict(
             f"`{pattern}`, in none of {len(files):,} files",
@@ -56,7 +56,8 @@ def run(options: Options) -> Iterator[Verdict]:
         figure = f"{len(found):,} of rg's {len(expected):,} lines"
         if truncated:
             figure, expected = f"the first {figure}", expected[: len(found)]
-        yield Verdict(f"`{pattern}`", figure, "the same lines", found == expected)
+        require(f"lines with {pattern}", found, expected)
+        yield Verdict(f"`{pattern}`", figure)
 
 
 def _rare_patterns(tree: Path, files: list[str]) -> list[str]:

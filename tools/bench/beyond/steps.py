@@ -1,8 +1,8 @@
 """How long the event loop is held at a stretch.
 
 A step is one callback, such as a task's run up to its next suspension. Its CPU time is that of the
-loop's own thread, so it has any garbage collection that the step set off and nothing of other
-programs. A collection in another thread stops the loop too, so collections are also timed alone.
+loop's own thread, so it has nothing of other programs. A garbage collection stops the loop
+whichever thread sets it off, so collections are timed by themselves and left out of the steps.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from time import perf_counter, thread_time
+from time import thread_time
 from unittest.mock import patch
 
 
@@ -20,8 +20,6 @@ class Longest:
     """Seconds. Each is the greatest of its own kind."""
 
     step_cpu: float = 0
-    step_wall: float = 0
-    step_cpu_less_collections: float = 0
     collection_cpu: float = 0
 
 
@@ -34,12 +32,9 @@ def timing_steps() -> Generator[Longest]:
 
     def timed(handle: asyncio.Handle) -> None:
         nonlocal collecting
-        wall, cpu, collecting = perf_counter(), thread_time(), 0.0
+        began, collecting = thread_time(), 0.0
         run(handle)
-        wall, cpu = perf_counter() - wall, thread_time() - cpu
-        longest.step_cpu = max(longest.step_cpu, cpu)
-        longest.step_wall = max(longest.step_wall, wall)
-        longest.step_cpu_less_collections = max(longest.step_cpu_less_collections, cpu - collecting)
+        longest.step_cpu = max(longest.step_cpu, thread_time() - began - collecting)
 
     def on_collection(phase: str, _: object) -> None:
         nonlocal collection_began, collecting

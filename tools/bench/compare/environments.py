@@ -1,12 +1,13 @@
-"""The drivers, each with a virtual environment of its own."""
+"""The drivers, each with an environment of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,38 +17,51 @@ from compare.workloads import EXPECTED
 
 _BENCH = Path(__file__).resolve().parents[1]
 DRIVERS = _BENCH / "drivers"
+_OLDEST_NODE = (22, 19)
 
 
 @dataclass(frozen=True)
 class Driver:
     name: str
     role: Role
-    python: Path
+    interpreter: Path
     script: Path
     variant: str = ""
     only: tuple[str, ...] = tuple(EXPECTED)
 
+    @property
+    def on_node(self) -> bool:
+        return self.script.suffix == ".mjs"
 
-def install_peers(names: Iterable[str] | None, cache: Path, python: str) -> list[Driver]:
+    @property
+    def flags(self) -> list[str]:
+        return ["--expose-gc"] if self.on_node else []
+
+
+def install_peers(names: Iterable[str] | None, cache: Path, python: str, node: str) -> list[Driver]:
     config = tomllib.loads((_BENCH / "peers.toml").read_text())
     entries: dict[str, dict[str, Any]] = {}
     for name, entry in config["drivers"].items():
-        entries[name] = (entries[entry["like"]] if "like" in entry else {"venv": name}) | entry
+        entries[name] = (entries[entry["like"]] if "like" in entry else {"folder": name}) | entry
     names = list(entries if names is None else names)
     if unknown := [name for name in names if name not in entries]:
         sys.exit(f"Unknown peer {unknown[0]!r}. Choose from {', '.join(entries)}.")
     drivers: list[Driver] = []
     for name in names:
         entry = entries[name]
-        venv = cache / entry["venv"]
-        stamp, wanted = venv / "bench.json", [entry["packages"], config["constraints"], python]
-        if not stamp.exists() or json.loads(stamp.read_text()) != wanted:
-            _install(venv, entry["packages"], config["constraints"], python)
-            stamp.write_text(json.dumps(wanted))
+        folder, script = cache / entry["folder"], DRIVERS / entry["script"]
+        if script.suffix == ".mjs":
+            interpreter = _find_node(node)
+            _once(folder, _install_on_node, entry["packages"], str(interpreter))
+            for source in script, DRIVERS / "_kit.mjs":  # Node looks for packages beside them.
+                shutil.copy(source, folder)
+            script = folder / script.name
+        else:
+            _once(folder, _install, entry["packages"], config["constraints"], python)
+            interpreter = _interpreter(folder)
         role = "reference" if entry.get("reference") else "peer"
-        variant, only = entry.get("variant", ""), tuple(entry.get("only", EXPECTED))
-        script = DRIVERS / entry["script"]
-        drivers.append(Driver(name, role, _interpreter(venv), script, variant, only))
+        only = tuple(set(entry.get("only", EXPECTED)).difference(entry.get("skip", ())))
+        drivers.append(Driver(name, role, interpreter, script, entry.get("variant", ""), only))
     return drivers
 
 
@@ -74,15 +88,56 @@ def given_driver(spec: str) -> Driver:
 
 
 def footprint(driver: Driver) -> DriverResults:
-    code = "import sys, sysconfig; print(sysconfig.get_path('purelib')); print(sys.version)"
-    site, version = subprocess.check_output([driver.python, "-c", code], text=True).splitlines()
-    packages = sorted(path.stem for path in Path(site).glob("*.dist-info"))
-    return DriverResults(driver.role, version, tree_bytes(Path(site)) / 1e6, packages)
+    version = _version(driver.interpreter)
+    if driver.on_node:
+        site = driver.script.with_name("node_modules")
+        listed = json.loads((site / ".package-lock.json").read_text())["packages"]
+        packages = [
+            f"{path.rpartition('node_modules/')[2]}@{package['version']}"
+            for path, package in listed.items()
+        ]
+    else:
+        code = "import sysconfig; print(sysconfig.get_path('purelib'), end='')"
+        site = Path(subprocess.check_output([driver.interpreter, "-c", code], text=True))
+        packages = [path.stem for path in site.glob("*.dist-info")]
+    runtime = f"{'Node' if driver.on_node else 'Python'} {version}"
+    return DriverResults(driver.role, runtime, tree_bytes(site) / 1e6, sorted(packages))
 
 
 def tree_bytes(root: Path) -> int:
     files = (path for path in root.rglob("*") if path.is_file() and path.suffix != ".pyc")
     return sum(file.stat().st_size for file in files)
+
+
+def _version(interpreter: Path) -> str:
+    printed = subprocess.check_output([interpreter, "--version"], text=True)
+    return printed.split()[-1].removeprefix("v")
+
+
+def _find_node(name: str) -> Path:
+    if found := shutil.which(name):
+        node = Path(found).absolute()
+        if tuple(map(int, _version(node).split(".")[:2])) >= _OLDEST_NODE:
+            return node
+    oldest = ".".join(map(str, _OLDEST_NODE))
+    sys.exit(f"The peers on Node need its version {oldest} or later. Name one with --node.")
+
+
+def _once(folder: Path, install: Callable[..., None], *wanted: object) -> None:
+    stamp = folder / "bench.json"
+    if not stamp.exists() or json.loads(stamp.read_text()) != list(wanted):
+        install(folder, *wanted)
+        stamp.write_text(json.dumps(wanted))
+
+
+def _install_on_node(folder: Path, packages: Sequence[str], node: str) -> None:
+    print(f"installing {folder.name}", file=sys.stderr)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    env = os.environ | {"PATH": os.pathsep.join([str(Path(node).parent), *os.get_exec_path()])}
+    flags = ["--loglevel=error", "--no-audit", "--no-fund", "--ignore-scripts"]
+    install = ["npm", "install", *flags, "--prefix", folder, *packages]
+    subprocess.run(install, env=env, stdout=sys.stderr, check=True)
 
 
 def _interpreter(venv: Path) -> Path:

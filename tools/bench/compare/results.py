@@ -8,6 +8,7 @@ from msgspec import Struct
 from compare.workloads import Figure
 
 SUBJECT = "runably"
+FLOOR = "floor-aiohttp-direct"
 UNSUPPORTED = "n/a"
 
 Sample = dict[str, float]
@@ -16,7 +17,7 @@ Role = Literal["subject", "peer", "reference"]
 
 class DriverResults(Struct):
     role: Role
-    python: str
+    runtime: str
     install_mb: float
     packages: list[str]
     samples: dict[str, list[Sample]] = {}
@@ -33,8 +34,7 @@ class DriverResults(Struct):
 
 class Results(Struct):
     machine: str
-    drivers: dict[str, DriverResults]
-    elapsed_s: int = 0
+    drivers: dict[str, DriverResults] = {}
 
     def peers(self, figure: Figure) -> dict[str, float]:
         """The median of each peer that has one, lowest first."""
@@ -45,5 +45,9 @@ class Results(Struct):
         ]
         return {name: median for median, name in sorted(medians)}
 
-    def ours(self, figure: Figure) -> float | None:
-        return self.drivers[SUBJECT].median(figure) if SUBJECT in self.drivers else None
+    def median(self, driver: str, figure: Figure) -> float | None:
+        return self.drivers[driver].median(figure) if driver in self.drivers else None
+
+    def times_the_floor(self, figure: Figure) -> float | None:
+        ours, floor = self.median(SUBJECT, figure), self.median(FLOOR, figure)
+        return ours and floor and ours / floor

@@ -1,38 +1,37 @@
 """A whole run. The drivers take turns, so that a change in the machine's load falls on all."""
 
 import itertools
-import os
-import platform
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 from servers.process import running
 
 from compare.environments import Driver, footprint
-from compare.results import Results
+from compare.results import FLOOR, SUBJECT, Results, Sample
 from compare.sampling import NoSampleError, Sampler
+from compare.workloads import CPU
+
+_PEER_SECONDS = 2.5
 
 
 def run_rounds(
+    results: Results,
     drivers: Sequence[Driver],
     workloads: Sequence[str],
-    *,
     repeats: int,
     timeout: float,
-    save_to: Path | None,
-) -> Results:
-    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    results = Results(machine, {driver.name: footprint(driver) for driver in drivers})
-    start = time.monotonic()
+) -> Iterator[None]:
+    """Add to `results`, and yield after each sample."""
+    results.drivers = {driver.name: footprint(driver) for driver in drivers}
     with running("chat") as server, tempfile.TemporaryDirectory() as seeds:
         sampler = Sampler(server, timeout, Path(seeds))
-        for _, workload, driver in itertools.product(range(repeats), workloads, drivers):
+        for workload, _, driver in itertools.product(workloads, range(repeats), drivers):
             own = results.drivers[driver.name]
             if workload not in driver.only or workload in own.failures:
+                continue
+            if _has_enough(driver, workload, own.samples.get(workload, [])):
                 continue
             try:
                 sample = sampler.measure(driver, workload)
@@ -42,7 +41,11 @@ def run_rounds(
                 own.failures[workload] = list(failure.args)
                 note = " ".join(failure.args)
             print(f"{workload} {driver.name}: {note}", file=sys.stderr)
-            results.elapsed_s = round(time.monotonic() - start)
-            if save_to:  # After every sample, so that an interruption loses none.
-                save_to.write_bytes(msgspec.json.format(msgspec.json.encode(results), indent=1))
-    return results
+            yield
+
+
+def _has_enough(driver: Driver, workload: str, samples: Sequence[Sample]) -> bool:
+    if workload not in CPU:  # Its figure is a count, or whole seconds.
+        return bool(samples)
+    spent = sum(sample["process_wall_s"] for sample in samples)
+    return driver.name not in (SUBJECT, FLOOR) and spent > _PEER_SECONDS

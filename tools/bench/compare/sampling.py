@@ -57,7 +57,15 @@ class Sampler:
         """Run one driver process, in an environment that holds no keys or proxies."""
         env = {"PATH": os.defpath, "HOME": cwd, "BENCH_VARIANT": driver.variant}
         env |= {"PYTHONPATH": str(DRIVERS), "PYTHONHASHSEED": "0"}
-        command = [driver.python, driver.script, step, workload, f"{self.server.url}/v1"]
+        env["NODE_COMPILE_CACHE"] = str(driver.script.with_name("compiled"))  # Like bytecode.
+        command = [
+            driver.interpreter,
+            *driver.flags,
+            driver.script,
+            step,
+            workload,
+            f"{self.server.url}/v1",
+        ]
         cpu, start = _children_cpu(), time.perf_counter()
         with subprocess.Popen(
             command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

@@ -49,6 +49,10 @@ class Figure:
     field: str
     scale: float = 1
 
+    @property
+    def title(self) -> str:
+        return f"`{self.workload}` {self.unit}"
+
 
 CPU = {
     figure.workload: figure
@@ -65,7 +69,8 @@ CPU = {
         Figure("chat1000", "ms/message", "cpu_s", 1e3 / 10),
     ]
 }
-PEAK_MEMORY = [Figure(workload, "RSS MB", "rss_mb") for workload in ("cold", "fanout")]
+FANOUT_MEMORY = Figure("fanout", "RSS MB", "rss_mb")
+PEAK_MEMORY = [Figure("cold", "RSS MB", "rss_mb"), FANOUT_MEMORY]
 COLD_WALL = Figure("cold", "wall ms", "process_wall_s", 1e3)
 STORE_SIZE = Figure("durable", "disk MB", "disk_bytes", 1e-6)
 KEPT = Figure("crash", "kept of 20", "recovered")

@@ -54,4 +54,10 @@ async def recover(job: kit.Job, session_id: str) -> int:
     return sum(item.get("output") == kit.RESULT for item in items)
 
 
-kit.main(build, recover)
+async def seed(job: kit.Job, session_id: str, exchanges: int) -> None:
+    session = open_session(job, session_id)
+    await session.add_items(kit.EXCHANGE * exchanges)
+    session.close()
+
+
+kit.main(build, recover, seed)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import re
+import ssl
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -51,16 +52,23 @@ async def stream(writer: asyncio.StreamWriter, events: Iterable[bytes | float]) 
     writer.write(b"".join([*out, b"0\r\n\r\n"]))
 
 
+async def listen(handler: Handler, tls: ssl.SSLContext | None = None) -> int:
+    """Serve on a free port, which it returns."""
+    connection = partial(_connection, handler)
+    server = await asyncio.start_server(
+        connection, "127.0.0.1", 0, ssl=tls, backlog=4096, limit=1 << 20
+    )
+    return server.sockets[0].getsockname()[1]
+
+
 def serve(handler: Handler) -> None:
     """Print the port, and serve until killed."""
 
-    async def listen() -> None:
-        connection = partial(_connection, handler)
-        server = await asyncio.start_server(connection, "127.0.0.1", 0, backlog=4096, limit=1 << 20)
-        print(server.sockets[0].getsockname()[1], flush=True)
-        await server.serve_forever()
+    async def forever() -> None:
+        print(await listen(handler), flush=True)
+        await asyncio.Event().wait()
 
-    asyncio.run(listen())
+    asyncio.run(forever())
 
 
 async def _connection(
