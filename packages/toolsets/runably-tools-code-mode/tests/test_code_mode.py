@@ -465,6 +465,17 @@ async def test_a_tool_that_fails_on_an_early_argument_does_not_run():
     assert "picky: Not that." in (await outcome("await picky(n=1)", picky)).text
 
 
+def test_the_description_is_kept_until_a_tool_changes():
+    def offered(returns):
+        return {"count": ExternalTool("count", returns={"type": returns})}
+
+    mode = CodeMode()
+    first = mode.spec_for(offered("integer"))
+
+    assert mode.spec_for(offered("integer")) is first
+    assert "count() -> bool" in mode.spec_for(offered("boolean")).description
+
+
 async def test_a_final_tool_is_left_for_the_model_to_call():
     model = coder("await submit(n=1)")
     async with Agent(model, tools=[CodeMode([tool(double, name="submit", final=True)])]) as agent:

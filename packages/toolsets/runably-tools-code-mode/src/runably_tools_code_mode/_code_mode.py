@@ -45,12 +45,20 @@ class CodeMode(ScriptTool):
             self.members = (*box, *box.toolsets)
         self._limits = max_seconds, int(max_memory), int(max_calls)
         self._description = _DESCRIPTION.format(calls=max_calls)
+        self._last: list[tuple[object, ToolSpec]] = []  # Each run's copy shares the list.
         self.spec = self.spec_for({})
 
     def spec_for(self, tools: Mapping[str, Tool]) -> ToolSpec:
+        """Most runs have the tools that the last one had, so that one's spec is kept."""
+        shown = [(name, tool.spec, tool.result_schema()) for name, tool in tools.items()]
+        for last_shown, spec in self._last:
+            if last_shown == shown:
+                return spec
         text = self._description + signatures(tools, explained=self.members is not None)
         schema = {"type": "object", "properties": {"code": {"type": "string"}}}
-        return ToolSpec(self.name, text, schema | {"required": ["code"]})
+        spec = ToolSpec(self.name, text, schema | {"required": ["code"]})
+        self._last[:] = [(shown, spec)]
+        return spec
 
     async def run(self, script: Script) -> ToolResult:
         from runably_tools_code_mode._sandbox import Limits, run_in_sandbox
