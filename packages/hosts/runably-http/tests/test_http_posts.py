@@ -22,6 +22,7 @@ from runably_sdk import (
     SqliteStorage,
     Toolset,
     Turn,
+    from_openai,
     tool,
 )
 
@@ -319,6 +320,37 @@ async def test_a_drawing_in_svg_is_a_file_that_the_model_can_read():
 async def test_a_thread_with_no_message_is_an_empty_run():
     async with world() as w:
         assert [e["type"] for e in events(await w.run())] == ["RUN_STARTED", "RUN_FINISHED"]
+
+
+async def test_a_reply_in_a_long_chat_follows_only_what_is_new():
+    async with world("One.", "Two.", "Three.") as w:
+        await w.post(said("First?", "u1"))
+        await w.post(said("Second?", "u2"))
+        watch, followed = w.sdk.watch, []
+
+        async def noting(conversation, after):
+            async for event in watch(conversation, after=after):
+                followed.extend(message.text for message in getattr(event, "messages", ()))
+                yield event
+
+        w.sdk.watch = noting
+
+        assert text_of(await w.post(said("Third?", "u3"))) == "Three."
+        assert followed[0] == "Third?"
+        followed.clear()
+        assert text_of(await w.post(said("Second?", "u2"))) == "Two."
+        assert followed[0] == "Second?"
+
+
+async def test_an_imported_chat_begins_with_the_apps_agent():
+    async with world("Tomorrow.", agent=AgentDefinition("clerk", "Be brief.")) as w:
+        rows = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+        await w.sdk.append(
+            await w.sdk.create_session(id="kim"), from_openai(rows), conversation="old"
+        )
+
+        assert text_of(await w.post(said("When?"), chat="old")) == "Tomorrow."
+        assert w.model.received[0].system.sections == ("Be brief.",)
 
 
 async def test_the_agent_is_only_the_one_that_a_chat_begins_with():

@@ -125,7 +125,7 @@ async def test_an_outage_of_the_store_ends_a_stream_with_an_error_and_the_clock_
             self.asked.release()
             raise StorageError("db-7.internal is down")
 
-    async def watch(conversation):
+    async def watch(conversation, after):
         raise StorageError("db-7.internal is down")
         yield
 
@@ -143,9 +143,9 @@ async def test_a_run_that_fails_before_its_stream_begins_still_gives_its_error()
     async with world(Turn().error(ErrorKind.AUTH, "No key."), visible=Visible(errors=True)) as w:
         watch = w.sdk.watch
 
-        async def watch_late(conversation):
+        async def watch_late(conversation, after):
             await anext(event async for event in happenings if isinstance(event, RunEnded))
-            async with aclosing(watch(conversation)) as late:
+            async with aclosing(watch(conversation, after=after)) as late:
                 yield await anext(late)
 
         w.sdk.watch = watch_late

@@ -117,8 +117,9 @@ def create_app(
             raise HTTPException(415, f"The content type must be {_JSON}.")
         return await body_of(request, limits.body_bytes)
 
-    async def find(session: Session, chat: str) -> Chat:
-        return Chat(host, session, await Branch.find(sdk, session, chat))
+    async def find(session: Session, chat: str, *, with_history: bool = False) -> Chat:
+        branch = await Branch.find(sdk, session, chat)
+        return Chat(host, session, branch, with_history=with_history)
 
     async def named(request: Request, session: Session) -> Chat:
         return await find(session, request.path_params["chat"])
@@ -130,7 +131,7 @@ def create_app(
     async def ag_ui(request: Request, session: Session) -> tuple[Reply, Writer]:
         post, writer = _ag_ui_request.read(await body(request))
         try:
-            return await (await find(session, post.chat)).post(post), writer
+            return await (await find(session, post.chat, with_history=True)).post(post), writer
         except AnswerError as error:
             return only(Ended(None, error.detail)), writer
 

@@ -58,9 +58,13 @@ class Host(Struct, frozen=True, kw_only=True):
 
 
 class Chat:
-    """One session's conversation, for the length of a request."""
+    """One session's conversation, for the length of a request.
 
-    def __init__(self, host: Host, session: Session, branch: Branch) -> None:
+    `with_history` is for a protocol whose replies begin with all that came before.
+    """
+
+    def __init__(self, host: Host, session: Session, branch: Branch, *, with_history: bool) -> None:
+        self._with_history = with_history
         self._host = host
         self._session = session
         self._branch = branch
@@ -194,10 +198,11 @@ class Chat:
             raise HTTPException(409, "Answer what the reply asks first, or send a new message.")
         if replacing and is_going(state):
             raise HTTPException(409, "Stop the reply first.")
-        if not state.messages or state.messages[0] is replacing:  # Later, it would undo a handoff.
-            options["agent"] = host.agent
+        has_run = branch.stored and branch.stored.agent  # An imported chat has not.
+        if not has_run or not state.messages or state.messages[0] is replacing:
+            options["agent"] = host.agent  # Later, it would undo a handoff.
             if first := branch.first:
-                options.update(agent=first.agent, model=first.model, mode=first.mode)
+                options.update(agent=first.agent or host.agent, model=first.model, mode=first.mode)
         with ExitStack() as slot:
             slot.enter_context(host.run_slots.one(self._session.id))
             async with branch.without(replacing, state.messages) if replacing else nullcontext():
@@ -207,7 +212,8 @@ class Chat:
                 self._counted(run, slot)
                 result = None if run.due else await run.result()
         if not result:
-            return Reply(post.message, self._follow(post.message, 0, run))
+            earlier = () if replacing else state.messages
+            return Reply(post.message, self._follow(earlier, post.message, 0, run))
         if result.exit is ExitReason.BLOCKED or await host.sdk.queued(self._id):
             return only(Ended(result.exit, self._failure(result)))
         return self._reply(await self._branch.state(), post.message, 0)  # It was a repeat.
@@ -228,20 +234,23 @@ class Chat:
         if not (prompts := _prompts(state.messages)):
             return only(Ended(ExitReason.COMPLETED))
         prompt = prompt if prompt in prompts else [*prompts][-1]
-        after = state.messages[state.messages.index(prompts[prompt]) :]
-        steps = min(steps, sum(message.role is Role.ASSISTANT for message in after))
-        return Reply(prompt, self._follow(prompt, steps, run))
+        at = state.messages.index(prompts[prompt])
+        steps = min(steps, sum(message.role is Role.ASSISTANT for message in state.messages[at:]))
+        return Reply(prompt, self._follow(state.messages[:at], prompt, steps, run))
 
     async def _follow(
-        self, prompt: str | None, steps: int, run: Run[Any] | None
+        self, earlier: Sequence[Message], prompt: str | None, steps: int, run: Run[Any] | None
     ) -> AsyncGenerator[list[Update], None]:
+        """The replies among `earlier` are not read again, unless the protocol sends them."""
+        finished = (message.id for message in reversed(earlier) if message.finish)
+        after = None if self._with_history else next(finished, None)
         feed = Feed(self._host.visible, prompt, steps)
         result = None
-        async with aclosing(self._host.sdk.watch(self._id)) as events:
+        async with aclosing(self._host.sdk.watch(self._id, after=after)) as events:
             async for event in events:
                 if isinstance(event, Snapshot):  # It does not say whether its run has ended.
                     if state := await self._state_if_ended():
-                        yield feed.load(state.messages)
+                        yield feed.load(_after(state.messages, after))
                         exit_reason = state.exit or ExitReason.COMPLETED
                         result = RunResult[Any](event.conversation, exit_reason, waits=state.waits)
                         if run and run.id == state.run:
@@ -282,6 +291,12 @@ class Chat:
 
 def _prompts(messages: Iterable[Message]) -> dict[str, Message]:
     return {m.key or m.id: m for m in messages if m.role is Role.USER and not m.synthetic}
+
+
+def _after(messages: Sequence[Message], cursor: str | None) -> Sequence[Message]:
+    return (
+        messages[[message.id for message in messages].index(cursor) + 1 :] if cursor else messages
+    )
 
 
 def only(ended: Ended) -> Reply:
