@@ -22,9 +22,13 @@ class Job(Generic[T]):
 
     result: T
 
-    def __init__(self, work: Callable[["Database"], T], *, writes: bool) -> None:
+    def __init__(
+        self, work: Callable[["Database"], T], *, writes: bool, flush: bool = True
+    ) -> None:
+        """Without `flush`, a write outlasts any process, but may be lost to a power cut."""
         self.work = work
         self.writes = writes
+        self.flush = writes and flush
         self.error: RunablyError | None = None
         self.ended = False
 
@@ -34,6 +38,7 @@ class Database:
         """The last to close removes the log, so those that share `turn` take turns at it."""
         self._turn = turn
         self._log: Log | None = None
+        self._flushes = True
         self._must_scrub = False
         self._holds_copies = False
         self._path = path
@@ -47,7 +52,7 @@ class Database:
         if self._connection is None:
             # Whichever link a process came by, it must look for owners in the same folder.
             self._path = self._path.resolve()
-            self._connection = connect(self._path, self._busy_timeout)
+            self._connection, self._flushes = connect(self._path, self._busy_timeout), True
         return self._connection
 
     @property
@@ -58,7 +63,10 @@ class Database:
     def transact(self, jobs: Sequence[Job[Any]]) -> None:
         """Run the jobs in order, each wholly or not at all, with one flush to disk for all."""
         try:
-            self._begin(writes=any(job.writes for job in jobs))
+            if any(job.writes for job in jobs):
+                self._begin_writing(flush=any(job.flush for job in jobs))
+            else:
+                self.run("BEGIN")
             # A newer release may have migrated the file since it was opened.
             refuse_newer(self.value("PRAGMA user_version"), self._path)
             for job in jobs:
@@ -77,9 +85,13 @@ class Database:
         """Have what this transaction deletes be gone from every file when it returns."""
         self._must_scrub = True
 
-    def _begin(self, *, writes: bool) -> None:
-        self.run("BEGIN IMMEDIATE" if writes else "BEGIN")
-        if writes and self.log.is_long():
+    def _begin_writing(self, *, flush: bool) -> None:
+        connection = self.connection
+        if flush != self._flushes:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            self._flushes = flush
+        self.run("BEGIN IMMEDIATE")
+        if self.log.is_long():
             self.log.fold()
             # Only a transaction that begins after a checkpoint restarts the log.
             self.run("ROLLBACK")
@@ -117,23 +129,24 @@ class Database:
         self.connection.executemany(sql, rows)
 
     def rows(self, sql: str, *arguments: object) -> list[Any]:
-        return self.run(sql, *arguments).fetchall()
+        return self.connection.execute(sql, arguments).fetchall()
 
     def values(self, sql: str, *arguments: object) -> list[Any]:
         return [value for (value,) in self.rows(sql, *arguments)]
 
     def value(self, sql: str, *arguments: object) -> Any:
         """The query's one value, or None if it finds no row."""
-        return next(iter(self.values(sql, *arguments)), None)
+        rows = self.connection.execute(sql, arguments).fetchall()
+        return rows[0][0] if rows else None
 
     def scan(self, sql: str, *arguments: object) -> "closing[sqlite3.Cursor]":
         """Rows on demand, for a reader that may stop early."""
         return closing(self.run(sql, *arguments))
 
     def get(self, kind: Kind, key: str, column: str = "seq") -> Any:
-        if not (found := self.values(f"SELECT {column} FROM {kind}s WHERE id = ?", key)):
+        if not (found := self.rows(f"SELECT {column} FROM {kind}s WHERE id = ?", key)):
             raise NotFoundError(kind, key)
-        return found[0]
+        return found[0][0]
 
     def has_changed(self) -> bool:
         """Whether anyone may have written since this was last asked."""

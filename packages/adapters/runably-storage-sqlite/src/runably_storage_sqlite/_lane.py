@@ -25,17 +25,24 @@ class _Request(NamedTuple):
     """None asks for a close."""
     done: asyncio.Future[None] | None = None
 
-    def finish(self) -> None:
-        if self.job:
-            self.job.ended = True
-        if self.done:
-            with suppress(RuntimeError):  # The caller's loop is closed.
-                self.done.get_loop().call_soon_threadsafe(_resolve, self.done)
+
+def _finish(batch: list[_Request]) -> None:
+    """Each event loop is woken once, however many of its callers shared the transaction."""
+    by_loop: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
+    for job, done in batch:
+        if job:
+            job.ended = True
+        if done:
+            by_loop.setdefault(done.get_loop(), []).append(done)
+    for loop, futures in by_loop.items():
+        with suppress(RuntimeError):  # The callers' loop is closed.
+            loop.call_soon_threadsafe(_resolve, futures)
 
 
-def _resolve(done: asyncio.Future[None]) -> None:
-    if not done.cancelled():
-        done.set_result(None)
+def _resolve(futures: list[asyncio.Future[None]]) -> None:
+    for done in futures:
+        if not done.cancelled():
+            done.set_result(None)
 
 
 class Lane:
@@ -110,7 +117,7 @@ class Lane:
         batch: list[_Request] = []
         with suppress(Empty):
             batch.append(self._requests.get(timeout=_POLL_SECONDS if self.feed else None))
-            while batch[-1].job and len(batch) < _BATCH_LIMIT:
+            while batch[-1].job and len(batch) < _BATCH_LIMIT and not self._requests.empty():
                 batch.append(self._requests.get_nowait())
         return batch
 
@@ -124,8 +131,7 @@ class Lane:
             if closing:
                 self.database.close()
                 self.feed.wake_all()  # They ask again, which reopens.
-            for request in batch:
-                request.finish()
+            _finish(batch)
             if self.feed and not closing and time.monotonic() >= self._next_poll:
                 self._poll()
         return closing

@@ -1,4 +1,9 @@
-"""Leases, and the fence that they put around a conversation."""
+"""Leases, and the fence that they put around a conversation.
+
+A lease is not flushed to disk. A power cut ends every holder, since all are on this machine.
+"""
+
+from typing import cast
 
 from runably_models import BusyError, ConversationId, ConversationStatus, LeaseLostError
 from runably_storage import Lease, check_text
@@ -16,17 +21,17 @@ class Leases(SqliteRole):
             now = self._clock.now()
             if is_running(db, seq, now):
                 raise BusyError(conversation)
-            db.run(
+            taken = db.run(
                 "REPLACE INTO leases (conversation, owner, expires_at) VALUES (?, ?, ?)",
                 seq,
                 db.own_name(),
                 now + ttl,
             )
-            return Lease(conversation, db.value("SELECT last_insert_rowid()"))
+            return Lease(conversation, cast("int", taken.lastrowid))
 
         check_text(conversation)
         # A lease that its cancelled caller never saw would keep everyone out until it ran out.
-        return await self._worker.write(acquire, undo=_release)
+        return await self._worker.write(acquire, undo=_release, flush=False)
 
     async def renew_lease(self, lease: Lease, ttl: float) -> None:
         def renew(db: Database) -> None:
@@ -38,11 +43,11 @@ class Leases(SqliteRole):
                 lease.token,
             )
 
-        await self._worker.write(renew)
+        await self._worker.write(renew, flush=False)
 
     async def release_lease(self, lease: Lease) -> None:
         try:
-            await self._worker.write(lambda db: _release(db, lease))
+            await self._worker.write(lambda db: _release(db, lease), flush=False)
         except BaseException:
             _given_up.add((self._worker.owner, lease.token))
             raise

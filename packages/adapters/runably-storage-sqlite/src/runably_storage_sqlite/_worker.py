@@ -40,7 +40,11 @@ class Worker:
         return await self._reader.run(Job(work, writes=False))
 
     async def write(
-        self, work: Callable[[Database], T], undo: Callable[[Database, T], None] | None = None
+        self,
+        work: Callable[[Database], T],
+        undo: Callable[[Database, T], None] | None = None,
+        *,
+        flush: bool = True,
     ) -> T:
         """`work` runs even if the caller is cancelled, and `undo` then gets its result."""
 
@@ -48,7 +52,7 @@ class Worker:
             if undo and not job.error:
                 undo(db, job.result)
 
-        job = Job(work, writes=True)
+        job = Job(work, writes=True, flush=flush)
         try:
             return await self._writer.run(job)
         except asyncio.CancelledError:
