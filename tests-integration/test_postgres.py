@@ -18,6 +18,7 @@ from runably_sdk import (
     MockLlmClient,
     PostgresStorage,
     Role,
+    RunablySDK,
     RunEnded,
     ToolEnded,
     tool,
@@ -152,3 +153,17 @@ def test_blocking_and_async_calls_share_a_store(postgres_url):
     agent = Agent(MockLlmClient.from_turns("One.", "Two."), storage=PostgresStorage(postgres_url))
     assert agent.prompt_sync("One?").text == "One."
     assert asyncio.run(go_on()).text == "Two."
+
+
+async def test_a_turn_with_an_effect_takes_two_commits(postgres_url):
+    async def commits(turns):
+        model = MockLlmClient.from_turns(*(calls(("pay", {"n": n})) for n in range(turns)), "Done.")
+        assert (await sdk.agent(model).prompt("Pay.")).text == "Done."
+        # Each write is one commit, and takes the next serial number of its connection.
+        return (await storage._database.values("SELECT sum(serial) FROM receipts"))[0]
+
+    storage, builder = PostgresStorage(postgres_url), RunablySDK.builder()
+    builder.with_storage(storage, lease_ttl=3600, write_delay=3600).with_toolsets([Probe("pay")])
+    async with builder.build() as sdk:
+        first, short, long = await commits(1), await commits(1), await commits(6)
+    assert (long - short) - (short - first) == 2 * 5

@@ -1,7 +1,11 @@
 """One more message does not load the history again, and is right whatever others have done."""
 
+import asyncio
+import gc
 import sys
+import weakref
 from collections import Counter
+from contextlib import aclosing
 
 import pytest
 from harness import Probe, calls
@@ -97,3 +101,58 @@ async def test_what_is_kept_is_bounded(stores, monkeypatch):
     ours.read = 0
     assert await say(ours, "Two.") == ["One."]
     assert ours.read > 2
+
+
+async def test_a_message_asks_the_store_few_questions(stores, monkeypatch):
+    """Each is a thread's hop on SQLite, and a round trip on PostgreSQL."""
+
+    def counted(method):
+        def call(*arguments, **options):
+            asked.append(method.__name__)
+            return method(*arguments, **options)
+
+        return call
+
+    (ours, _), asked = stores, []
+    await say(ours, "One.")
+    for name in dir(ours):
+        if name.startswith(("get_", "read_", "list_", "put_", "update_")):
+            monkeypatch.setattr(ours, name, counted(getattr(ours, name)))
+    await say(ours, "Two.")
+    assert Counter(asked) == {
+        "get_conversation": 1,
+        "get_session": 1,
+        "read_entries": 2,
+        "get_record": 1,
+        "list_queued": 2,
+    }
+
+
+async def test_a_reconnect_with_a_current_cursor_reads_only_the_last_exchange(stores):
+    async def reconnect():
+        cursor, theirs.read = (await sdk.state("chat", last=1)).messages[-1].id, 0
+        async with aclosing(sdk.watch("chat", after=cursor)) as watch:
+            assert (await anext(watch)).messages == ()
+        return theirs.read
+
+    ours, theirs = stores
+    sdk = RunablySDK.builder().with_storage(theirs).build()
+    await say(ours, "One.")
+    await say(ours, "Two.")
+    when_short = await reconnect()
+    for _ in range(10):
+        await say(ours, "More.")
+    assert await reconnect() == when_short
+
+
+async def test_an_agent_that_is_dropped_is_freed_without_the_collector():
+    async with Agent(MockLlmClient(default="Yes.")) as agent:
+        await agent.prompt("Hello.")
+    store = weakref.ref(agent._runtime.storage)
+    await asyncio.sleep(0)
+    gc.disable()
+    try:
+        del agent
+        assert store() is None
+    finally:
+        gc.enable()

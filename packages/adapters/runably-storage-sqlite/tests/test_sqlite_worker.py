@@ -262,3 +262,16 @@ async def test_a_kill_loses_no_append_that_returned_and_splits_none(store, path)
         entries = await store.read_entries("chat")
         assert entries == [entry for n in range(len(entries) // 3) for entry in marks(n, n, n)]
         assert len(entries) // 3 > confirmed[-1]
+
+
+async def test_only_a_transaction_of_leases_alone_goes_unflushed(store, gate):
+    def flushes():
+        return store._worker._writer.database.value("PRAGMA synchronous") == 2
+
+    lease = await leased(store)
+    assert not flushes()
+    await store.append(lease, marks(1))
+    assert flushes()
+    async with one_batch(store, gate, store.append(lease, marks(2)), store.release_lease(lease)):
+        pass
+    assert flushes()

@@ -126,7 +126,7 @@ class WaitStore(Protocol):
 
 
 class LeaseStore(Protocol):
-    """Gives a conversation to one writer at a time."""
+    """Gives a conversation to one writer at a time. A lease need not outlast all its holders."""
 
     async def acquire_lease(self, conversation: ConversationId, ttl: float) -> Lease:
         """Take the conversation for `ttl` seconds of the store's clock. At 0 it has run out.

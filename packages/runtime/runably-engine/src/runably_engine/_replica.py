@@ -1,6 +1,5 @@
 """A conversation in memory, which is brought up to date by reading only what is new."""
 
-from functools import partial
 from typing import Any
 
 from runably_engine._checkpoint import read_from_checkpoint
@@ -68,8 +67,9 @@ class Replica:
             self.result = result_of(self.conversation, transcript, entry)
 
     async def catch_up(self) -> Transcript:
-        if not (self.length or self.leased) and (kept := self._recent.take(self.conversation)):
-            await self._start_from(kept)
+        kept = None if self.length or self.leased else self._recent.take(self.conversation)
+        if kept and await self._start_from(kept):
+            return self.transcript
         while not self.leased:
             transcript, start = self.transcript, self.length
             if start:
@@ -100,14 +100,19 @@ class Replica:
             )
             self._recent.put(self.conversation, kept)
 
-    async def _start_from(self, kept: Kept) -> None:
+    async def _start_from(self, kept: Kept) -> bool:
         """Only if the journal is still the one that it was made from."""
-        read = partial(self._reader.read_entries, self.conversation, limit=1)
-        found = [*await read(kept.request_at), *await read(kept.length - 1)]
-        if found == [kept.transcript.request, kept.last] and not (self.length or self.leased):
-            self.transcript, self.length = kept.transcript, kept.length
-            self._request_at, self._last = kept.request_at, kept.last
-            self.encodings, self._kept = kept.encodings.for_the_next_run(), kept
+        request = await self._reader.read_entries(self.conversation, kept.request_at, 1)
+        since = await self._reader.read_entries(self.conversation, kept.length - 1)
+        found = [*request, *since[:1]]
+        if found != [kept.transcript.request, kept.last] or self.length or self.leased:
+            return False
+        self.transcript, self.length = kept.transcript, kept.length
+        self._request_at, self._last = kept.request_at, kept.last
+        self.encodings, self._kept = kept.encodings.for_the_next_run(), kept
+        for entry in since[1:]:
+            self.apply(entry)
+        return True
 
     def spoil(self) -> None:
         """The transcript holds entries that the store never took, so it must be read afresh."""

@@ -25,12 +25,10 @@ from runably_runner._advance import step
 from runably_runner._branches import run_tree, start_child
 from runably_runner._driver import Driver
 from runably_runner._events import EventStream
-from runably_runner._final import with_final
 from runably_runner._options import Submission
-from runably_runner._outputs import with_output
+from runably_runner._outputs import typed
 from runably_runner._run import Run, reported, run_events
 from runably_runner._services import Services
-from runably_runner._stop import interrupt
 from runably_runner._submit import Accepted, Submit
 
 _log = get_logger(Component.SESSION)
@@ -77,21 +75,14 @@ class _LocalRequest:
             async with AsyncExitStack() as stack:
                 await self._submit.plan(stack)
                 result = await run_to_end(self._see_through(), self._live.control.run.cancel)
-        plan = self._submit.planned
-        return with_output(with_final(result, plan), plan.output)
+        return typed(result, self._submit.planned)
 
     def as_run(self, task: asyncio.Task[RunResult[Any]]) -> Run[Any]:
         assert self.accepted
         root, run, events = self._submit.tree.root.id, self.accepted.run, self._events
         output = self._submit.planned.output
-        return Run(
-            run,
-            root,
-            result=partial(asyncio.shield, task),
-            events=events or run_events(self._services, root, run, self.accepted.position, output),
-            output=output,
-            interrupt=partial(interrupt, self._services, root, run),
-        )
+        events = events or run_events(self._services, root, run, self.accepted.position, output)
+        return Run(self._services, run, root, partial(asyncio.shield, task), events, output)
 
     def on_end(self, task: asyncio.Task[Any]) -> None:
         self._services.live.tasks.remove(task)

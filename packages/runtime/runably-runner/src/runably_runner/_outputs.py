@@ -1,7 +1,7 @@
 """An answer as a value: whole in a result, and growing while its text streams."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from runably_loop import OutputFormat
 from runably_models import ErrorInfo, ErrorKind, ExitReason, InvalidInputError, RunResult
+from runably_runner._planner import Plan
 
 _TOKEN = re.compile(r""""(?P<text>(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+)(?P<end>")?|[\[\]{},]""")
 _HALF_A_PAIR = re.compile(r"\\u[dD][89abAB]..$")
@@ -18,11 +19,22 @@ _EVERY_PIECE = 2048
 _DEEPEST = 32
 
 
+def typed(result: RunResult[Any], plan: Plan) -> RunResult[Any]:
+    """In the type that the caller asked for or, with none, in that of the final tool."""
+    if not plan.output and (tool := result.final_tool and plan.tools.get(result.final_tool)):
+        return _parsed(result, tool.read_result, result.parsed)
+    return with_output(result, plan.output)
+
+
 def with_output(result: RunResult[Any], output: OutputFormat[Any] | None) -> RunResult[Any]:
     if not output or result.exit is not ExitReason.COMPLETED:
         return result
+    return _parsed(result, output.parse, result.text)
+
+
+def _parsed(result: RunResult[Any], parse: Callable[[Any], Any], answer: object) -> RunResult[Any]:
     try:
-        return replace(result, parsed=output.parse(result.text))
+        return replace(result, parsed=parse(answer))
     except InvalidInputError as problem:  # Its driver had no such type, or only its schema.
         error = ErrorInfo(ErrorKind.INVALID_OUTPUT, f"The answer has the wrong shape. {problem}.")
         return replace(result, exit=ExitReason.ERROR, error=error)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from functools import partial
 from typing import Any, Generic, Self, TypeVar, cast
 
 from msgspec import UNSET
@@ -35,8 +34,7 @@ from runably_models import (
 )
 from runably_plumbing import run_to_end
 from runably_runner._events import EventStream
-from runably_runner._final import with_final
-from runably_runner._outputs import GrowingOutput, with_output
+from runably_runner._outputs import GrowingOutput, typed, with_output
 from runably_runner._planner import Plan
 from runably_runner._services import Services
 from runably_runner._stop import interrupt
@@ -57,32 +55,32 @@ class Run(Generic[T]):
 
     def __init__(
         self,
+        services: Services | None,
         run: RunId,
         conversation: ConversationId,
-        *,
         result: Callable[[], Awaitable[RunResult[T]]],
         events: AsyncIterator[SessionEvent],
-        interrupt: Callable[[], Awaitable[bool]],
-        due: bool = True,
         output: OutputFormat[T] | None = None,
     ) -> None:
         self.id = run
         self.conversation = conversation
         """The root, if a subagent was named."""
-        self.due = due
+        self.due = services is not None
         """False if the store had the result already, so that nothing runs."""
+        self._services = services
         self._result = result
+        self._ended: RunResult[T] | None = None
         self._output = output
         self._events = events
-        self._interrupt = interrupt
 
     async def result(self) -> RunResult[T]:
         """Wait for the run's exit."""
-        return await self._result()
+        self._ended = self._ended or await self._result()
+        return self._ended
 
     async def interrupt(self) -> bool:
         """End this run, and never a later one, with `INTERRUPTED`. False if it has ended."""
-        return await self._interrupt()
+        return bool(self._services and await interrupt(self._services, self.conversation, self.id))
 
     def events(self) -> AsyncIterator[SessionEvent]:
         """The run's events from its start to its end, for one reader."""
@@ -151,7 +149,6 @@ class RunStream(Generic[T]):
     def __init__(self, start: Callable[[], Awaitable[Run[T]]]) -> None:
         self._start = start
         self._run: Run[T] | None = None
-        self._result: RunResult[T] | None = None
 
     async def __aenter__(self) -> Self:
         async def start() -> None:
@@ -169,9 +166,9 @@ class RunStream(Generic[T]):
         async def stop() -> None:
             with suppress(RunablyError):  # The result says what became of it.
                 await self.run.interrupt()
-            self._result = await self.run.result()
+            await self.run.result()
 
-        if not self._result:
+        if not self._ended:
             await run_to_end(stop())
 
     @property
@@ -183,44 +180,42 @@ class RunStream(Generic[T]):
     @property
     def result(self) -> RunResult[T]:
         """The run's result, once its events have been read to the end or the block is left."""
-        if not (self.run and self._result):
+        if not (result := self._ended):
             raise RunIncompleteError("The run has not ended. Read `result` after the block.")
-        return self._result
+        return result
+
+    @property
+    def _ended(self) -> RunResult[T] | None:
+        return self.run._ended  # pyright: ignore[reportPrivateUsage]
 
     def __aiter__(self) -> AsyncIterator[SessionEvent]:
-        return self._to_the_result(self.run.events())
+        return _to_the_result(self.run)
 
     def text(self) -> AsyncIterator[str]:
         """As `Run.text`."""
-        return self._to_the_result(self.run.text())
+        return self.run.text()
 
     def partial(self) -> AsyncIterator[T]:
         """As `Run.partial`."""
-        return self._to_the_result(self.run.partial())
+        return self.run.partial()
 
-    async def _to_the_result(self, items: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        async for item in items:
-            yield item
-        self._result = await self.run.result()
+
+async def _to_the_result(run: Run[Any]) -> AsyncIterator[SessionEvent]:
+    async for event in run.events():
+        yield event
+    await run.result()
 
 
 def reported(result: RunResult[Any]) -> Run[Any]:
     """A run that had ended before it was asked for."""
 
-    async def ready(value: T) -> T:
-        return value
+    async def ready() -> RunResult[Any]:
+        return result
 
     async def events() -> AsyncIterator[SessionEvent]:
         yield RunEnded(result.conversation, result.id, result)
 
-    return Run(
-        result.id,
-        result.conversation,
-        result=partial(ready, result),
-        events=events(),
-        interrupt=partial(ready, False),
-        due=False,
-    )
+    return Run(None, result.id, result.conversation, ready, events())
 
 
 def followed(services: Services, replica: Replica, position: int, plan: Plan) -> Run[Any]:
@@ -236,11 +231,10 @@ def followed(services: Services, replica: Replica, position: int, plan: Plan) ->
             except StorageError:  # The run goes on through an outage, so its caller does too.
                 _log.warning("A run's result could not be read this time", exc_info=True)
                 await asyncio.sleep(_READ_AGAIN)
-        return with_output(with_final(replica.result, plan), output)
+        return typed(replica.result, plan)
 
     events = run_events(services, conversation, run, position, output)
-    stop = partial(interrupt, services, conversation, run)
-    return Run(run, conversation, result=result, events=events, interrupt=stop, output=output)
+    return Run(services, run, conversation, result, events, output)
 
 
 async def run_events(

@@ -10,11 +10,10 @@ from runably_plumbing import run_to_end
 from runably_runner._advance import Progress, lease_and_step
 from runably_runner._driver import Driver
 from runably_runner._ending import end_orphan
-from runably_runner._final import with_final
 from runably_runner._lineage import awaiting
 from runably_runner._live import Owner
 from runably_runner._options import Submission
-from runably_runner._outputs import with_output
+from runably_runner._outputs import typed
 from runably_runner._run import Run, followed, reported
 from runably_runner._services import Services
 from runably_runner._submit import Accepted, Submit
@@ -56,9 +55,7 @@ class RemoteScheduler:
         async with AsyncExitStack() as stack:
             accepted = await submit.store(stack)
         if not isinstance(accepted, Accepted):
-            return reported(
-                with_output(with_final(accepted, submit.planned), submit.planned.output)
-            )
+            return reported(typed(accepted, submit.planned))
         await self._wake(submit.tree.root.id, submit.planned.session)
         for child in submit.tree.transcript.abandoned_children:  # So that nobody answers for it.
             await end_orphan(submit.tree, child)
