@@ -23,6 +23,7 @@ from runably_sdk import (
     ExitReason,
     InvalidInputError,
     Message,
+    MessageId,
     NotFoundError,
     RemoteRuns,
     Role,
@@ -293,7 +294,7 @@ def _prompts(messages: Iterable[Message]) -> dict[str, Message]:
     return {m.key or m.id: m for m in messages if m.role is Role.USER and not m.synthetic}
 
 
-def _after(messages: Sequence[Message], cursor: str | None) -> Sequence[Message]:
+def _after(messages: Sequence[Message], cursor: MessageId | None) -> Sequence[Message]:
     return (
         messages[[message.id for message in messages].index(cursor) + 1 :] if cursor else messages
     )
