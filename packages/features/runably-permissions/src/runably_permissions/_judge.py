@@ -46,7 +46,8 @@ class Judge:
             has_own_kind = rule.name == "*" and not isinstance(resource, Custom | None)
             return not has_own_kind and rule.covers(Custom(name), any_case=True)
 
-        return self.limit(NameRule, binds) or ALLOWED
+        has_limits = self._rules.deny or self._rules.ask
+        return (self.limit(NameRule, binds) if has_limits else None) or ALLOWED
 
     def judge(self, resource: ReadPath | WritePath | Url | Mcp | Custom | None) -> Finding:
         match resource:
