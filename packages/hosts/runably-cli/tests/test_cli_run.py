@@ -273,6 +273,12 @@ def test_only_what_is_needed_is_loaded(cli):
     assert {"rich", "runably_sdk"} & loaded(cli.run("--json")) == {"runably_sdk"}
 
 
+def test_the_collector_runs_but_passes_over_the_loaded_code(cli):
+    report = "print(gc.isenabled(), gc.get_freeze_count() > len(gc.get_objects()), file=sys.stderr)"
+    cli.preload(f"import atexit, gc, sys; atexit.register(lambda: {report})")
+    assert cli("sessions").err.endswith("True True\n")
+
+
 def test_a_scenario_file_is_found_again_from_any_folder(cli):
     cli.scenario(turns=[[scripted("write", path="new", content="x")], "Done."])
     assert cli("run", "Hi", "-c", "c", "-m", "test/../scenario.json").status == 3

@@ -134,6 +134,7 @@ def test_a_run_with_none_loads_none(cli):
     cli.server.reply("Done.")
     loaded = set(re.findall(r"(?m)\| +(\w+)[\w.]*$", cli.run().err))
     heavy = {"mcp", "pydantic", "jsonschema", "pygls", "lsprotocol", "numpy", "onnxruntime"}
+    heavy |= {"cryptography", "httpx", "keyring", "re2", "tree_sitter", "turbohtml", "yaml"}
     assert "runably_cli" in loaded
     assert not loaded & {*heavy, "runably_tools_lsp", "runably_tools_code_index"}
     assert not [name for name in offered(cli) if name.startswith(("mcp", "lsp", "code_"))]

@@ -153,6 +153,17 @@ def test_review_sees_the_changes(cli):
     assert "+Helo" in cli.server.requests[0]["messages"][-1]["content"]
 
 
+def test_what_a_users_file_leaves_in_a_cycle_is_finalized(cli):
+    (cli.project / "late.py").write_text(
+        "import os\n"
+        "class Log:\n"
+        "    def __del__(self, write=os.write): write(2, b'flushed')\n"
+        "log = Log()\n"
+        "log.itself = log\n"
+    )
+    assert cli("workflow", "late.py:Nothing", *cli.model).err.endswith("flushed")
+
+
 def test_a_users_own_gets_typed_input_and_is_found_again_from_any_folder(cli, flows):
     cli.server.reply(401, "Wrong key.").reply("Wet.")
     own = ["workflow", "mine/flows.py:Digest", "--input", '{"name": "rain"}', "--id", "r"]

@@ -3,10 +3,11 @@
 import itertools
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
+
+from msgspec import Struct, field
 
 from runably_models import (
     AlreadyExistsError,
@@ -24,19 +25,19 @@ from runably_models import (
 from runably_storage import SESSION_CODEC, Lease, Record, UsageRow, Watchers, check_text
 
 
-@dataclass(slots=True)
-class Row:
-    body: bytes
-    rank: int = field(default=0, init=False)
+class _Ranked(Struct, kw_only=True):
+    rank: int = 0
     """Its place in the order of creation."""
 
 
-@dataclass
-class Content:
+class Row(_Ranked):
+    body: bytes
+
+
+class Content(Struct, weakref=True):
     data: bytes
 
 
-@dataclass(slots=True)
 class ConversationRow(Row):
     session: SessionId
     parent: ConversationId | None
@@ -57,7 +58,6 @@ class ConversationRow(Row):
         return ConversationStatus.RUNNING if self.lease and now < self.expires_at else self.status
 
 
-@dataclass(slots=True)
 class SessionRow(Row):
     workspace: WorkspaceId | None
     usage: list[UsageRow] = field(default_factory=list[UsageRow])
@@ -66,7 +66,6 @@ class SessionRow(Row):
     )
 
 
-@dataclass(slots=True)
 class WorkspaceRow(Row):
     sessions: dict[SessionId, SessionRow] = field(default_factory=dict[SessionId, SessionRow])
 

@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runably_agents._builtin import BUILT_IN_AGENTS, CODE, COMPACTION
 from runably_agents._edits import Edit, Edits
-from runably_agents._files import find_files
-from runably_agents._layers import Layers
 from runably_disk import personal_folders
 from runably_log import Component, get_logger
 from runably_models import (
@@ -22,6 +21,9 @@ from runably_models import (
     storable,
 )
 from runably_storage import RecordStore
+
+if TYPE_CHECKING:
+    from runably_agents._layers import Layers
 
 _PLAIN = AgentDefinition(AgentId("assistant"))
 _BUILT_IN = {agent.id: agent for agent in BUILT_IN_AGENTS}
@@ -119,8 +121,11 @@ class AgentCatalog:
 
     async def _layers(
         self, trusted_files: Mapping[str, bytes], *, for_coding: bool = True
-    ) -> Layers:
+    ) -> "Layers":
         """Only `for_coding` do the files count that the user keeps for other coding agents."""
+        from runably_agents._files import find_files
+        from runably_agents._layers import Layers
+
         shared = [folder / "agents" for folder in personal_folders()] if for_coding else []
         files = await asyncio.to_thread(
             find_files, [self._user_folder, *shared], trusted_files, self._host_tools
@@ -145,6 +150,6 @@ def _checked(agent: AgentDefinition) -> AgentDefinition:
     return agent
 
 
-def _require_no_file(layers: Layers, agent: AgentId) -> None:
+def _require_no_file(layers: "Layers", agent: AgentId) -> None:
     if path := layers.file_of(agent):
         raise InvalidInputError(f"The agent {agent!r} is set by {path}. Edit or delete that file.")

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from runably_models import InvalidInputError, clean_text
+from runably_models import InvalidInputError, clean_text, lazy_regex
 
 
 class Table(Struct, frozen=True):
@@ -20,10 +20,10 @@ Value: TypeAlias = str | list[str] | Table | None
 """Text, a list of texts, or a table of them. None stands for anything deeper."""
 
 _MAX_CHARACTERS = 16_000
-_FENCED = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-_BARE_DESCRIPTION = re.compile(r"^(description:)[ \t]+([^\s\"'|>].*)", re.IGNORECASE | re.MULTILINE)
-_RESTRICTION = re.compile(r"(tools|deny|only|delegates)\s*:", re.IGNORECASE)
-_SWALLOWED = re.compile(rf"\n[ \t]*[\w-]*{_RESTRICTION.pattern}", re.IGNORECASE)
+_FENCED = lazy_regex(r"(\s*---[ \t]*\n.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_BARE_DESCRIPTION = lazy_regex(r"^(description:)[ \t]+([^\s\"'|>].*)", re.IGNORECASE | re.MULTILINE)
+_RESTRICTION = lazy_regex(r"(tools|deny|only|delegates)\s*:", re.IGNORECASE)
+_SWALLOWED = lazy_regex(rf"\n[ \t]*[\w-]*{_RESTRICTION.pattern}", re.IGNORECASE)
 
 
 def split(text: str) -> tuple[list[tuple[str, Value]], str]:

@@ -13,7 +13,7 @@ from runably_agents import _foreign
 from runably_agents._fields import with_fields
 from runably_agents._front_matter import Table, Value, split
 from runably_agents._tool_names import BUILT_IN_TOOLS, SHELL
-from runably_models import AgentDefinition, AgentId, Effort, InvalidInputError, ModelRef
+from runably_models import AgentDefinition, AgentId, Effort, InvalidInputError, ModelRef, lazy_regex
 
 MAX_FILE_BYTES = 100_000
 
@@ -28,9 +28,9 @@ _WANTED = {
     "effort": f"one of {', '.join(get_args(Effort))}",
 } | dict.fromkeys(("tools", "deny", "delegates"), "a list of names")
 
-_ID = re.compile(r"\w[\w.-]{0,63}")
-_MCP_TOOL = re.compile(r"mcp__.+__.+")
-_NAME_LINE = re.compile(
+_ID = lazy_regex(r"\w[\w.-]{0,63}")
+_MCP_TOOL = lazy_regex(r"mcp__.+__.+")
+_NAME_LINE = lazy_regex(
     rb"""^[ \t]*["']?name["']?[ \t]*:[ \t]*["']?([^\n"'#]+)""", re.IGNORECASE | re.MULTILINE
 )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from runably_disk import INSTRUCTION_NAMES, PROJECT_FOLDERS, personal_folders
-from runably_models import PermissionMode, RunInfo
+from runably_models import PermissionMode, RunInfo, lazy_regex
 from runably_permissions._findings import ALLOWED, UNDECIDED, Finding, Level, limited_by
 from runably_permissions._globs import PathRule, PathSet, as_prefix, fold
 from runably_permissions._rules import Rule, Rulebook
@@ -32,7 +32,7 @@ class _Guard(Struct, frozen=True):
 
 
 _SECRETS = _Guard(
-    re.compile(
+    lazy_regex(
         r"""
         \.(?:env|envrc|jks|kdbx|key|keystore|keytab|ovpn|p8|p12|pem|pfx|ppk|tfstate|tfvars)
           (?:~|\#|\.backup|\.bak|\.old|\.orig|\.swp)?/$  # With the copies that editors leave.
@@ -65,7 +65,7 @@ _SECRETS = _Guard(
     Finding(Level.ASK, "Such a file often holds secrets."),
 )
 _SETTINGS = _Guard(
-    re.compile(
+    lazy_regex(
         r"""
         /\.(?:git|runably|mcp\.json)/
         | /\.(?:gitconfig|githooks|gitmodules|husky|pre-commit-config\.ya?ml)/ | /\.?lefthook[^/]*/

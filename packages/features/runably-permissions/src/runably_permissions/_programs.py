@@ -12,20 +12,20 @@ from itertools import islice, takewhile
 
 from msgspec import Struct
 
-from runably_models import InvalidInputError
+from runably_models import InvalidInputError, lazy_regex
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
+_ASSIGNMENT = lazy_regex(r"[A-Za-z_]\w*\+?=", re.ASCII)
 # Where a wrapper's own options end differs for each, so any later word may be the program.
-_WRAPPER = re.compile(
+_WRAPPER = lazy_regex(
     r"builtin|busybox|bunx|caffeinate|chroot|chrt|command|coproc|doas|env|exec|fakeroot|flock"
     r"|g?timeout|ionice|ltrace|nice|nohup|npx|nsenter|parallel|pkexec|runuser|setsid|stdbuf|strace"
     r"|sudo|taskset|time|unbuffer|unshare|uvx|watch|xargs|xvfb-run"
 )
-_RUNNER = re.compile(r"bundle|conda|direnv|find|hatch|mise|p?npm|pdm|pipenv|pipx|poetry|uv|yarn")
+_RUNNER = lazy_regex(r"bundle|conda|direnv|find|hatch|mise|p?npm|pdm|pipenv|pipx|poetry|uv|yarn")
 _RUNS = frozenset({"run", "exec", "dlx", "-exec", "-execdir", "-ok", "-okdir"})
-_SHELL = re.compile(r"(?:a|ba|c|da|fi|k|mk|tc|z)?sh|source|\.")
+_SHELL = lazy_regex(r"(?:a|ba|c|da|fi|k|mk|tc|z)?sh|source|\.")
 # These take shell code, or the name of a variable, in which a subscript is code.
-_EVALUATES = re.compile(
+_EVALUATES = lazy_regex(
     r"alias|compgen|declare|enable|eval|hash|let|local|mapfile|parallel|read|readarray|runuser"
     r"|script|su|trap|typeset|unset|watch"
 )
@@ -36,7 +36,7 @@ _EVALUATES_WITH = {
     "sudo": {"-i", "-s", "--login", "--shell"},
     "test": {"-v"},
 }
-_CODE_OPTION = re.compile(r"-[a-z]*[cS]|--command|--split-string")
+_CODE_OPTION = lazy_regex(r"-[a-z]*[cS]|--command|--split-string")
 _ADDS_ARGUMENTS = frozenset({"find", "xargs"})
 _MOVES = frozenset({"cd", "popd", "pushd"})
 # Only the shell's own wrappers can run these. After any other, they are ordinary arguments.

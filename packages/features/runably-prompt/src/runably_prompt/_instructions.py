@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from runably_disk import INSTRUCTION_NAMES, personal_folders
-from runably_models import InvalidInputError, clean_text
+from runably_models import InvalidInputError, clean_text, lazy_regex
 
 _MAX_CHARACTERS = 32_000
 _MAX_NESTED = 50
@@ -26,10 +26,10 @@ _NOT_SEARCHED = frozenset(
     ("__pycache__", "build", "dist", "node_modules", "target", "third_party", "vendor", "venv")
 )
 # Below the root, a lower-case agents.md is most often a page of documentation.
-_NESTED_NAME = re.compile(r"A(?i:gents\.md)|CLAUDE\.md")
+_NESTED_NAME = lazy_regex(r"A(?i:gents\.md)|CLAUDE\.md")
 # Code is matched too, so as to be passed over.
-_IMPORT = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|(?<![^\s(*])@(?P<path>(?:\\ |\S)+)", re.DOTALL)
-_CLOSING_TAG = re.compile(r"<(?=\s*/\s*agents_md)", re.IGNORECASE)
+_IMPORT = lazy_regex(r"```.*?(?:```|\Z)|`[^`\n]*`|(?<![^\s(*])@(?P<path>(?:\\ |\S)+)", re.DOTALL)
+_CLOSING_TAG = lazy_regex(r"<(?=\s*/\s*agents_md)", re.IGNORECASE)
 
 
 class Instructions:

@@ -7,12 +7,12 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from runably_llm import CloudCredentials, Provider
-from runably_models import ConfigurationError
+from runably_models import ConfigurationError, lazy_regex
 from runably_routing._environment import first_set
 
-_REGION = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
-_ARN = re.compile(r"arn:[^:]+:bedrock:([^:]+):")
-_VERSION = re.compile(r"/v\d+(beta\d*)?$")
+_REGION = lazy_regex(r"[a-z0-9]+(-[a-z0-9]+)*")
+_ARN = lazy_regex(r"arn:[^:]+:bedrock:([^:]+):")
+_VERSION = lazy_regex(r"/v\d+(beta\d*)?$")
 
 
 async def placed(

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Protocol, TypedDict, Unpack
 
 from msgspec import structs
@@ -25,12 +25,12 @@ from runably_routing._facts import RowCatalog
 from runably_routing._table import PROVIDERS, SCENARIO_DIALECT
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)  # It holds a key.
 class _Added:
     row: Provider | None
     base_url: str | None = None
-    api_key: str | KeyFunction | None = field(default=None, repr=False)
-    credentials: CloudCredentials | None = field(default=None, repr=False)
+    api_key: str | KeyFunction | None = None
+    credentials: CloudCredentials | None = None
 
 
 class ProviderOptions(TypedDict, total=False):

@@ -9,9 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-_CODE = re.compile(r"(?i)\.([cm]?[jt]sx?|pyz?|sh|bash|zsh|rb|php|pl|lua|go|jar|dll|ps1)$")
-_ROOT = re.compile(r"\$\{?(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR|PWD)(:-[^}]*)?\}?")
-_DEFAULTED = re.compile(r"\$\{[^{}]*?:-([^{}]*)\}")
+from runably_models import lazy_regex
+
+_CODE = lazy_regex(r"(?i)\.([cm]?[jt]sx?|pyz?|sh|bash|zsh|rb|php|pl|lua|go|jar|dll|ps1)$")
+_ROOT = lazy_regex(r"\$\{?(workspaceFolder|workspaceRoot|CLAUDE_PROJECT_DIR|PWD)(:-[^}]*)?\}?")
+_DEFAULTED = lazy_regex(r"\$\{[^{}]*?:-([^{}]*)\}")
 _RUN_PACKAGE_SCRIPTS = ("npm", "pnpm", "yarn", "bun")
 
 

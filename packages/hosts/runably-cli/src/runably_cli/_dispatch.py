@@ -3,7 +3,6 @@
 import asyncio
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
-from importlib import import_module
 from typing import TypeAlias
 
 from runably_cli._failures import report
@@ -14,9 +13,9 @@ from runably_cli._streams import Streams
 Command: TypeAlias = Callable[[Namespace, Streams], Awaitable[Status]]
 
 
-def dispatch(arguments: Namespace, streams: Streams, interrupts: Interrupts) -> Status:
-    command: Command = import_module(f"runably_cli._commands.{arguments.command}").main
-
+def dispatch(
+    command: Command, arguments: Namespace, streams: Streams, interrupts: Interrupts
+) -> Status:
     async def run() -> Status:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
 

@@ -6,6 +6,7 @@ from traceback import format_exception
 from types import ModuleType
 from typing import Any
 
+from runably_cli._collector import collect_as_usual
 from runably_sdk import ConfigurationError, InvalidInputError, Workflow
 
 _MODULE = "runably_cli_workflow"
@@ -26,6 +27,7 @@ def load_workflow(name: str) -> str | Workflow[Any, Any]:
         return name
     if not Path(file).is_file():
         raise InvalidInputError(f"There is no file {file}. Check the path.")
+    collect_as_usual()
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = file
     sys.path.append(str(Path(file).parent))  # Last, so that no file there shadows a library.

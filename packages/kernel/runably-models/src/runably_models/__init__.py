@@ -86,6 +86,7 @@ from runably_models._messages import (
 )
 from runably_models._provider_tools import ProviderCall, ProviderResult, ProviderToolSpec, Source
 from runably_models._proxies import proxy_for
+from runably_models._regex import lazy_regex
 from runably_models._resources import Command, Custom, Mcp, ReadPath, Resource, Url, WritePath
 from runably_models._results import ExitReason, RunResult
 from runably_models._sessions import (
@@ -307,6 +308,7 @@ __all__ = [
     "WritePath",
     "clean_text",
     "derived_id",
+    "lazy_regex",
     "new_conversation_id",
     "new_id",
     "new_message_id",

@@ -7,16 +7,18 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from runably_models import lazy_regex
+
 _TITLE = r"(?:(?:keyword|other) )?(?:args|arguments|params|parameters)"
-_GOOGLE_TITLE = re.compile(rf"{_TITLE}:", re.IGNORECASE)
-_NUMPY_TITLE = re.compile(_TITLE, re.IGNORECASE)
-_UNDERLINE = re.compile(r"-{3,}")
-_GOOGLE_ENTRY = re.compile(r"(?:[-*] )?`?(?P<names>\w+)`?\s*(?:\(.*?\))?\s*:(?P<text>.*)")
-_NUMPY_ENTRY = re.compile(r"(?P<names>\w+(?:, *\w+)*)\s*(?::.*)?(?P<text>)")
-_SPHINX_ENTRY = re.compile(
+_GOOGLE_TITLE = lazy_regex(rf"{_TITLE}:", re.IGNORECASE)
+_NUMPY_TITLE = lazy_regex(_TITLE, re.IGNORECASE)
+_UNDERLINE = lazy_regex(r"-{3,}")
+_GOOGLE_ENTRY = lazy_regex(r"(?:[-*] )?`?(?P<names>\w+)`?\s*(?:\(.*?\))?\s*:(?P<text>.*)")
+_NUMPY_ENTRY = lazy_regex(r"(?P<names>\w+(?:, *\w+)*)\s*(?::.*)?(?P<text>)")
+_SPHINX_ENTRY = lazy_regex(
     r":(?:param|parameter|arg|argument|key|keyword) (?:[^:]* )?(?P<names>\w+):(?P<text>.*)"
 )
-_SPHINX_TYPE = re.compile(r":(?:type \w+|rtype):")
+_SPHINX_TYPE = lazy_regex(r":(?:type \w+|rtype):")
 
 
 class Docstring(Struct, frozen=True):

@@ -1,20 +1,19 @@
 """Finding tools, when there are too many to show them all."""
 
 import math
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 
-from runably_models import JsonObject, ToolOutcome, ToolSpec, ToolSuccess, storable
+from runably_models import JsonObject, ToolOutcome, ToolSpec, ToolSuccess, lazy_regex, storable
 from runably_tool import TOOL_NAME, Tool, ToolContext, run_in_thread
 
 _SHOWN, _MENTIONS = 5, 25
 _MOST_CHARACTERS = 20_000
 """Of definitions in one result, though the first is shown whatever its size."""
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]")
+_WORD = lazy_regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]")
 _NAME_WEIGHT = 3
 
 

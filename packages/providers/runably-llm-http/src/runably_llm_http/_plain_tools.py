@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from runably_llm_http._json import encode_json
-from runably_models import JsonObject, ToolSpec
+from runably_models import JsonObject, ToolSpec, lazy_regex
 
-_INDEX = re.compile(r"(?:function.?declarations|tools)[.\[](\d+)")
+_INDEX = lazy_regex(r"(?:function.?declarations|tools)[.\[](\d+)")
 
 
 def pointed_at(said: str, tools: Sequence[ToolSpec]) -> set[str]:

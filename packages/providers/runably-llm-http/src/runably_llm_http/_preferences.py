@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 
 from runably_llm import ModelInfo
-from runably_models import ModelSettings
+from runably_models import ModelSettings, lazy_regex
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _TOWARDS_THE_MIDDLE = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
-_LIMIT_SENT = re.compile(rb'(?i)"max_?(?:completion|output)?_?tokens":(\d+)')
-_NUMBER = re.compile(
+_LIMIT_SENT = lazy_regex(rb'(?i)"max_?(?:completion|output)?_?tokens":(\d+)')
+_NUMBER = lazy_regex(
     r"(?a)(?:(?<![\w.-])|(?<=\b[01]-))(\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-]|\.\d)( \(exclusive)?"
 )
 _LEAST_CAP = 256  # A smaller number is the bottom of a range, or an error's code.

@@ -7,7 +7,8 @@ the host gave in `extra` is never dropped.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from runably_llm import LlmRequest
 from runably_llm_http._concessions import Concessions, Scope
@@ -47,8 +48,7 @@ _OTHER_WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     said: str
     """The provider's words, in lower case."""
     asked: LlmRequest
@@ -76,8 +76,7 @@ def _unsupported(failure: ProviderError) -> bool:
     return _invalid(failure) or (_mislabelled(failure) and bool(re.search(_UNSUPPORTED, said)))
 
 
-@dataclass(frozen=True, eq=False)
-class Kind:
+class Kind(Struct, frozen=True, eq=False):
     says: str
     """A pattern to find in the provider's words."""
     ways: Callable[[Refusal], Iterable[Concessions]]

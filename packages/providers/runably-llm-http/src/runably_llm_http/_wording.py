@@ -2,6 +2,8 @@
 
 import re
 
+from runably_models import lazy_regex
+
 RATE_LIMIT = r"rate.?limit|too many requests|per.?min|resource_exhausted|\btpm\b"
 OUTPUT_LIMIT = r"max.?(completion|output|new)?.?tokens|maximum tokens|(output|completion).tokens"
 _PROMPT = r"(?<!_)(prompt|inputs?|messages?|conversation)"
@@ -52,15 +54,15 @@ BAD_GENERATION = (
     r"|tool call validation failed|failed to (call a function|generate (valid )?json)"
 )
 
-_SPAN = re.compile(
+_SPAN = lazy_regex(
     r"(\d{1,9}(?:\.\d+)?) ?"
     r"(ms|millisecond|day|h(?:ou)?r?|m(?:in(?:ute)?)?|s(?:ec(?:ond)?)?)s?(?![a-z])"
 )
-_WAIT = re.compile(
+_WAIT = lazy_regex(
     r"(?:(?:again|retry|retrying|resets?|available) (?:in|after)|wait(?: for)?|'retrydelay':):? '?"
     rf"(?:about |approximately |at least |~)?(?P<spans>(?:{_SPAN.pattern},? ?(?:and )?)+)"
 )
-_WAIT_IN_SECONDS = re.compile(
+_WAIT_IN_SECONDS = lazy_regex(
     r"retry[_-]after(?:_seconds)?\W{1,4}(\d{1,9}(?:\.\d+)?)|(\d{1,9}) ?秒(?:钟)?之?后"
 )
 _SECONDS = {"ms": 0.001, "millisecond": 0.001, "d": 86_400, "h": 3600, "m": 60, "s": 1}

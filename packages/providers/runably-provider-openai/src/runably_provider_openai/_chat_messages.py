@@ -1,6 +1,5 @@
 """History as Chat Completions messages."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import count
 
@@ -23,6 +22,7 @@ from runably_models import (
     TextPart,
     ToolPart,
     ToolSuccess,
+    lazy_regex,
 )
 from runably_provider_openai._chat_reasoning import replayed
 from runably_provider_openai._requests import NO_OUTPUT, NOTED, Encoder, plain_text, segments
@@ -30,9 +30,9 @@ from runably_provider_openai._requests import NO_OUTPUT, NOTED, Encoder, plain_t
 MESSAGE_FIELDS = frozenset({"extra_content", "reasoning_content"})
 """Those of ours that a server may refuse."""
 # Gemini 3 refuses a call of the present turn that another model made, unless it bears this.
-_CHECKS_SIGNATURES = re.compile(r"^(models/)?gemini-(?![12]\b)")
+_CHECKS_SIGNATURES = lazy_regex(r"^(models/)?gemini-(?![12]\b)")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_KIMI_ID = re.compile(r"functions\.[\w-]+:\d+")
+_KIMI_ID = lazy_regex(r"functions\.[\w-]+:\d+")
 
 
 class MessageEncoder(Encoder, frozen=True):

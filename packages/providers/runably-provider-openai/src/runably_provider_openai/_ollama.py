@@ -4,7 +4,6 @@ That is weighed against a floor for the prompt's tokens. No other provider is ju
 count in ways of their own.
 """
 
-import re
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from urllib.parse import urlsplit
@@ -26,6 +25,7 @@ from runably_models import (
     ToolCallDelta,
     ToolCallStart,
     UsageDelta,
+    lazy_regex,
 )
 
 _DEFAULT_WINDOW = 4096
@@ -36,7 +36,7 @@ _SLACK = 0.95
 _LEAST_SHARE = 0.6
 """The floor of a prompt that overflows is at least this share of the window."""
 # Tokenisers split text at these bounds, and then further.
-_PIECE = re.compile(r"[^\w\s]?[^\W\d]+|\d{1,3}|[^\w\s]+")
+_PIECE = lazy_regex(r"[^\w\s]?[^\W\d]+|\d{1,3}|[^\w\s]+")
 
 
 async def checked(

@@ -4,17 +4,16 @@ A constraint outside the subset is dropped, since the loop checks the answer any
 it is not approximated: the model would be forced to leave something out, or to make something up.
 """
 
-import re
 from typing import Any, cast
 
 from runably_llm_http import encode_json
-from runably_models import JsonObject
+from runably_models import JsonObject, lazy_regex
 
 _MAX_BYTES = 120_000
 _MAX_CHOICES = 1000
 _MAX_DEPTH = 10
 _DEFINITIONS = ("$defs", "definitions")
-_REFERENCE = re.compile(r"#(/(\$defs|definitions)/[^/]+)?")
+_REFERENCE = lazy_regex(r"#(/(\$defs|definitions)/[^/]+)?")
 _OTHER_SHAPES = frozenset({"allOf", "patternProperties", "prefixItems"})
 _KEPT = frozenset(
     {"description", "title", "type", "maxItems", "minItems"}

@@ -1,16 +1,15 @@
 """Notices an agent that makes the same calls, with the same results, over and over."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from runably_models import Message, ToolFailure, ToolPart, ToolSuccess
+from runably_models import Message, ToolFailure, ToolPart, ToolSuccess, lazy_regex
 from runably_tool import Tool
 
 _LONGEST_PERIOD = 5
 _REPEATS = 5
-_INCIDENTAL = re.compile(
+_INCIDENTAL = lazy_regex(
     r"(?<![\w.:])(?:"
     r"(?:\d+[hm])*\d[\d.,]* ?(?:[nµum]?s|m?secs?|(?:milli)?seconds?|m|mins?|minutes?)\b"  # 1m2.5s
     r"|(?:[\d-]{10}T)?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?|\.\d+)"  # 12:00:07, 00:01.25

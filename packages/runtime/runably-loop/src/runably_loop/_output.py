@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, cast
 import msgspec
 
 from runably_functions import json_type, schema_problems
-from runably_models import InvalidInputError, JsonObject
+from runably_models import InvalidInputError, JsonObject, lazy_regex
 
 T = TypeVar("T")
 
 _AT_ROOT = ("$defs", "$schema", "definitions")
-_FENCED = re.compile(r"^```[a-zA-Z]*[ \t\r]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_FENCED = lazy_regex(r"^```[a-zA-Z]*[ \t\r]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 Check: TypeAlias = Callable[[Any, Any], object]

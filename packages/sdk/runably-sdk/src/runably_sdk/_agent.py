@@ -43,8 +43,7 @@ from runably_runner import (
 from runably_sdk._blocking import run_blocking
 from runably_sdk._ownership import Share
 from runably_sdk._providers import ProviderChoice, ProviderWiring
-from runably_sdk._records import session_id
-from runably_sdk._runtime import Folder, Runtime, Wiring
+from runably_sdk._runtime import Folder, Runtime, Wiring, session_id
 from runably_storage import Storage
 
 if TYPE_CHECKING:

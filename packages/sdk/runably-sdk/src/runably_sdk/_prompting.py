@@ -12,8 +12,6 @@ from runably_functions import ToolBox
 from runably_models import CallInfo, ConversationId, PartId, RunInfo, SystemPrompt
 from runably_prompt import build_system_prompt
 from runably_tool import PermissionPort, PermissionRequest, Tool
-from runably_tools_skill import SkillTool, describe_skills, find_skills
-from runably_tools_subagent import AgentTool, describe_agents
 
 
 class Prompter(Struct, frozen=True):
@@ -30,11 +28,17 @@ class Prompter(Struct, frozen=True):
 
         readable = partial(self.may_read, run)
         sections = [*(await build_system_prompt(run, readable)).sections]
-        if offered(SkillTool):
-            found = await find_skills(run.root, run.home, readable)
-            sections.append(describe_skills(found.skills))
-        if offered(AgentTool):
-            sections.append(describe_agents((await self.agents.delegates(run)).values()))
+        if tools.get("skill"):  # Most programs have neither tool, and load neither.
+            from runably_tools_skill import SkillTool, describe_skills, find_skills
+
+            if offered(SkillTool):
+                found = await find_skills(run.root, run.home, readable)
+                sections.append(describe_skills(found.skills))
+        if tools.get("agent"):
+            from runably_tools_subagent import AgentTool, describe_agents
+
+            if offered(AgentTool):
+                sections.append(describe_agents((await self.agents.delegates(run)).values()))
         if run.root:
             sections.append(await self.opening(run.conversation, run.root))
         return SystemPrompt(tuple(filter(None, sections)))

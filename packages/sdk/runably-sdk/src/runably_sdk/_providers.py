@@ -38,13 +38,13 @@ _CLOUDS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)  # It holds a key.
 class ProviderChoice:
     provider: str | Provider
-    api_key: str | KeyFunction | None = field(default=None, repr=False)
+    api_key: str | KeyFunction | None = None
     base_url: str | None = None
-    credentials: CloudCredentials | None = field(default=None, repr=False)
-    options: ProviderOptions = field(default_factory=ProviderOptions, repr=False)
+    credentials: CloudCredentials | None = None
+    options: ProviderOptions = field(default_factory=ProviderOptions)
 
 
 class ProviderWiring(Struct, kw_only=True):
@@ -76,16 +76,14 @@ class ProviderWiring(Struct, kw_only=True):
         return resolver
 
 
-@dataclass
 class _Access:
     """Makes clients. A dialect, and the code for stored credentials, load on first use."""
 
-    wiring: ProviderWiring
-    home: Path
-    clock: Clock
-    clouds: dict[str | None, CloudCredentials] = field(
-        default_factory=dict[str | None, CloudCredentials]
-    )
+    def __init__(self, wiring: ProviderWiring, home: Path, clock: Clock) -> None:
+        self.wiring = wiring
+        self.home = home
+        self.clock = clock
+        self.clouds: dict[str | None, CloudCredentials] = {}
 
     def connect(self, endpoint: Endpoint) -> LlmClient:
         module, name = _CLIENTS[endpoint.provider.dialect]

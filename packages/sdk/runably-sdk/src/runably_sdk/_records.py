@@ -26,7 +26,7 @@ from runably_models import (
 )
 from runably_prompt import instruction_problems
 from runably_runner import ConversationState, RecentConversation, append, list_recent, open_waits
-from runably_sdk._runtime import Folder, Runtime
+from runably_sdk._runtime import Folder, Runtime, session_id
 from runably_snapshots import UndoResult
 from runably_storage import UsageTotal
 from runably_tools_skill import PromptTemplate, expand_template, find_skills, find_templates
@@ -391,10 +391,6 @@ class Records:
     async def refresh_catalog(self) -> None:
         """Fetch the catalog now, and do not wait for that to happen in the background."""
         await self._runtime.catalog.refresh()
-
-
-def session_id(session: Session | str) -> SessionId:
-    return session.id if isinstance(session, Session) else SessionId(session)
 
 
 def optional(conversation: str | None) -> ConversationId | None:

@@ -16,9 +16,8 @@ from runably_runner import (
     advance,
     checked,
 )
-from runably_sdk._records import session_id
 from runably_sdk._runs import Runs
-from runably_sdk._runtime import Runtime
+from runably_sdk._runtime import Runtime, session_id
 
 if TYPE_CHECKING:
     from runably_sdk._sdk import RunablySDK

@@ -36,8 +36,7 @@ from runably_runner import (
     watch,
 )
 from runably_sdk._agent import Agent
-from runably_sdk._records import session_id
-from runably_sdk._runtime import Folder, Runtime
+from runably_sdk._runtime import Folder, Runtime, session_id
 from runably_storage import QueuedInput
 
 if TYPE_CHECKING:

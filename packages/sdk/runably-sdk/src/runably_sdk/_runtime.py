@@ -56,13 +56,11 @@ from runably_runner import (
     segments_of,
     validated,
 )
-from runably_sdk._deletion import Deletion
 from runably_sdk._home import HomeFolder, below, runably_home
 from runably_sdk._opening import Openings
 from runably_sdk._ownership import Share
 from runably_sdk._prompting import Prompter
 from runably_sdk._providers import ProviderWiring
-from runably_sdk._undo import Undo
 from runably_snapshots import Snapshots
 from runably_storage import AttachmentStore, QueuedInput, Storage
 from runably_storage_memory import MemoryStorage
@@ -77,6 +75,8 @@ from runably_tool import (
 from runably_workspace import Trust, Workspaces
 
 if TYPE_CHECKING:
+    from runably_sdk._deletion import Deletion
+    from runably_sdk._undo import Undo
     from runably_workflow import Workflow
 
 Folder: TypeAlias = str | os.PathLike[str]
@@ -194,11 +194,15 @@ class Runtime:
         self.scheduler = LocalScheduler(self.services)
 
     @cached_property
-    def undo(self) -> Undo:
+    def undo(self) -> "Undo":
+        from runably_sdk._undo import Undo
+
         return Undo(self.services, self._snapshots)
 
     @cached_property
-    def deletion(self) -> Deletion:
+    def deletion(self) -> "Deletion":
+        from runably_sdk._deletion import Deletion
+
         separate = self._separate_attachments
         return Deletion(
             store=self.storage,
@@ -299,6 +303,10 @@ class _Summarizer(Struct, frozen=True):
 
     async def bind(self, model: str, run: RunInfo) -> BoundModel:
         return await self.planner.bind(model, run.session)
+
+
+def session_id(session: Session | str) -> SessionId:
+    return session.id if isinstance(session, Session) else SessionId(session)
 
 
 def _models(wiring: Wiring) -> tuple[LlmResolver, ModelCatalog]:

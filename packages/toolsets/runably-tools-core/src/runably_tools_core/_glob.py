@@ -2,7 +2,7 @@
 
 import re
 
-from runably_models import InvalidInputError, JsonObject, clean_text
+from runably_models import InvalidInputError, JsonObject, clean_text, lazy_regex
 from runably_tools_core._regex import RegexSet
 from runably_tools_core._wildcards import Wildcard, translate
 from runably_tools_core._wording import printable
@@ -15,9 +15,9 @@ GLOB_PARAMETER: JsonObject = {
 
 _MAX_LENGTH = 1000
 _MAX_ALTERNATIVES = 100
-_BRACES = re.compile(r"(?<!\\)\{([^{}]*)(?<!\\)\}")
-_NAME_IN_BRACKETS = re.compile(r"(?<![^/])\[\[?[\w.=-]+\]")
-_SPECIAL = re.compile(r"[*?\[\\]")
+_BRACES = lazy_regex(r"(?<!\\)\{([^{}]*)(?<!\\)\}")
+_NAME_IN_BRACKETS = lazy_regex(r"(?<![^/])\[\[?[\w.=-]+\]")
+_SPECIAL = lazy_regex(r"[*?\[\\]")
 
 
 class Glob:

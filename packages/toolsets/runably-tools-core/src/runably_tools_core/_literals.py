@@ -6,9 +6,11 @@ looking for the literal alone first rules out most files at a fraction of the co
 
 import re
 
+from runably_models import lazy_regex
+
 _MOST_NEEDLES = 3  # Each takes a pass, and any more cost as much as the pattern itself.
 _LONGEST_NEEDLE = 64
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"""
       (?P<flags>  \(\? [a-zA-Z-]* \) )
     | (?P<open>   \( (?: \? [a-zA-Z-]* : | \?P?< [^>]* > )? )
@@ -22,7 +24,7 @@ _TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
-_IGNORES_CASE = re.compile(r"\(\?[a-zA-Z]*i")
+_IGNORES_CASE = lazy_regex(r"\(\?[a-zA-Z]*i")
 # Without case these also match the Kelvin sign and the long s, and RE2 then cannot skip.
 _NOT_FOLDED_SIMPLY = "kKsS"
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 from unicodedata import normalize
 
-from runably_models import InvalidInputError
+from runably_models import InvalidInputError, lazy_regex
 from runably_tools_core._text import to_bytes, to_text
 from runably_tools_core._wording import printable
 from runably_tools_core._words import FRAME_LENGTH, framed_pattern, framed_text, is_about_words
 
 _MAX_PATTERN_LENGTH = 10_000
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_BEYOND_ASCII = lazy_regex(rb"[\x80-\xff]")
 _LINE_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"""
       \\Q .*? (?: \\E | \Z )                            # quoted text
     | \[ \^? \]? (?: \[:\^?[a-z]+:\] | \\. | [^\]] )*+  # a set

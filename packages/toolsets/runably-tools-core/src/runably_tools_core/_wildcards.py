@@ -4,7 +4,9 @@ import re
 
 from msgspec import Struct
 
-_TOKEN = re.compile(
+from runably_models import lazy_regex
+
+_TOKEN = lazy_regex(
     r"""
       (?P<folders> (?<![^/]) \*{2,} / )
     | (?P<everything> (?<![^/]) \*{2,} \Z )
@@ -15,7 +17,7 @@ _TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
-_MEMBER = re.compile(r"\[:([a-z]*):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
+_MEMBER = lazy_regex(r"\[:([a-z]*):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _WILDCARDS = {"folders": "(?:.*/)?", "everything": ".*", "name": "[^/]*", "character": "[^/]"}
 _CLASSES = {
     "alnum": ("09", "AZ", "az"),

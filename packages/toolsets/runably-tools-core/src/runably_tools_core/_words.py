@@ -9,9 +9,11 @@ import re
 from functools import lru_cache
 from unicodedata import category
 
+from runably_models import lazy_regex
+
 FRAME_LENGTH = 4
 
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"""
       \\Q (?P<quoted> .*? ) (?: \\E | \Z )
     | (?P<set>       \[ \^? \]? (?: \[:\^?[a-z]+:\] | \\. | [^\]] )*+ \] )
@@ -22,7 +24,7 @@ _TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
-_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_ESCAPE = lazy_regex(r"\\.", re.DOTALL)
 _EVERYTHING, _NOTHING = r"\x01-\x{10ffff}", r"\x00-\x00"
 
 

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-import re
+
+from runably_models import lazy_regex
 
 _MAX_LENGTH = 64
 _DIGEST_LENGTH = 10
 _STEM_LENGTH = _MAX_LENGTH - _DIGEST_LENGTH - 1
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
-_PLAIN_SERVER = re.compile(r"[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*")
-_DIGEST = re.compile(rf"_[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
+_ILLEGAL = lazy_regex(r"[^A-Za-z0-9_-]")
+_PLAIN_SERVER = lazy_regex(r"[A-Za-z0-9-]+(?:_[A-Za-z0-9-]+)*")
+_DIGEST = lazy_regex(rf"_[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
 
 
 def tool_name(server: str, tool: str) -> str:

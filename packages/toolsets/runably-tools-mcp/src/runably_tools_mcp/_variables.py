@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from runably_models import lazy_regex
 from runably_tools_mcp._errors import McpError
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?((?:input:)?[A-Za-z_][\w.-]*|/)(?::-([^{}]*))?\}")
+_VARIABLE = lazy_regex(r"\$\{(?:env:)?((?:input:)?[A-Za-z_][\w.-]*|/)(?::-([^{}]*))?\}")
 _WORKSPACE = ("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR")
 _SHORTEST_SECRET = 6
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = lazy_regex(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def names_the_workspace(settings: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from runably_models import ConfigurationError
+from runably_models import ConfigurationError, lazy_regex
 
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
@@ -19,7 +19,7 @@ _UNATTENDED = {
     "TERM": "dumb",
 }
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_regex(
     r"""
       ^RUNABLY_ (?! (HOME|OFFLINE) $ )
     | PASS(WORD|WD|PHRASE) | SECRET | CONN(ECTION)?_?STR
@@ -32,8 +32,8 @@ _SECRET_NAME = re.compile(
     re.VERBOSE,
 )
 # Each names a place and holds no secret, and Git fails without the ones that it counts.
-_PLAIN_NAME = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|.*_(FILE|PATH|DIR)")
-_SECRET_VALUE = re.compile(
+_PLAIN_NAME = lazy_regex(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|.*_(FILE|PATH|DIR)")
+_SECRET_VALUE = lazy_regex(
     r"""
       ://[^/\s:@]*:(?!\d+/)\S+@ | https?://[^/\s:@]{20,}@  # A password, or a token as the user.
     | ^\w+:\S+@(tcp|unix)\( | ^(sk-|sk_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-)[\w-]{16,}$

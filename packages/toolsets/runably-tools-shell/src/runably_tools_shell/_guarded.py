@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runably_disk import make_private_folder
-from runably_models import ConfigurationError, derived_id
+from runably_models import ConfigurationError, derived_id, lazy_regex
 
 _HOME_DEPTH = 3
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")
@@ -17,10 +17,10 @@ _RUN_OUTSIDE = (
     *(".gitconfig", ".config/git", ".githooks", ".husky", ".pre-commit-config.yaml", ".mcp.json"),
     *(".bashrc", ".bash_profile", ".profile", ".zshenv", ".zprofile", ".zshrc"),
 )
-_NAMED_PATH = re.compile(
+_NAMED_PATH = lazy_regex(
     r'^\s*(?:\[.*\])?\s*(hookspath|path)\s*=\s*"?([^"#;\r\n]+)', re.IGNORECASE | re.MULTILINE
 )
-_CREDENTIALS = re.compile(
+_CREDENTIALS = lazy_regex(
     r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@"
     r"|^[ \t]*[\w-]*(?:header|pass(?:word)?|secret|token)[ \t]*=.*",
     re.IGNORECASE | re.MULTILINE,

@@ -2,11 +2,13 @@
 
 import re
 
+from runably_models import lazy_regex
+
 _WIDTH = 4096
 """A longer line wraps, and what has wrapped is final."""
 _HEIGHT = 50
 
-_CONTROL = re.compile(
+_CONTROL = lazy_regex(
     r"""
       [\r\n\b]
     | \x1b \[ (?P<number>[0-9]{0,4}) [0-?]{0,60} [ -/]{0,2} (?P<action>[@-~])
@@ -15,8 +17,8 @@ _CONTROL = re.compile(
     """,
     re.VERBOSE,
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,60}m")
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,2}|\][^\a\x1b\n]{0,2000}\x1b?|[ -/]{0,2})\Z")
+_COLOUR = lazy_regex(r"\x1b\[[0-9;]{0,60}m")
+_UNFINISHED = lazy_regex(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,2}|\][^\a\x1b\n]{0,2000}\x1b?|[ -/]{0,2})\Z")
 
 
 class Screen:

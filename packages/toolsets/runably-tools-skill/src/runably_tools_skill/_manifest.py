@@ -4,14 +4,14 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from runably_models import InvalidInputError, clean_text
+from runably_models import InvalidInputError, clean_text, lazy_regex
 
 _MAX_HEADER_CHARACTERS = 16_000
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_OPENING = lazy_regex(r"\s*---[ \t]*\n")
+_CLOSING = lazy_regex(r"^---[ \t]*$", re.MULTILINE)
 # A key at the margin, and all that follows until the next one.
-_ENTRY = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:|#).*)*)", re.MULTILINE)
-_BLOCK_MARK = re.compile(r"\A[|>][+-]?\s")
+_ENTRY = lazy_regex(r"^([\w-]+)[ \t]*:(.*(?:\n(?![\w-]+[ \t]*:|#).*)*)", re.MULTILINE)
+_BLOCK_MARK = lazy_regex(r"\A[|>][+-]?\s")
 
 
 def starts_with_header(text: str) -> bool:

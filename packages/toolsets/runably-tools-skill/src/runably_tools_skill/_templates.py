@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runably_models import InvalidInputError, NotFoundError, clean_text
+from runably_models import InvalidInputError, NotFoundError, clean_text, lazy_regex
 from runably_tools_skill._manifest import read_header, split_manifest, starts_with_header
 from runably_tools_skill._places import name_of, places, resolved, valid_name
 from runably_tools_skill._skills import discover
@@ -18,12 +18,12 @@ from runably_tools_skill._text import MAX_CHARACTERS, cause_of, read_text
 _MAX_TEMPLATES_IN_A_FOLDER = 500
 _MAX_DESCRIPTION = 200
 _ALL = "$ARGUMENTS"
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy_regex(
     r"(?P<code> ^[ ]*``` .*? ^[ ]*``` ) | \$ARGUMENTS\b | \$(?P<number>[1-9]) (?! [.,]?\d )",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 # Not a shell's rules, under which an apostrophe or a Windows path would be an error.
-_ARGUMENT = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
+_ARGUMENT = lazy_regex(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
 class PromptTemplate(Struct, frozen=True):

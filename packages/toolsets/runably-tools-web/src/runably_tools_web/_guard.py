@@ -1,13 +1,12 @@
 """The addresses at which a host may be reached."""
 
 import asyncio
-import re
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import TypeAlias
 
-from runably_models import ConfigurationError
+from runably_models import ConfigurationError, lazy_regex
 from runably_tools_web._addresses import Address, destination, is_public
 from runably_tools_web._errors import FetchError
 
@@ -15,7 +14,7 @@ Resolver: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
 """Gives the IP addresses of a name, best first, or raises `OSError`."""
 
 # What ends in a number, such as 0x7f.1 or 2130706433, is an address to some programs.
-_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*(?!(\d+|0x[0-9a-f]*)\.?$)[a-z0-9_-]{1,63}\.?")
+_NAME = lazy_regex(r"([a-z0-9_-]{1,63}\.)*(?!(\d+|0x[0-9a-f]*)\.?$)[a-z0-9_-]{1,63}\.?")
 
 
 def is_name(host: str) -> bool:
