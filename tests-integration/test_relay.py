@@ -11,17 +11,23 @@ from runably_sdk import (
     AbortReason,
     Answer,
     BusyError,
+    ConfigurationError,
     ConversationStatus,
     ErrorKind,
     ExitReason,
     FakeClock,
+    HistoryReplaced,
     InvalidInputError,
     LoopConfig,
     MemoryStorage,
+    MockLlmClient,
     ModelRef,
     ModelSettings,
     NotFoundError,
     Progress,
+    RemoteRuns,
+    ReplyFinished,
+    RunablySDK,
     RunClosed,
     RunEnded,
     RunStarted,
@@ -374,6 +380,8 @@ async def test_children_on_different_drivers_share_one_budget(yard):
     first, second = (await yard.advance()).children
     drives = [asyncio.create_task(yard.advance(child)) for child in (first, second)]
     await until(lambda: yard.blocked.total() == 2)
+    while ReplyFinished not in map(type, entries := await yard.storage.read_entries(second)):
+        await yard.storage.wait_for_entries(second, len(entries))  # Its usage is written behind.
     for name, drive in zip("ab", drives, strict=True):
         yard.gates[name].set()
         await drive
@@ -559,3 +567,94 @@ async def test_a_drive_that_is_tried_again_after_an_outage_keeps_its_limits(yard
         await yard.advance()
     await yard.carry()
     assert ((await submitted.result()).exit, yard.model.call_count) == (ExitReason.MAX_TURNS, 2)
+
+
+async def allowed_but_the_worker_lacks_the_tool(yard):
+    paused = await yard.finish(yard.send([("pay", "a")], "Paid."))
+    resumed = await yard.relay.resume(ROOT, allow_all(paused))
+    builder = RunablySDK.builder().with_storage(yard.storage).with_resolver(yard)
+    return resumed, builder.build().relay
+
+
+async def test_a_worker_that_lacks_a_tool_leaves_its_approval_to_another(yard):
+    resumed, outdated = await allowed_but_the_worker_lacks_the_tool(yard)
+    with pytest.raises(LookupError, match="'pay'"):
+        await outdated.advance(ROOT)
+    await yard.carry()
+    assert ((await resumed.result()).text, yard.effects) == ("Paid.", ["a"])
+
+
+async def test_a_run_fails_if_no_worker_has_the_tool_that_was_allowed(yard):
+    resumed, outdated = await allowed_but_the_worker_lacks_the_tool(yard)
+    for _ in range(4):
+        with pytest.raises(LookupError):
+            await outdated.advance(ROOT)
+    await outdated.advance(ROOT)
+    assert (await resumed.result()).error.kind is ErrorKind.CONFIGURATION
+    assert [each.reason for each in await results(yard.sdk, ROOT)] == [AbortReason.NEVER_STARTED]
+
+
+async def test_a_worker_needs_no_tool_for_a_call_that_was_denied(yard):
+    paused = await yard.finish(yard.send([("pay", "a")], "Not paid."))
+    resumed = await yard.relay.resume(ROOT, [Answer.deny(paused.waits[0].id)])
+    builder = RunablySDK.builder().with_storage(yard.storage).with_resolver(yard)
+    await builder.build().relay.advance(ROOT)
+    assert (await resumed.result()).text == "Not paid."
+
+
+async def compacting(yard, **options):
+    """A caller with no key that waits for a compaction, and the id that it has woken."""
+    woken = asyncio.Queue()
+    fleet = RemoteRuns(yard.sdk, lambda due, session: woken.put(due))
+    return asyncio.create_task(fleet.compact(ROOT, **options)), await woken.get()
+
+
+async def test_a_worker_compacts_for_a_caller_with_no_key(yard):
+    for _ in range(4):
+        await yard.finish(yard.send("A long answer. " * 400))
+    yard.model = MockLlmClient(default="The summary.")
+    caller, job = await compacting(yard)
+    for _ in range(2):  # The second finds it done.
+        assert await yard.worker().relay.advance(job) == Progress()
+    result = await caller
+    assert result.exit is ExitReason.COMPLETED
+    assert result == [each for each in yard.events if type(each) is RunEnded][-1].result
+    entries = await yard.storage.read_entries(ROOT)
+    assert sum(isinstance(entry, HistoryReplaced) for entry in entries) == 1
+    assert await yard.worker().relay.advance(job) == Progress()
+    assert "compaction-jobs" not in await yard.storage.list_namespaces()
+
+
+@pytest.mark.parametrize(
+    ("turn", "model", "refusal", "text"),
+    [
+        ([("pay", "a")], None, InvalidInputError, "middle of a turn"),
+        ("Hi.", "other/model", ConfigurationError, "no key for other"),
+    ],
+)
+async def test_a_workers_refusal_to_compact_reaches_the_caller(yard, turn, model, refusal, text):
+    await yard.finish(yard.send(turn))
+    caller, job = await compacting(yard, model=model)
+    await yard.worker().relay.advance(job)
+    with pytest.raises(refusal, match=text):
+        await caller
+
+
+async def test_a_compaction_that_never_ends_is_given_up(yard):
+    await yard.finish(yard.send("Hi."))
+    caller, job = await compacting(yard)
+    for _ in range(5):
+        yard.fail_once("acquire_lease")
+        with pytest.raises(StorageError):
+            await yard.worker().relay.advance(job)
+    await yard.worker().relay.advance(job)
+    assert (await caller).error.kind is ErrorKind.CRASH_LOOP
+
+
+async def test_a_compaction_goes_with_its_conversation(yard, monkeypatch):
+    monkeypatch.setattr("runably_sdk._compaction_jobs._LOOK_AGAIN", 0.001)
+    await yard.finish(yard.send("Hi."))
+    caller, _ = await compacting(yard)
+    await yard.sdk.delete_conversation(ROOT)
+    with pytest.raises(NotFoundError, match=ROOT):
+        await caller

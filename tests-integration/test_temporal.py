@@ -22,8 +22,10 @@ from runably_sdk import (
     ErrorKind,
     ExitReason,
     FakeClock,
+    HistoryReplaced,
     LoopConfig,
     MemoryStorage,
+    MockLlmClient,
     PostgresStorage,
     RunClosed,
     RunStarted,
@@ -421,3 +423,12 @@ async def test_a_timer_wakes_a_sleeping_conversation(site):
         assert (await site.send([("sleep", {"seconds": 1})], "Up.")).waits[0].kind == "time"
         await site.handle.result()
     assert (await site.sdk.state(site.id)).messages[-1].text == "Up."
+
+
+async def test_a_worker_compacts(site):
+    async with site.working():
+        for _ in range(4):
+            await site.send("A long answer. " * 400)
+        site.model = MockLlmClient(default="The summary.")
+        assert (await site.fleet.compact(site.id)).exit is ExitReason.COMPLETED
+    assert HistoryReplaced in map(type, await site.storage.read_entries(site.id))

@@ -22,7 +22,7 @@ class HookChain:
     """Runs every hook, in order. One that raises leaves a fatal error, and the rest still run."""
 
     def __init__(self, hooks: Sequence[object]) -> None:
-        self._methods = {name: methods_named(name, hooks) for name in HOOK_NAMES}
+        self._methods = {name: (*methods_named(name, hooks),) for name in HOOK_NAMES}
 
     def has(self, name: str) -> bool:
         return bool(self._methods[name])

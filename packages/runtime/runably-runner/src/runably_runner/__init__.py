@@ -4,7 +4,7 @@ from runably_runner._advance import Progress
 from runably_runner._append import append
 from runably_runner._budget import WorkflowAccount, forget_accounts
 from runably_runner._compact import compact_now
-from runably_runner._drafts import forget_draft
+from runably_runner._drafts import DRAFTS
 from runably_runner._due import resume_due
 from runably_runner._ending import MAX_STARTS
 from runably_runner._events import DEFAULT_BUFFER, Broadcaster, EventStream, Listener
@@ -36,13 +36,16 @@ from runably_runner._services import OpenContext, Services
 from runably_runner._sessions import ConversationState, OwnSession, Sessions, validated
 from runably_runner._sidebar import RecentConversation, list_recent
 from runably_runner._stop import cancel, interrupt
-from runably_runner._stop_requests import Stop, StopRequests
-from runably_runner._subagents import forget_subagent_count, narrowed
+from runably_runner._stop_requests import STOPS, Stop, StopRequests
+from runably_runner._subagents import SUBAGENT_COUNTS, narrowed
 from runably_runner._watch import Snapshot, watch
 
 __all__ = [
     "DEFAULT_BUFFER",
+    "DRAFTS",
     "MAX_STARTS",
+    "STOPS",
+    "SUBAGENT_COUNTS",
     "AgentOptions",
     "Broadcaster",
     "ConversationState",
@@ -84,8 +87,6 @@ __all__ = [
     "config_to_store",
     "end_jobs",
     "forget_accounts",
-    "forget_draft",
-    "forget_subagent_count",
     "fork",
     "guard",
     "interrupt",

@@ -41,6 +41,7 @@ from runably_models import (
     standing,
     waits_for_people,
 )
+from runably_runner._answers import lacking_tool
 from runably_runner._driver import Driver
 from runably_runner._ending import MAX_STARTS, close, end_abandoned
 from runably_runner._handoffs import plan_next_turn
@@ -170,6 +171,10 @@ async def _plan(driver: Driver, leased: LeasedConversation) -> Plan:
         plan = driver.plan = await plan_next_turn(driver.services.planner, first, leased)
     if transcript.request and transcript.request.checked and not plan.options.get("check"):
         raise ConfigurationError("Its answer has a `check`. Resume it with the same one.")
+    lacking = not driver.start_child and await lacking_tool(plan, transcript, driver.control)
+    if lacking and not driver.leaving:  # The answer keeps for a few tries, for another worker.
+        kind = LookupError if transcript.starts < MAX_STARTS else ConfigurationError
+        raise kind(f"A call to {lacking!r} was answered, but its worker has no such tool.")
     await driver.services.remember_approvals(plan.info.session, transcript)
     return plan
 

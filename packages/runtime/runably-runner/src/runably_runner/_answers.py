@@ -61,15 +61,34 @@ async def check_runnable(
     """An answer is taken once, so it must not be spent on a call that is bound to fail here."""
     taken = {answer.wait for answer in answers if answer.verdict not in _RUN_NOTHING}
     names = [wait.tool for wait in transcript.waits if wait.id in taken]
-    tools = RunTools(plan.tools, plan.info, NoEvents().emit)
-    if not all(name in tools.known for name in names):
-        with UntilCancelled(control.run):
-            await tools.refresh(transcript.messages)
+    tools = await _tools_at_hand(plan, transcript, names, control)
     for name in names:
         if name not in tools.known:
             raise _no_tool(name)
     if problem := missing_context(tools.offered.values(), plan.info):
         raise ConfigurationError(f"No answer was taken. {problem}")
+
+
+async def lacking_tool(plan: Plan, transcript: Transcript, control: RunControl) -> str | None:
+    """A tool that is not here, though an answer that another process took is waiting for it."""
+    due = (call for call in transcript.unsettled if not (call.started or call.wait))
+    last = ((call.name, call.answered[-1].answer) for call in due if call.answered)
+    names = [name for name, it in last if not (it.result or it.verdict in _RUN_NOTHING)]
+    if not names:
+        return None
+    tools = await _tools_at_hand(plan, transcript, names, control)
+    return next((name for name in names if name not in tools.known), None)
+
+
+async def _tools_at_hand(
+    plan: Plan, transcript: Transcript, names: Sequence[str], control: RunControl
+) -> RunTools:
+    """Toolsets are started only if one of the names may be theirs."""
+    tools = RunTools(plan.tools, plan.info, NoEvents().emit)
+    if not all(name in tools.known for name in names):
+        with UntilCancelled(control.run):
+            await tools.refresh(transcript.messages)
+    return tools
 
 
 def _with_result(plan: Plan, wait: Wait, answer: Answer) -> Answer:

@@ -47,9 +47,7 @@ async def claim(request: PlannedRequest, given: Sequence[Answer]) -> int | None:
     by_home = await _by_home(request, given)
     if not root and tree.root.id in by_home:
         raise BusyError(tree.root.id)
-    request.check_live_options()
-    await request.require_reconcilers()
-    request.require_check()
+    await request.check_ready(carries_on=True)
     async with AsyncExitStack() as stack:
         claims: list[tuple[LeasedConversation, Plan, list[Answer]]] = []
         for home, answers in by_home.items():

@@ -26,12 +26,12 @@ from runably_models import (
 )
 from runably_plumbing import ended
 from runably_runner._events import Broadcaster, Stretch
-from runably_runner._stop_requests import StopRequests, StopStore
-from runably_storage import forget_record, update_record
+from runably_runner._stop_requests import StopRequests
+from runably_storage import Storage, forget_record, update_record
 
 _log = get_logger(Component.SESSION)
 
-_NAMESPACE = "drafts"
+DRAFTS = "drafts"
 _BATCH_SECONDS = 0.03
 _REPEATED_BATCHES = 30
 _ASK_EVERY = 10.0
@@ -51,7 +51,7 @@ class Draft(msgspec.Struct, frozen=True):
 class DraftWriter:
     """A driver's side. It reads only what was emitted, so text that a hook holds stays held."""
 
-    def __init__(self, store: StopStore, broadcaster: Broadcaster, stretch: Stretch) -> None:
+    def __init__(self, store: Storage, broadcaster: Broadcaster, stretch: Stretch) -> None:
         self._store = store
         self._broadcaster = broadcaster
         self._stretch = stretch
@@ -69,7 +69,7 @@ class DraftWriter:
         if self._task:
             self._task.cancel()
             await ended(self._task)
-            await _attempt(forget_draft(self._store, self._conversation))
+            await _attempt(forget_record(self._store, DRAFTS, self._conversation))
 
     async def _write_while_wanted(self) -> None:
         prose = _Prose(self._stretch)
@@ -85,7 +85,7 @@ class DraftWriter:
             unsubscribe()
 
     async def _write(self, value: bytes) -> None:
-        await update_record(self._store, _NAMESPACE, self._conversation, lambda _: value)
+        await update_record(self._store, DRAFTS, self._conversation, lambda _: value)
 
 
 class _Prose:
@@ -135,7 +135,7 @@ class DraftReader:
     """A watcher's side."""
 
     def __init__(
-        self, store: StopStore, requests: StopRequests, conversation: ConversationId
+        self, store: Storage, requests: StopRequests, conversation: ConversationId
     ) -> None:
         self.latest: Draft | None = None
         self._store = store
@@ -155,16 +155,12 @@ class DraftReader:
             self._asked = run, time.monotonic() + _ASK_EVERY
         with suppress(TimeoutError):
             async with asyncio.timeout(self._asked[1] - time.monotonic()):
-                key = _NAMESPACE, self._conversation
+                key = DRAFTS, self._conversation
                 version = await self._store.wait_for_record(*key, self._version)
                 if record := await self._store.get_record(*key):
                     version = record.version
                     self.latest = msgspec.json.decode(record.value, type=Draft)
                 self._version = version
-
-
-async def forget_draft(store: StopStore, conversation: ConversationId) -> None:
-    await forget_record(store, _NAMESPACE, conversation)
 
 
 async def _attempt(work: Awaitable[None]) -> bool:

@@ -1,14 +1,9 @@
 """Finds the way up and down a tree of conversations by the store's list of open waits."""
 
 from collections.abc import Iterable, Mapping
-from typing import Protocol
 
 from runably_models import Conversation, ConversationId, Delegation, SessionId, Wait
-from runably_storage import ConversationStore, WaitStore
-
-
-class LineageStore(ConversationStore, WaitStore, Protocol):
-    pass
+from runably_storage import Storage, WaitStore
 
 
 async def open_waits(
@@ -40,7 +35,7 @@ async def awaiting(store: WaitStore, child: Conversation) -> Delegation | None:
     return next((task for task in tasks if task.child == child.id), None)
 
 
-async def root_of(store: LineageStore, conversation: Conversation) -> Conversation:
+async def root_of(store: Storage, conversation: Conversation) -> Conversation:
     """The topmost conversation that is waiting for this one, or else this one."""
     if conversation.parent and await awaiting(store, conversation):
         return await root_of(store, await store.get_conversation(conversation.parent.conversation))

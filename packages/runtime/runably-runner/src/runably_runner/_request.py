@@ -100,7 +100,7 @@ class PlannedRequest:
         self.planned = self.tree.plan = await services.planner.connect(plan) if self.here else plan
         self.is_new = not root
         if self.is_new:
-            self.check_live_options()
+            self._check_live_options()
 
     async def create(self) -> None:
         while self.is_new:
@@ -165,7 +165,7 @@ class PlannedRequest:
         closed = self.tree.transcript.closed
         return not (closed and closed.exit in FINAL)
 
-    def check_live_options(self) -> None:
+    def _check_live_options(self) -> None:
         """What no store can hold must be given again, before anything is spent."""
         request, continues = (
             self.tree.transcript.request,
@@ -185,7 +185,19 @@ class PlannedRequest:
         if self.here:
             self.planned.check_context()
 
-    async def require_reconcilers(self) -> None:
+    async def check_ready(self, *, carries_on: bool) -> None:
+        """A run that `carries_on` needs its `check` too, which a new one drops."""
+        self._check_live_options()
+        await self._require_reconcilers()
+        request = self.tree.transcript.request
+        needed = carries_on and request and request.checked and self._continues_a_task()
+        if needed and "check" not in self.given.options:
+            raise InvalidInputError(
+                "This run's answer has a `check`, and a function is never stored. "
+                "Pass the same `check` again."
+            )
+
+    async def _require_reconcilers(self) -> None:
         """A process that cannot find out how a call ended leaves it for one that can."""
         tree, tools = self.tree, self.planned.tools
         if not (self.here and self.leased) or tools.toolsets:  # Their tools are not known yet.
@@ -199,15 +211,6 @@ class PlannedRequest:
                         "or its `reconcile`. Go on in one that has it, or `interrupt` the run to "
                         "leave the outcome unknown."
                     )
-
-    def require_check(self) -> None:
-        request = self.tree.transcript.request
-        needed = request and request.checked and self._continues_a_task()
-        if needed and "check" not in self.given.options:
-            raise InvalidInputError(
-                "This run's answer has a `check`, and a function is never stored. "
-                "Pass the same `check` again."
-            )
 
 
 def is_scheduled(transcript: Transcript) -> bool:

@@ -1,7 +1,7 @@
 """Sessions, and where their conversations stand. None of this needs a model."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -32,7 +32,7 @@ from runably_models import (
 from runably_runner._lineage import open_waits
 from runably_runner._pages import read_page
 from runably_runner._tree_state import TreeState
-from runably_storage import ConversationStore, MessageReader, SessionStore, WaitStore, check_count
+from runably_storage import Storage, check_count
 
 S = TypeVar("S", bound=Struct)
 
@@ -41,10 +41,6 @@ _STATUS: dict[type, ConversationStatus] = {
     Running: ConversationStatus.RUNNING,
     Paused: ConversationStatus.WAITING,
 }
-
-
-class SessionsStore(SessionStore, ConversationStore, WaitStore, MessageReader, Protocol):
-    pass
 
 
 class ConversationState(Struct, frozen=True):
@@ -66,7 +62,7 @@ class OwnSession(Struct, frozen=True):
 
 
 class Sessions:
-    def __init__(self, store: SessionsStore, engine: Engine, clock: Clock) -> None:
+    def __init__(self, store: Storage, engine: Engine, clock: Clock) -> None:
         self._engine = engine
         self._store = store
         self._clock = clock

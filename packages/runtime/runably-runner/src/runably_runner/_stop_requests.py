@@ -9,7 +9,7 @@ A watcher asks for drafts in the same record, so a run that nobody watches waits
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal, Protocol
+from typing import Literal
 
 import msgspec
 
@@ -17,17 +17,13 @@ from runably_log import Component, get_logger
 from runably_loop import RunControl
 from runably_models import ConversationId, PartId, RunId, new_id
 from runably_plumbing import ended
-from runably_storage import ChangeFeed, RecordStore, forget_record, update_record
+from runably_storage import Storage, update_record
 from runably_tool import Cancellation
 
 _log = get_logger(Component.SESSION)
 
-_NAMESPACE = "stops"
+STOPS = "stops"
 _RETRY_SECONDS = 1.0
-
-
-class StopStore(RecordStore, ChangeFeed, Protocol):
-    pass
 
 
 class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -50,7 +46,7 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class StopRequests:
-    def __init__(self, store: StopStore) -> None:
+    def __init__(self, store: Storage) -> None:
         self._store = store
 
     async def post(self, conversation: ConversationId, stop: Stop) -> None:
@@ -58,7 +54,7 @@ class StopRequests:
             stops = _decode(value)
             return value if stop.run and stop in stops else msgspec.json.encode([*stops, stop])
 
-        await update_record(self._store, _NAMESPACE, conversation, add)
+        await update_record(self._store, STOPS, conversation, add)
 
     async def ask_for_drafts(self, conversation: ConversationId, run: RunId) -> None:
         """It takes the place of the last ask, since a listener counts what it has seen."""
@@ -68,13 +64,10 @@ class StopRequests:
             stops = [ask if stop.ask else stop for stop in _decode(value)]
             return msgspec.json.encode(stops if ask in stops else [*stops, ask])
 
-        await update_record(self._store, _NAMESPACE, conversation, renew)
+        await update_record(self._store, STOPS, conversation, renew)
 
     async def is_posted(self, conversation: ConversationId, run: RunId) -> bool:
         return Stop("run", run=run) in (await self._read(conversation))[1]
-
-    async def forget(self, conversation: ConversationId) -> None:
-        await forget_record(self._store, _NAMESPACE, conversation)
 
     @asynccontextmanager
     async def listen(
@@ -110,7 +103,7 @@ class StopRequests:
     ) -> None:
         while True:
             try:
-                version = await self._store.wait_for_record(_NAMESPACE, conversation, version)
+                version = await self._store.wait_for_record(STOPS, conversation, version)
                 _, stops = await self._read(conversation)
             except Exception:  # The journal owns the store's failures.
                 _log.warning("Requests to stop could not be read this time", exc_info=True)
@@ -120,7 +113,7 @@ class StopRequests:
             heed(stops)
 
     async def _read(self, conversation: ConversationId) -> tuple[int, Sequence[Stop]]:
-        record = await self._store.get_record(_NAMESPACE, conversation)
+        record = await self._store.get_record(STOPS, conversation)
         return (record.version, _decode(record.value)) if record else (0, ())
 
 

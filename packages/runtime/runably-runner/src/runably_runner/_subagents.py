@@ -37,10 +37,10 @@ from runably_models import (
     derived_id,
 )
 from runably_runner._tree import Tree
-from runably_storage import RecordStore, forget_record, update_record
+from runably_storage import update_record
 from runably_tool import Cancellation
 
-_COUNTS = "subagent-counts"
+SUBAGENT_COUNTS = "subagent-counts"
 
 
 class Spawner:
@@ -113,11 +113,9 @@ class Spawner:
                 raise ConfigurationError(f"This run has used up its {limit} subagents.")
             return msgspec.json.encode({run: count + 1})
 
-        await update_record(self._tree.services.store, _COUNTS, self._tree.root.id, one_more)
-
-
-async def forget_subagent_count(store: RecordStore, root: ConversationId) -> None:
-    await forget_record(store, _COUNTS, root)
+        await update_record(
+            self._tree.services.store, SUBAGENT_COUNTS, self._tree.root.id, one_more
+        )
 
 
 def narrowed(own: ToolPolicy, parent: AgentDefinition) -> ToolPolicy:

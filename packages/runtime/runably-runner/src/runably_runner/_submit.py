@@ -120,8 +120,7 @@ class Submit(PlannedRequest):
     async def _send(self, transcript: Transcript, message: Message) -> Accepted:
         if not (leased := self.leased) or is_scheduled(transcript):
             raise BusyError(self.tree.root.id)
-        self.check_live_options()
-        await self.require_reconcilers()
+        await self.check_ready(carries_on=False)
         await self.services.remember_approvals(self.planned.info.session, transcript)
         await self._prepare()
         if not (self.is_new or transcript.messages):
@@ -172,9 +171,7 @@ class Submit(PlannedRequest):
         ):
             await self.remember_options()
             return result_of(root, transcript, transcript.closed)
-        self.check_live_options()
-        await self.require_reconcilers()
-        self.require_check()
+        await self.check_ready(carries_on=True)
         await self._prepare()
         position = leased.replica.length
         self.open(leased, request := self.entry())

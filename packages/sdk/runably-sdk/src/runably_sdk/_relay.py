@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from runably_models import ConversationId, Session
+from runably_models import ConversationId, RunResult, Session
 from runably_plumbing import run_to_end
 from runably_runner import (
+    Model,
     Progress,
     RemoteScheduler,
     RunOptions,
@@ -45,6 +46,13 @@ class RemoteRuns(Runs):
 
         stopped = await super().interrupt(conversation, wait=wait)
         return stopped or await interrupt_job(self._runtime, conversation)
+
+    async def compact(self, conversation: str, *, model: Model | None = None) -> RunResult[str]:
+        """`RunablySDK.compact`, on a worker."""
+        from runably_sdk._compaction_jobs import compact_elsewhere
+
+        named = ConversationId(conversation)
+        return await compact_elsewhere(self._runtime, self._wake, named, model)
 
     async def run_workflow(
         self,
@@ -113,8 +121,11 @@ class Relay:
             hand_over: Once it is set, the run stops before its next turn.
             context: Makes the object that tools are handed.
         """
+        from runably_sdk._compaction_jobs import advance_compaction
         from runably_sdk._workflow_jobs import job_with_id
 
+        if done := await advance_compaction(self.runtime, conversation):
+            return done
         leaving = (hand_over or asyncio.Event()).is_set
         if job := job_with_id(self.runtime, conversation):
             return await job.advance(leaving, context)

@@ -27,6 +27,7 @@ from runably_models import (
     MessageId,
     RunClosed,
     RunInfo,
+    RunResult,
     Session,
     SessionId,
     SystemClock,
@@ -35,6 +36,9 @@ from runably_models import (
 from runably_permissions import Grants, ModePolicy, PermissionRules
 from runably_queue import QueuePlugin
 from runably_runner import (
+    DRAFTS,
+    STOPS,
+    SUBAGENT_COUNTS,
     Broadcaster,
     Instructions,
     LiveRuns,
@@ -43,13 +47,13 @@ from runably_runner import (
     OpenContext,
     Planner,
     Prompt,
+    RunOptions,
     Services,
     Sessions,
     StopRequests,
+    compact_now,
     end_jobs,
     forget_accounts,
-    forget_draft,
-    forget_subagent_count,
     fork,
     guard,
     interrupt,
@@ -62,7 +66,7 @@ from runably_sdk._ownership import Share
 from runably_sdk._prompting import Prompter
 from runably_sdk._providers import ProviderWiring
 from runably_snapshots import Snapshots
-from runably_storage import AttachmentStore, QueuedInput, Storage
+from runably_storage import AttachmentStore, QueuedInput, Storage, forget_record
 from runably_storage_memory import MemoryStorage
 from runably_tool import (
     AskAlways,
@@ -81,6 +85,8 @@ if TYPE_CHECKING:
 
 Folder: TypeAlias = str | os.PathLike[str]
 
+_BY_CONVERSATION = (STOPS, DRAFTS, SUBAGENT_COUNTS)
+"""The namespaces whose keys are the ids of conversations."""
 _NO_RULES = PermissionRules()
 _SYSTEM_CLOCK = SystemClock()
 
@@ -166,7 +172,7 @@ class Runtime:
             instructions=dict(wiring.instructions),
         )
         summarizer = _Summarizer(self.agents, planner)
-        self.compaction = CompactionPlugin(summarizer.agent, summarizer.bind, wiring.compaction)
+        self._compaction = CompactionPlugin(summarizer.agent, summarizer.bind, wiring.compaction)
         scope = wiring.compaction.recall
         ports = LoopPorts(
             permissions=permissions,
@@ -182,7 +188,7 @@ class Runtime:
             store=store,
             shares_store=shared,
             engine=engine,
-            ports=wiring.engine.ports(ports, last=[self.compaction]),
+            ports=wiring.engine.ports(ports, last=[self._compaction]),
             planner=planner,
             sessions=self.sessions,
             broadcaster=self.broadcaster,
@@ -210,9 +216,8 @@ class Runtime:
             interrupt=partial(interrupt, self.services, wait=True),
             of_conversation=[
                 self.stop,
-                self.services.stop_requests.forget,
-                partial(forget_draft, self.storage),
-                partial(forget_subagent_count, self.storage),
+                *(partial(forget_record, self.storage, each) for each in _BY_CONVERSATION),
+                self._forget_compactions,
                 self.home.clear_scratch,
                 self.openings.forget,
                 self.services.engine.forget,
@@ -251,6 +256,10 @@ class Runtime:
         await self.undo.hand_down(conversation, copy.id)
         return copy
 
+    async def compact(self, conversation: ConversationId, model: Model | None) -> RunResult[str]:
+        options = RunOptions(model=model)
+        return await compact_now(self.services, conversation, self._compaction.compact_now, options)
+
     async def stop(self, conversation: ConversationId) -> None:
         """End the runs of a conversation, and whatever their tools left running."""
         await self.services.live.stop(conversation)
@@ -282,6 +291,11 @@ class Runtime:
             session, ConversationId(""), AgentDefinition(AgentId(""))
         )
         return partial(self.prompter.may_read, run)
+
+    async def _forget_compactions(self, conversation: ConversationId) -> None:
+        from runably_sdk._compaction_jobs import forget_compactions
+
+        await forget_compactions(self.storage, conversation)
 
     async def _forget_workflows(self, session: SessionId) -> None:
         from runably_sdk._workflow_jobs import forget_jobs

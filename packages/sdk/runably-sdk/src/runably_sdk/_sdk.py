@@ -14,7 +14,6 @@ from runably_runner import (
     Model,
     RunOptions,
     checked,
-    compact_now,
     toolsets_of,
 )
 from runably_sdk._records import Records, optional
@@ -70,10 +69,7 @@ class RunablySDK(Runs, Records):
 
     async def compact(self, conversation: str, *, model: Model | None = None) -> RunResult[str]:
         """Cut what the model sees to half or less. Unless that completes, nothing has changed."""
-        runtime, options = self._runtime, RunOptions(model=model)
-        return await compact_now(
-            runtime.services, ConversationId(conversation), runtime.compaction.compact_now, options
-        )
+        return await self._runtime.compact(ConversationId(conversation), model)
 
     async def replay(
         self,

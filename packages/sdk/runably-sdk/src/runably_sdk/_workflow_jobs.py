@@ -37,6 +37,7 @@ from runably_models import (
 from runably_plumbing import run_to_end
 from runably_runner import (
     MAX_STARTS,
+    STOPS,
     LiveRun,
     Owner,
     Progress,
@@ -270,7 +271,7 @@ async def forget_jobs(runtime: Runtime, session: SessionId) -> None:
         await WorkflowJob(runtime, session, run_id).interrupt()
         last_user = await runtime.storage.get_record(_SESSIONS, run_id)
         if not last_user or last_user.value.decode() == session:  # Another may have the same id.
-            await runtime.services.stop_requests.forget(ConversationId(run_id))
+            await forget_record(runtime.storage, STOPS, run_id)
             await forget_record(runtime.storage, _SESSIONS, run_id)
         await forget_record(runtime.storage, _JOBS, record.key)
 
