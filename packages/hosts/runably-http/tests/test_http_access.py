@@ -19,7 +19,12 @@ from runably_sdk import (
     Turn,
 )
 
-ROUTES = [("GET", "/api/chat/{}"), ("GET", "/api/chat/{}/stream"), ("POST", "/api/chat/{}/stop")]
+ROUTES = [
+    ("GET", "/api/chat/{}"),
+    ("GET", "/api/chat/{}/stream"),
+    ("GET", "/api/chat/{}/watch"),
+    ("POST", "/api/chat/{}/stop"),
+]
 TALKS = Turn().text("Well").hang()
 
 

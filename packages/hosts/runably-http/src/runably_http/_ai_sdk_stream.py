@@ -144,6 +144,20 @@ class Writer:
         yield {"type": "finish", "finishReason": _FINISH.get(ended.exit, "error")}
 
 
+class WatchWriter:
+    """For an `EventSource`, which needs no word of a stream's end, since it connects again."""
+
+    headers = ()
+    trailer = b""
+
+    def begin(self, prompt: str | None) -> Iterator[JsonObject]:
+        return iter(())
+
+    def write(self, update: Update) -> Iterator[JsonObject]:
+        if isinstance(update, History):
+            yield {"messages": messages_of(update.items)}
+
+
 def messages_of(items: Iterable[Item]) -> list[JsonObject]:
     """As the client has them once it has read their streams."""
     messages: list[JsonObject] = []

@@ -142,6 +142,9 @@ def create_app(
         reply = await (await named(request, session)).reattach()
         return (reply, _ai_sdk_stream.Writer()) if reply else Response(status_code=204)
 
+    async def watch(request: Request, session: Session) -> tuple[Reply, Writer]:
+        return await (await named(request, session)).watch(), _ai_sdk_stream.WatchWriter()
+
     async def stop(request: Request, session: Session) -> Response:
         if "content-type" in request.headers:  # A form always has one.
             await body(request)
@@ -171,6 +174,7 @@ def create_app(
         routes=[
             route("POST", "/api/chat", chat),
             route("GET", "/api/chat/{chat:path}/stream", stream),
+            route("GET", "/api/chat/{chat:path}/watch", watch),
             route("POST", "/api/chat/{chat:path}/stop", stop),
             route("GET", "/api/chat/{chat:path}", messages),
             route("POST", "/ag-ui", ag_ui),

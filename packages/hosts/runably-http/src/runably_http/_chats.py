@@ -9,7 +9,7 @@ from msgspec import Struct
 from starlette.exceptions import HTTPException
 
 from runably_http._branches import Branch, is_going
-from runably_http._feed import Ended, Feed, Update
+from runably_http._feed import Ended, Feed, History, Update
 from runably_http._limits import Slots
 from runably_http._posts import AnswerError, Post
 from runably_http._sse import Reply
@@ -75,11 +75,13 @@ class Chat:
         return self._branch.id
 
     async def items(self) -> Sequence[Item]:
+        return await self._items(await self._branch.state())
+
+    async def _items(self, state: ConversationState) -> tuple[Item, ...]:
         sdk, feed = self._host.sdk, Feed(self._host.visible)
-        state = await self._branch.state()
         feed.load(state.messages)
         queued = [Prompt(item.id, item.segments) for item in await sdk.queued(self._id)]
-        return [*feed.items(await self._asked(state.waits) if state.exit else ()), *queued]
+        return (*feed.items(await self._asked(state.waits) if state.exit else ()), *queued)
 
     async def stop(self) -> bool:
         await self._branch.state(last=0)  # So that a chat that is not there is a 404.
@@ -91,6 +93,20 @@ class Chat:
         if is_going(state) or any(w.kind == "result" for w in await self._asked(state.waits)):
             return self._reply(state, None, 0)
         return None
+
+    async def watch(self) -> Reply:
+        """The whole chat, now and after each run. Never during one, which would be half a reply."""
+        await self._branch.state(last=0)  # So that a chat that is not there is a 404.
+
+        async def updates() -> AsyncGenerator[list[Update], None]:
+            async with aclosing(self._host.sdk.watch(self._id)) as events:
+                async for event in events:
+                    if isinstance(event, Snapshot | RunEnded) and (
+                        state := await self._state_if_ended()
+                    ):
+                        yield [History(await self._items(state))]
+
+        return Reply(None, updates())
 
     async def post(self, post: Post) -> Reply:
         """If another request gets there first, this one may turn out to be its repeat."""
