@@ -163,6 +163,33 @@ async def test_a_due_run_that_another_process_has_finished_is_left_alone(stage):
     assert (await stage.sdk.resume_due(), stage.model.call_count) == ([], 1)
 
 
+async def test_a_due_run_that_another_process_has_taken_up_is_left_alone(stage):
+    await stage.submit("One.")
+    stage.before("acquire_lease", lambda: stage.storage.acquire_lease(ROOT, 30))
+    assert (await stage.sdk.resume_due(), stage.model.call_count) == ([], 0)
+
+
+async def test_a_first_prompt_is_refused_while_another_is_being_stored(stage):
+    stage.before("acquire_lease", lambda: stage.storage.acquire_lease(ROOT, 30))
+    with pytest.raises(BusyError):
+        await stage.send("One.")
+    assert (await stage.sdk.state(ROOT)).messages == ()
+
+
+async def test_an_agent_whose_conversation_was_made_meanwhile_leaves_no_session_behind(stage):
+    create = stage.storage.create_conversation
+
+    async def second(conversation):
+        stage.storage.create_conversation = create
+        await stage.worker().agent(conversation=ROOT).prompt(script("One."))
+        await create(conversation)
+
+    stage.storage.create_conversation = second
+    assert (await stage.sdk.agent(conversation=ROOT).prompt(script("Two."))).text == "Two."
+    own = (await stage.sdk.get_conversation(ROOT)).session
+    assert [each.id for each in await stage.sdk.list_sessions()] == [stage.session.id, own]
+
+
 async def test_who_follows_a_run_that_crashed_gets_nothing_of_the_next(stage):
     driver = stage.worker()
     await driver.start(stage.session, script([("block", "a")]), conversation=ROOT)
@@ -277,6 +304,21 @@ async def test_an_answer_for_a_subagent_waits_for_a_root_that_has_just_paused(st
     stage.before("acquire_lease", pause_the_root, child)
     await stage.client().relay.resume(ROOT, [Answer.allow(wait.id)])
     assert ((await stage.sdk.resume(ROOT)).text, stage.effects) == ("Done.", ["a"])
+
+
+async def test_a_workflow_waits_for_a_step_that_another_process_holds(stage):
+    acquire, refused = stage.storage.acquire_lease, []
+
+    async def busy_at_first(conversation, *arguments):
+        if conversation.startswith("conv") and not refused:
+            refused.append(conversation)
+            raise BusyError(conversation)
+        return await acquire(conversation, *arguments)
+
+    stage.storage.acquire_lease = busy_at_first
+    await stage.sdk.run_workflow(stage.session, OneStep(), script([("note", "a")]))
+    [step] = await stage.sdk.list_conversations()
+    assert (refused, stage.effects) == ([step.id], ["a"])
 
 
 async def test_a_workflow_whose_step_is_deleted_is_interrupted(stage):

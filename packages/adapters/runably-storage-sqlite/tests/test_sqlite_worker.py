@@ -133,7 +133,8 @@ async def test_a_write_waits_for_another_process_while_the_loop_runs(store, path
 async def test_a_file_migrated_by_a_newer_release_is_refused_from_then_on(store, path):
     lease = await leased(store)
     watcher = asyncio.create_task(store.wait_for_entries("chat", 0))
-    await asyncio.wait([watcher], timeout=0.2)
+    await asyncio.sleep(0)
+    await store.list_sessions()  # Reads are in order, so the watcher has now looked and waits.
     sql(path, "PRAGMA user_version = 99")
     for call in (watcher, store.append(lease, marks(1))):
         with pytest.raises(StorageError, match="format version 99"):

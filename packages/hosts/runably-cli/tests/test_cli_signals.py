@@ -17,6 +17,8 @@ def stalled_run(cli, *flags):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_interrupts_the_run_and_resume_carries_on(cli, stop):
+    # Under nohup the command would inherit that SIGHUP is ignored.
+    cli.preload("import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)")
     cli.server.reply(edit())
     process, early = stalled_run(cli, "--mode", "accept-edits")
     process.send_signal(stop)

@@ -301,6 +301,19 @@ async def test_a_regenerate_that_loses_to_its_twin_gets_the_twins_reply(monkeypa
         assert text_of(await w.post(said("Go."), trigger="regenerate-message")) == "Two."
 
 
+async def test_a_run_that_ends_before_it_is_followed_is_sent_whole(monkeypatch):
+    async with world("All of it.") as w:
+        start = w.sdk.start
+
+        async def start_and_end(*arguments, **options):
+            run = await start(*arguments, **options)
+            await run.result()
+            return run
+
+        monkeypatch.setattr(w.sdk, "start", start_and_end)
+        assert text_of(await w.post(said("Go."))) == "All of it."
+
+
 async def test_a_regenerate_says_what_to_do_while_the_reply_waits():
     async with world(REFUND) as w:
         await w.post(said("Refund it."))

@@ -75,7 +75,8 @@ async def test_what_came_before_a_break_reaches_a_slow_consumer():
         await anext(events)
         go_on.set()
         await server.disconnected.wait()
-        await asyncio.sleep(0.05)
+        for _ in range(25):  # The bytes and the break each take a pass of the loop to be seen.
+            await asyncio.sleep(0.002)
         text, cut = [event async for event in events]
     assert (text, cut.error.kind) == (TextDelta("two"), "network")
 

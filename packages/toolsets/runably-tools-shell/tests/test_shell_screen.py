@@ -32,6 +32,7 @@ async def test_a_progress_bar_costs_its_last_frame(shell):
         ("\x1b[Aa 1\nb 1\n" + "\x1b[2Aa 2\nb 2\n" * 100, "a 2\nb 2\n"),
         ("\x1b[Aa\nb\nc\x1b[2F\x1b[Jd\x1b[E", "d"),
         ("kept\n\x1b[2Jtoo", "kept\ntoo"),
+        ("abc\r\x1b[2Cd", "abd"),
         ("abc\b\b\x1b[1K", " bc"),
         ("x" * 5000 + "\ry", "x" * 4096 + "y" + "x" * 903),
     ],
