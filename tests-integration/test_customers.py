@@ -15,6 +15,7 @@ from runably_sdk import (
     AgentDefinition,
     AgentTool,
     Answer,
+    AskUserTool,
     BlockedError,
     ConfigurationError,
     ConversationStatus,
@@ -30,6 +31,7 @@ from runably_sdk import (
     RunablySDK,
     RunIncompleteError,
     SleepTool,
+    ToolFailure,
     ToolPolicy,
     Turn,
     Until,
@@ -88,6 +90,45 @@ async def test_a_refused_prompt_leaves_the_conversation_as_it_was(rig):
         await r.sdk.steer(r.conversation, "A forbidden steer.")
     assert (await r.resume(allow_all(paused))).text == "Done."
     assert "forbidden" not in repr(await r.state())
+
+
+@pytest.mark.parametrize("make", [Answer.deny, Answer.reply])
+async def test_what_a_person_types_in_an_answer_is_guarded_as_a_prompt_is(rig, make):
+    r = rig(
+        calls("refund", ("ask_user", {"question": "Which card?"})),
+        "Done.",
+        tools=[guarded(), AskUserTool()],
+        hooks=Guard(),
+        storage=(store := MemoryStorage()),
+    )
+    paused = await r.send("Refund me.")
+    while paused.waits[-1].kind != "question":
+        paused = await r.resume(allow_all(paused))
+    *others, question = paused.waits
+    rest = [Answer.deny(wait.id) for wait in others]
+
+    refused = await r.resume([*rest, make(question.id, "The forbidden one.")])
+    assert (refused.exit, refused.refusal) == (ExitReason.BLOCKED, "Not here.")
+    failed = await r.resume([*rest, make(question.id, f"Now explode with {CARD}.")])
+    assert (failed.error.kind, (await r.state()).waits) == (ErrorKind.HOOK, paused.waits)
+
+    assert (await r.resume([*rest, make(question.id, f"Use {CARD}.")])).text == "Done."
+    seen = repr([r.model.received, r.events, await store.read_entries(r.conversation)])
+    assert (CARD in seen, "forbidden" in seen) == (False, False)
+    assert "Use [card]." in r.model.received[-1].messages[-1].calls[-1].result.text
+
+
+async def test_a_guardrail_leaves_the_option_to_retry_with_alone(rig):
+    outcomes = [ToolFailure("Declined.", recoverable=True, retry_options=("forbidden",)), "Paid."]
+
+    def pay():
+        """Pay."""
+        return outcomes.pop(0)
+
+    r = rig(calls("pay"), "Done.", tools=[pay], hooks=Guard())
+    (wait,) = (await r.send("Pay.")).waits
+    assert (await r.resume([Answer.reply(wait.id, "forbidden")])).text == "Done."
+    assert outcomes == []
 
 
 TRIAGE = AgentDefinition("triage", "Route.", tools=ToolPolicy(allow=()), handoffs=("billing",))

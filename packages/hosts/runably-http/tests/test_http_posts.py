@@ -217,6 +217,41 @@ async def test_a_guardrails_refusal_is_the_error_and_leaves_no_message():
         assert await w.messages() == []
 
 
+class NoCards(NoHooks):
+    async def on_prompt(self, state):
+        if "explode" in state.text:
+            raise ValueError
+        state.text = state.text.replace("4111", "[card]")
+        state.refusal = "Not here." if "PIN" in state.text else None
+
+
+async def test_a_reason_to_deny_is_put_to_the_guardrail():
+    async with world(REFUND, "As you wish.", build=lambda b: b.with_hooks(NoCards())) as w:
+        reply = await paused(w)
+        (wait,) = await w.sdk.waits()
+
+        async def deny(reason):
+            approval = {"id": wait.id, "approved": False, "reason": reason}
+            return await w.post(answered(reply, approval=approval))
+
+        assert events(await deny("My PIN is 7."))[1] == {"type": "error", "errorText": "Not here."}
+        assert events(await deny("Now explode."))[1]["type"] == "error"
+        taken = await deny("Use 4111.")
+
+        assert text_of(taken).endswith("As you wish.")
+        seen = repr([events(taken), await w.messages(), w.model.received])
+        assert ("Use [card]." in seen, "Use 4111" in seen, "PIN" in seen) == (True, False, False)
+
+
+@pytest.mark.parametrize("earlier", [[], ["Hi."]])
+async def test_a_guardrail_that_breaks_is_an_error_and_no_earlier_reply(earlier):
+    async with world("Hello.", build=lambda builder: builder.with_hooks(NoCards())) as w:
+        for text in earlier:
+            await w.post(said(text))
+        sent = events(await w.post(said("Now explode.", "u2")))
+        assert [event["type"] for event in sent] == ["start", "error", "finish"]
+
+
 @pytest.mark.parametrize("edited", ["u1", "u2"])
 async def test_an_edit_that_is_refused_loses_nothing_and_can_be_made_again(edited):
     class Guard(NoHooks):

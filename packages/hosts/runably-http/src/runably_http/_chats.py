@@ -20,6 +20,7 @@ from runably_sdk import (
     Answer,
     ConflictError,
     ConversationState,
+    ErrorKind,
     ExitReason,
     InvalidInputError,
     Message,
@@ -130,6 +131,9 @@ class Chat:
         answers = await self._answers(post, state)
         if any(answer.verdict is not Verdict.DENY for answer in answers) or (answers and not new):
             run = await self._resume(answers, post)
+            if not run.due:  # A guardrail has turned them away.
+                result = await run.result()
+                return only(Ended(result.exit, self._failure(result)))
             if not new:
                 return self._reply(state, post.reply_to, post.steps, run)
             await run.result()
@@ -231,7 +235,8 @@ class Chat:
         if not result:
             earlier = () if replacing else state.messages
             return Reply(post.message, self._follow(earlier, post.message, 0, run))
-        if result.exit is ExitReason.BLOCKED or await host.sdk.queued(self._id):
+        hook_broke = result.error and result.error.kind is ErrorKind.HOOK
+        if result.exit is ExitReason.BLOCKED or hook_broke or await host.sdk.queued(self._id):
             return only(Ended(result.exit, self._failure(result)))
         return self._reply(await self._branch.state(), post.message, 0)  # It was a repeat.
 

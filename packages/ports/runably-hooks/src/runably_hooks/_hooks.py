@@ -26,7 +26,7 @@ class HookState(Struct, kw_only=True):
 
 
 class OnPrompt(HookState):
-    """A prompt, a steer or a follow-up that has not been stored, logged or shown."""
+    """A prompt, steer, follow-up or typed answer that has not been stored, logged or shown."""
 
     run: RunInfo
     text: str

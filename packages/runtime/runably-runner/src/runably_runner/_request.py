@@ -20,7 +20,7 @@ from runably_models import (
     new_id,
     new_message_id,
 )
-from runably_runner._guardrails import guard
+from runably_runner._guardrails import guard, guard_answers
 from runably_runner._handoffs import with_handoffs
 from runably_runner._lineage import root_of
 from runably_runner._options import Submission, check_storable, config_to_store, tools_of
@@ -71,6 +71,12 @@ class PlannedRequest:
                     self.refused = refused
                 case parts:
                     self.message = validated(replace(self.message, parts=parts))
+        elif self.services.guards_prompts:
+            match await guard_answers(self.services, self.planned.info, self.given.answers):
+                case RunClosed() as refused:
+                    self.refused = refused
+                case answers:
+                    self.given = replace(self.given, answers=answers)
 
     async def _plan(self) -> None:
         services, given = self.services, self.given
