@@ -68,6 +68,7 @@ class Model:
             yield piece
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", DIALECTS)
 async def test_a_completed_run_has_exactly_the_text_and_the_calls_that_were_meant(provider):
     async def put(key: str = "", days: int = 0) -> str:

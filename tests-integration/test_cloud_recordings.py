@@ -95,6 +95,7 @@ def gist(events):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [None, 1], ids=["whole", "byte-by-byte"])
 async def test_every_recording_gives_what_it_should(recordings, size):
     assert len(recordings) >= 39

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from harness import calls
 
 from runably_sdk import Agent, CodeIndexToolset, MockLlmClient, PermissionRules, default_tools
+
+pytestmark = pytest.mark.slow
 
 RESEND = "def resend(blob):\n    while not put(blob):\n        backoff()\n"
 

@@ -10,7 +10,7 @@ import pytest
 
 TORTURE = Path(__file__).parent.parent / "tools" / "torture"
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 FORGETS_STARTED_MARKS = """
 from runably_sdk import CallStarted, SqliteStorage

@@ -50,7 +50,7 @@ EXAMPLES = int(os.environ.get("RUNABLY_MACHINE_EXAMPLES", "60"))
 CHAT, CARD, BANNED = "chat", "4111 1111", "guarantee"
 AGENTS = ("triage", "billing")
 
-pytestmark = pytest.mark.timeout(5 * EXAMPLES)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(5 * EXAMPLES)]
 
 _STEPS = st.sampled_from(["handoff", "locate", "sleep", "pay"] * 3 + ["ban", "break off"])
 _SCRIPTS = st.lists(st.lists(_STEPS, min_size=1, max_size=3, unique=True), min_size=1, max_size=3)

@@ -39,6 +39,8 @@ from runably_sdk import (
     default_tools,
 )
 
+pytestmark = pytest.mark.slow
+
 TURNS, STEERED_AT, KILLED_AT = 300, 100, 200
 TASK, STEER = "Count up in every file.", "Leave the changelog alone."
 FILES = {

@@ -22,6 +22,8 @@ from runably_sdk import (
     file_tools,
 )
 
+pytestmark = pytest.mark.slow
+
 PYTHON = SimpleNamespace(
     program="ty",
     version="ty ",

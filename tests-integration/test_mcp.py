@@ -28,6 +28,8 @@ from runably_sdk import (
     file_tools,
 )
 
+pytestmark = pytest.mark.slow
+
 SCRIPTED = next(Path(__file__).parents[1].glob("packages/*/*/tests/mcp_scripted_server.py"))
 BYPASS = {"mode": "bypass"}
 

@@ -291,6 +291,7 @@ def by_hand(recording):
     return calls, [*dict.fromkeys(urls)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1_000_000, 1])
 async def test_every_recording_is_read_right(shared, size):
     assert len(recordings(shared)) == 28

@@ -106,6 +106,7 @@ steps = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(steps, min_size=2, max_size=6))
 def test_a_conversation_moves_across_every_dialect_unrefused(

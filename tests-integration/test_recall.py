@@ -82,6 +82,7 @@ def storage(request, tmp_path):
     return MemoryStorage() if request.param == "memory" else SqliteStorage(tmp_path / "db")
 
 
+@pytest.mark.slow
 async def test_after_ten_compactions_every_planted_fact_is_recalled(tmp_path):
     random = Random(1)
     facts = [f"Locker n{n} opens with {random.getrandbits(40):X}-é." for n in range(100)]

@@ -360,6 +360,7 @@ async def test_answers_for_several_subagents_are_taken_all_or_not_at_all(rig):
     assert ((await r.resume(allow_all(paused))).text, len(do.invocations)) == ("Done.", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 async def test_racing_sends_over_trees_each_get_their_own_result(driver, seed, tmp_path):
     world, dice = World(MemoryStorage()), random.Random(seed)

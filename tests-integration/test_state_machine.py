@@ -17,7 +17,7 @@ from runably_sdk import CallStarted, MemoryStorage
 
 EXAMPLES = int(os.environ.get("RUNABLY_MACHINE_EXAMPLES", "200"))
 
-pytestmark = pytest.mark.timeout(3 * EXAMPLES)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3 * EXAMPLES)]
 
 
 @pytest.fixture(autouse=True)

@@ -29,6 +29,7 @@ def whole_parts(meant, dice):
             yield {"functionCall": {"id": f"c{at}", "name": "put", "args": args}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", DIALECTS)
 async def test_each_call_runs_once_in_order_with_its_own_arguments(provider):
     def put(text: str = "") -> None:

@@ -13,6 +13,8 @@ import asyncpg
 import httpx
 import pytest
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent.parent / "docs/examples/support"
 CARD = "4111 1111 1111 1111"
 CUSTOMER, MANAGER = "acme-customer", "acme-manager"

@@ -40,6 +40,8 @@ from runably_sdk import (
 from runably_temporal import Fleet, NotScheduledError, fleet_worker
 from runably_temporal._workflow import WORKFLOW, ConversationWorkflow, Plan
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def address(require):

@@ -41,7 +41,7 @@ from runably_sdk import (
 EXAMPLES = int(os.environ.get("RUNABLY_TREE_EXAMPLES", "30"))
 ROOT = "root"
 
-pytestmark = pytest.mark.timeout(20 * EXAMPLES)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(20 * EXAMPLES)]
 
 WORKERS = st.sampled_from([0, 1])
 PICKS = st.sampled_from(range(6))

@@ -303,6 +303,7 @@ async def printed(process):
     return (await process.communicate())[0].decode().strip()
 
 
+@pytest.mark.slow
 async def test_two_processes_on_one_id_pay_once(workers, tmp_path):
     assert [await printed(process) for process in await workers(2)] == [ANSWER] * 2
     assert sorted((tmp_path / "log").read_text().splitlines()) == EACH_ONCE

@@ -24,7 +24,7 @@ from clients_support import (
 from runably_sdk import RunablySDK, SqliteStorage
 
 # The first test of each language waits for its build.
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 HOLD = [call("hold")]
 

@@ -10,7 +10,8 @@ import pytest
 from local_postgres import find_programs
 from tooling_support import TOOLS, run_tool
 
-pytestmark = pytest.mark.timeout(400)  # Each sample is a new process.
+# Each sample is a new process.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 DRIVER = TOOLS / "bench/drivers/runably.py"
 

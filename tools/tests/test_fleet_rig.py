@@ -10,7 +10,7 @@ from local_postgres import find_programs
 
 RIG = Path(__file__).parent.parent / "fleet"
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 @pytest.fixture

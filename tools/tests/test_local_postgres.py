@@ -1,6 +1,8 @@
 import local_postgres
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_program_that_fails_says_why(postgres_server, postgres_url):
     with pytest.raises(RuntimeError, match=r"dropdb failed: .* does not exist"):

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from tooling_support import TOOLS, run_tool, wheel, workspace, write
 
+pytestmark = pytest.mark.slow
+
 LOCK = """\
 version = 1
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from tooling_support import manifest, run_tool, wheel, workspace, write
 
+pytestmark = pytest.mark.slow
+
 LLM = Path("packages/ports/runably-llm/pyproject.toml")
 
 # Each with the number of times that it states the version.

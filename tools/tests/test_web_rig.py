@@ -10,7 +10,7 @@ from web_rig.browser import VARIABLE, find_clients
 
 RIG = Path(__file__).parent.parent / "web_rig"
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 @pytest.fixture

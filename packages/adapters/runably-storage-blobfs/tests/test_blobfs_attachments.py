@@ -163,6 +163,7 @@ async def test_a_cancelled_put_ends_before_its_caller_goes_on(store, folder, mon
     assert [file.read_bytes() for file in files(folder)] == [b"data"]
 
 
+@pytest.mark.slow
 def test_processes_put_get_and_delete_at_once(folder):
     body = """
 for turn in range(25):

@@ -169,6 +169,7 @@ async def test_setting_up_waits_for_another_process(tmp_path):
             assert await store.list_sessions() == []
 
 
+@pytest.mark.slow
 def test_eight_processes_make_one_new_file_together(tmp_path):
     source = """
         async def count(store):

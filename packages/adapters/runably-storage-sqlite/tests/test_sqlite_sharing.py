@@ -69,6 +69,7 @@ async def test_nobody_can_commit_during_a_checkpoint(path, monkeypatch):
     assert 1 <= len(refusals) <= 4
 
 
+@pytest.mark.slow
 async def test_deleted_text_is_in_no_file(path):
     dice, names = random.Random(0), [f"secret{letter}" for letter in "abcdefghijkl"]
     async with opened(path) as store:

@@ -2,7 +2,10 @@
 
 import asyncio
 
+import pytest
 from catalog_support import priced, site_fixture  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 REFRESH = "asyncio.run(catalog.refresh())"
 

@@ -42,6 +42,7 @@ async def test_many_tasks_refresh_once(world, expired):
     assert {*renewed} == {await assert_still_signed_in(world, refreshes=1)}
 
 
+@pytest.mark.slow
 async def test_racing_processes_refresh_once(world, expired):
     script = """
 from contextlib import asynccontextmanager
@@ -98,6 +99,7 @@ async def test_cancels_cannot_lose_the_new_token(world, expired):
     await assert_still_signed_in(world, refreshes=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ending",
     [

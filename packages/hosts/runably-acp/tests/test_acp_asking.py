@@ -126,6 +126,7 @@ async def test_without_forms_a_question_is_answered_by_the_next_message(folder, 
     assert thread.text() == "Green Created new.txt: 1 line."
 
 
+@pytest.mark.slow
 async def test_with_forms_a_question_is_one(tmp_path, folder):
     async with started(tmp_path / "home", FORMS) as editor:
         thread = await editor.new(folder)

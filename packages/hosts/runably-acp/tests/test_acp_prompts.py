@@ -207,6 +207,7 @@ async def test_a_template_is_a_command_before_the_first_prompt(editor, folder):
     assert thread.text() == "Hello, Ada." * 2
 
 
+@pytest.mark.slow
 async def test_the_editor_is_told_of_text_that_is_withdrawn():
     [told] = Updates("c", "/").of_event(TextWithdrawn("c", "m", "Half"))
     assert "do not count" in told.content.text

@@ -182,6 +182,7 @@ async def test_after_a_crash_nothing_is_lost_and_nothing_runs_twice(editor, fold
     assert asking.text().endswith("That one")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "status"), [("close", 0), ("terminate", 130)])
 async def test_when_the_editor_goes_its_runs_are_interrupted(tmp_path, folder, ending, status):
     async with started(tmp_path / "home") as editor:

@@ -11,7 +11,7 @@ import pytest_asyncio
 from acp_support import ECHO, HOST, call, script
 from acp_support import folder as folder
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
 LIMIT = 64 * 1024 * 1024
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600

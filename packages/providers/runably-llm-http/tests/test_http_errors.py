@@ -139,6 +139,7 @@ def test_a_body_that_is_not_json_is_the_message(body):
 _FIELDS = st.sampled_from(["error", "message", "detail", "code", "metadata", "raw", "response"])
 
 
+@pytest.mark.slow
 @given(
     st.recursive(
         st.none() | st.integers() | st.text(max_size=5),

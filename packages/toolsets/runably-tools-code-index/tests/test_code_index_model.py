@@ -22,6 +22,8 @@ from huggingface_hub import constants
 from runably_models import InvalidInputError
 from runably_tools_code_index import CodeIndexToolset, _model
 
+pytestmark = pytest.mark.slow
+
 CODE = {"upload.py": UPLOAD, "login.py": LOGIN}
 FILES = ["onnx/model_quantized.onnx", "tokenizer.json"]
 

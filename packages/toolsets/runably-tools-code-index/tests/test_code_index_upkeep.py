@@ -138,6 +138,7 @@ asyncio.run(p.search_whole("retry") if fatal else p.search("retry"))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fatal", "status"), [("replace", -9), ("add_vectors", -9), ("", 0)])
 async def test_a_host_may_be_killed_mid_write_or_exit_without_closing(project, fatal, status):
     p = project(Topics()).add({f"{n}.py": UPLOAD for n in range(10)})

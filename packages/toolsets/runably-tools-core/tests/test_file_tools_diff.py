@@ -42,6 +42,7 @@ def test_distant_changes_in_a_long_file_get_a_small_hunk_each(ws):
     ]
 
 
+@pytest.mark.slow
 def test_a_diff_too_costly_to_minimise_is_still_true(ws):
     lines = [f"{n % 150}\n" for n in range(9000)]
     old = "".join(lines)

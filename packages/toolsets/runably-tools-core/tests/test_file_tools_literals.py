@@ -64,6 +64,7 @@ LINES = [first + second + end for first in LETTERS for second in LETTERS for end
 LINES += ["", *LETTERS]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(PATTERNS)
 def test_a_line_that_matches_holds_a_needle(pattern):

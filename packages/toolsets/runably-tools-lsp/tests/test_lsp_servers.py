@@ -16,6 +16,8 @@ from runably_models import ConfigurationError
 from runably_tool import ToolContext, ToolsetStatus
 from runably_tools_lsp import LanguageServer, LspToolset
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["bench"]
 
 

@@ -14,6 +14,8 @@ from runably_models import ToolSuccess
 from runably_tool import ToolsetStatus
 from runably_tools_mcp import McpError, McpStdioServer
 
+pytestmark = pytest.mark.slow
+
 bench = mcp_support.bench
 
 HOST = """

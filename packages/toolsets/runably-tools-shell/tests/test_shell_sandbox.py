@@ -12,6 +12,8 @@ from shell_support import Shell, held, make_shell_fixture, shell_fixture  # noqa
 
 from runably_tools_shell import sandbox_problem
 
+pytestmark = pytest.mark.slow
+
 GIT = "git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false"
 
 

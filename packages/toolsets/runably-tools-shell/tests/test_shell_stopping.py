@@ -20,6 +20,8 @@ from runably_models import AbortReason
 from runably_tool import CancelReason
 from runably_tools_shell import _job
 
+pytestmark = pytest.mark.slow
+
 STUBBORN = f"""
     echo so far
     (trap '' TERM; touch deaf; {FOREVER}) &
