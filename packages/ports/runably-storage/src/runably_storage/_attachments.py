@@ -6,6 +6,7 @@ from runably_models import ConfigurationError, ConversationId, NotFoundError
 
 
 def attachment_digest(data: bytes) -> str:
+    """The name of an attachment: its SHA-256, in hex."""
     import hashlib
 
     return hashlib.sha256(data).hexdigest()
@@ -22,3 +23,6 @@ class NoAttachments:
 
     async def list_attachments(self, conversation: ConversationId) -> Sequence[str]:
         return ()
+
+    async def delete_attachments(self, conversation: ConversationId) -> None:
+        pass

@@ -18,8 +18,9 @@ from runably_routing import ProviderOptions
 from runably_runner import Instructions, Model, OpenContext
 from runably_sdk._agent import checked_opener
 from runably_sdk._providers import SILENCE_TIMEOUT, ProviderChoice
-from runably_sdk._runtime import Folder, Runtime, SeparateAttachments, Wiring
+from runably_sdk._runtime import Folder, Runtime, Wiring
 from runably_sdk._sdk import RunablySDK
+from runably_sdk._store_checks import SeparateAttachments
 from runably_storage import Storage
 from runably_tool import PermissionPort, RecoveryPort, SnapshotPort, Toolset
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct, field
 
@@ -65,8 +65,9 @@ from runably_sdk._opening import Openings
 from runably_sdk._ownership import Share
 from runably_sdk._prompting import Prompter
 from runably_sdk._providers import ProviderWiring
+from runably_sdk._store_checks import SeparateAttachments, check_attachments, check_storage
 from runably_snapshots import Snapshots
-from runably_storage import AttachmentStore, QueuedInput, Storage, forget_record
+from runably_storage import QueuedInput, Storage, forget_record
 from runably_storage_memory import MemoryStorage
 from runably_tool import (
     AskAlways,
@@ -89,12 +90,6 @@ _BY_CONVERSATION = (STOPS, DRAFTS, SUBAGENT_COUNTS)
 """The namespaces whose keys are the ids of conversations."""
 _NO_RULES = PermissionRules()
 _SYSTEM_CLOCK = SystemClock()
-
-
-class SeparateAttachments(AttachmentStore, Protocol):
-    """Attachments outside the backend, which must be told when a conversation is deleted."""
-
-    async def delete_attachments(self, conversation: ConversationId) -> None: ...
 
 
 class Wiring(Struct, kw_only=True):
@@ -133,7 +128,10 @@ class Runtime:
         self.storage = store = MemoryStorage() if wiring.storage is None else wiring.storage
         self.stores: Share[Storage] = Share()
         self.toolsets: Share[Toolset] = Share()
+        if wiring.attachments is not None:
+            check_attachments(wiring.attachments)
         if shared:
+            check_storage(store)
             self.stores.use(store)
         self.toolsets.use(*registry.tools.toolsets)
         self._separate_attachments = wiring.attachments
