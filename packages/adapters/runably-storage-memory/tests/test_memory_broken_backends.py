@@ -180,4 +180,22 @@ def test_a_mistake_is_caught_and_named(backend, suite, message):
 
 def test_a_missed_wake_up_is_reported_as_a_hang():
     found = failures(suites.ChangeFeedSuite, MissesAWakeUp, timeout=0.5)
-    assert next(found) == "The store still hung after 0.5 s."
+    assert next(found).startswith("Still waiting for")
+
+
+def test_a_hang_names_the_method_that_did_not_return():
+    class Hangs(MemoryStorage):
+        async def create_workspace(self, workspace):
+            await asyncio.Future()
+
+    found = failures(suites.WorkspaceStoreSuite, Hangs, timeout=0)
+    assert next(found).startswith("Still waiting for create_workspace after 0 s. Set `timeout`")
+
+
+def test_a_drivers_own_timeout_is_not_taken_for_a_hang():
+    class TimesOut(MemoryStorage):
+        async def create_workspace(self, workspace):
+            raise TimeoutError("The driver gave up.")
+
+    with pytest.raises(TimeoutError, match="The driver gave up"):
+        next(failures(suites.WorkspaceStoreSuite, TimesOut))

@@ -2,8 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from runably_models import Conversation, ConversationId, NotFoundError, Session, SessionId
@@ -69,11 +70,22 @@ def case(check: Callable[[S, Any], Coroutine[Any, Any, None]]) -> Callable[[S], 
 
     async def run(suite: S) -> None:
         async with suite.open_store() as store:
+            # Noted just before the timeout, whose cancelling ends those calls.
+            calls: set[str] = set()
+            asyncio.get_running_loop().call_later(
+                suite.timeout, lambda: calls.update(_unanswered())
+            )
+            limit = asyncio.timeout(suite.timeout)
             try:
-                async with asyncio.timeout(suite.timeout):
+                async with limit:
                     await check(suite, store)
             except TimeoutError as error:
-                raise AssertionError(f"The store still hung after {suite.timeout:g} s.") from error
+                if not limit.expired():
+                    raise
+                raise AssertionError(
+                    f"Still waiting for {', '.join(sorted(calls)) or 'the store'} after "
+                    f"{suite.timeout:g} s. Set `timeout` on your suite to change how long to wait."
+                ) from error
 
     def test(self: S) -> None:
         # With a factory, the thread's current loop is left as a test framework may have set it.
@@ -82,6 +94,17 @@ def case(check: Callable[[S, Any], Coroutine[Any, Any, None]]) -> Callable[[S], 
 
     test.__name__ = check.__name__
     return test
+
+
+def _unanswered() -> Iterator[str]:
+    """The store's methods that a task is suspended in."""
+    for task in asyncio.all_tasks():
+        step: object = task.get_coro()
+        while isinstance(step, CoroutineType):
+            if step.__name__ in dir(Storage):
+                yield step.__name__
+                break
+            step = step.cr_await
 
 
 def expect(actual: object, expected: object, rule: str) -> None:
