@@ -1,4 +1,4 @@
-"""Write the API reference: every export of the SDK and of the hosts, grouped by who needs it.
+"""Write the API reference: every export of the SDK, the hosts and the storage port, by audience.
 
 The build fails if a public name is on no page, or has no docstring of its own.
 """
@@ -202,8 +202,12 @@ def _by_page(exports: list[Export]) -> dict[Page, list[Export]]:
 
 def _exports() -> Iterator[Export]:
     loader = griffe.GriffeLoader(search_paths=list(PACKAGES.glob("*/*/src")))
-    for package in ("runably_sdk", *HOSTS):
+    in_sdk = {name for name, _ in _imports("runably_sdk")}
+    for package in ("runably_sdk", *HOSTS, "runably_storage"):
         for name, source in _imports(package):
+            # Of the port, only the helpers for a backend are not in the SDK too.
+            if package == "runably_storage" and name in in_sdk:
+                continue
             if source not in loader.modules_collection:
                 loader.load(source)
             definition = loader.modules_collection[source][name].final_target

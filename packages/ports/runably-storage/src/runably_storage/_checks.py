@@ -19,11 +19,13 @@ def check_text(*texts: str | None) -> None:
 
 
 def check_count(name: str, count: int | None) -> None:
+    """Refuse a `limit`, `after` or `back` that is negative, or too great for a database."""
     if count is not None and not 0 <= count <= _MAX_COUNT:
         raise InvalidInputError(f"`{name}` is {count}. Give a number from 0 to {_MAX_COUNT}.")
 
 
 def check_status(status: ConversationStatus | None) -> None:
+    """Refuse `RUNNING`, which is never written. `encode_write` calls this."""
     if status == ConversationStatus.RUNNING:
         raise InvalidInputError(
             "RUNNING is never written, since it follows from the lease. Give the status that "
@@ -32,6 +34,7 @@ def check_status(status: ConversationStatus | None) -> None:
 
 
 def check_parent(what: str, stored: str | None, given: str | None) -> None:
+    """Refuse an update that changes the id of its parent, which `what` names, as "session"."""
     if given != stored:
         raise InvalidInputError(
             f"An update cannot change the {what} from {stored!r} to {given!r}. Keep the first."

@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class Codec(Generic[T]):
+    """Turns one kind of value into the bytes to store, and back."""
+
     def __init__(self, name: str, shape: Any) -> None:
         self._name = name
         self._shape = shape
@@ -52,8 +54,14 @@ class Codec(Generic[T]):
 
 
 CONVERSATION_CODEC = Codec[Conversation]("conversation", Conversation)
+"""The codec for a `Conversation`."""
 ENTRY_CODEC = Codec[Entry]("journal entry", Entry)
+"""The codec for a journal `Entry`."""
 QUEUED_INPUT_CODEC = Codec[QueuedInput]("queued message", QueuedInput)
+"""The codec for a `QueuedInput`."""
 SESSION_CODEC = Codec[Session]("session", Session)
+"""The codec for a `Session`."""
 WAIT_CODEC = Codec[Wait]("wait", Wait)
+"""The codec for a `Wait`."""
 WORKSPACE_CODEC = Codec[Workspace]("workspace", Workspace)
+"""The codec for a `Workspace`."""

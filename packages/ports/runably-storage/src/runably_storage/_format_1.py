@@ -20,7 +20,10 @@ T = TypeVar("T")
 
 
 class Backfill:
-    """A damaged row is passed over, or it would keep the whole store from opening."""
+    """What to note about a conversation when migrating a store of format 1.
+
+    A damaged row is passed over, or it would keep the whole store from opening.
+    """
 
     def __init__(self, body: bytes, status: str, entries: Iterable[bytes]) -> None:
         conversation = _read(CONVERSATION_CODEC, body)

@@ -18,6 +18,8 @@ from runably_models import (
 
 
 class UsageRow(NamedTuple):
+    """Tokens and their cost at one time, for `sum_usage` to add up."""
+
     at: float
     input_tokens: int
     output_tokens: int
@@ -28,7 +30,10 @@ class UsageRow(NamedTuple):
 
 
 class JournalIndex:
-    """Entries are numbered from 1. Usage with no time of its own is dated `now` or later."""
+    """The messages, usage and time of some entries, to note beside the journal.
+
+    Entries are numbered from 1. Usage with no time of its own is dated `now` or later.
+    """
 
     def __init__(self, entries: Iterable[Entry | None], now: float) -> None:
         self.messages: list[tuple[int, MessageId]] = []
@@ -62,4 +67,5 @@ class JournalIndex:
 
 
 def parent_of(conversation: Conversation) -> ConversationId | None:
+    """The id of a subagent's parent, and None for any other conversation."""
     return conversation.parent.conversation if conversation.parent else None

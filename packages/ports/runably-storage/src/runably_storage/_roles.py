@@ -366,5 +366,8 @@ class Storage(
         ...
 
     async def aclose(self) -> None:
-        """Let go of connections and threads. Data and leases stay, and the next use opens anew."""
+        """Let go of connections and threads. Data and leases stay, and the next use opens anew.
+
+        A wait for entries or for a record goes on through a close.
+        """
         ...

@@ -10,6 +10,8 @@ from runably_storage._values import Lease, Write
 
 
 class EncodedWrite(Struct, frozen=True):
+    """A `Write` as the bytes to store, with what to note beside them."""
+
     lease: Lease
     entries: list[bytes]
     status: ConversationStatus | None
@@ -19,6 +21,7 @@ class EncodedWrite(Struct, frozen=True):
 
 
 def encode_write(write: Write, now: float) -> EncodedWrite:
+    """Check a write and encode it. `now` dates any usage that has no time of its own."""
     check_status(write.status)
     check_text(write.lease.conversation)
     entries = [ENTRY_CODEC.encode(entry) for entry in write.entries]
