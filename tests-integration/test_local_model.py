@@ -6,6 +6,8 @@ the wire to the file and back, not the agent's skill.
 
 import json
 import os
+from dataclasses import dataclass
+from typing import Literal
 
 import pytest
 from msgspec.structs import replace
@@ -16,9 +18,11 @@ from runably_sdk import (
     AnthropicClient,
     ChatCompletionsClient,
     Endpoint,
+    LoopConfig,
     MemoryStorage,
     MessageUpdated,
     MockLlmClient,
+    ModelSettings,
     ReadTool,
     ResponsesClient,
     SystemPrompt,
@@ -52,10 +56,15 @@ def question(file):
     return f"What is the word in {file}?"
 
 
-@pytest.fixture(params=DIALECTS)
-def model(request, require):
+@pytest.fixture
+def url(require):
     url = os.environ.get("RUNABLY_TEST_LLAMA_URL")
     require(url, "needs a local model: run the tests through .ci/with-local-model")
+    return url
+
+
+@pytest.fixture(params=DIALECTS)
+def model(request, url):
     endpoint = Endpoint(PROVIDERS[request.param], "tiny", url)
     return SamePromptEachRun(DIALECTS[request.param](endpoint))
 
@@ -77,6 +86,18 @@ async def primed(tmp_path):
         async with Agent(teacher, **options) as agent:
             assert (await agent.prompt(question(file))).text == f"The word is {word}."
     return options
+
+
+@dataclass
+class Fruit:
+    name: Literal["apple", "pear"]
+
+
+async def test_the_server_holds_a_model_that_writes_no_json_to_the_type(url):
+    config = LoopConfig(max_output_retries=0, settings=ModelSettings(max_output_tokens=40))
+    async with Agent("openai-compatible/tiny", base_url=url, config=config) as agent:
+        run = await agent.prompt("Tell me a story.", output=Fruit)
+    assert run.output in (Fruit("apple"), Fruit("pear"))
 
 
 # Two words for one question, so that a lucky guess cannot pass.

@@ -184,6 +184,7 @@ _ROWS = (
         "openai-compatible",
         key_variables=("OPENAI_COMPATIBLE_API_KEY",),
         key_required=False,
+        quirks=frozenset({Quirk.JSON_SCHEMA_OUTPUT}),
     ),
     Provider("test", SCENARIO_DIALECT, key_required=False),
 )
