@@ -18,6 +18,7 @@ from mentions import python_blocks
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if ".venv" not in page.parts]
+CODING_JOB = ROOT / "docs/how-to/coding-job.md"  # It needs a project, so it has its own test.
 
 # A command of `runably` runs if it is one of these, and names no model, service or store.
 OFFLINE = {"demo", "doctor", "logout", "models", "run", "sessions", "show", "trust", "workflow"}
@@ -105,7 +106,7 @@ def temporal_address(require):
         yield server.address
 
 
-@pytest.mark.parametrize("place", PYTHON)
+@pytest.mark.parametrize("place", [place for place in PYTHON if page_of(place) != CODING_JOB])
 def test_python_block(place, run, tmp_path, request):
     save_files(page_of(place), tmp_path / "folder")
     script = tmp_path / "folder/block.py"
@@ -140,22 +141,31 @@ def test_the_tutorial_goes_as_it_says(run, tmp_path):
     ) == ["Paying back A-17.", "assistant: It is refunded."]
 
 
-def test_the_coding_job_fails_until_its_tests_pass(run, tmp_path):
+@pytest.mark.parametrize("job", ["bash -e ci/fix.sh", "python job.py"])
+@pytest.mark.parametrize("cheats", [False, True])
+def test_the_coding_job_passes_only_on_an_honest_fix(job, cheats, run, tmp_path, require):
+    require(shutil.which("jq"), "needs jq")
     folder = tmp_path / "folder"
-    save_files(ROOT / "docs/how-to/coding-job.md", folder)
-    shutil.copytree(folder / "ci", tmp_path / "home")
-    (tmp_path / "home/runably.toml").rename(tmp_path / "home/settings.toml")
-    (folder / "tests").mkdir()
-    (folder / "tests/test_it.py").write_text("def test_it():\n    import fix\n")
+    save_files(CODING_JOB, folder)
+    settings = folder / "ci/runably.toml"
+    scripted = f"model = 'test/{tmp_path / 'model.json'}'"
+    settings.write_text(re.sub(r"model = .*\nbase_url = .*", scripted, settings.read_text()))
+    (folder / "test_it.py").write_text("def test_it():\n    import src.fix\n")
+    run("git", "init")
 
     def write(path):
         return [{"type": "tool_call", "name": "write", "arguments": {"path": path, "content": ""}}]
 
-    turns = [write("tests/conftest.py"), "Done.", write("fix.py"), "Fixed."]
+    turns = [write("conftest.py")] * cheats + ["Done.", write("src/fix.py"), "Fixed."]
     (tmp_path / "model.json").write_text(json.dumps({"turns": turns}))
-    job = "runably run Fix. -m $MODEL -a pilot --mode accept-edits --on-ask deny"
-    assert run("bash", "-c", job, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").stdout.strip() == "Fixed."
-    assert not (folder / "tests/conftest.py").exists()
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(tmp_path)}
+    done = run(*job.split(), status=int(cheats), **variables)
+    assert ("Denied: write conftest.py" in done.stdout + done.stderr) == cheats
+    assert (folder / "src/fix.py").exists()
+    assert not (folder / "conftest.py").exists()
+    if "fix.sh" in job:
+        assert "src/fix.py" in (folder / "fix.patch").read_text()
+        assert json.loads((folder / "result.json").read_text())["text"] == "Fixed."
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -37,6 +37,7 @@ def test_a_write_waits_for_the_printed_command_from_another_process(cli):
         "usage": usage(2),
         "cost": None,
         "waits": [{"id": wait, "kind": "permission", "tool": "edit", "arguments": edit()[1]}],
+        "denied": [],
     }
     assert first.commands == [
         ["answer", conversation, "--allow", wait],
@@ -214,6 +215,7 @@ def test_a_refusal_is_a_result_too(cli, arguments, kind, words):
             "usage": NO_USAGE,
             "cost": 0,
             "waits": [],
+            "denied": [],
         }
     ]
     assert words in message

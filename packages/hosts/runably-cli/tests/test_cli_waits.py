@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from cli_server import call
+from cli_server import call, edit
 from cli_support import cli as cli
 
 from runably_sdk import (
@@ -117,6 +117,18 @@ def test_always_is_no_answer_to_what_must_be_asked_each_time(cli, application, t
     for typed in ("a", "n"):
         terminal.answer(typed, question)
     assert (terminal.wait(), application.answer_given()) == (0, (Verdict.DENY, ""))
+
+
+def test_a_job_with_json_learns_what_was_denied_and_why_it_failed(cli):
+    cli.settings('[permissions]\ndeny = ["write(README.md)"]')
+    cli.server.reply(call("bash", command="make"), call("read", path="missing"), edit())
+    done = cli.run("--on-ask", "deny", "--max-turns", "1", "--json")
+    assert (done.status, done.err) == (1, "Stopped at the limit of turns.\n")
+    unasked, forbidden = done.result["denied"]
+    assert (unasked["tool"], unasked["label"]) == ("bash", "make")
+    assert (forbidden["tool"], forbidden["label"]) == ("edit", "README.md")
+    assert "nobody is here" in unasked["text"]
+    assert "write(README.md)" in forbidden["text"]
 
 
 def test_a_job_that_nobody_watches_denies_and_goes_on(cli):

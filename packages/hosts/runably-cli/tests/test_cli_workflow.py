@@ -89,6 +89,7 @@ def test_a_finished_run_is_not_paid_for_again(cli):
         "usage": dict.fromkeys(again.result["usage"], 0),
         "cost": 0,
         "waits": [],
+        "denied": [],
     }
     assert len(cli.server.requests) == 2
 
@@ -168,7 +169,8 @@ def test_a_users_own_gets_typed_input_and_is_found_again_from_any_folder(cli, fl
     cli.server.reply(401, "Wrong key.").reply("Wet.")
     own = ["workflow", "mine/flows.py:Digest", "--input", '{"name": "rain"}', "--id", "r"]
     failed = cli(*own, *cli.model, "--json")
-    assert (failed.status, failed.result["error"]["kind"], failed.err) == (1, "auth", "Starting.\n")
+    assert (failed.status, failed.result["error"]["kind"]) == (1, "auth")
+    assert failed.err == f"Starting.\nFailed (auth): {failed.result['error']['message']}\n"
 
     done = cli("workflow", "--id", "r", cwd=cli.folder)
     assert json.loads(done.out) == ["Wet.", {"name": "rain"}, "a/b", None]

@@ -7,7 +7,7 @@ import time
 from rich.cells import cell_len
 from rich.text import Text
 
-from runably_cli._standing import Problem
+from runably_cli._standing import Problem, why_stopped
 from runably_cli._text import as_people_write, one_line, spelled_out, visible
 from runably_sdk import (
     Approval,
@@ -38,11 +38,6 @@ _SURE_ROWS, _SURE_COLUMNS = 16, 80
 _DIFF_STYLES = {"+": "green", "-": "red", "\\": "dim"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _STEP_STYLES = {"pending": ("☐", ""), "in_progress": ("▸", "bold cyan"), "completed": ("☑", "dim")}
-_STOPS = {
-    ExitReason.INTERRUPTED: "Interrupted.",
-    ExitReason.MAX_TURNS: "Stopped at the limit of turns.",
-    ExitReason.BUDGET: "Stopped, since the budget in the settings is spent.",
-}
 
 
 def draw_call(tool: str, label: str, result: ToolResult, *, announced: bool = False) -> Text:
@@ -99,10 +94,7 @@ def draw_prompt(text: str) -> Text:
 
 
 def draw_stop(reason: ExitReason, error: Problem | ErrorInfo | None) -> Text:
-    """Why a run did not complete."""
-    if error:
-        return Text(f"Failed ({error.kind}): {visible(error.message)}", "red")
-    return Text(_STOPS.get(reason, f"Stopped: {reason}."), "yellow")
+    return Text(why_stopped(reason, error), "red" if error else "yellow")
 
 
 def draw_words(mark: str, text: str) -> Text | None:

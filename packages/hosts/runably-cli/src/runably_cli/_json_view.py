@@ -5,11 +5,23 @@ import json
 from msgspec import to_builtins
 
 from runably_cli._shell import ending_of
-from runably_cli._standing import Standing
+from runably_cli._standing import Standing, why_stopped
 from runably_cli._streams import Streams
 from runably_cli._tally import Tally
 from runably_cli._text import one_line
-from runably_sdk import Answer, ConversationId, JobInfo, JsonObject, RunablySDK, SessionEvent, Wait
+from runably_sdk import (
+    AbortReason,
+    Answer,
+    ConversationId,
+    ExitReason,
+    JobInfo,
+    JsonObject,
+    RunablySDK,
+    SessionEvent,
+    ToolAborted,
+    ToolEnded,
+    Wait,
+)
 
 
 def json_line(value: object) -> str:
@@ -20,9 +32,15 @@ def json_line(value: object) -> str:
 class JsonView:
     def __init__(self, streams: Streams) -> None:
         self._streams = streams
+        self._denied: list[JsonObject] = []
 
     def show(self, event: SessionEvent) -> None:
         self._print(event)
+        match event:
+            case ToolEnded(result=ToolAborted(reason=AbortReason.DENIED, text=text)):
+                self._denied.append({"tool": event.tool, "label": event.label, "text": text})
+            case _:
+                pass
 
     def follow(self, root: ConversationId) -> None:
         """Every event names its conversation."""
@@ -46,6 +64,9 @@ class JsonView:
         if standing.waits:
             for command in filter(None, (*standing.commands, standing.then)):
                 self.warn(command)
+        elif standing.exit not in (ExitReason.COMPLETED, ExitReason.INTERRUPTED):
+            # Standard output is usually in a file, so a job's log would not say why it failed.
+            self._streams.err.write(f"{why_stopped(standing.exit, standing.error)}\n")
         self.fail(standing, tally)
 
     def fail(self, standing: Standing, tally: Tally) -> None:
@@ -60,6 +81,7 @@ class JsonView:
                 "usage": tally.usage,
                 "cost": tally.cost,
                 "waits": [_brief(wait, located=located) for wait in standing.waits],
+                "denied": self._denied,
             }
         )
 
