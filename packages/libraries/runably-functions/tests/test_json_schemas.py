@@ -37,6 +37,8 @@ def nested(key, depth, value, **beside):
         ({"uniqueItems": True}, [{"n": n} for n in range(50_000)], [[], []]),
         ({"type": "array"}, (1,), "1"),
         ({"dependencies": {"a": ["b"]}}, {"a": 1, "b": 2}, {"a": 1}),
+        (DRAFT_7 | {"dependencies": {"c": {}, "a": ["b"]}}, {"a": 1, "b": 2}, {"a": 1}),
+        ({"$schema": "http://json-schema.org/draft-03/schema#", "type": "null"}, None, 1),
         ({"format": "email", "maxLength": 3}, "kim", "kim@a"),
         (DRAFT_7 | {"format": "email"}, "kim@a", "kim"),
         (DRAFT_7 | {"items": [{"$ref": "#"}], "multipleOf": 0.01}, [19.99], [0.001]),
@@ -44,7 +46,7 @@ def nested(key, depth, value, **beside):
         ({"$ref": DRAFT_7["$schema"]}, {"type": "null"}, {"type": 1}),
         (CHAIN, nested("next", 40, {}, kind="c"), nested("next", 40, 1, kind="c")),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_what_fits(schema, good, bad):
     assert schema_problems(schema, good, "value") == []
@@ -59,9 +61,13 @@ def test_what_fits(schema, good, bad):
         ({"patternProperties": {r"\p{L}": {}}}, "cannot be used for names"),
         ({"items": {"$ref": "#/$defs/gone"}}, "is not in the schema"),
         ({"items": {"$ref": "other.json"}}, "may not refer to another document"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"type": "text"}}}, "'text' is not valid"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"$ref": "#/gone"}}}, "is not in the schema"),
+        ({"$id": 5}, "is malformed"),
+        ({"patternProperties": {"a": {}, "(?i)b": {}}}, "cannot be used for names"),
         (nested("not", 200, {}), "nested more than 96 deep"),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_a_bad_schema_is_refused_before_any_value_leads_to_its_fault(schema, reason):
     with pytest.raises(ValueError, match=reason):

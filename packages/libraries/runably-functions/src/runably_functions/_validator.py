@@ -27,6 +27,7 @@ from runably_models import JsonObject
 
 _MAX_PROBLEMS = 5
 _MAX_NESTING = 96
+_DRAFTS = cast(Any, REGISTRY)  # With this registry, no other document is ever fetched.
 
 _Keyword = Callable[[Any, Any, Any, JsonObject], Iterable[ValidationError]]
 
@@ -46,18 +47,12 @@ class Validator:
         _check_nesting(schema, _MAX_NESTING)
         named = {"$schema": str(schema.get("$schema"))}
         stock: Any = validators.validator_for(named, Draft202012Validator)
-        try:
-            stock.check_schema(schema, _patterns())
-        except SchemaError as error:
-            raise ValueError(error.message) from error
         # A reference to a root that names its draft would lead back to the stock keywords.
         schema = {key: item for key, item in schema.items() if key != "$schema"}
-        root = specification_with(stock.ID_OF(stock.META_SCHEMA)).create_resource(schema)
-        drafts = cast(Any, REGISTRY)  # With this registry, no document is ever fetched.
-        _check_references(root, drafts.resolver_with_root(root))
+        _check(schema, stock)
         # From draft 2019-09 on, `format` is only a note.
         formats = None if "dependentRequired" in stock.VALIDATORS else stock.FORMAT_CHECKER
-        self._checker = _mended(stock)(schema, registry=drafts, format_checker=formats)
+        self._checker = _mended(stock)(schema, registry=_DRAFTS, format_checker=formats)
 
     def problems(self, value: object, part: object = None) -> list[Problem]:
         """The first few, against the whole schema or a part of it."""
@@ -68,7 +63,7 @@ class Validator:
         except RecursionError:
             return [Problem((), "It is nested too deeply to be checked.")]
         except Unresolvable:  # A part cannot always be judged apart from its root.
-            return []
+            return [Problem((), "Its schema has a broken reference.")] if part is None else []
         finally:
             _known.reset(token)
 
@@ -88,23 +83,42 @@ def _check_stack() -> None:
         raise RecursionError
 
 
-def _check_references(resource: Any, resolver: Any) -> None:
-    """jsonschema would find a bad one only when a value leads to it."""
-    contents: JsonObject | bool = resource.contents
-    own = contents if isinstance(contents, dict) else {}
-    try:
+def _check(schema: JsonObject, stock: Any) -> None:
+    """With all that it refers to. jsonschema would find a fault only when a value leads to it."""
+    draft: Any = specification_with(stock.ID_OF(stock.META_SCHEMA))
+    targets: list[tuple[object, Any]] = []
+    seen = set[int]()
+
+    def walk(resource: Any, resolver: Any) -> None:
+        own: JsonObject = resource.contents
+        seen.add(id(own))
         for name in own.keys() & {"$ref", "$dynamicRef"}:
-            resolver.lookup(own[name])
-        for pattern in own.get("patternProperties", ()):
+            found = resolver.lookup(own[name])
+            if own[name].startswith("#"):  # It may be under any name, such as `components`.
+                targets.append((found.contents, found.resolver))
+        patterns = own.get("patternProperties", ())
+        for pattern in *patterns, "|".join(patterns):  # jsonschema uses them in both ways.
             re.compile(pattern)
+        for each in resource.subresources():
+            if isinstance(each.contents, dict):
+                walk(each, resolver.in_subresource(each))
+
+    try:
+        targets.append((schema, _DRAFTS.resolver_with_root(draft.create_resource(schema))))
+        for target, resolver in targets:
+            if id(target) not in seen and not isinstance(target, bool):
+                stock.check_schema(target, _patterns())
+                walk(draft.create_resource(target), resolver)
+    except SchemaError as error:
+        raise ValueError(error.message) from error
     except Unresolvable as error:
         raise ValueError(
             f"{error.ref!r} is not in the schema, which may not refer to another document"
         ) from error
     except re.error as error:
         raise ValueError(f"{error.pattern!r} cannot be used for names: {error}") from error
-    for each in resource.subresources():
-        _check_references(each, resolver.in_subresource(each))
+    except (AttributeError, OverflowError, TypeError) as error:
+        raise ValueError("An `$id`, a `$ref` or a pattern in it is malformed") from error
 
 
 @cache
@@ -120,7 +134,8 @@ def _is_pattern(value: object) -> bool:
 
 @cache
 def _mended(stock: Any) -> Any:
-    keywords = {name: _once(stock.VALIDATORS[name]) for name in ("$ref", "anyOf", "oneOf")}
+    recursive = stock.VALIDATORS.keys() & {"$ref", "anyOf", "oneOf"}
+    keywords = {name: _once(stock.VALIDATORS[name]) for name in recursive}
     keywords["dependencies"] = Draft7Validator.VALIDATORS["dependencies"]  # Few name their draft.
     types = stock.TYPE_CHECKER.redefine("array", _is_array)
     return cast(Any, validators).extend(stock, keywords | EXACT, type_checker=types)
