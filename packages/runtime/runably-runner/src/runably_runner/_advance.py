@@ -90,7 +90,7 @@ async def step(driver: Driver, leased: LeasedConversation) -> Progress:
             pass
     finally:
         stop_following()
-    await leased.flush()
+    await leased.flush(inline=True)
     driver.on_stored()
     return progress
 
@@ -162,7 +162,7 @@ async def _plan(driver: Driver, leased: LeasedConversation) -> Plan:
     """For the agent that has the conversation now."""
     transcript, plan = leased.transcript, driver.plan
     if not plan:
-        await leased.flush()  # So that this start counts, even if it kills the process.
+        await leased.flush(inline=True)  # So that this start counts, even if it kills the process.
         driver.on_stored()
     if not plan or transcript.handed_to not in (None, plan.info.agent.id):
         first = await driver.tree.plan_for(driver.conversation)

@@ -45,7 +45,7 @@ class LocalScheduler:
 
     async def start(self, submission: Submission) -> Run[Any]:
         """The run belongs to the runtime, and so outlives the caller."""
-        request = _LocalRequest(self._services, submission, keeps_events=True)
+        request = _LocalRequest(self._services, submission, started=True)
         task = asyncio.create_task(request.run())
         self._services.live.tasks.add(task)
         task.add_done_callback(request.on_end)
@@ -60,21 +60,25 @@ class LocalScheduler:
 
 
 class _LocalRequest:
-    def __init__(self, services: Services, submission: Submission, *, keeps_events: bool = False):
+    def __init__(self, services: Services, submission: Submission, *, started: bool = False):
         self.accepted: Accepted | None = None
         self.stored = Latch()
         self.is_stored = False
         self._services = services
         self._live = services.live.new(submission.owner)
         self._submit = Submit(services, submission, self._live.control)
-        self._keeps_events = keeps_events
+        self._started = started
+        """Whether it has a task of its own, and keeps its events for a `Run`."""
         self._events: EventStream | None = None
 
     async def run(self) -> RunResult[Any]:
         with self._live.under(self._submit.given.conversation):
             async with AsyncExitStack() as stack:
                 await self._submit.plan(stack)
-                result = await run_to_end(self._see_through(), self._live.control.run.cancel)
+                work = self._see_through()
+                if not self._started or self._services.open_context:  # The host can cancel it.
+                    work = run_to_end(work, self._live.control.run.cancel)
+                result = await work
         return typed(result, self._submit.planned)
 
     def as_run(self, task: asyncio.Task[RunResult[Any]]) -> Run[Any]:
@@ -96,7 +100,7 @@ class _LocalRequest:
         tree, root = submit.tree, submit.tree.root
         driver = Driver(tree, root, self._live, start_child=start_child)
         driver.on_stored = self._note_stored
-        events = EventStream(self._services.broadcaster, root.id) if self._keeps_events else None
+        events = EventStream(self._services.broadcaster, root.id) if self._started else None
         try:
             async with driver, AsyncExitStack() as stack:
                 accepted = await submit.store(stack)
