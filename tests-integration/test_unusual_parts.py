@@ -13,6 +13,7 @@ from runably_sdk import (
     LoopConfig,
     MemoryStorage,
     MockLlmClient,
+    RunablySDK,
     ToolEnded,
     Turn,
     WebSearch,
@@ -34,6 +35,35 @@ async def test_a_write_that_is_cancelled_allows_no_effect_and_no_later_write(rig
     run = await rig(calls("do"), "Done.", tools=[tool], storage=store).send()
     assert (tool.invocations, store.appends) == ([], nth)
     assert run.error.kind is ErrorKind.STORAGE
+
+
+@pytest.mark.parametrize("nth", [1, 2, 3, 4])
+async def test_the_same_holds_for_a_write_that_the_run_makes_itself(nth):
+    class Cancelling(MemoryStorage):
+        appends = 0
+
+        async def append(self, *arguments, **options):
+            self.appends += 1
+            if self.appends == nth:
+                raise asyncio.CancelledError
+            await super().append(*arguments, **options)
+
+    store, model = Cancelling(), MockLlmClient.from_turns(calls("do"), "Done.")
+    async with RunablySDK.builder().with_storage(store, write_delay=3600).build() as sdk:
+        run = await sdk.agent(model, tools=[Probe("do")]).prompt("Go.")
+    assert (run.error.kind, store.appends) == (ErrorKind.STORAGE, nth)
+
+
+async def test_a_loop_that_shuts_down_during_a_write_ends_the_run_there():
+    class ShuttingDown(MemoryStorage):
+        async def append(self, *arguments, **options):
+            asyncio.current_task().cancel()
+            await asyncio.sleep(0)
+
+    model = MockLlmClient(default="Done.")
+    async with RunablySDK.builder().with_storage(ShuttingDown(), write_delay=3600).build() as sdk:
+        run = await sdk.agent(model).prompt("Go.")
+    assert (run.error.kind, model.call_count) == (ErrorKind.STORAGE, 0)
 
 
 async def test_a_tool_may_take_its_presentation_from_another(rig):

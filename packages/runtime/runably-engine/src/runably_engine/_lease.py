@@ -132,6 +132,9 @@ class LeasedConversation:
             try:
                 await self._write()
                 turn.set_result(None)
+            except asyncio.CancelledError:  # If it is only the store's own, the write has failed.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
             finally:
                 turn.cancel()
         self._start_writing()
