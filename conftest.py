@@ -32,6 +32,44 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each of these starts the command, a host or a database server.
+_SLOW_FIXTURES = {"cli", "editor", "postgres_server", "servers"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests too")
+
+
+def _names_tests(config):
+    return config.option.file_or_dir or config.option.keyword
+
+
+def _leaves_slow_out(config):
+    """Whoever chooses tests gets them, slow or not."""
+    return not (config.option.slow or config.option.markexpr or _names_tests(config))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """All cores by default. For a few named tests, workers would cost more than they save."""
+    is_worker = hasattr(config, "workerinput")
+    if config.option.numprocesses is None and not (is_worker or _names_tests(config)):
+        config.option.numprocesses = "auto"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if not _SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("slow")
+    if _leaves_slow_out(config):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if _leaves_slow_out(config):
+        terminalreporter.write_line("The slow tests were left out. Add --slow to run them too.")
+
 
 def pytest_sessionfinish():
     """xdist kills a worker that is slow to exit, which would lose all that it measured."""

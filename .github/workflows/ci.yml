@@ -67,6 +67,6 @@ jobs:
           source .ci/lib.sh
           source .ci/temporal-tools.sh
           source .ci/dotnet-tools.sh
-          uv run coverage run -m pytest
+          uv run coverage run -m pytest --slow
       - run: uv run coverage combine --quiet && uv run coverage report --fail-under=0
       - run: .ci/check-installs
