@@ -15,6 +15,8 @@ from fleet.local_temporal import find_temporal, local_temporal
 from markdown_it import MarkdownIt
 from mentions import python_blocks
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if ".venv" not in page.parts]

@@ -33,6 +33,8 @@ from runably_sdk import (
     Turn,
 )
 
+pytestmark = pytest.mark.slow
+
 DIALECTS = {
     "openai-compatible": ChatCompletionsClient,
     "openai": ResponsesClient,

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from tooling_support import TOOLS, run_tool
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = Path("packages/hosts/runably-server/src/runably_server/protocol.schema.json")
 GENERATED = Path("packages/clients/node/src/protocol.ts")
 

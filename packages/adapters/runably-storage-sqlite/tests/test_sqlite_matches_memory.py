@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlite_support import opened
@@ -12,6 +13,8 @@ import runably_models as m
 from runably_storage import Lease, QueuedInput, attachment_digest
 from runably_storage.conformance._samples import said
 from runably_storage_memory import MemoryStorage
+
+pytestmark = pytest.mark.slow
 
 ids = st.sampled_from(["a"] * 6 + ["a\0", "a\0", "", "\ud800"])
 counts = st.sampled_from([0, 0, 1, 1, 2, 3, -1, 2**63 - 1, 2**63])

@@ -10,6 +10,8 @@ from permissions_support import SECRET, Desk, plant
 
 from runably_models import Command
 
+pytestmark = pytest.mark.slow
+
 # Written from the programs' manuals, and so with many forms that the policy has no entry for.
 PROGRAMS = {
     "cat": "-n -A --",

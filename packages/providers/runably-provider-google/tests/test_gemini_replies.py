@@ -133,6 +133,11 @@ async def test_calls_get_their_own_names_back_and_distinct_ids():
     assert len({each.call_id for each in whole}) == 3
 
 
+async def test_a_call_that_a_gateway_sends_twice_is_one_call():
+    call = chunk({"functionCall": {"id": "a", "name": "pay", "args": {"cents": 1}}})
+    assert [each.name for each in only(ToolCallDelta, await events_of(call, call, STOP))] == ["pay"]
+
+
 async def test_the_first_piece_of_a_call_is_never_run_as_the_whole():
     piece = {"functionCall": {"name": "delete", "willContinue": True}}
     _, [last] = await exchange([sse(chunk(piece), STOP)])
