@@ -18,7 +18,6 @@ from temporalio.client import Client
 
 from runably_sdk import (
     AgentDefinition,
-    AgentId,
     AgentTool,
     LeaseLostError,
     LlmRequest,
@@ -90,7 +89,7 @@ def build(settings: Settings) -> RunablySDK:
         .with_storage(PostgresStorage(url), lease_ttl=settings.lease_ttl)
         .with_model(MockLlmClient(default=reply))
         .with_toolsets([write, tool(write, name="pay", approval=True), AgentTool()])
-        .with_agents(AgentDefinition(AgentId("helper"), description="Does a part of the plan."))
+        .with_agents(AgentDefinition("helper", description="Does a part of the plan."))
         .build()
     )
 

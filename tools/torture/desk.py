@@ -14,7 +14,6 @@ from phases import Phase
 
 from runably_sdk import (
     AgentDefinition,
-    AgentId,
     Answer,
     ErrorKind,
     ExitReason,
@@ -37,7 +36,7 @@ from runably_sdk import (
 
 _CONVERSATION = "desk"
 _CARD, _BANNED = "4111 1111 1111 1111", "guarantee"
-_AGENTS = tuple(map(AgentId, ("triage", "billing", "shipping")))
+_AGENTS = ("triage", "billing", "shipping")
 _NAP = 0.002
 
 

@@ -15,7 +15,6 @@ from phases import Phase
 from runably_sdk import (
     AbortReason,
     AgentDefinition,
-    AgentId,
     AgentTool,
     Answer,
     Approval,
@@ -128,7 +127,7 @@ class _Forest:
             return turn
 
         builder.with_toolsets([AgentTool(), write, tool(write, name="pay", approval=True)])
-        builder.with_agents(AgentDefinition(AgentId("helper"), description="Helps."))
+        builder.with_agents(AgentDefinition("helper", description="Helps."))
         return builder.with_model(MockLlmClient(default=reply)).with_sink(_Listener(parent))
 
     async def _open(self, sdk: RunablySDK) -> Session:

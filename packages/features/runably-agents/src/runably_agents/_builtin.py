@@ -2,12 +2,12 @@
 
 from runably_agents import _prompts
 from runably_agents._tool_names import CHANGING, LOOKING
-from runably_models import AgentDefinition, AgentId, ToolPolicy
+from runably_models import AgentDefinition, ToolPolicy
 
-CODE = AgentId("code")
-COMPACTION = AgentId("compaction")
+CODE = "code"
+COMPACTION = "compaction"
 
-_RESEARCHERS = (AgentId("explore"), AgentId("search"), AgentId("fetch"))
+_RESEARCHERS = ("explore", "search", "fetch")
 
 
 def _read_only(*without: str) -> ToolPolicy:
@@ -23,27 +23,27 @@ BUILT_IN_AGENTS = (
         "Implements and tests.",
     ),
     AgentDefinition(
-        AgentId("plan"),
+        "plan",
         _prompts.PLAN,
         "Plans a change.",
         tools=_read_only(),
-        delegates=(*_RESEARCHERS, AgentId("advisor")),
+        delegates=(*_RESEARCHERS, "advisor"),
     ),
     AgentDefinition(
-        AgentId("ask"),
+        "ask",
         _prompts.ASK,
         "Explains code.",
         tools=_read_only(),
         delegates=_RESEARCHERS,
     ),
     AgentDefinition(
-        AgentId("explore"),
+        "explore",
         _prompts.EXPLORE,
         "Maps a codebase.",
         tools=_read_only("fetch", "agent", "ask_user"),
     ),
     AgentDefinition(
-        AgentId("general"),
+        "general",
         _prompts.GENERAL,
         "Any other task.",
     ),
@@ -54,44 +54,44 @@ BUILT_IN_AGENTS = (
         tools=ToolPolicy(allow=(), read_only=True),
     ),
     AgentDefinition(
-        AgentId("search"),
+        "search",
         _prompts.SEARCH,
         "Locates code.",
         tools=ToolPolicy(allow=LOOKING, deny=CHANGING, read_only=True),
     ),
     AgentDefinition(
-        AgentId("fetch"),
+        "fetch",
         _prompts.FETCH,
         "Reads given URLs.",
         # `read` pages through a result that was too long.
         tools=ToolPolicy(allow=("fetch", "read"), deny=CHANGING, read_only=True),
     ),
     AgentDefinition(
-        AgentId("worker"),
+        "worker",
         _prompts.WORKER,
         "Exact, mechanical edits.",
         tools=ToolPolicy(deny=("fetch", "agent", "ask_user")),
     ),
     AgentDefinition(
-        AgentId("smart"),
+        "smart",
         _prompts.SMART,
         "Hard bugs; slow.",
         reasoning_effort="high",
     ),
     AgentDefinition(
-        AgentId("pilot"),
+        "pilot",
         _prompts.PILOT,
         "Long unattended work.",
         tools=ToolPolicy(deny=("ask_user",)),
     ),
     AgentDefinition(
-        AgentId("review"),
+        "review",
         _prompts.REVIEW,
         "Finds faults in a change.",
         tools=_read_only("fetch", "agent", "ask_user"),
     ),
     AgentDefinition(
-        AgentId("advisor"),
+        "advisor",
         _prompts.ADVISOR,
         "Second opinion.",
         tools=_read_only("agent", "ask_user"),

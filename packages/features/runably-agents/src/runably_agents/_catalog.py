@@ -25,7 +25,7 @@ from runably_storage import RecordStore
 if TYPE_CHECKING:
     from runably_agents._layers import Layers
 
-_PLAIN = AgentDefinition(AgentId("assistant"))
+_PLAIN = AgentDefinition("assistant")
 _BUILT_IN = {agent.id: agent for agent in BUILT_IN_AGENTS}
 _NOT_ABOUT_CODE = ("general", "advisor")
 

@@ -40,7 +40,7 @@ class Layers:
         return self._files.get(key_of(agent))
 
     def _add_edit(self, record: Record) -> None:
-        name = AgentId(record.key)
+        name = record.key
         try:
             self._agents[name] = decode(record).over(self._agents.get(name))
         except msgspec.DecodeError as error:
@@ -50,7 +50,7 @@ class Layers:
     def _add_file(self, file: AgentFile | BadFile) -> None:
         match file:
             case AgentFile(path, key):
-                name = self._ids.setdefault(key, AgentId(key))
+                name = self._ids.setdefault(key, key)
                 self._agents[name] = file.over(self._agents.get(name), self._ids)
                 self._files[key] = path
                 self.problems += (clean_text(f"{path} {note}.") for note in file.notes)

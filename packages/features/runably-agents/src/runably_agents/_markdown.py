@@ -45,7 +45,7 @@ class AgentFile(Struct, frozen=True):
 
     def over(self, original: AgentDefinition | None, ids: Mapping[str, AgentId]) -> AgentDefinition:
         """`ids` gives the real spelling of each agent's id, by its key."""
-        agent, changes = original or AgentDefinition(AgentId(self.key)), dict(self.fields)
+        agent, changes = original or AgentDefinition(self.key), dict(self.fields)
         # A tool that was denied comes back only by being named.
         kept = [tool for tool in agent.tools.deny if tool not in (changes.get("allow") or ())]
         changes["deny"] = tuple(dict.fromkeys([*kept, *changes.get("deny", ())]))

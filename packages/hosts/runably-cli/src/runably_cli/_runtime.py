@@ -12,7 +12,6 @@ from runably_cli._hooks import CommandHooks
 from runably_cli._settings import Settings, model_named, settings_path
 from runably_sdk import (
     PROVIDERS,
-    AgentId,
     BlobFsAttachments,
     CodeExecution,
     CompactionConfig,
@@ -111,7 +110,7 @@ async def _give_agents_their_models(builder: SDKBuilder, settings: Settings) -> 
     async with RunablySDK.builder().build() as sdk:
         known = {agent.id: agent for agent in await sdk.list_agents()}
     for name, wanted in settings.agents.items():
-        if not (agent := known.get(AgentId(name.lower()))):
+        if not (agent := known.get(name.lower())):
             raise ConfigurationError(
                 f"{settings_path()}: There is no agent {name!r}. The agents are: "
                 f"{', '.join(known)}. A project's own agent names its model in its file."

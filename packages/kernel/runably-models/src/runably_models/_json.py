@@ -19,7 +19,11 @@ def storable(value: S) -> S:
 
     Raises `TypeError` or `ValueError` if it holds something that JSON cannot.
     """
-    return msgspec.convert(_clean(msgspec.to_builtins(value, str_keys=True)), type(value))
+    try:
+        data = msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        data = msgspec.json.encode(_clean(msgspec.to_builtins(value, str_keys=True)))
+    return msgspec.json.decode(data, type=type(value))
 
 
 def _clean(value: object) -> object:

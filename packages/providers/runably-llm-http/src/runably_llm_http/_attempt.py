@@ -27,9 +27,8 @@ class Attempt:
 
     _exchange: Exchange
 
-    def __init__(self, reply: ReplyReader, clock: Clock, silence_timeout: float) -> None:
+    def __init__(self, clock: Clock, silence_timeout: float) -> None:
         self.had_content = False
-        self._reply = reply
         self._clock = clock
         self._silence_timeout = silence_timeout
         self._idle = IdleTimeout()
@@ -43,12 +42,11 @@ class Attempt:
         if self._exchange.status >= 300:
             raise self._routed(await self._refusal())
 
-    async def read(self) -> list[StreamEvent]:
+    async def read(self, reply: ReplyReader) -> list[StreamEvent]:
         """The next events, or none once `Completed` has come. Raises `ProviderError`.
 
         Nothing is given until there is content, so an attempt that is retried leaves no trace.
         """
-        reply = self._reply
         while not reply.over:
             known = len(reply.events)
             try:

@@ -83,12 +83,12 @@ class HttpLlmClient:
             return
         retries = 0
         for number in count(1):
-            sent, wire = mending.sent, mending.wire
-            reply = ReplyReader(self._dialect.decoder(sent), self.framing())
-            attempt = Attempt(reply, self._clock, self._silence_timeout)
+            attempt = Attempt(self._clock, self._silence_timeout)
             try:
-                await attempt.send(await access.authorised(wire), self._http_client)
-                while events := await attempt.read():
+                await attempt.send(await access.authorised(mending.wire), self._http_client)
+                # Not sooner, since what lives through the wait burdens the garbage collector.
+                reply = ReplyReader(self._dialect.decoder(mending.sent), self.framing())
+                while events := await attempt.read(reply):
                     mending.succeeded()
                     for event in events:
                         yield event

@@ -18,7 +18,6 @@ from runably_loop._context import CallScope
 from runably_loop._output import OutputFormat
 from runably_models import (
     AgentDefinition,
-    AgentId,
     ConfigurationError,
     Delegation,
     ErrorKind,
@@ -34,7 +33,7 @@ from runably_models import (
 )
 
 _MAX_DEPTH = 3
-_PLAIN = AgentDefinition(AgentId("assistant"), tools=ToolPolicy(allow=()))
+_PLAIN = AgentDefinition("assistant", tools=ToolPolicy(allow=()))
 _DIFFERS = (
     "A tool is invoked again after each agent that it invokes, and must then ask the same, in the "
     "same order. Keep the time and anything random out of the prompt."

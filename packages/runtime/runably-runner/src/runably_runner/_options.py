@@ -12,7 +12,6 @@ from runably_llm import LlmClient
 from runably_loop import Check, LoopConfig
 from runably_models import (
     AgentDefinition,
-    AgentId,
     Answer,
     ConversationId,
     InvalidInputError,
@@ -32,7 +31,7 @@ Model: TypeAlias = str | ModelRef | LlmClient
 """A model, as "PROVIDER/MODEL", a `ModelRef` or a client."""
 Instructions: TypeAlias = Callable[[Any], str | Awaitable[str]]
 
-BY_FUNCTION = AgentDefinition(AgentId("assistant"))
+BY_FUNCTION = AgentDefinition("assistant")
 """The agent of a run whose `system` is a function."""
 
 

@@ -223,7 +223,7 @@ class Planner(Struct, frozen=True, kw_only=True):
         if isinstance(chosen, AgentDefinition):
             return chosen
         agents = await self.agents.visible(session, trusted)
-        if not (agent := agents.get(AgentId(chosen))):
+        if not (agent := agents.get(chosen)):
             known = ", ".join(agents) or "none"
             message = f"There is no agent {chosen!r}. The agents are: {known}."
             raise ConfigurationError(" ".join([message, *await self.agents.problems(trusted)]))

@@ -12,7 +12,6 @@ from runably_engine import LeasedConversation
 from runably_models import (
     AbortReason,
     AgentDefinition,
-    AgentId,
     AlreadyExistsError,
     CallInfo,
     ConfigurationError,
@@ -81,7 +80,7 @@ class Spawner:
 
     async def _agent(self, run: RunInfo, agent_id: str) -> AgentDefinition:
         agents = await self._tree.services.planner.agents.delegates(run)
-        if not (agent := agents.get(AgentId(agent_id))):
+        if not (agent := agents.get(agent_id)):
             known = ", ".join(agents) or "none"
             raise ConfigurationError(f"There is no agent {agent_id!r}. The agents are: {known}.")
         return agent

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal, overload
 from runably_llm import ModelInfo
 from runably_models import (
     AgentDefinition,
-    AgentId,
     Conversation,
     ConversationId,
     InvalidInputError,
@@ -374,7 +373,7 @@ class Records:
         return await self._runtime.agents.list(files or {})
 
     async def get_agent(self, agent: str) -> AgentDefinition:
-        return await self._runtime.agents.get(AgentId(agent))
+        return await self._runtime.agents.get(agent)
 
     async def save_agent(self, agent: AgentDefinition) -> None:
         """Store a new agent, or changes to one."""
@@ -382,7 +381,7 @@ class Records:
 
     async def reset_agent(self, agent: str) -> None:
         """Drop what `save_agent` stored for it."""
-        await self._runtime.agents.reset(AgentId(agent))
+        await self._runtime.agents.reset(agent)
 
     async def list_models(self, provider: str | None = None) -> Sequence[ModelInfo]:
         """What the catalog knows now."""

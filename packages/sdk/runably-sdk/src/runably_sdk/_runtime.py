@@ -19,7 +19,6 @@ from runably_llm import LlmResolver, ModelCatalog, NoCatalog, NullResolver
 from runably_loop import BoundModel, LoopConfig, LoopPorts
 from runably_models import (
     AgentDefinition,
-    AgentId,
     BlockedError,
     Clock,
     Conversation,
@@ -285,9 +284,7 @@ class Runtime:
 
     async def read_rules(self, session: Session) -> Callable[[Path], bool]:
         """Which paths `read` could open unasked in a session, outside any run."""
-        run = await self._planner.describe(
-            session, ConversationId(""), AgentDefinition(AgentId(""))
-        )
+        run = await self._planner.describe(session, ConversationId(""), AgentDefinition(""))
         return partial(self.prompter.may_read, run)
 
     async def _forget_compactions(self, conversation: ConversationId) -> None:
@@ -311,7 +308,7 @@ class _Summarizer(Struct, frozen=True):
     planner: Planner
 
     async def agent(self, run: RunInfo) -> AgentDefinition:
-        return await self.agents.get(AgentId("compaction"))
+        return await self.agents.get("compaction")
 
     async def bind(self, model: str, run: RunInfo) -> BoundModel:
         return await self.planner.bind(model, run.session)

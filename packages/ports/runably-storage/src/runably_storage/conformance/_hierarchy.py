@@ -90,7 +90,7 @@ class _HierarchySuite(Suite):
 
 _WORKSPACE = m.Workspace(WORKSPACE, f"/{AWKWARD}", AWKWARD, 1.5)
 _SESSION = m.Session(SESSION, None, AWKWARD, m.PermissionMode.BYPASS, "deny", {AWKWARD: ""}, 1.5)
-_AGENT = m.AgentDefinition(m.AgentId("agent"), AWKWARD, tools=m.ToolPolicy(allow=()))
+_AGENT = m.AgentDefinition("agent", AWKWARD, tools=m.ToolPolicy(allow=()))
 _CONVERSATION = m.Conversation(CHAT, SESSION, _AGENT, m.ModelRef("provider", "model"), AWKWARD, 1.5)
 
 

@@ -63,7 +63,7 @@ def every_entry() -> list[m.Entry]:
     image = m.ImagePart("image/png", EVERY_BYTE)
     segments = (m.TextPart(AWKWARD), image, m.FilePart(AWKWARD, "text/plain", b""))
     requests = (
-        m.Approval(m.AgentId("agent"), m.WritePath("/a"), preview=m.Preview("diff", data, "basis")),
+        m.Approval("agent", m.WritePath("/a"), preview=m.Preview("diff", data, "basis")),
         m.RetryChoice("failure", ("again",)),
         m.Question(AWKWARD),
         m.Until(1.5),
