@@ -63,6 +63,7 @@ def pytest_collection_modifyitems(config, items):
         if not _SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("slow")
     if _leaves_slow_out(config):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
