@@ -6,6 +6,12 @@ from runably_functions import checked_arguments, schema_problems
 from runably_models import ToolSpec
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
+SENTENCE = "please refund the order that was delivered late to the customer yesterday"
+BY_NAME = {
+    "properties": {"id": {}},
+    "patternProperties": {"^(?:[a-z]+_)+[a-z]+$|^([a-z]+_?)+s$": {"type": "string"}},
+    "additionalProperties": False,
+}
 CHAIN = {
     "anyOf": [
         {"type": "object", "properties": {"next": {"$ref": "#"}, "kind": {"const": kind}}}
@@ -33,6 +39,13 @@ def nested(key, depth, value, **beside):
         ({"pattern": r"^(?=.*\p{Lu})(?<all>[\p{Lu}[\]$]+)$"}, "[É]$", "É\n"),
         ({"pattern": "^.{2,65535}$"}, "aa", "a"),
         ({"pattern": "^(a+)+$"}, "aa", "a" * 100 + "!"),
+        ({"pattern": r"^(?!\s)(\w+\s?)+$"}, SENTENCE, SENTENCE + "!"),
+        ({"pattern": r"^(?!x)\w$"}, "e", "é"),
+        ({"pattern": r"^(?=.)\p{Script=Han}\P{L}$"}, "中1", "中a"),
+        ({"pattern": r"^(?<one>.)\k<one>[^]$"}, "aa\n", "ab\n"),
+        ({"pattern": "(?<=a|bc)d"}, "bcd", "cd"),
+        (BY_NAME, {"id": 1, "a_b": ""}, {"a_b": 1}),
+        (BY_NAME, [], {SENTENCE.replace(" ", "_") + "2": ""}),
         ({"uniqueItems": True}, [1, True, [0], [False]], [{"a": 1, "b": 2}, {"b": 2.0, "a": 1}]),
         ({"uniqueItems": True}, [{"n": n} for n in range(50_000)], [[], []]),
         ({"type": "array"}, (1,), "1"),
@@ -46,7 +59,7 @@ def nested(key, depth, value, **beside):
         ({"$ref": DRAFT_7["$schema"]}, {"type": "null"}, {"type": 1}),
         (CHAIN, nested("next", 40, {}, kind="c"), nested("next", 40, 1, kind="c")),
     ],
-    ids=range(22),
+    ids=range(29),
 )
 def test_what_fits(schema, good, bad):
     assert schema_problems(schema, good, "value") == []
@@ -64,10 +77,9 @@ def test_what_fits(schema, good, bad):
         ({"$ref": "#/parts/a", "parts": {"a": {"type": "text"}}}, "'text' is not valid"),
         ({"$ref": "#/parts/a", "parts": {"a": {"$ref": "#/gone"}}}, "is not in the schema"),
         ({"$id": 5}, "is malformed"),
-        ({"patternProperties": {"a": {}, "(?i)b": {}}}, "cannot be used for names"),
         (nested("not", 200, {}), "nested more than 96 deep"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_a_bad_schema_is_refused_before_any_value_leads_to_its_fault(schema, reason):
     with pytest.raises(ValueError, match=reason):
@@ -77,6 +89,19 @@ def test_a_bad_schema_is_refused_before_any_value_leads_to_its_fault(schema, rea
 def test_a_value_too_deep_to_check_does_not_fit():
     found = schema_problems(CHAIN, nested("next", 300, {}), "value")
     assert found == ["value: It is nested too deeply to be checked."]
+
+
+def test_a_match_that_would_never_end_is_given_up_and_passes_for_neither_answer():
+    endless = {"pattern": "^(?!b)(a|aa)+$"}
+    for schema in endless, {"not": endless}:
+        [found] = schema_problems(schema, "a" * 200 + "!", "value")
+        assert "too slow to match" in found
+
+
+def test_a_name_that_is_refused_is_told_the_patterns():
+    schema = {"patternProperties": {"^a": {}, "(?i)^b": {}}, "additionalProperties": False}
+    [found] = schema_problems(schema, {"a": 1, "B": 1, "c": 1}, "value")
+    assert found.endswith("('c' was unexpected). A name must match ^a or (?i)^b")
 
 
 def test_only_the_first_problems_are_given():

@@ -1,20 +1,20 @@
 """A schema's `pattern`, which is written for JavaScript."""
 
 import re
-import sys
-import unicodedata
 from collections.abc import Callable
-from functools import cache, lru_cache
-from itertools import groupby
+from functools import lru_cache
 
 _ASCII = {r"\d": "[0-9]", r"\D": "[^0-9]", r"\w": "[0-9A-Za-z_]", r"\W": "[^0-9A-Za-z_]"}
-_ESCAPE = r"\\p\{(?:[CLMNPSZ][a-z]?)\}|\\."
+_ESCAPE = r"\\."
+_SET = r"\[(?:\\.|[^\]\\])*\]"
+_FOR_PYTHON = {"$": r"\Z", r"\k": r"\g", "[^]": r"[\s\S]"}
+_SECONDS, _SECONDS_A_CHARACTER = 0.1, 1e-6
 
 Search = Callable[[str], object]
 
 
 def searcher(pattern: str) -> Search:
-    """Raises `re.error` if the pattern is not valid."""
+    """Raises `re.error` if the pattern is not valid. A search may raise `TimeoutError`."""
     return linear_searcher(pattern) or _backtracking_searcher(pattern)
 
 
@@ -32,27 +32,13 @@ def linear_searcher(pattern: str) -> Search | None:
 
 @lru_cache(maxsize=1024)
 def _backtracking_searcher(pattern: str) -> Search:
-    pieces = rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\(\?<(?=\w)|\$"
-    return re.compile(re.sub(pieces, _for_python, pattern), re.ASCII).search
+    """Not with `re`, which one ordinary sentence can keep busy for ever."""
+    import regex
 
-
-def _for_python(piece: re.Match[str]) -> str:
-    if piece[0].startswith(r"\p{"):
-        return f"[{_in_a_set(piece)}]"
-    if piece[0].startswith("["):
-        return "[" + re.sub(rf"{_ESCAPE}|\[", _in_a_set, piece[0][1:])
-    return {"$": r"\Z", "(?<": "(?P<"}.get(piece[0], piece[0])
-
-
-def _in_a_set(piece: re.Match[str]) -> str:
-    if piece[0].startswith(r"\p{"):
-        return _ranges(piece[0][3:-1])
-    return r"\[" if piece[0] == "[" else piece[0]
-
-
-@cache
-def _ranges(category: str) -> str:
-    characters = map(chr, range(sys.maxunicode + 1))
-    runs = groupby(characters, lambda each: unicodedata.category(each).startswith(category))
-    spans = (list(run) for inside, run in runs if inside)
-    return "".join(f"{re.escape(span[0])}-{re.escape(span[-1])}" for span in spans)
+    ours = re.sub(rf"{_ESCAPE}|{_SET}|\$", lambda it: _FOR_PYTHON.get(it[0], it[0]), pattern)
+    letters = regex.UNICODE if r"\p{" in pattern.lower() else regex.ASCII
+    try:
+        search = regex.compile(ours, letters | regex.VERSION0).search
+    except regex.error as error:
+        raise re.error(str(error), pattern) from error
+    return lambda text: search(text, timeout=_SECONDS + len(text) * _SECONDS_A_CHARACTER)

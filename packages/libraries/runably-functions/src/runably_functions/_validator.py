@@ -62,6 +62,8 @@ class Validator:
             return _first(checker.iter_errors(value))
         except RecursionError:
             return [Problem((), "It is nested too deeply to be checked.")]
+        except TimeoutError:
+            return [Problem((), "A text in it is too slow to match with its pattern. Shorten it.")]
         except Unresolvable:  # A part cannot always be judged apart from its root.
             return [Problem((), "Its schema has a broken reference.")] if part is None else []
         finally:
@@ -96,9 +98,9 @@ def _check(schema: JsonObject, stock: Any) -> None:
             found = resolver.lookup(own[name])
             if own[name].startswith("#"):  # It may be under any name, such as `components`.
                 targets.append((found.contents, found.resolver))
-        patterns = own.get("patternProperties", ())
-        for pattern in *patterns, "|".join(patterns):  # jsonschema uses them in both ways.
-            re.compile(pattern)
+        for pattern in own.get("patternProperties", ()):
+            searcher(pattern)
+            re.compile(pattern)  # That is how jsonschema reads it for `unevaluatedProperties`.
         for each in resource.subresources():
             if isinstance(each.contents, dict):
                 walk(each, resolver.in_subresource(each))
