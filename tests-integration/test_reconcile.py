@@ -8,6 +8,7 @@ from harness import Probe, allow_all, calls, forever, local_only, until
 
 from runably_sdk import (
     AbortReason,
+    CallSettled,
     ConfigurationError,
     ErrorKind,
     ExitReason,
@@ -15,6 +16,7 @@ from runably_sdk import (
     MemoryStorage,
     MockLlmClient,
     NoHooks,
+    RunablySDK,
     StorageError,
     ToolContext,
     ToolSuccess,
@@ -81,6 +83,25 @@ async def test_a_resume_takes_the_result_or_runs_the_call(cut_short, reaches, te
     assert (await r.resume()).text == "Done."
     assert (await r.results())[0] == ToolSuccess(text)
     assert (len(bank.paid), bank.looks, len(after.invocations)) == (1, 1, 1)
+
+
+@local_only
+async def test_a_result_that_was_found_is_stored_before_the_model_is_sent_it(driver):
+    class Noting(MemoryStorage):
+        async def append(self, lease, entries, **changes):
+            await super().append(lease, entries, **changes)
+            kinds.update(map(type, entries))
+
+    def runtime(turn):
+        builder = RunablySDK.builder().with_model(MockLlmClient(default=turn))
+        return builder.with_toolsets([bank.tool]).with_storage(store, write_delay=3600).build()
+
+    bank, store, kinds = Bank(), Noting(), set()
+    async with runtime(calls(PAY)) as sdk:
+        running = asyncio.create_task(sdk.agent().prompt("Pay."))
+        await until(lambda: bank.tries)
+    async with runtime(lambda request: f"Stored: {CallSettled in kinds}") as sdk:
+        assert (await sdk.resume((await running).conversation)).text == "Stored: True"
 
 
 @local_only

@@ -284,7 +284,8 @@ async def test_a_call_that_keeps_killing_its_process_is_given_up(rig):
 
 
 @local_only
-async def test_the_result_of_an_effect_is_stored_before_the_model_is_sent_it(driver):
+@pytest.mark.parametrize("then", [[], [("handoff", {"agent": "billing"})]], ids=["", "handoff"])
+async def test_the_result_of_an_effect_is_stored_before_the_model_is_sent_it(driver, then):
     def check(request):
         stored.append(CallSettled in kinds)
         return "Done."
@@ -294,10 +295,12 @@ async def test_the_result_of_an_effect_is_stored_before_the_model_is_sent_it(dri
             await super().append(lease, entries, **changes)
             kinds.update(map(type, entries))
 
-    stored, kinds, model = [], set(), MockLlmClient.from_turns(calls("pay"), check)
+    stored, kinds, model = [], set(), MockLlmClient.from_turns(calls("pay", *then), check)
     builder = RunablySDK.builder().with_model(model).with_toolsets([Probe("pay")])
+    triage = AgentDefinition("triage", "Route.", handoffs=("billing",))
+    builder.with_agents(triage, AgentDefinition("billing", "Bill."))
     async with builder.with_storage(Noting(), write_delay=3600).build() as sdk:
-        await sdk.agent().prompt("Pay.")
+        await sdk.agent(agent="triage").prompt("Pay.")
     assert stored == [True]
 
 

@@ -5,7 +5,9 @@ from harness import allow_all, calls
 
 from runably_sdk import (
     AbortReason,
+    Allow,
     BlobFsAttachments,
+    Deny,
     ExitReason,
     PermissionMode,
     PermissionRules,
@@ -81,6 +83,23 @@ async def test_an_undo_copy_in_the_workspace_is_not_searched(coder, root):
     await r.resume(allow_all(await r.send()))
     assert [path.read_text() for path in root.glob("blobs/*/*")] == [SECRET]
     assert "hunter2" not in repr(await r.results())
+
+
+@pytest.mark.parametrize("call", [read("docs/key"), write("docs/new")], ids=["read", "write"])
+async def test_a_link_that_appears_while_the_policy_decides_is_judged_too(coder, root, call):
+    class Slow:
+        async def check(self, request):
+            if "secrets" in request.resource.path:
+                return Deny()
+            (root / "docs").symlink_to("secrets")
+            return Allow()
+
+        def may_read(self, request, path):
+            return True
+
+    r = coder(calls(call), "Done.", permissions=Slow())
+    await r.send()
+    assert [result.reason for result in await r.results()] == [AbortReason.DENIED]
 
 
 async def test_a_repository_cannot_link_the_remotes_token_into_the_prompt(coder, root):

@@ -107,7 +107,7 @@ class Call:
             if self._ticket.held:
                 if self._run.failure:
                     return None
-            elif not self._ticket.is_first:
+            elif checked.reaches_files or not self._ticket.is_first:
                 checked = await checks.refresh(checked)
             if approval := await checks.missing_approval(checked):
                 self._park(approval, checked)

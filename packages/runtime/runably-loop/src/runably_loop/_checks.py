@@ -20,11 +20,13 @@ from runably_models import (
     Mcp,
     PermissionMode,
     Preview,
+    ReadPath,
     Reject,
     ToolFailure,
     ToolPart,
     ToolResult,
     Verdict,
+    WritePath,
     clean_text,
     derived_id,
 )
@@ -38,6 +40,7 @@ from runably_tool import (
     Tool,
 )
 
+_OF_FILES = (ReadPath, WritePath, Command)
 _REPEAT = "An identical call started earlier and nobody saw it end, so this may do it twice."
 _ONLY_READ = "Only read-only calls are allowed here."
 _ONLY_LOOK = f"{_ONLY_READ} Plain forms of commands such as ls, cat, grep and git diff count."
@@ -64,6 +67,11 @@ class CheckedCall(Struct, frozen=True):
     """What it may overlap with, if anything."""
     ask: Ask | None
 
+    @property
+    def reaches_files(self) -> bool:
+        """A link to them can move while the permission port decides, however early the call."""
+        return isinstance(self.request.resource, _OF_FILES)
+
 
 class Checks:
     """Each method raises `RefusedError` for a call that must not run."""
@@ -89,7 +97,7 @@ class Checks:
         return await self._authorise(tool, arguments)
 
     async def refresh(self, checked: CheckedCall) -> CheckedCall:
-        """Classify again, at the call's turn, since an earlier call may have moved a link."""
+        """Classify again, at the call's turn, since a link may have moved meanwhile."""
         tool, request = checked.tool, checked.request
         now = (await self._classify(tool, request.arguments)).resource
         # A command's text stays the same when the files that it reaches do not.

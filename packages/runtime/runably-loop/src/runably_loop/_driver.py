@@ -105,6 +105,7 @@ class _Loop:
         if transcript.unsettled:
             await self._refresh_tools()
             await reconcile_calls(run)
+            self._has_new_effects = True
         overtaken = transcript.deferred and not transcript.has_unused_answers
         if (calls := transcript.unsettled) and not (overtaken or transcript.reconcilable):
             async with asyncio.TaskGroup() as tasks:
@@ -128,6 +129,7 @@ class _Loop:
             elif limit := await self._limit_reached():
                 return self._end(limit)
             elif self._run.spec.control.hand_over() or self._is_another_agents_turn():
+                await self._store_effects()  # The next loop knows nothing of them.
                 return Yielded()
             elif request := await self._prepare_request():
                 await self._retries.after_reply(await self._take_turn(request))
@@ -251,15 +253,18 @@ class _Loop:
             run.emit(TurnStarted(run.conversation, number))
             self._requests.note(request)
             reply = Reply(run, batch)
-            # No model hears of an effect that a crash could forget. The empty reply shares the
-            # write, so that a turn takes only this one and the one before its effect.
-            if self._has_new_effects:
-                await run.flush(inline=True)
+            # The empty reply shares this write, so a turn with an effect takes only two.
+            await self._store_effects()
             await reply.read(request)
         self._close_batch(batch)
         self._dropped_text = reply.dropped_text
         run.emit(TurnEnded(run.conversation, number))
         return reply
+
+    async def _store_effects(self) -> None:
+        """No model hears of an effect that a crash could forget."""
+        if self._has_new_effects:
+            await self._run.flush(inline=True)
 
     def _open_batch(self, tasks: asyncio.TaskGroup) -> CallBatch:
         """It has the turn's node in the cancellation tree."""
