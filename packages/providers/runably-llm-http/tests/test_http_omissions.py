@@ -201,10 +201,18 @@ async def test_a_second_bad_image_in_a_run_is_left_out_too():
 
 
 @pytest.mark.parametrize(
-    "says", ["'response_format' is not supported.", "Schema is too complex for compilation."]
+    ("status", "says"),
+    [
+        (400, "'response_format' is not supported."),
+        (400, "Schema is too complex for compilation."),
+        (400, "Failed to initialize samplers: std::exception"),
+        (400, "Failed to parse grammar"),
+        (500, 'response_format type must be one of "text" or "json_object", but got: json_schema'),
+        (500, "1 validation error: {'loc': ('body', 'response_format', 'type')}"),
+    ],
 )
-async def test_a_refused_output_schema_stays_out_for_the_rest_of_the_run(says):
-    model = Model(says=says)
+async def test_a_refused_output_schema_stays_out_for_the_rest_of_the_run(status, says):
+    model = Model(says=says, status=status)
     request = {"cache": EncodingCache(), "output_schema": {"type": "object"}}
     assert await model.turn(GOOD, **request) == [Retrying, Completed]
     assert await model.turn(GOOD, **request) == [Completed]

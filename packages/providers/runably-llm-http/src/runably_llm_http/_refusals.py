@@ -210,9 +210,11 @@ KINDS = (
     ),
     # The system prompt still asks for the answer's shape, and the loop checks it.
     Kind(
-        r"response.?format|schema|text\.format|output.(config|format)(?!\.effort)",
+        r"response.?format|schema|text\.format|output.(config|format)(?!\.effort)"
+        r"|grammar|initiali[sz]e samplers",
         lambda _: [Concessions(output_schema=True)],
         Scope.RUN,
+        _mislabelled,
     ),
     Kind(
         r"schema|(function|\d\]?)\.parameters|function.?declarations|grammar",
