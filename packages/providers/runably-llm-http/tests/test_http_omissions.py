@@ -193,6 +193,15 @@ async def test_what_was_refused_outlasts_a_client_but_binds_no_other_model():
     assert other.seen == [[BAD]]
 
 
+async def test_an_image_that_was_left_out_in_vain_comes_back_after_a_prompt_that_cannot_be_sent():
+    model, cache = Model({Ability.IMAGES}, refuses=[NOTES]), EncodingCache()
+    assert await model.turn(GOOD, NOTES, cache=cache) == [Retrying, Error]
+    for prompt in "msg_2", "msg_3":
+        cache = cache.for_the_next_run()
+        await model.turn(GOOD, NOTES, PDF, TextPart("So?"), cache=cache, prompts={prompt})
+    assert [seen[0] for seen in model.seen[:3]] == [GOOD, REFUSED, GOOD]
+
+
 async def test_a_second_bad_image_in_a_run_is_left_out_too():
     model, cache = Model(refuses=[BAD]), EncodingCache()
     await model.turn(BAD, cache=cache)

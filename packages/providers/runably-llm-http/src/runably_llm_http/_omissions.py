@@ -53,9 +53,10 @@ class Omissions:
         if not (self._lacks or concessions.media or concessions.reasoning):
             return request
         messages = list(request.messages)
-        same = concessions == self._concessions and messages[: len(self._seen)] == self._seen
-        kept, self._concessions = self._view if same else [], concessions
-        self._seen, self._view = messages, [*kept, *map(self._message, messages[len(kept) :])]
+        if concessions != self._concessions or messages[: len(self._seen)] != self._seen:
+            self._concessions, self._seen, self._view = concessions, [], []
+        new = [*map(self._message, messages[len(self._seen) :])]  # It may raise.
+        self._seen, self._view = messages, self._view + new
         return replace(request, messages=self._view)
 
     def _message(self, message: Message) -> Message:
