@@ -305,6 +305,34 @@ async def test_the_result_of_an_effect_is_stored_before_the_model_is_sent_it(dri
 
 
 @local_only
+@pytest.mark.parametrize("seen_by", ["prepare", "on_stop"])
+async def test_the_hosts_own_code_sees_no_result_that_is_not_stored(driver, seen_by):
+    class Noting(MemoryStorage):
+        async def append(self, lease, entries, **changes):
+            await super().append(lease, entries, **changes)
+            kinds.update(map(type, entries))
+
+    class Judge:
+        name = "judge"
+
+        def register(self, registry):
+            (registry.add_preparer if seen_by == "prepare" else registry.add_hooks)(self)
+
+        async def prepare(self, _):
+            stored.append(CallSettled in kinds)
+
+        on_stop = prepare
+
+    stored, kinds, pay = [], set(), Probe("pay")
+    pay.final = seen_by == "on_stop"
+    builder = RunablySDK.builder().with_model(MockLlmClient.from_turns(calls("pay"), "Done."))
+    builder.with_toolsets([pay]).with_plugin(Judge()).with_storage(Noting(), write_delay=3600)
+    async with builder.build() as sdk:
+        await sdk.agent().prompt("Pay.")
+    assert stored == ([True] if pay.final else [False, True, True])
+
+
+@local_only
 async def test_a_turn_with_an_effect_takes_two_writes(driver):
     class Counting(MemoryStorage):
         writes = 0

@@ -9,7 +9,7 @@ from runably_engine._chains import HOOK_NAMES, EventFanout, HookChain, check_spe
 from runably_event import EventSink
 from runably_functions import ToolBox, ToolLike
 from runably_hooks import LoopHooks
-from runably_loop import LoopPorts, TurnPreparer
+from runably_loop import LoopPorts, NextTurn, TurnPreparer
 from runably_models import InvalidInputError
 
 
@@ -50,6 +50,13 @@ class Plugin(Protocol):
     def register(self, registry: Registry) -> None: ...
 
 
+class _Flush:
+    """Goes before a host's preparers, since one may show the history to a model."""
+
+    async def prepare(self, turn: NextTurn) -> None:
+        await turn.flush()
+
+
 class EngineBuilder:
     """A mistake is raised by the call that makes it, so that building cannot fail."""
 
@@ -71,11 +78,12 @@ class EngineBuilder:
         """
         registry = self.registry
         hooks = HookChain([ports.hooks, *registry.hooks])
+        hosts = [_Flush(), *registry.preparers] if registry.preparers else []
         return replace(
             ports,
             hooks=hooks,
             hooks_calls=hooks.has("pre_tool") or hooks.has("post_tool"),
             guards_replies=hooks.has("on_reply"),
             sink=EventFanout([ports.sink, *registry.sinks]),
-            preparers=(*ports.preparers, *registry.preparers, *last),
+            preparers=(*ports.preparers, *hosts, *last),
         )

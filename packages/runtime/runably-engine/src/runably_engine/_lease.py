@@ -128,6 +128,7 @@ class LeasedConversation:
 
     async def flush(self, *, inline: bool = False) -> None:
         if inline and self._unwritten and not self._writer:
+            # It stands in for the writer's task, so that others who flush wait for this write.
             self._writer = turn = asyncio.get_running_loop().create_future()
             try:
                 await self._write()

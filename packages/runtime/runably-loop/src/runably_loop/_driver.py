@@ -122,6 +122,7 @@ class _Loop:
         cycles = CycleGuard(transcript.task_start)
         while not (outcome := self._reason_to_stop()):
             if transcript.messages[-1].is_answer:
+                await self._store_effects()  # A check or a hook may ask a model.
                 if await self._answers.accepts() and await self._may_stop():
                     return self._end(ExitReason.COMPLETED)
             elif strikes := cycles.review(transcript.messages):

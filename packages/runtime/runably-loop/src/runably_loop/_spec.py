@@ -91,7 +91,7 @@ class NextTurn(Struct, frozen=True, kw_only=True):
     over_budget: Callable[[], Awaitable[bool]]
     """Whether no more requests may go out."""
     flush: Callable[[], Awaitable[None]]
-    """Return once all is durable, or raise. Await it before any model is shown the history."""
+    """Return once all that was added is durable. Raises if it cannot be."""
     emit: Callable[[SessionEvent], None]
 
 
