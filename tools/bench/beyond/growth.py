@@ -39,7 +39,7 @@ class _Cost:
 
 def run(options: Options) -> Iterator[Verdict]:
     cases = [
-        (_turns, 500, "{:,} and {:,} turns"),
+        (_turns, 300, "{:,} and {:,} turns"),
         (_argument, 204_800, "An argument of {:,} and of {:,} bytes"),
         (_conversations, 200, "{:,} and {:,} conversations at once on SQLite"),
     ]

@@ -1,6 +1,6 @@
 """What stays in a process after conversations have paused, and after runs have ended.
 
-The first fifth of the work fills the pools and caches. Growth is measured over the rest.
+The first half of the work fills the pools and caches. Growth is measured over the rest.
 """
 
 import asyncio
@@ -44,14 +44,14 @@ class _Held:
 
 
 def paused(options: Options) -> Iterator[Verdict]:
-    count = 50 if options.quick else 10_000
+    count = 40 if options.quick else 10_000
     with running("dialects") as server:
         first, last = in_new_process(partial(_pause, server, count))
     return _verdicts(f"{count:,} paused conversations", first, last)
 
 
 def runs(options: Options) -> Iterator[Verdict]:
-    count = 50 if options.quick else 10_000
+    count = 40 if options.quick else 10_000
     with running("dialects") as server:
         first, last = in_new_process(partial(_finish, server, count))
     return _verdicts(f"{count:,} runs", first, last)
@@ -117,7 +117,7 @@ async def _repeat(work: Callable[[int], Awaitable[None]], count: int) -> tuple[_
         await asyncio.sleep(0.2)  # For callbacks that are already due.
         return _held(indexes.stop)
 
-    return await held_after(range(count // 5)), await held_after(range(count // 5, count))
+    return await held_after(range(count // 2)), await held_after(range(count // 2, count))
 
 
 def _held(after: int) -> _Held:

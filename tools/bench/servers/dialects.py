@@ -1,6 +1,6 @@
 """The server of all five dialects. A base URL names the dialect and the script: `/gemini/loop-50`.
 
-It only counts a request's tool results, and does not parse it, so that 5,000 turns stay quick.
+It only counts a request's tool results, and does not parse it, so that long runs stay quick.
 """
 
 import asyncio
