@@ -2,12 +2,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema_rs import is_valid
 
+from runably_functions import checked_arguments
 from runably_functions._flat_schema import plainly_fits
+from runably_models import ToolSpec
 
 NAMES = st.sampled_from("abc")
 TYPES = st.sampled_from(["string", "integer", "number", "boolean", "null", ["string", "null"]])
 PROPERTIES = st.booleans() | st.fixed_dictionaries(
-    {"type": TYPES}, optional={"description": st.just("A value."), "minimum": st.just(1)}
+    {"type": TYPES},
+    optional={
+        "description": st.just("A value."),
+        "minimum": st.just(1),
+        "maximum": st.just(1.5),
+        "enum": st.just([2]),
+    },
 )
 SCHEMAS = st.fixed_dictionaries(
     {"type": st.just("object"), "properties": st.dictionaries(NAMES, PROPERTIES)},
@@ -22,6 +30,12 @@ SCHEMAS = st.fixed_dictionaries(
 @given(SCHEMAS, st.dictionaries(NAMES, st.sampled_from(["", 0, 2, 1.5, True, None, []])))
 def test_what_plainly_fits_is_valid(schema, arguments):
     assert is_valid(schema, arguments) or not plainly_fits(schema, arguments)
+
+
+def test_a_default_that_is_only_referred_to_is_still_filled_in():
+    properties = {"a": {"type": "integer", "default": 500}, "b": {"$ref": "#/properties/a"}}
+    spec = ToolSpec("pay", "", {"type": "object", "properties": properties})
+    assert checked_arguments(spec, {"a": 1}) == {"a": 1, "b": 500}
 
 
 def test_each_plain_type_fits_only_its_own_values():

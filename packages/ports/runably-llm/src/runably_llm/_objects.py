@@ -10,7 +10,8 @@ from runably_models import JsonObject, lazy_regex
 MAX_ARGUMENT_DEPTH = 64
 """How deeply a call's arguments may be nested."""
 NOT_AN_OBJECT = "they are not a JSON object"
-_NEXT_IN_STRING = lazy_regex(r'"|(?:\\.[^"\\]*){1,1000}|\\', re.DOTALL)
+# A quote, or a run of escapes. To begin with a set of characters makes the search much quicker.
+_NEXT_IN_STRING = lazy_regex(r'["\\](?:(?<=\\).[^"\\]*(?:\\.[^"\\]*){0,1000})?', re.DOTALL)
 _NEXT_IN_STRUCTURE = lazy_regex(r'["{}\[\],]')
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 

@@ -1,6 +1,7 @@
 """Gives a conversation to one writer at a time, and stores what that writer records."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
@@ -97,6 +98,7 @@ class LeasedConversation:
         self._lease: Lease | None = None
         self._renewal: asyncio.TimerHandle | asyncio.Task[None] | None = None
         self._write_due: asyncio.TimerHandle | None = None
+        self._write_at = 0.0
         self._writer: asyncio.Future[None] | None = None
         self._unwritten: list[Entry] = []
         self._failure: RunablyError | None = None
@@ -119,12 +121,10 @@ class LeasedConversation:
     def record(self, entry: Entry) -> None:
         self.replica.apply(entry)
         self._unwritten.append(entry)
-        if self._write_due or self._writer:
-            return
-        if delay := self._engine.timing.write_delay:
-            self._write_due = asyncio.get_running_loop().call_later(delay, self._write_late)
-        else:
-            self._start_writing()
+        if len(self._unwritten) == 1:
+            self._write_at = time.monotonic() + self._engine.timing.write_delay
+            if not self._write_due:
+                self._write_when_due()
 
     async def flush(self, *, inline: bool = False) -> None:
         if inline and self._unwritten and not self._writer:
@@ -188,10 +188,13 @@ class LeasedConversation:
         assert self._lease
         return self._lease
 
-    def _write_late(self) -> None:
+    def _write_when_due(self) -> None:
         """A flush leaves the timer running, which costs less than setting another."""
         self._write_due = None
-        self._start_writing()
+        if self._unwritten and (wait := self._write_at - time.monotonic()) > 0:
+            self._write_due = asyncio.get_running_loop().call_later(wait, self._write_when_due)
+        else:
+            self._start_writing()
 
     def _start_writing(self) -> None:
         if self._unwritten and not self._writer:
