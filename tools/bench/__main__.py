@@ -143,7 +143,7 @@ def main() -> None:
     )
     add("--repeats", type=int, default=5, help="a slow peer gets fewer")
     add("--timeout", type=float, default=120, help="seconds for each sample")
-    add("--python", default="3.12", help="the interpreter of the drivers in Python")
+    add("--python", default="3.11", help="the interpreter of the drivers in Python")
     add("--node", default="node", help="that of the drivers on Node, with npm beside it")
     add("--cache", type=_path, default=cache, help="the folder for the environments")
 

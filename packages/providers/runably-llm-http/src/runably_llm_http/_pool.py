@@ -22,7 +22,7 @@ from runably_models import proxy_for
 _CONNECT_TIMEOUT = 30
 _IDLE_TIMEOUT = 60  # Long enough for most tools, and shorter than NAT gateways' own limits.
 _HEAD_BYTES, _PIECE_BYTES = 64 * 1024, 1024 * 1024
-_LOW_WATER = 128 * 1024  # Below it, aiohttp resumes its parser for each chunk that is taken.
+_LOW_WATER = 64 * 1024  # Below it, aiohttp resumes its parser for each chunk that is taken.
 _FAULTS = (aiohttp.ClientError, HttpProcessingError, OSError)
 _DROPPED = (
     aiohttp.ClientOSError,
