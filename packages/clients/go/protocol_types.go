@@ -692,7 +692,7 @@ const (
 	OnAskPause OnAsk = "pause"
 )
 
-// A prompt, a steer or a follow-up that has not been stored or shown.
+// A prompt, a steer, a follow-up or an answer's text that has not been stored or shown.
 type OnPromptParams struct {
 	Request      int          `json:"request"`
 	Session      string       `json:"session"`

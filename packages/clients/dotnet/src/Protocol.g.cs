@@ -1458,7 +1458,7 @@ public readonly partial record struct OnAsk(string Value)
     private sealed class Converter() : EnumConverter<OnAsk>(value => new(value));
 }
 
-/// <summary>A prompt, a steer or a follow-up that has not been stored or shown.</summary>
+/// <summary>A prompt, a steer, a follow-up or an answer's text that has not been stored or shown.</summary>
 public sealed partial record OnPromptParams
 {
     [JsonPropertyName("request")]

@@ -667,7 +667,7 @@ export type OnAsk =
   | "deny"
   | "pause";
 
-/** A prompt, a steer or a follow-up that has not been stored or shown. */
+/** A prompt, a steer, a follow-up or an answer's text that has not been stored or shown. */
 export interface OnPromptParams {
   request: number;
   session: string;

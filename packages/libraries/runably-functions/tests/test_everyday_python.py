@@ -290,6 +290,14 @@ def test_digits_are_never_taken_for_seconds_since_1970(kind, written):
     with pytest.raises(InvalidInputError, match=r"not a number - at `\$\.0\.starts`"):
         json_type(list[kind]).convert([{"starts": written}])
     assert json_type(str | datetime.datetime).convert(written) == written
+    with pytest.raises(InvalidInputError, match="not a number"):
+        json_type(list[datetime.datetime | str]).convert([written])
+    either = json_type(datetime.date | str | None)
+    assert [*map(either.convert, ["2024-01-31", "soon", None])] == [
+        datetime.date(2024, 1, 31),
+        "soon",
+        None,
+    ]
 
 
 async def test_a_limit_in_a_fields_metadata_is_shown_and_enforced():

@@ -72,7 +72,7 @@ class CallToolResult(Struct, frozen=True):
 
 
 class OnPromptParams(Struct, frozen=True):
-    """A prompt, a steer or a follow-up that has not been stored or shown."""
+    """A prompt, a steer, a follow-up or an answer's text that has not been stored or shown."""
 
     request: RequestId
     session: str

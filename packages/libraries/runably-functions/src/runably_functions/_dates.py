@@ -32,4 +32,20 @@ def _without_numbers(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     schema = {key: _without_numbers(item) for key, item in cast(JsonObject, value).items()}
-    return schema | {"not": _NUMBER} if schema.get("format") in ("date", "date-time") else schema
+    return schema | {"not": {"type": "string", **_NUMBER}} if _is_a_date(schema) else schema
+
+
+def _is_a_date(schema: Any) -> bool:
+    """In a union, the first member that takes text gets it."""
+    match schema:
+        case {"format": "date" | "date-time"}:
+            return True
+        case {"anyOf": [*members]}:
+            texts = (each for each in members if _is_text(each))
+            return _is_a_date(next(texts, None))
+        case _:
+            return False
+
+
+def _is_text(schema: object) -> bool:
+    return isinstance(schema, dict) and cast(JsonObject, schema).get("type") == "string"

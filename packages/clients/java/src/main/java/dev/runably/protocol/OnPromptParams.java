@@ -4,7 +4,7 @@ package dev.runably.protocol;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import java.util.List;
 
-/** A prompt, a steer or a follow-up that has not been stored or shown. */
+/** A prompt, a steer, a follow-up or an answer's text that has not been stored or shown. */
 public record OnPromptParams(
     @JsonProperty("request") long request,
     @JsonProperty("session") String session,
