@@ -106,7 +106,7 @@ def agent_of(sdk: RunablySDK) -> Agent:
 
 
 async def converse(agent: Agent, deltas: int = ANSWER_DELTAS) -> None:
-    """Stream one run, reading every event, and close the agent."""
+    """Stream one run, reading its text, and close the agent."""
     async with agent, agent.stream("Go.") as stream:
         characters = 0
         async for text in stream.text():

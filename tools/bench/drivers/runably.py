@@ -41,7 +41,7 @@ async def build(job: kit.Job) -> AsyncGenerator[kit.Converse]:
 
     async def converse(session_id: str, prompt: str) -> None:
         async with make_agent(job, storage, session_id) as agent, agent.stream(prompt) as stream:
-            async for text in stream.text():  # This reads every event, and passes on the text.
+            async for text in stream.text():
                 kit.on_text(text)
         _ = stream.result.text  # Raises unless the run completed.
 
