@@ -21,6 +21,17 @@ DIALECTS = (
     strict_responses,
 )
 
+MODELS = [
+    "anthropic/claude-fable-5-1",
+    "openai/gpt-5.5",
+    "google/gemini-3.5-flash",
+    "cohere/command-a-reasoning-08-2025",
+    "deepseek/deepseek-v4-pro",
+    "bedrock/global.anthropic.claude-fable-5-1",
+    "bedrock/us.meta.llama4-maverick-17b-instruct-v1:0",
+]
+"""One for each dialect that it speaks, and two for Converse."""
+
 
 class StrictServer(ThreadingHTTPServer):
     """`replies` holds what to say next: the arguments of a dialect's `reply`, or a status."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 import msgspec
 import pytest
 from harness import Probe, Rig, allow_all, calls
-from strict_server import StrictServer
+from strict_server import MODELS, StrictServer
 
 from runably_sdk import (
     AgentDefinition,
@@ -34,15 +34,6 @@ from runably_sdk import (
     tool,
 )
 
-MODELS = [
-    "anthropic/claude-fable-5-1",
-    "openai/gpt-5.5",
-    "google/gemini-3.5-flash",
-    "cohere/command-a-reasoning-08-2025",
-    "deepseek/deepseek-v4-pro",
-    "bedrock/global.anthropic.claude-fable-5-1",
-    "bedrock/us.meta.llama4-maverick-17b-instruct-v1:0",
-]
 AGENTS = (
     AgentDefinition("triage", "Route.", handoffs=("billing",)),
     AgentDefinition("billing", "Bill.", handoffs=("triage",)),

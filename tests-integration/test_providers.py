@@ -9,7 +9,7 @@ import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from strict_server import StrictServer
+from strict_server import MODELS, StrictServer
 
 from runably_sdk import (
     PROVIDERS,
@@ -32,15 +32,6 @@ from runably_sdk import (
     tool,
 )
 
-MODELS = [
-    "anthropic/claude-fable-5-1",
-    "openai/gpt-5.5",
-    "google/gemini-3.5-flash",
-    "cohere/command-a-reasoning-08-2025",
-    "deepseek/deepseek-v4-pro",
-    "bedrock/global.anthropic.claude-fable-5-1",
-    "bedrock/us.meta.llama4-maverick-17b-instruct-v1:0",
-]
 PIXEL = ImagePart(
     "image/png",
     base64.b64decode(

@@ -9,7 +9,7 @@ from contextlib import aclosing
 
 import pytest
 from harness import Probe, calls
-from strict_server import StrictServer
+from strict_server import MODELS, StrictServer
 
 from runably_sdk import Agent, ImagePart, MemoryStorage, MockLlmClient, RunablySDK, SqliteStorage
 
@@ -58,17 +58,7 @@ async def test_a_conversation_that_was_deleted_and_made_again_elsewhere_is_read_
     assert await say(ours, "What came before?") == ["Public."]
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        "anthropic/claude-fable-5-1",
-        "openai/gpt-5.5",
-        "google/gemini-3.5-flash",
-        "cohere/command-a-reasoning-08-2025",
-        "deepseek/deepseek-v4-pro",
-        "bedrock/global.anthropic.claude-fable-5-1",
-    ],
-)
+@pytest.mark.parametrize("model", MODELS)
 async def test_no_function_is_called_for_each_earlier_message(model):
     async def chat(exchanges):
         for _ in range(exchanges):

@@ -20,18 +20,23 @@ from runably_sdk import (
 )
 
 
+class Cancelling(MemoryStorage):
+    """Its `nth` append is cancelled."""
+
+    def __init__(self, nth):
+        super().__init__()
+        self.nth, self.appends = nth, 0
+
+    async def append(self, *arguments, **options):
+        self.appends += 1
+        if self.appends == self.nth:
+            raise asyncio.CancelledError
+        await super().append(*arguments, **options)
+
+
 @pytest.mark.parametrize("nth", [1, 2])
 async def test_a_write_that_is_cancelled_allows_no_effect_and_no_later_write(rig, nth):
-    class Cancelling(MemoryStorage):
-        appends = 0
-
-        async def append(self, *arguments, **options):
-            self.appends += 1
-            if self.appends == nth:
-                raise asyncio.CancelledError
-            await super().append(*arguments, **options)
-
-    store, tool = Cancelling(), Probe("do")
+    store, tool = Cancelling(nth), Probe("do")
     run = await rig(calls("do"), "Done.", tools=[tool], storage=store).send()
     assert (tool.invocations, store.appends) == ([], nth)
     assert run.error.kind is ErrorKind.STORAGE
@@ -39,16 +44,7 @@ async def test_a_write_that_is_cancelled_allows_no_effect_and_no_later_write(rig
 
 @pytest.mark.parametrize("nth", [1, 2, 3, 4])
 async def test_the_same_holds_for_a_write_that_the_run_makes_itself(nth):
-    class Cancelling(MemoryStorage):
-        appends = 0
-
-        async def append(self, *arguments, **options):
-            self.appends += 1
-            if self.appends == nth:
-                raise asyncio.CancelledError
-            await super().append(*arguments, **options)
-
-    store, model = Cancelling(), MockLlmClient.from_turns(calls("do"), "Done.")
+    store, model = Cancelling(nth), MockLlmClient.from_turns(calls("do"), "Done.")
     async with RunablySDK.builder().with_storage(store, write_delay=3600).build() as sdk:
         run = await sdk.agent(model, tools=[Probe("do")]).prompt("Go.")
     assert (run.error.kind, store.appends) == (ErrorKind.STORAGE, nth)
