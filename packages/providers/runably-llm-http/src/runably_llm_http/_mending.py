@@ -47,8 +47,7 @@ class Mending:
         )
         self._known = NONE
         for memory in self._memories.values():
-            if memory.known is not NONE:
-                self._known |= memory.known
+            self._known |= memory.known
         self._trials: dict[Kind, Concessions] = {}
         self._last: tuple[Kind, str] | None = None
         self._tried: set[int] = set()
